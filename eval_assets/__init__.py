@@ -1,0 +1,1 @@
+"""LLM evaluation on Dagster assets."""

@@ -1,0 +1,62 @@
+"""What a target gives back for one case."""
+
+from dataclasses import asdict, dataclass
+from typing import Any, Self
+
+
+@dataclass(frozen=True)
+class Passage:
+    """A piece of retrieved context. `source` is what an answer cites."""
+
+    source: str
+    text: str
+
+
+@dataclass(frozen=True)
+class ToolCall:
+    name: str
+    arguments: Any  # parsed JSON, or the raw text where the model wrote invalid JSON
+    result: Any = None
+
+
+@dataclass(frozen=True)
+class Answer:
+    text: str
+    context: tuple[Passage, ...] = ()
+    tool_calls: tuple[ToolCall, ...] = ()
+    refused: bool = False  # by the provider's own word: a refusal field or a content filter
+    cut_off: bool = False
+
+    def to_json(self) -> dict[str, Any]:
+        return asdict(self)
+
+    @classmethod
+    def from_json(cls, data: dict[str, Any]) -> Self:
+        return cls(
+            text=data["text"],
+            context=tuple(Passage(**passage) for passage in data["context"]),
+            tool_calls=tuple(ToolCall(**call) for call in data["tool_calls"]),
+            refused=data["refused"],
+            cut_off=data["cut_off"],
+        )
+
+
+@dataclass(frozen=True)
+class Usage:
+    """Tokens of one call. Cached ones are inside `input`, and reasoning ones inside `output`."""
+
+    input: int = 0
+    output: int = 0
+    cached: int = 0
+    reasoning: int = 0
+
+
+@dataclass(frozen=True)
+class Completion:
+    """An answer, with what its maker says about the call."""
+
+    answer: Answer
+    usage: Usage | None = None
+    model: str | None = None  # the id that the server reports
+    cost: float | None = None  # dollars, where user code states them
+    latency: float | None = None  # seconds, without the wait for a free slot

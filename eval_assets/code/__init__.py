@@ -1,0 +1,1 @@
+"""Running and versioning the code of a user."""

@@ -1,0 +1,123 @@
+"""evals.yaml as typed models. The descriptions show in editors, through the JSON Schema."""
+
+from typing import Annotated, Any, Self
+
+from pydantic import BaseModel, ConfigDict, Field, StringConstraints, model_validator
+
+from eval_assets.checks import Check
+
+FunctionName = Annotated[str, StringConstraints(pattern=r"^[\w.]+:[\w.]+$")]
+Command = Annotated[list[str], Field(min_length=1)]
+
+
+class Settings(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, defer_build=True)
+
+
+class Price(Settings):
+    """Dollars per million tokens."""
+
+    input: float = Field(ge=0)
+    output: float = Field(ge=0)
+    cached_input: float | None = Field(None, ge=0, description="Defaults to `input`.")
+
+
+class ModelConfig(Settings):
+    model: str | None = Field(None, min_length=1, description="The id sent to the server.")
+    local: str | None = Field(None, min_length=1, description="A hub name or a folder, run in process.")
+    revision: str | None = Field(None, description="The hub revision of a local model.")
+    base_url: str | None = Field(None, description="Any OpenAI-compatible server. Defaults to OpenAI.")
+    api_key_env: str | None = Field(None, description="The environment variable that holds the key.")
+    params: dict[str, Any] = Field({}, description="Sent as written; nothing is added.")
+    price: Price | None = None
+    concurrency: int = Field(16, ge=1, le=4096, description="Calls in flight to this model.")
+    timeout: float = Field(120, gt=0, description="Seconds for one attempt.")
+    retries: int = Field(6, ge=0, le=20, description="Further attempts after a passing fault.")
+    headers: dict[str, str] = Field({}, description="Values may hold ${VARIABLE}.")
+    query: dict[str, str] = Field({}, description="Values may hold ${VARIABLE}.")
+
+    @model_validator(mode="after")
+    def _hosted_or_local(self) -> Self:
+        if (self.model is None) == (self.local is None):
+            raise ValueError("Give `model` for a server or `local` for a Hugging Face model, not both.")
+        if self.local and (self.base_url or self.api_key_env or self.headers or self.query):
+            raise ValueError("A `local` model has no server. Remove base_url, api_key_env, headers, query.")
+        return self
+
+
+class RetrievalConfig(Settings):
+    index: str | None = Field(None, description="A folder of documents.")
+    top_k: int = Field(3, ge=1)
+    chunk_size: int = Field(1000, ge=20, description="The most characters in a passage.")
+    embedding: str | None = Field(None, description="A sentence-transformers model. Without it, BM25.")
+    snapshot: str | None = Field(None, description="Your name for the state of an outside index.")
+
+    @model_validator(mode="after")
+    def _built_in_or_outside(self) -> Self:
+        if (self.index is None) == (self.snapshot is None):
+            raise ValueError("Give `index` for a folder of documents or `snapshot` for an outside index.")
+        return self
+
+
+# The settings that each kind of target takes, beside the key that names the kind.
+TARGET_SETTINGS = {
+    "model": {"prompt", "tools", "retrieval"},
+    "python": {"retrieval", "version", "depends_on", "setup", "models", "concurrency", "timeout"},
+    "command": {"retrieval", "version", "depends_on", "setup", "models", "concurrency", "timeout"},
+    "http": {"retrieval", "version", "headers", "models", "concurrency", "timeout", "retries"},
+    "outputs": {"retrieval", "models"},
+}
+
+
+class TargetConfig(Settings):
+    model: str | None = Field(None, description="A name under `models`.")
+    prompt: str | None = Field(None, description="A Jinja template file.")
+    tools: list[dict[str, Any]] | str | None = Field(None, description="Tool definitions, or their file.")
+    retrieval: RetrievalConfig | None = None
+    python: FunctionName | None = Field(None, description="pkg.module:function")
+    command: Command | None = None
+    http: str | None = Field(None, description="A URL that takes one case by POST.")
+    outputs: str | None = Field(None, description="A file with rows of `id` and `output`.")
+    version: str | None = Field(None, description="Answers are reused while this stays the same.")
+    depends_on: list[str] | None = Field(None, min_length=1, description="The paths that version the code.")
+    setup: Command | str | None = Field(None, description="Runs once in each checkout, before any case.")
+    models: list[str] = Field([], description="The models that the code uses: names under `models`, or ids.")
+    headers: dict[str, str] = Field({}, description="Values may hold ${VARIABLE}.")
+    concurrency: int = Field(8, ge=1, le=4096)
+    timeout: float = Field(120, gt=0, description="Seconds for one case.")
+    retries: int = Field(6, ge=0, le=20)
+
+    @property
+    def kind(self) -> str:
+        return next(kind for kind in TARGET_SETTINGS if getattr(self, kind) is not None)
+
+    @model_validator(mode="after")
+    def _one_kind(self) -> Self:
+        if sum(getattr(self, kind) is not None for kind in TARGET_SETTINGS) != 1:
+            raise ValueError(f"Give exactly one of {', '.join(TARGET_SETTINGS)}.")
+        if unused := sorted(self.model_fields_set - TARGET_SETTINGS[self.kind] - {self.kind}):
+            raise ValueError(f"`{unused[0]}` has no effect on a `{self.kind}` target. Remove it.")
+        if self.retrieval and (self.kind == "model") != (self.retrieval.index is not None):
+            raise ValueError("Use `retrieval.index` with a `model` target, and `snapshot` with any other.")
+        return self
+
+
+class JudgeConfig(Settings):
+    model: str = Field(description="A name under `models`.")
+    rubric: str | None = Field(None, description="A file that says what a good answer is.")
+    scale: int | None = Field(None, ge=2, le=100, description="Grade from 1 to this, not pass or fail.")
+
+
+class SuiteConfig(Settings):
+    team: str | None = None
+    golden: str = Field(description="Cases in JSON Lines, JSON, YAML or CSV.")
+    target: TargetConfig
+    checks: list[Check] = []
+    scorer: str | None = Field(None, description="token_f1, rouge_l or pkg.module:function")
+    passing_score: float = Field(0.6, ge=0, le=1)
+    judge: JudgeConfig | None = None
+
+
+class ProjectConfig(Settings):
+    models: dict[str, ModelConfig] = {}
+    suites: dict[Annotated[str, StringConstraints(pattern=r"^\w[\w.-]{0,79}$")], SuiteConfig]

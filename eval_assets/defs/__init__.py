@@ -1,0 +1,1 @@
+"""Dagster definitions. The only code that imports Dagster."""

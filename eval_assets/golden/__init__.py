@@ -1,0 +1,1 @@
+"""Golden sets: cases, their files and their versions."""

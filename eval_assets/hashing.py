@@ -1,0 +1,13 @@
+"""Content hashes. They name what is stored, so their encoding is part of the store's format."""
+
+import hashlib
+import json
+
+
+def canonical_json(value: object) -> str:
+    return json.dumps(value, sort_keys=True, separators=(",", ":"))
+
+
+def digest(value: object, length: int = 16) -> str:
+    """The hash of a JSON value, whatever the order of its keys."""
+    return hashlib.sha256(canonical_json(value).encode()).hexdigest()[:length]

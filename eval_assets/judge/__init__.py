@@ -1,0 +1,1 @@
+"""Grading an answer with a model."""

@@ -1,0 +1,1 @@
+"""Clients for hosted and local models."""

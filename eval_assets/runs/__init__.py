@@ -1,0 +1,1 @@
+"""The version tuple, and one case from input to score."""

@@ -1,0 +1,1 @@
+"""The ledger and the results. The only code with SQL or Parquet."""

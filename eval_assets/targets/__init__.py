@@ -1,0 +1,1 @@
+"""What is under test: a prompted model, user code or recorded outputs."""
