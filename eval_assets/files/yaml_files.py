@@ -1,0 +1,201 @@
+"""YAML with line numbers, and without the surprises of YAML 1.1: `no`, `12:30` and `007` stay text.
+
+Values are built from the parser's events, as that is the only place to bound nesting and aliases.
+"""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from eval_assets.errors import InputError
+from eval_assets.files.limits import ALIAS_BYTES_PER_VALUE, MAX_ALIAS_BYTES, MAX_NESTING, MEGABYTE, TOO_DEEP
+from eval_assets.files.names import Columns, quoted
+from eval_assets.files.records import Record, key_of_rows
+from eval_assets.files.scalars import TypedBool, typed_float
+from eval_assets.files.text import read_text
+
+_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,99}")
+_DECIMAL = re.compile(r"-?(?=[0-9]*[.eE])((0|[1-9][0-9]*)(\.[0-9]*)?|\.[0-9]+)([eE][-+]?[0-9]+)?")
+_WORDS = {"": None, "~": None, "null": None, "true": True, "false": False} | {
+    word: TypedBool.of(word) for word in ("True", "TRUE", "False", "FALSE")
+}
+_STANDARD_TAG = re.compile(r"tag:yaml\.org,2002:(str|int|float|bool|null|seq|map)")
+_NUMBER_SIGN = re.compile(r" #[0-9]\S*")
+
+
+@dataclass
+class Node:
+    value: Any
+    line: int
+    size: int = ALIAS_BYTES_PER_VALUE  # with aliases expanded
+    height: int = 0
+    children: dict[str | int, "Node"] = field(default_factory=dict)
+    fault: InputError | None = None  # the first one inside, which spoils only the row that holds it
+
+    def include(self, child: "Node") -> None:
+        self.size += child.size
+        self.height = max(self.height, child.height + 1)
+        self.fault = self.fault or child.fault
+
+
+@dataclass(frozen=True)
+class YamlDocument:
+    root: Node
+
+    @property
+    def data(self) -> Any:
+        """The content; None for an empty file. Its scalars are for `as_text` or `plain`."""
+        return self.root.value
+
+    def line_of(self, keys: Sequence[str | int]) -> int:
+        """The line of the deepest key that exists on this path."""
+        node = self.root
+        for key in keys:
+            if key not in node.children:
+                break
+            node = node.children[key]
+        return node.line
+
+
+def read_yaml(path: Path, name: str) -> YamlDocument:
+    root, *others = _Builder(read_text(path, name), name).documents() or [Node(None, 1)]
+    if others:
+        raise InputError("a second document starts here. Remove the `---`.", file=name, line=others[0].line)
+    if root.fault:
+        raise root.fault
+    return YamlDocument(root)
+
+
+def yaml_records(text: str, name: str, columns: Columns) -> Iterator[Record]:
+    for root in _Builder(text, name).documents():
+        rows = root
+        if isinstance(root.value, dict) and (key := key_of_rows(root.value, columns, name, root.line)):
+            rows = root.children[key]
+            if root.fault and root.fault is not rows.fault:
+                raise root.fault
+        for node in rows.children.values() if isinstance(rows.value, list) else [rows]:
+            yield node.fault or (node.line, node.value)
+
+
+class _Builder:
+    def __init__(self, text: str, name: str) -> None:
+        self.text, self.name = text, name
+        self.events: Iterator[Any] = yaml.parse(text, getattr(yaml, "CSafeLoader", yaml.SafeLoader))
+        self.anchors: dict[str, Node] = {}
+        self.aliased_size = 0
+
+    def documents(self) -> list[Node]:
+        """The root of each document that is not empty."""
+        try:
+            roots = [self._node(event, 0) for event in self.events if isinstance(event, yaml.NodeEvent)]
+        except yaml.MarkedYAMLError as error:
+            raise self._syntax_error(error) from None
+        except yaml.reader.ReaderError as error:
+            line = self.text.count("\n", 0, self.text.find(chr(error.character))) + 1
+            problem = f"YAML does not allow the character U+{error.character:04X}. Remove it."
+            raise self._error(problem, line) from None
+        return [root for root in roots if root.value is not None]
+
+    def _node(self, event: Any, depth: int) -> Node:
+        line = event.start_mark.line + 1
+        if depth > MAX_NESTING:
+            raise self._error(TOO_DEEP, line)
+        if isinstance(event, yaml.AliasEvent):
+            return self._alias(event.anchor, line, depth)
+        if isinstance(event, yaml.ScalarEvent):
+            node = self._scalar(event, line)
+        elif isinstance(event, yaml.SequenceStartEvent):
+            node = self._sequence(line, depth)
+        else:
+            node = self._mapping(line, depth)
+        if event.tag and not _STANDARD_TAG.fullmatch(event.tag):
+            node.fault = self._error(
+                f"{quoted(event.tag)} reads as a YAML tag. Put the text in quotes.", line
+            )
+        if event.anchor:
+            self.anchors[event.anchor] = node
+        return node
+
+    def _alias(self, anchor: str, line: int, depth: int) -> Node:
+        if (node := self.anchors.get(anchor)) is None:
+            raise self._error(f"no complete &{anchor} stands above *{anchor}. If it is text, quote it.", line)
+        if depth + node.height > MAX_NESTING:
+            raise self._error(TOO_DEEP, line)
+        self.aliased_size += node.size
+        if self.aliased_size > MAX_ALIAS_BYTES:
+            raise self._error(
+                f"aliases expand to more than {MAX_ALIAS_BYTES // MEGABYTE} MB. Use fewer.", line
+            )
+        return replace(node, line=line)
+
+    def _scalar(self, event: Any, line: int) -> Node:
+        text = event.value
+        is_text = event.tag.endswith(":str") if event.tag else bool(event.style)
+        node = Node(text if is_text else _unquoted(text), line, ALIAS_BYTES_PER_VALUE + len(text))
+        is_open_text = not event.style and isinstance(node.value, str | None)
+        if is_open_text and (lost := _NUMBER_SIGN.match(self.text, event.end_mark.index)):
+            problem = (
+                f"YAML drops {quoted(lost[0].strip())} and all after it as a comment. "
+                "Put the text in quotes or, if it is a comment, a space after the #."
+            )
+            node.fault = self._error(problem, event.end_mark.line + 1)
+        return node
+
+    def _sequence(self, line: int, depth: int) -> Node:
+        node = Node([], line)
+        while not isinstance(event := next(self.events), yaml.SequenceEndEvent):
+            child = node.children[len(node.value)] = self._node(event, depth + 1)
+            node.value.append(child.value)
+            node.include(child)
+        return node
+
+    def _mapping(self, line: int, depth: int) -> Node:
+        node = Node({}, line)
+        merged: dict[str | int, Node] = {}
+        while not isinstance(event := next(self.events), yaml.MappingEndEvent):
+            key = self._node(event, depth + 1)
+            child = replace(self._node(next(self.events), depth + 1), line=key.line)
+            node.include(key)
+            node.include(child)
+            problem = None
+            if not isinstance(event, yaml.ScalarEvent):
+                problem = "a key must be text. Put quotes around a value that starts with { or [."
+            elif event.value == "<<" and not event.style:
+                for source in child.children.values() if isinstance(child.value, list) else [child]:
+                    merged = source.children | merged
+                    if not isinstance(source.value, dict):
+                        problem = "`<<` merges only mappings. Give it an alias of one."
+            elif first := node.children.get(event.value):
+                problem = f"the key {quoted(event.value)} is also on line {first.line}. Keep one."
+            else:
+                node.children[event.value] = child
+            if problem:  # in place of any fault further in, so that a doubled list of rows is never missed
+                node.fault = self._error(problem, key.line)
+        node.children = merged | node.children
+        node.value = {str(key): child.value for key, child in node.children.items()}
+        return node
+
+    def _syntax_error(self, error: yaml.MarkedYAMLError) -> InputError:
+        # An unclosed quote shows only at the end of the file; the place to look is where it opened.
+        opened = "quoted scalar" in (error.context or "") or "simple key" in (error.context or "")
+        mark = error.context_mark if opened else error.problem_mark
+        problem = (
+            f"this is not valid YAML ({error.problem}). Indent with spaces, close every quote, and put "
+            "quotes around text that holds `: ` or starts with a symbol."
+        )
+        return self._error(problem, mark.line + 1 if mark else None)
+
+    def _error(self, problem: str, line: int | None) -> InputError:
+        return InputError(problem, file=self.name, line=line)
+
+
+def _unquoted(text: str) -> Any:
+    if text in _WORDS:
+        return _WORDS[text]
+    if _INTEGER.fullmatch(text):
+        return int(text)
+    return typed_float(text) if _DECIMAL.fullmatch(text) else text

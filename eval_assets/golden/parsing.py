@@ -1,0 +1,102 @@
+"""From one row's fields to a case."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from eval_assets.errors import InputError
+from eval_assets.files.names import Columns, fold
+from eval_assets.files.scalars import as_text, is_blank, require_storable
+from eval_assets.golden import values
+from eval_assets.golden.cases import Case
+from eval_assets.golden.field_names import FIELDS, misspelt_field, renamed_field
+from eval_assets.hashing import digest
+
+_COLUMNS = Columns(FIELDS)
+_PARSERS: dict[str, Callable[[Any], Any]] = {
+    "id": values.parse_name,
+    "input": values.parse_input,
+    "expected": values.parse_expected,
+    "bucket": values.parse_bucket,
+    "group": values.parse_name,
+    "tags": values.parse_tags,
+    "vars": values.parse_object,
+    "checks": values.parse_checks,
+    "expected_tools": values.parse_tools,
+    "metadata": values.parse_object,
+}
+
+
+def parse_case(fields: Mapping[str, Any], *, file: str, line: int | None) -> Case:
+    try:
+        require_storable(fields)
+        return _case(_COLUMNS.rename({as_text(name): value for name, value in fields.items()}), line)
+    except ValueError as error:
+        raise InputError(str(error), file=file, line=line) from None
+
+
+def derived_id(case_input: object, variables: Mapping[str, Any]) -> str:
+    """The id of a case that has none. It outlasts a new place in the file and a new expected answer."""
+    return f"case-{digest([case_input, variables], 12)}"
+
+
+def _case(fields: dict[str, Any], line: int | None) -> Case:
+    _merge_expected(fields)
+    unknown = [name for name in fields if name not in _PARSERS]
+    for name in unknown:
+        _refuse_if_meant_as_a_field(name, fields)
+    if is_blank(fields.get("input")) and not isinstance(fields.get("input"), str):
+        raise ValueError('the case has no `input`. Add it, or write "" for an empty one.')
+    parsed = {
+        name: _parse(name, _PARSERS[name], value)
+        for name, value in fields.items()
+        if name in _PARSERS and (name == "input" or not is_blank(value))
+    }
+    for name in unknown:
+        if not is_blank(fields[name]):
+            _keep(name, _parse(name, values.parse_free_value, fields[name]), parsed)
+    if "id" not in parsed:
+        parsed["id"] = derived_id(parsed["input"], parsed.get("vars", {}))
+    return Case(**parsed, line=line)
+
+
+def _parse(name: str, parser: Callable[[Any], Any], value: Any) -> Any:
+    try:
+        return parser(value)
+    except ValueError as error:
+        raise ValueError(f"in `{name}`, {error}") from None
+
+
+def _merge_expected(fields: dict[str, Any]) -> None:
+    if "expected_output" not in fields:
+        return
+    answer = fields.pop("expected_output")
+    if is_blank(fields.get("expected")):
+        fields["expected"] = answer
+    elif not is_blank(answer):
+        raise ValueError("`expected` and `expected_output` are the same field. Keep one.")
+
+
+def _refuse_if_meant_as_a_field(name: str, fields: Mapping[str, Any]) -> None:
+    """Kept as metadata, such a field would leave the case unchecked without a word."""
+    if _home_of(name)[1] != name:
+        return
+    renamed = renamed_field(name)
+    if meant := misspelt_field(name) or (renamed not in fields and renamed):
+        raise ValueError(
+            f"`{name}` is not a field of a case. Rename it to `{meant}`, "
+            f"or to `metadata.{name}` to keep it as a note."
+        )
+
+
+def _home_of(name: str) -> tuple[str, str]:
+    """Where an unknown field goes, and its key there."""
+    prefix, _, key = name.partition(".")
+    return (fold(prefix), key) if key and fold(prefix) in ("vars", "metadata") else ("metadata", name)
+
+
+def _keep(name: str, value: Any, parsed: dict[str, Any]) -> None:
+    home, key = _home_of(name)
+    members = parsed.setdefault(home, {})
+    if key in members:
+        raise ValueError(f"`{name}` is also given under `{home}`. Keep one.")
+    members[key] = value
