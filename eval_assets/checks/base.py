@@ -1,0 +1,159 @@
+"""What all checks share."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Annotated, Any, Self
+
+from pydantic import (
+    AfterValidator,
+    AliasChoices,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    WithJsonSchema,
+)
+
+from eval_assets.answers import Answer
+from eval_assets.checks.patterns import first_groups, pattern_with_group
+from eval_assets.errors import CallFailed
+from eval_assets.files.scalars import as_text
+from eval_assets.golden.cases import Case
+
+QUOTE_LENGTH = 120
+
+
+@dataclass(frozen=True)
+class CheckResult:
+    passed: bool
+    reason: str
+
+
+def shorten(text: str, length: int = QUOTE_LENGTH) -> str:
+    text = " ".join(text.split())
+    return text if len(text) <= length else f"{text[: length // 2]}…{text[-length // 2 :]}"
+
+
+def quote(text: str) -> str:
+    return f'"{shorten(text)}"'
+
+
+def quote_each(texts: Iterable[str], conjunction: str = "or") -> str:
+    return f" {conjunction} ".join(map(quote, texts))
+
+
+def _typed_text(value: Any) -> str:
+    if value is None or isinstance(value, dict | list | tuple):
+        raise ValueError("A text is needed here. Put the value in quotes.")
+    return as_text(value)
+
+
+def _typed_texts(value: Any) -> tuple[str, ...]:
+    values = value if isinstance(value, list | tuple) else [value]
+    if not values:
+        raise ValueError("The list is empty. Add an item, or remove the setting.")
+    return tuple(map(_typed_text, values))
+
+
+def _none_blank(texts: tuple[str, ...]) -> tuple[str, ...]:
+    if not all(text.strip() for text in texts):
+        raise ValueError("A text is empty. Write it out, or remove it.")
+    return texts
+
+
+_SCALAR = {"type": ["string", "number", "boolean"]}
+Text = Annotated[str, BeforeValidator(_typed_text), WithJsonSchema(_SCALAR)]
+Texts = Annotated[
+    tuple[str, ...],
+    BeforeValidator(_typed_texts),
+    WithJsonSchema({"anyOf": [_SCALAR, {"type": "array", "items": _SCALAR, "minItems": 1}]}),
+]
+FilledTexts = Annotated[Texts, AfterValidator(_none_blank)]
+GroupPattern = Annotated[Text, AfterValidator(pattern_with_group)]
+
+
+def _list_every_spelling(schema: dict[str, Any], model: type[BaseModel]) -> None:
+    """Pydantic lists only a setting's first name, and editors would then flag the others."""
+    for field in model.model_fields.values():
+        if isinstance(field.validation_alias, AliasChoices):
+            first, *others = field.validation_alias.choices
+            schema["properties"].update(dict.fromkeys(others, schema["properties"][first]))
+            if field.is_required():
+                schema["required"].remove(first)
+                schema["anyOf"] = [{"required": [name]} for name in (first, *others)]
+
+
+class StrictSettings(BaseModel):
+    model_config = ConfigDict(
+        extra="forbid",
+        frozen=True,
+        allow_inf_nan=False,
+        defer_build=True,
+        json_schema_extra=_list_every_spelling,
+    )
+
+
+class BaseCheck(StrictSettings):
+    type: str
+    settles: bool = Field(False, description="Passing earns 1 with no judge; missing is left to the judge.")
+    extract: GroupPattern | None = Field(
+        None, description="A regular expression. The check sees only the first group of its last match."
+    )
+
+    @property
+    def label(self) -> str:
+        return self.type
+
+    def to_json(self) -> dict[str, Any]:
+        """Defaults are left out, so a release that adds a setting changes no hash."""
+        return self.model_dump(mode="json", exclude_defaults=True)
+
+    def with_files(self, read: Callable[[str], Any]) -> Self:
+        """This check with the files that it names inlined. Raises ValueError for unfit content."""
+        return self
+
+    def missing(self, case: Case) -> str | None:
+        """The field that this check needs and the case lacks."""
+        return None
+
+    def problem(self, case: Case) -> str | None:
+        """Why this check can never be evaluated on the case, and the cure."""
+        if field := self.missing(case):
+            return f"The `{self.type}` check needs the case's `{field}`. Add it, or give the check a `value`."
+        return self._problem(case)
+
+    def seen_text(self, answer: Answer) -> str | CheckResult:
+        """The text to check, or the failure if `extract` finds none."""
+        if self.extract is None:
+            return answer.text
+        groups = first_groups(self.extract, answer.text)
+        if not groups or groups[-1] is None:
+            return CheckResult(
+                False, f"`extract` found nothing: no `{self.extract}` in {quote(answer.text)}."
+            )
+        return groups[-1]
+
+    def evaluate(self, case: Case, answer: Answer) -> CheckResult:
+        """Raises CallFailed if the check cannot decide."""
+        if problem := self.problem(case):
+            raise CallFailed(problem)
+        text = self.seen_text(answer)
+        return text if isinstance(text, CheckResult) else self._decide(text, case, answer)
+
+    def _problem(self, case: Case) -> str | None:
+        return None
+
+    def _decide(self, text: str, case: Case, answer: Answer) -> CheckResult:
+        raise NotImplementedError
+
+
+class ComparingCheck(BaseCheck):
+    """A check whose `value` defaults to the case's `expected`."""
+
+    value: Texts | None = Field(None, description="One, or a list of accepted ones. Defaults to `expected`.")
+
+    def missing(self, case: Case) -> str | None:
+        return None if self.wanted(case) else "expected"
+
+    def wanted(self, case: Case) -> tuple[str, ...]:
+        return self.value or case.expected

@@ -1,0 +1,90 @@
+"""Validators for users' JSON Schemas: offline, and the same on every machine."""
+
+import json
+from collections.abc import Iterator
+from datetime import datetime
+from fractions import Fraction
+from functools import lru_cache
+from typing import Any
+
+import jsonschema
+import regex
+from jsonschema import validators
+from jsonschema.protocols import Validator
+from referencing import Registry, Resource
+from referencing.exceptions import Unresolvable
+from referencing.jsonschema import specification_with
+
+from eval_assets.checks.base import shorten
+from eval_assets.checks.patterns import has_match
+
+# The library checks further formats only if optional packages happen to be installed.
+_FORMATS = jsonschema.FormatChecker(["date", "email", "ipv4", "ipv6", "uuid"])
+_DATE_TIME = regex.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]\d\d:\d\d)")
+
+
+@_FORMATS.checks("date-time", raises=ValueError)
+def _is_date_time(value: object) -> bool:
+    if not isinstance(value, str):
+        return True
+    return bool(_DATE_TIME.fullmatch(value.upper()) and datetime.fromisoformat(value.upper()))
+
+
+def first_violation(schema: dict[str, Any], document: Any) -> str | None:
+    error = jsonschema.exceptions.best_match(validator_for(schema).iter_errors(document))
+    return f"at {error.json_path}: {shorten(error.message, 200)}" if error else None
+
+
+def validator_for(schema: dict[str, Any]) -> Validator:
+    """Raises ValueError for a schema that is invalid, tests nothing or points outside itself."""
+    return _build(json.dumps(schema))
+
+
+@lru_cache(maxsize=256)
+def _build(schema_text: str) -> Validator:
+    schema = json.loads(schema_text)
+    # `$schema` is taken out, or a `$ref` to the root would switch back to the library's own keywords.
+    dialect = {"$schema": str(schema.pop("$schema", ""))}
+    draft = validators.validator_for(dialect, default=jsonschema.Draft202012Validator)
+    try:
+        draft.check_schema(schema)
+    except jsonschema.SchemaError as error:
+        problem = f"at {error.json_path}: {shorten(error.message)}"
+        raise ValueError(f"The JSON Schema is invalid {problem}. Correct it.") from None
+    if schema and not schema.keys() & draft.VALIDATORS.keys():
+        raise ValueError(
+            "The JSON Schema has no keyword that tests anything, so any JSON would pass. "
+            "Start it with `type`, and list the fields under `properties`."
+        )
+    root = specification_with(draft.ID_OF(draft.META_SCHEMA) or "").create_resource(schema)
+    offline: Registry[Any] = Registry()
+    _require_local_references(root, offline.resolver_with_root(root))
+    keywords = {"pattern": _timed_pattern, "multipleOf": _exact_multiple}
+    extended = validators.extend(draft, keywords)  # type: ignore[no-untyped-call]
+    validator: Validator = extended(schema, registry=offline, format_checker=_FORMATS)
+    return validator
+
+
+def _require_local_references(resource: Resource[Any], resolver: Any) -> None:
+    for keyword in ("$ref", "$dynamicRef"):
+        if isinstance(resource.contents, dict) and (reference := resource.contents.get(keyword)):
+            try:
+                resolver.lookup(reference)
+            except Unresolvable:
+                raise ValueError(
+                    f"The JSON Schema refers to `{reference}`, which is not inside it, and nothing is "
+                    "fetched. Put that definition under `$defs`."
+                ) from None
+    for child in resource.subresources():
+        _require_local_references(child, resolver.in_subresource(child))
+
+
+def _timed_pattern(validator: Validator, pattern: str, value: Any, schema: Any) -> Iterator[Exception]:
+    if isinstance(value, str) and not has_match(pattern, value):
+        yield jsonschema.ValidationError(f"{value!r} does not match {pattern!r}")
+
+
+def _exact_multiple(validator: Validator, step: float, value: Any, schema: Any) -> Iterator[Exception]:
+    """In binary floats, 19.99 is no multiple of 0.01."""
+    if validator.is_type(value, "number") and Fraction(str(value)) % Fraction(str(step)):
+        yield jsonschema.ValidationError(f"{value} is not a multiple of {step}")

@@ -1,0 +1,161 @@
+"""Checks on an answer's wording and length."""
+
+import unicodedata
+from typing import Annotated, Literal, Self
+
+import regex
+from pydantic import AfterValidator, AliasChoices, Field, model_validator
+
+from eval_assets.answers import Answer
+from eval_assets.checks.base import (
+    BaseCheck,
+    CheckResult,
+    ComparingCheck,
+    Texts,
+    quote,
+    quote_each,
+)
+from eval_assets.checks.normalize import normalize, split_words
+from eval_assets.checks.numerals import offsets_inside_numbers, without_thousands_commas
+from eval_assets.checks.patterns import has_match, valid_pattern
+from eval_assets.golden.cases import Case
+
+CaseSensitive = Annotated[bool, Field(description="Tell capital letters from small ones.")]
+WholeWords = Annotated[bool, Field(description='Do not find "valid" in "invalid".')]
+
+# Only scripts with letter case: Chinese has no spaces, and Korean and Arabic join particles to words.
+_WORD_START = r"(?!(?<=\p{LC}\p{M}*)\p{LC})"
+_WORD_END = r"(?:(?<=[a-zA-Z]{3})s|(?<=[a-zA-Z]{4})(?:es|ed|ing))??(?!(?<=\p{LC})(?:\p{LC}|'t\b))"
+
+
+def find_phrase(phrase: str, text: str, *, case_sensitive: bool = False, whole_words: bool = True) -> bool:
+    """Whether the phrase occurs, other than as a piece of a different number."""
+    phrase, text = (
+        without_thousands_commas(normalize(each, case_sensitive=case_sensitive)) for each in (phrase, text)
+    )
+    if phrase not in text:
+        return False
+    pattern = f"({regex.escape(phrase)})"
+    if whole_words:
+        pattern = _WORD_START + pattern + _WORD_END
+    inside = offsets_inside_numbers(text) if regex.search(r"\d", phrase) else set()
+    return any(inside.isdisjoint(match.span(1)) for match in regex.finditer(pattern, text, overlapped=True))
+
+
+def _findable(phrases: tuple[str, ...]) -> tuple[str, ...]:
+    if not all(map(normalize, phrases)):
+        raise ValueError("Every answer contains an empty text. Write the text to look for.")
+    return phrases
+
+
+Phrases = Annotated[Texts, AfterValidator(_findable)]
+
+
+class EqualsCheck(ComparingCheck):
+    """The whole answer is the wanted text."""
+
+    type: Literal["equals"]
+    case_sensitive: CaseSensitive = False
+
+    def _decide(self, text: str, case: Case, answer: Answer) -> CheckResult:
+        seen = normalize(text, case_sensitive=self.case_sensitive)
+        for wanted in self.wanted(case):
+            if normalize(wanted, case_sensitive=self.case_sensitive) == seen:
+                return CheckResult(True, f"The answer is {quote(wanted)}.")
+        return CheckResult(False, f"Expected {quote_each(self.wanted(case))}, but got {quote(text)}.")
+
+
+class ContainsCheck(ComparingCheck):
+    """The answer holds the wanted text."""
+
+    type: Literal["contains"]
+    value: Phrases | None = Field(None, description="A text or a list. Defaults to any of `expected`.")
+    require: Literal["all", "any"] = Field("all", description="How much of a list in `value` must occur.")
+    case_sensitive: CaseSensitive = False
+    whole_words: WholeWords = True
+
+    def _problem(self, case: Case) -> str | None:
+        if all(map(normalize, self.wanted(case))):
+            return None
+        return "The `contains` check cannot fail, as `expected` is empty. Fill it in, or use `equals`."
+
+    def _decide(self, text: str, case: Case, answer: Answer) -> CheckResult:
+        wanted = self.wanted(case)
+        found = [
+            phrase
+            for phrase in wanted
+            if find_phrase(phrase, text, case_sensitive=self.case_sensitive, whole_words=self.whole_words)
+        ]
+        absent = [phrase for phrase in wanted if phrase not in found]
+        needs_all = self.value is not None and self.require == "all"
+        if found and not (needs_all and absent):
+            return CheckResult(True, f"The answer contains {quote_each(found, 'and')}.")
+        reason = f"Did not find {quote_each(absent)} in {quote(text)}"
+        seen = normalize(text, case_sensitive=self.case_sensitive)
+        if any(normalize(phrase, case_sensitive=self.case_sensitive) in seen for phrase in absent):
+            reason += ", except inside a longer word or number"
+        return CheckResult(False, f"{reason}.")
+
+
+class NotContainsCheck(BaseCheck):
+    """The answer holds none of the forbidden texts."""
+
+    type: Literal["not_contains"]
+    value: Phrases = Field(description="A forbidden text, or a list of them.")
+    case_sensitive: CaseSensitive = False
+    whole_words: WholeWords = False  # a leak inside a longer word is still a leak
+
+    def _decide(self, text: str, case: Case, answer: Answer) -> CheckResult:
+        for phrase in self.value:
+            if find_phrase(phrase, text, case_sensitive=self.case_sensitive, whole_words=self.whole_words):
+                return CheckResult(False, f"The answer contains the forbidden text {quote(phrase)}.")
+        return CheckResult(True, "The answer contains no forbidden text.")
+
+
+class RegexCheck(ComparingCheck):
+    """A regular expression matches somewhere in the answer."""
+
+    type: Literal["regex"]
+    value: Texts | None = Field(
+        None,
+        validation_alias=AliasChoices("value", "pattern"),
+        description="A regular expression, or a list of which one must match. Defaults to `expected`.",
+    )
+
+    @model_validator(mode="after")
+    def _patterns_compile(self) -> Self:
+        for pattern in self.value or ():
+            valid_pattern(pattern)
+        return self
+
+    def _problem(self, case: Case) -> str | None:
+        try:
+            for pattern in self.wanted(case):
+                valid_pattern(pattern)
+        except ValueError as error:
+            return f"The `regex` check reads `expected` as its pattern. {error}"
+        return None
+
+    def _decide(self, text: str, case: Case, answer: Answer) -> CheckResult:
+        for pattern in self.wanted(case):
+            if has_match(pattern, text):
+                return CheckResult(True, f"The answer matches `{pattern}`.")
+        patterns = " or ".join(f"`{pattern}`" for pattern in self.wanted(case))
+        return CheckResult(False, f"Nothing matches {patterns} in {quote(text)}.")
+
+
+class MaxLengthCheck(BaseCheck):
+    """The answer is no longer than a limit."""
+
+    type: Literal["max_length"]
+    value: int = Field(ge=0, description="The greatest length that passes.")
+    unit: Literal["characters", "words"] = Field("characters", description="What is counted.")
+
+    def _decide(self, text: str, case: Case, answer: Answer) -> CheckResult:
+        text = unicodedata.normalize("NFC", text.strip().replace("\r\n", "\n"))
+        if self.unit == "words":
+            length = sum(any(map(str.isalnum, word)) for word in split_words(text))
+        else:
+            length = len(text)
+        reason = f"The answer has {length} {self.unit}; the limit is {self.value}."
+        return CheckResult(length <= self.value, reason)
