@@ -105,7 +105,7 @@ class _Builder:
         if depth > MAX_NESTING:
             raise self._error(TOO_DEEP, line)
         if isinstance(event, yaml.AliasEvent):
-            return self._alias(event.anchor, line, depth)
+            return self._alias(str(event.anchor), line, depth)
         if isinstance(event, yaml.ScalarEvent):
             node = self._scalar(event, line)
         elif isinstance(event, yaml.SequenceStartEvent):
@@ -183,11 +183,14 @@ class _Builder:
         # An unclosed quote shows only at the end of the file; the place to look is where it opened.
         opened = "quoted scalar" in (error.context or "") or "simple key" in (error.context or "")
         mark = error.context_mark if opened else error.problem_mark
+        line = mark.line + 1 if mark else None
+        if "nesting depth" in (error.problem or ""):  # libyaml looks ahead, and has a limit of its own
+            return self._error(TOO_DEEP, line)
         problem = (
             f"this is not valid YAML ({error.problem}). Indent with spaces, close every quote, and put "
             "quotes around text that holds `: ` or starts with a symbol."
         )
-        return self._error(problem, mark.line + 1 if mark else None)
+        return self._error(problem, line)
 
     def _error(self, problem: str, line: int | None) -> InputError:
         return InputError(problem, file=self.name, line=line)

@@ -1,5 +1,6 @@
 """From one row's fields to a case."""
 
+import json
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -9,7 +10,7 @@ from eval_assets.files.scalars import as_text, is_blank, require_storable
 from eval_assets.golden import values
 from eval_assets.golden.cases import Case
 from eval_assets.golden.field_names import FIELDS, misspelt_field, renamed_field
-from eval_assets.hashing import digest
+from eval_assets.hashing import canonical_json, digest
 
 _COLUMNS = Columns(FIELDS)
 _PARSERS: dict[str, Callable[[Any], Any]] = {
@@ -54,6 +55,8 @@ def _case(fields: dict[str, Any], line: int | None) -> Case:
     for name in unknown:
         if not is_blank(fields[name]):
             _keep(name, _parse(name, values.parse_free_value, fields[name]), parsed)
+    if "vars" in parsed:  # a version ignores the order of keys, so a prompt must not see it either
+        parsed["vars"] = json.loads(canonical_json(parsed["vars"]))
     if "id" not in parsed:
         parsed["id"] = derived_id(parsed["input"], parsed.get("vars", {}))
     return Case(**parsed, line=line)
