@@ -43,6 +43,9 @@ def parse_json(text: str) -> Any:
 
 
 def json_lines_records(text: str, name: str, columns: Columns) -> Iterator[Record]:
+    if text.lstrip().startswith("[") and text.rstrip().endswith("]"):  # a JSON list under the name .jsonl
+        yield from json_records(text, name, columns)
+        return
     for line, row in enumerate(text.split("\n"), start=1):
         if row.strip():
             yield _record(row, name, line)

@@ -42,9 +42,12 @@ def read_rows(
     if (reader := READERS.get(path.suffix.lower())) is None:
         problem = f"the name does not end in {', '.join(READERS)}. Save the file in one of these formats."
         raise InputError(problem, file=name)
+    text = read_text(path, name)
+    if text.lstrip().startswith("```"):
+        raise InputError("the file is inside a Markdown fence. Remove the ``` lines.", file=name, line=1)
     known = Columns(columns)
     rows = []
-    for record in reader(read_text(path, name), name, known):
+    for record in reader(text, name, known):
         row = record if isinstance(record, InputError) else _row(*record, name, known)
         if isinstance(row, InputError):
             if on_bad_row is None:
@@ -60,8 +63,7 @@ def _row(line: int, value: Any, name: str, columns: Columns) -> Row | InputError
         return None
     try:
         if not isinstance(value, dict):
-            cure = " If the file is one JSON list, name it .json." if isinstance(value, list) else ""
-            raise ValueError(f"the row is {kind_of(value)}. Make it an object with named fields.{cure}")
+            raise ValueError(f"the row is {kind_of(value)}. Make it an object with named fields.")
         require_storable(value)
         return Row(line, columns.rename(value))
     except ValueError as error:

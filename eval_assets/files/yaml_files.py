@@ -24,6 +24,7 @@ _WORDS = {"": None, "~": None, "null": None, "true": True, "false": False} | {
     word: TypedBool.of(word) for word in ("True", "TRUE", "False", "FALSE")
 }
 _STANDARD_TAG = re.compile(r"tag:yaml\.org,2002:(str|int|float|bool|null|seq|map)")
+_MISPLACED_SPACE = re.compile(r"^[ -]*(\w+:)?\xa0", re.MULTILINE)
 _NUMBER_SIGN = re.compile(r" #[0-9]\S*")
 
 
@@ -186,6 +187,9 @@ class _Builder:
         line = mark.line + 1 if mark else None
         if "nesting depth" in (error.problem or ""):  # libyaml looks ahead, and has a limit of its own
             return self._error(TOO_DEEP, line)
+        if misplaced := _MISPLACED_SPACE.search(self.text):
+            problem = "a no-break space stands where YAML needs an ordinary one. Type the space again."
+            return self._error(problem, self.text.count("\n", 0, misplaced.start()) + 1)
         problem = (
             f"this is not valid YAML ({error.problem}). Indent with spaces, close every quote, and put "
             "quotes around text that holds `: ` or starts with a symbol."

@@ -35,6 +35,8 @@ def golden_from_records(records: Iterable[Mapping[str, Any]], name: str) -> Gold
 def _golden_set(cases: Sequence[Case], name: str) -> GoldenSet:
     if not cases:
         raise InputError("there are no cases. Add at least one, with an `input`.", file=name)
+    if len(cases) > 1 and not any(case.input or case.vars for case in cases):
+        raise InputError("every case has an empty `input`. Fill in the inputs.", file=name)
     numbers: dict[str, int] = {}
     for number, case in enumerate(cases, start=1):
         if (first := numbers.setdefault(case.id, number)) == number:

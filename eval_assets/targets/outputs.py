@@ -9,9 +9,16 @@ from eval_assets.files.csv_files import cell_json, cell_json_or_text
 from eval_assets.files.names import quoted
 from eval_assets.files.rows import read_rows
 from eval_assets.files.scalars import as_text, is_blank, kind_of, plain
+from eval_assets.golden.values import parse_free_value
 from eval_assets.targets.replies import parse_reply
 
-_OPTIONAL = {"context": cell_json_or_text, "tool_calls": cell_json, "usage": cell_json, "model": as_text}
+_OPTIONAL = {
+    "context": cell_json_or_text,
+    "tool_calls": cell_json,
+    "usage": cell_json,
+    "model": as_text,
+    "refused": parse_free_value,
+}
 
 
 def read_outputs(path: Path, name: str) -> dict[str, Completion]:

@@ -31,6 +31,7 @@ def read(tmp_path_factory):
 
 SAVED_FORMS = [
     ("a.jsonl", f"{A}\n\n{B}", [1, 3]),
+    ("a.jsonl", f"[\n{A},\n{B}\n]\n", [2, 3]),
     ("a.JSON", f"[\n{A},\n\n{B}\n]\n", [2, 4]),
     ("a.json", f'{{"id": "set", "owners": ["x"],\n"cases": [\n{A},\n{B}]}}', [3, 4]),
     ("a.json", f"{A}\n{B}\n", [1, 2]),
@@ -94,7 +95,8 @@ BAD_FILES = [
     ("a.jsonl", f"{A},\n{B}", 1, "Remove the last comma"),
     ("a.jsonl", "{'input': 'a'}", 1, "straight double quotes"),
     ("a.jsonl", '{\n"input": "a"\n}', 1, "each row on one line"),
-    ("a.jsonl", f"[{A}]", 1, "name it .json"),
+    ("a.jsonl", f"```json\n{A}\n```", 1, "Markdown fence"),
+    ("a.yaml", "- input: a\n- id:\xa0b\n  input: b\n", 2, "no-break space"),
     ("a.json", f"[{A},\n{B},\n]", 3, "Remove the last comma"),
     ("a.json", f'[{A},\n"Hi"]', 2, "the row is text"),
     ("a.json", f'{{"dev": [{A}], "test": [{B}]}}', 1, "Join them"),

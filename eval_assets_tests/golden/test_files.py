@@ -170,6 +170,7 @@ def test_two_cases_with_one_id_are_refused_naming_both_lines(read):
     [
         ("g.jsonl", "\n", "no cases"),
         ("g.csv", "id,input\n", "no cases"),
+        ("g.csv", "id,input\na,\nb,\n", "every case has an empty `input`"),
         ("g.csv", "input\nHi\nHi\n", "line 3: the same input is also on line 2"),
         ("g.csv", "input,expcted\nHi,x\n", "Rename it to `expected`"),
         ("g.csv", "input,tgas\nHi,x\n", "Rename it to `tags`"),
