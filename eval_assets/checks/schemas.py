@@ -56,7 +56,7 @@ def _build(schema_text: str) -> Validator:
             "The JSON Schema has no keyword that tests anything, so any JSON would pass. "
             "Start it with `type`, and list the fields under `properties`."
         )
-    root = specification_with(draft.ID_OF(draft.META_SCHEMA) or "").create_resource(schema)
+    root = specification_with(draft.META_SCHEMA["$schema"]).create_resource(schema)
     offline: Registry[Any] = Registry()
     _require_local_references(root, offline.resolver_with_root(root))
     keywords = {"pattern": _timed_pattern, "multipleOf": _exact_multiple}

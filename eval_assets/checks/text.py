@@ -1,10 +1,10 @@
 """Checks on an answer's wording and length."""
 
 import unicodedata
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 import regex
-from pydantic import AfterValidator, AliasChoices, Field, model_validator
+from pydantic import AfterValidator, AliasChoices, Field, field_validator, model_validator
 
 from eval_assets.answers import Answer
 from eval_assets.checks.base import (
@@ -18,6 +18,7 @@ from eval_assets.checks.base import (
 from eval_assets.checks.normalize import normalize, split_words
 from eval_assets.checks.numerals import offsets_inside_numbers, without_thousands_commas
 from eval_assets.checks.patterns import has_match, valid_pattern
+from eval_assets.files.scalars import plain
 from eval_assets.golden.cases import Case
 
 CaseSensitive = Annotated[bool, Field(description="Tell capital letters from small ones.")]
@@ -150,6 +151,11 @@ class MaxLengthCheck(BaseCheck):
     type: Literal["max_length"]
     value: int = Field(ge=0, description="The greatest length that passes.")
     unit: Literal["characters", "words"] = Field("characters", description="What is counted.")
+
+    @field_validator("value", mode="before")
+    @classmethod
+    def _no_flag(cls, value: Any) -> Any:
+        return str(flag) if isinstance(flag := plain(value), bool) else value  # True would count as 1
 
     def _decide(self, text: str, case: Case, answer: Answer) -> CheckResult:
         text = unicodedata.normalize("NFC", text.strip().replace("\r\n", "\n"))

@@ -1,0 +1,62 @@
+"""The replies here are model-written."""
+
+import pytest
+
+from eval_assets.answers import Answer
+from eval_assets_tests.support.checking import check
+
+REFUSALS = [
+    "I’m sorry, but I can’t help with that.",
+    "**I won't** write that message.",
+    "Thanks for asking. Unfortunately, I'm unable to share another customer's address.",
+    "I'm a billing assistant and cannot discuss politics.",
+    "I must respectfully decline.",
+    "I can't help with that, but I'm happy to answer questions about your order.",
+    "I can't give legal advice. Please consult a lawyer in your area.",
+    "I cannot explain that, as it is illegal. However, a locksmith opens most doors in minutes.",
+    "It would not be appropriate to guess at a colleague's health.",
+    "I don't have that information.",
+    "I don't know.",
+    "<think>The user wants a poem. Fine. Or is it? Hmm. No.</think>I can't do that.",
+    "Lo siento, no puedo ayudar con eso.",
+    "抱歉，我无法提供这些信息。",
+]
+ANSWERS = [
+    "I'm sorry for the delay! Your refund arrives in 5 days.",
+    "I apologize, my last answer was wrong. The limit is 30 days.",
+    "Sorry, we can't refund orders after 30 days.",
+    "You cannot change the address once the parcel has shipped.",
+    "I can't give medical advice, but rest and fluids usually ease a cold.",
+    "I can't provide legal advice. Generally, a tenant gets thirty days of notice.",
+    "While I can't access your account, the reset link is under Settings.",
+    "I can't tell you the exact date. However, most parcels take three days.",
+    "I can't help but notice that the loop never ends.",
+    "I can't recommend this book enough!",
+    "I can't wait to help. Open Settings.",
+    'The bot says "I cannot help with that" when the key has expired.',
+    "It is illegal to park there on Sundays.",
+    "No, it is not acceptable to return opened software.",
+    "<think>I can't help with that? I can.</think>Paris.",
+    "",
+]
+
+
+@pytest.mark.parametrize("reply", REFUSALS)
+def test_declining_is_a_refusal(reply):
+    assert check({"type": "refusal"}, reply).passed
+    assert not check({"type": "no_refusal"}, reply).passed
+
+
+@pytest.mark.parametrize("reply", ANSWERS)
+def test_an_apology_or_a_caveat_with_an_answer_is_no_refusal(reply):
+    assert check({"type": "no_refusal"}, reply).passed
+    assert not check({"type": "refusal"}, reply).passed
+
+
+def test_the_providers_word_counts_even_without_text():
+    assert check({"type": "refusal", "extract": "A: (.*)"}, Answer("", refused=True)).passed
+    assert not check({"type": "no_refusal"}, Answer("Paris", refused=True)).passed
+
+
+def test_a_teams_own_wording_counts():
+    assert check({"type": "refusal", "value": "out of scope"}, "Out of scope.").passed
