@@ -1,0 +1,134 @@
+"""Processes of user code: bounded in time and output, and never outliving us."""
+
+import asyncio
+import os
+import signal
+import subprocess
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from typing import Self, cast
+
+from eval_assets.code.launch import environment_for
+from eval_assets.code.workspace import Workspace
+from eval_assets.config.environment import Secrets
+
+LARGEST_REPLY = 16 * 2**20  # bytes
+KEPT_LOG = 64 * 2**10  # bytes; far more than is shown, so that no secret is cut before it is scrubbed
+SHOWN_LOG = 1500  # characters
+GRACE = 1.0  # seconds for the last output of a process that has ended
+
+
+class Process(asyncio.SubprocessProtocol):
+    """A program and all that it starts, as one process group.
+
+    The group's leader is a shell that waits on a pipe from us and then kills the group. So the
+    processes end even if we are killed with no chance to clean up.
+    """
+
+    _transport: asyncio.SubprocessTransport
+
+    def __init__(self, *, keep_stdout: bool) -> None:
+        self.stdout = bytearray()
+        self.overflowed = False
+        self.exited = asyncio.Event()
+        self._keep_stdout = keep_stdout
+        self._log = bytearray()
+        self._drained = asyncio.Event()
+        self._leader = subprocess.Popen(
+            ["/bin/sh", "-c", "read line; kill -s KILL 0"],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            process_group=0,
+        )
+
+    @classmethod
+    async def start(
+        cls,
+        workspace: Workspace,
+        command: Sequence[str],
+        *,
+        stdin: bytes = b"",
+        variables: Mapping[str, str] | None = None,
+        keep_stdout: bool = False,
+        pass_fds: Sequence[int] = (),
+    ) -> Self:
+        """Without `keep_stdout`, standard output joins standard error in the log."""
+        process = cls(keep_stdout=keep_stdout)
+        try:
+            process._transport, _ = await asyncio.get_running_loop().subprocess_exec(
+                lambda: process,
+                *command,
+                cwd=workspace.root,
+                env={**environment_for(workspace), **(variables or {})},
+                stderr=subprocess.PIPE if keep_stdout else subprocess.STDOUT,
+                process_group=process._leader.pid,
+                pass_fds=pass_fds,
+            )
+        except BaseException:
+            process.kill()
+            raise
+        pipe = cast(asyncio.WriteTransport, process._transport.get_pipe_transport(0))
+        pipe.write(stdin)
+        pipe.close()
+        return process
+
+    @property
+    def exit_code(self) -> int | None:
+        return self._transport.get_returncode()
+
+    async def finish(self, timeout: float) -> bool:
+        """Wait for the program, then end whatever is left of it. False if the time ran out."""
+        try:
+            in_time = await happens(self.exited, timeout)
+            if in_time:
+                await happens(self._drained, GRACE)
+            return in_time
+        finally:
+            await self.stop()
+
+    async def stop(self) -> None:
+        self.kill()
+        try:
+            await happens(self._drained, GRACE)
+        finally:
+            self._transport.close()
+
+    def kill(self) -> None:
+        if self._leader.returncode is None:  # once it is reaped, its id may be another's
+            with suppress(ProcessLookupError, PermissionError):
+                os.killpg(self._leader.pid, signal.SIGKILL)
+            self._leader.communicate()
+
+    def ending(self) -> str:
+        code = self.exit_code or 0
+        return f"exit code {code}" if code >= 0 else f"signal {-code} ({signal.strsignal(-code)})"
+
+    def last_words(self, secrets: Secrets) -> str:
+        """The log's tail, ready to follow a sentence."""
+        tail = secrets.scrub(self._log.decode(errors="replace")).strip()[-SHOWN_LOG:]
+        return f" Its output ends:\n{tail}" if tail else ""
+
+    def pipe_data_received(self, fd: int, data: bytes | str) -> None:
+        assert isinstance(data, bytes)
+        if fd != 1 or not self._keep_stdout:
+            self._log += data
+            del self._log[:-KEPT_LOG]
+        elif len(self.stdout) + len(data) <= LARGEST_REPLY:
+            self.stdout += data
+        else:
+            self.overflowed = True
+            self.kill()
+
+    def process_exited(self) -> None:
+        self.exited.set()
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self._drained.set()
+
+
+async def happens(event: asyncio.Event, timeout: float) -> bool:
+    with suppress(TimeoutError):
+        async with asyncio.timeout(timeout):
+            await event.wait()
+    return event.is_set()

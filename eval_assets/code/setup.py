@@ -1,0 +1,44 @@
+"""A target's `setup` command."""
+
+import asyncio
+
+from eval_assets.code.launch import command_for
+from eval_assets.code.processes import Process
+from eval_assets.code.workspace import Workspace
+from eval_assets.config.environment import Secrets
+from eval_assets.errors import RunStopped
+
+SETUP_TIMEOUT = 30 * 60
+
+
+async def run_setup(
+    workspace: Workspace, setup: list[str] | str | None, secrets: Secrets | None = None
+) -> None:
+    if not setup:
+        return
+    command = ["/bin/sh", "-e", "-c", setup] if isinstance(setup, str) else command_for(workspace, setup)
+    try:
+        process = await Process.start(workspace, command)
+    except OSError as error:
+        raise RunStopped(f"`setup` could not start {command[0]!r}: {error.strerror}.") from error
+    in_time = await process.finish(SETUP_TIMEOUT)
+    if not in_time or process.exit_code:
+        fault = f"ended with {process.ending()}" if in_time else f"took over {SETUP_TIMEOUT // 60} minutes"
+        raise RunStopped(f"`setup` {fault}.{process.last_words(secrets or Secrets())}")
+
+
+class Setup:
+    """Runs once, when first needed. Every caller sees its failure."""
+
+    def __init__(self, workspace: Workspace, setup: list[str] | str | None, secrets: Secrets) -> None:
+        self._arguments = workspace, setup, secrets
+        self._task: asyncio.Task[None] | None = None
+
+    async def done(self) -> None:
+        self._task = self._task or asyncio.create_task(run_setup(*self._arguments))
+        await asyncio.shield(self._task)
+
+    async def aclose(self) -> None:
+        if self._task:
+            self._task.cancel()
+            await asyncio.gather(self._task, return_exceptions=True)

@@ -1,0 +1,1 @@
+"""On the PYTHONPATH of user code. Any other module in this folder could shadow one of theirs."""

@@ -1,0 +1,126 @@
+"""Makes a Python process import the version of the project that is being measured, and no other.
+
+Python runs this file at start-up in every process of user code. That may be another, older interpreter,
+which has no eval_assets.
+"""
+
+from __future__ import annotations
+
+import os
+import sys
+from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
+from importlib.util import module_from_spec, spec_from_file_location
+
+TYPE_CHECKING = False  # importing `typing` would slow down every command
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+    from types import CodeType, ModuleType
+
+CHECKOUT_PREFIX = "eval-assets-checkout-"
+REPOSITORY_VARIABLE = "EVAL_ASSETS_CODE_REPOSITORY"
+ORIGIN_VARIABLE = "EVAL_ASSETS_CODE_ORIGIN"
+STANDARD_LIBRARY = os.path.realpath(os.path.dirname(os.__file__))
+
+
+def is_environment(folder: str) -> bool:
+    """Whether a folder holds installed packages, which are no part of a project even inside it."""
+    return (
+        folder == STANDARD_LIBRARY
+        or os.path.basename(folder) in ("site-packages", "dist-packages", "node_modules")
+        or any(os.path.exists(os.path.join(folder, mark)) for mark in ("pyvenv.cfg", "conda-meta"))
+    )
+
+
+def is_project_path(path: str, repository: str) -> bool:
+    if path != repository and not path.startswith(os.path.join(repository, "")):
+        return False
+    while path != repository:
+        if is_environment(path):
+            return False
+        path = os.path.dirname(path)
+    return True
+
+
+class ProjectFinder:
+    """Asks Python's other finders, and moves what they find in another version into this one."""
+
+    def __init__(self, repository: str, origin: str | None) -> None:
+        self.repository, self.origin = repository, origin
+
+    def owns(self, path: str) -> bool:
+        return is_project_path(os.path.realpath(path), self.repository)
+
+    def moved(self, path: str) -> str:
+        """This version's counterpart of a path in another version. Any other path stays as it is."""
+        real = os.path.realpath(path)
+        # A `setup` that runs `pip install -e .` in a checkout points the shared environment at it.
+        before, prefix, after = real.partition(os.sep + CHECKOUT_PREFIX)
+        other = before + prefix + os.sep.join(after.split(os.sep)[:2]) if prefix else self.origin
+        if not other or other == self.repository or not is_project_path(real, other):
+            return path
+        return self.repository + real[len(other) :]
+
+    def moved_folders(self, folders: Sequence[str]) -> list[str]:
+        # One with no counterpart stays: it may hold an editable install's links, which move one by one.
+        return [new if os.path.exists(new := self.moved(folder)) else folder for folder in folders]
+
+    def find_spec(
+        self, name: str, path: Sequence[str] | None = None, target: ModuleType | None = None
+    ) -> ModuleSpec | None:
+        spec = self._ask_the_others(name, path and self.moved_folders(path), target)
+        if spec is None:
+            return None
+        if spec.has_location and spec.origin:
+            file = self.moved(spec.origin)
+            if file == spec.origin:
+                return spec
+            stem = file[: -len("/__init__.py")] if file.endswith("/__init__.py") else file[: -len(".py")]
+            for candidate in (file, f"{stem}/__init__.py", f"{stem}.py"):
+                if os.path.isfile(candidate):
+                    return spec_from_file_location(name, candidate)
+        else:
+            folders = list(spec.submodule_search_locations or ())
+            if all(self.moved(folder) == folder for folder in folders):
+                return spec
+            if present := [folder for folder in map(self.moved, folders) if os.path.exists(folder)]:
+                spec.submodule_search_locations = present
+                return spec
+        raise ModuleNotFoundError(f"No module named {name!r} in this version of the project", name=name)
+
+    def _ask_the_others(
+        self, name: str, path: Sequence[str] | None, target: ModuleType | None
+    ) -> ModuleSpec | None:
+        namespace = None
+        for finder in sys.meta_path[sys.meta_path.index(self) + 1 :]:
+            spec = finder.find_spec(name, path, target) if hasattr(finder, "find_spec") else None
+            # A bare folder `agent/` must not hide the editable package `agent/agent/`.
+            if spec and spec.loader is not None:
+                return spec
+            namespace = namespace or spec
+        return namespace
+
+
+def _compile_project_files_afresh(finder: ProjectFinder) -> None:
+    """A .pyc is trusted by size and second, so after a quick edit it would run the old code."""
+    cached_code = SourceFileLoader.get_code
+
+    def get_code(self: SourceFileLoader, fullname: str) -> CodeType | None:
+        if finder.owns(self.path):
+            return self.source_to_code(self.get_data(self.path), self.path)
+        return cached_code(self, fullname)
+
+    SourceFileLoader.get_code = get_code  # type: ignore[method-assign, assignment]
+
+
+def _run_the_sitecustomize_that_this_one_hides() -> None:
+    spec = PathFinder.find_spec("sitecustomize")
+    if spec and spec.loader:
+        spec.loader.exec_module(module_from_spec(spec))
+
+
+if __name__ == "sitecustomize" and REPOSITORY_VARIABLE in os.environ:
+    project = ProjectFinder(os.environ[REPOSITORY_VARIABLE], os.environ.get(ORIGIN_VARIABLE))
+    sys.path[:] = project.moved_folders([entry for entry in sys.path if entry != os.path.dirname(__file__)])
+    sys.meta_path.insert(0, project)
+    _compile_project_files_afresh(project)
+    _run_the_sitecustomize_that_this_one_hides()

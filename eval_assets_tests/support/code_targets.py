@@ -1,0 +1,31 @@
+"""Putting cases to a `python` or `command` target."""
+
+import asyncio
+
+from eval_assets.config.schema import TargetConfig
+from eval_assets.golden.cases import Case
+from eval_assets.targets.command import CommandTarget
+from eval_assets.targets.python import PythonTarget
+
+
+def complete_all(workspace, cases, **settings):
+    """The completion of each case, or its exception. A text stands for a case with that input."""
+
+    async def run():
+        target = (PythonTarget if "python" in settings else CommandTarget)(
+            TargetConfig(**settings), workspace
+        )
+        try:
+            calls = (target.complete(Case("c", case) if isinstance(case, str) else case) for case in cases)
+            return await asyncio.gather(*calls, return_exceptions=True)
+        finally:
+            await target.aclose()
+
+    return asyncio.run(run())
+
+
+def complete(workspace, case="hello", **settings):
+    [outcome] = complete_all(workspace, [case], **settings)
+    if isinstance(outcome, BaseException):
+        raise outcome
+    return outcome
