@@ -28,6 +28,10 @@ class InputError(EvalAssetsError):
         super().__init__(f"{place}: {problem}" if place else problem)
 
 
+class MissingKey(InputError):
+    """The variable that should hold a model's key is unset or empty."""
+
+
 class RunStopped(EvalAssetsError):
     """Every further call would fail the same way: a bad key, a spent quota, a dead server."""
 

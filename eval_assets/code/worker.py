@@ -57,7 +57,7 @@ class PythonWorker:
                 f" ({self._short(outcome['file'])}, line {outcome['line']})" if outcome.get("file") else ""
             )
             raise CallFailed(f"{function} failed: {self._clean(outcome['error'])}{place}")
-        return map_texts(outcome["value"], self._secrets.scrub), outcome["seconds"]
+        return map_texts(outcome["value"], self._secrets.scrub_answer), outcome["seconds"]
 
     async def aclose(self) -> None:
         self._closed = True

@@ -2,12 +2,15 @@
 
 from typing import Annotated, Any, Self
 
-from pydantic import BaseModel, ConfigDict, Field, StringConstraints, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, StringConstraints, model_validator
 
 from eval_assets.checks import Check
+from eval_assets.files.scalars import as_text, plain
 
+Text = Annotated[str, BeforeValidator(as_text)]  # as typed: `version: 1.10` is not 1.1
+Data = Annotated[dict[str, Any], BeforeValidator(plain)]
 FunctionName = Annotated[str, StringConstraints(pattern=r"^[\w.]+:[\w.]+$")]
-Command = Annotated[list[str], Field(min_length=1)]
+Command = Annotated[list[Text], Field(min_length=1)]
 
 
 class Settings(BaseModel):
@@ -25,16 +28,16 @@ class Price(Settings):
 class ModelConfig(Settings):
     model: str | None = Field(None, min_length=1, description="The id sent to the server.")
     local: str | None = Field(None, min_length=1, description="A hub name or a folder, run in process.")
-    revision: str | None = Field(None, description="The hub revision of a local model.")
+    revision: Text | None = Field(None, description="The hub revision of a local model.")
     base_url: str | None = Field(None, description="Any OpenAI-compatible server. Defaults to OpenAI.")
     api_key_env: str | None = Field(None, description="The environment variable that holds the key.")
-    params: dict[str, Any] = Field({}, description="Sent as written; nothing is added.")
+    params: Data = Field({}, description="Sent as written; nothing is added.")
     price: Price | None = None
-    concurrency: int = Field(16, ge=1, le=4096, description="Calls in flight to this model.")
+    concurrency: int = Field(32, ge=1, le=4096, description="Calls in flight to this model.")
     timeout: float = Field(120, gt=0, description="Seconds for one attempt.")
     retries: int = Field(6, ge=0, le=20, description="Further attempts after a passing fault.")
-    headers: dict[str, str] = Field({}, description="Values may hold ${VARIABLE}.")
-    query: dict[str, str] = Field({}, description="Values may hold ${VARIABLE}.")
+    headers: dict[str, Text] = Field({}, description="Values may hold ${VARIABLE}.")
+    query: dict[str, Text] = Field({}, description="Values may hold ${VARIABLE}.")
 
     @model_validator(mode="after")
     def _hosted_or_local(self) -> Self:
@@ -50,7 +53,7 @@ class RetrievalConfig(Settings):
     top_k: int = Field(3, ge=1)
     chunk_size: int = Field(1000, ge=20, description="The most characters in a passage.")
     embedding: str | None = Field(None, description="A sentence-transformers model. Without it, BM25.")
-    snapshot: str | None = Field(None, description="Your name for the state of an outside index.")
+    snapshot: Text | None = Field(None, description="Your name for the state of an outside index.")
 
     @model_validator(mode="after")
     def _built_in_or_outside(self) -> Self:
@@ -72,17 +75,17 @@ TARGET_SETTINGS = {
 class TargetConfig(Settings):
     model: str | None = Field(None, description="A name under `models`.")
     prompt: str | None = Field(None, description="A Jinja template file.")
-    tools: list[dict[str, Any]] | str | None = Field(None, description="Tool definitions, or their file.")
+    tools: list[Data] | str | None = Field(None, description="Tool definitions, or their file.")
     retrieval: RetrievalConfig | None = None
     python: FunctionName | None = Field(None, description="pkg.module:function")
     command: Command | None = None
     http: str | None = Field(None, description="A URL that takes one case by POST.")
     outputs: str | None = Field(None, description="A file with rows of `id` and `output`.")
-    version: str | None = Field(None, description="Answers are reused while this stays the same.")
+    version: Text | None = Field(None, description="A new one forces new calls. `http` is reused only under one.")
     depends_on: list[str] | None = Field(None, min_length=1, description="The paths that version the code.")
     setup: Command | str | None = Field(None, description="Runs once in each checkout, before any case.")
     models: list[str] = Field([], description="The models that the code uses: names under `models`, or ids.")
-    headers: dict[str, str] = Field({}, description="Values may hold ${VARIABLE}.")
+    headers: dict[str, Text] = Field({}, description="Values may hold ${VARIABLE}.")
     concurrency: int = Field(8, ge=1, le=4096)
     timeout: float = Field(120, gt=0, description="Seconds for one case.")
     retries: int = Field(6, ge=0, le=20)
@@ -109,7 +112,7 @@ class JudgeConfig(Settings):
 
 
 class SuiteConfig(Settings):
-    team: str | None = None
+    team: Text | None = None
     golden: str = Field(description="Cases in JSON Lines, JSON, YAML or CSV.")
     target: TargetConfig
     checks: list[Check] = []

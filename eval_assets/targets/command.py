@@ -56,7 +56,7 @@ class CommandTarget:
             raise CallFailed(f"the command {fault}.{process.last_words(self._secrets)}")
         reply = _reply_in(process.stdout.decode("utf-8-sig", errors="replace"))
         try:
-            return replace(parse_reply(map_texts(reply, self._secrets.scrub)), latency=latency)
+            return replace(parse_reply(map_texts(reply, self._secrets.scrub_answer)), latency=latency)
         except ValueError as error:
             raise CallFailed(f"the command's output: {error}") from error
 

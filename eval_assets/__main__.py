@@ -1,0 +1,3 @@
+from eval_assets.cli import main
+
+main()

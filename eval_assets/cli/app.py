@@ -1,0 +1,35 @@
+"""The tree of commands."""
+
+from collections.abc import Sequence
+from typing import Annotated
+
+import typer
+
+from eval_assets.cli import project_commands, run_commands
+from eval_assets.cli.shared import add_commands, new_group
+
+app = new_group("Score LLM applications on a versioned golden set, and gate changes on the result.")
+add_commands(app, project_commands.init, project_commands.demo)
+add_commands(app, run_commands.run, run_commands.replay, run_commands.history, run_commands.sql)
+add_commands(app, project_commands.dagster)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(version("eval-assets"))
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version.")
+    ] = False,
+) -> None:
+    pass
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    app(arguments, prog_name="eval-assets")

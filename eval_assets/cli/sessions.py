@@ -1,0 +1,63 @@
+"""Opening the project for a command, with a progress bar on standard error."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
+
+from eval_assets.config.locations import find_root, find_store
+from eval_assets.config.project import only_one
+from eval_assets.errors import InputError
+from eval_assets.runs.evaluation import OnCase
+from eval_assets.runs.plans import Plan
+from eval_assets.runs.session import Session
+from eval_assets.store.store import Store
+
+
+@contextmanager
+def open_session(root: Path | None = None) -> Iterator[Session]:
+    console = Console(stderr=True)
+    columns = (
+        TextColumn("{task.description}", markup=False),
+        BarColumn(),
+        MofNCompleteColumn(),
+        TimeElapsedColumn(),
+    )
+    bars = Progress(
+        *columns, console=console, transient=True, redirect_stdout=False, disable=not console.is_terminal
+    )
+
+    def new_bar(label: str, total: int) -> OnCase:
+        task = bars.add_task(label, total=total)
+        return lambda done, _total, _result: bars.update(task, completed=done)
+
+    with bars, Session(root or find_root(), new_bar) as session:
+        yield session
+
+
+def materialize_all(session: Session, plans: Sequence[Plan]) -> None:
+    from eval_assets.defs.instance import open_instance
+    from eval_assets.defs.jobs import materialize
+
+    with open_instance(session.store.path) as instance:
+        for plan in plans:
+            materialize(instance, session, plan)
+
+
+@contextmanager
+def open_store() -> Iterator[Store]:
+    store = Store(find_store())
+    try:
+        yield store
+    finally:
+        store.close()
+
+
+def stored_suite(store: Store, chosen: str | None) -> str | None:
+    """The chosen suite or the store's only one. None while the store has no run."""
+    known = store.run_records.suites()
+    if chosen and known and chosen not in known:
+        raise InputError(f'The store has no run of "{chosen}". It has runs of: {", ".join(known)}.')
+    return chosen or (only_one(known) if known else None)

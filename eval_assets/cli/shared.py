@@ -1,0 +1,85 @@
+"""What all commands have in common: their options, their output, and how they end."""
+
+import functools
+import json
+import sys
+import traceback
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from eval_assets.errors import EvalAssetsError, ExitCode
+
+if TYPE_CHECKING:
+    from rich.console import RenderableType
+
+INTERRUPTED = 130
+Command = Callable[..., int | None]  # it returns its exit code
+
+AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON document and nothing else.")]
+EverySuite = Annotated[str | None, typer.Argument(help="Defaults to every suite.", show_default=False)]
+OneSuite = Annotated[str | None, typer.Argument(help="Defaults to the only suite.", show_default=False)]
+
+
+def new_group(description: str) -> typer.Typer:
+    return typer.Typer(
+        help=description,
+        no_args_is_help=True,
+        add_completion=False,
+        rich_markup_mode=None,
+        pretty_exceptions_enable=False,  # they would print local variables, keys among them
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
+
+
+def add_commands(group: typer.Typer, *commands: Command) -> None:
+    for command in commands:
+        group.command(command.__name__.strip("_"))(_with_exit_code(command))
+
+
+def print_json(document: object) -> None:
+    print(json.dumps(document, indent=2, default=str, allow_nan=False))
+
+
+def show(*parts: "RenderableType") -> None:
+    from rich.console import Console
+
+    console = Console(markup=False, highlight=False, emoji=False)
+    if not console.is_terminal:
+        console.width = 10_000  # a log wraps by itself, and a broken line cannot be searched
+    for part in parts:
+        console.print(part)
+
+
+def _with_exit_code(command: Command) -> Callable[..., None]:
+    """Exit code 1 means that the gate blocks, so no crash or interruption may end with it."""
+
+    @functools.wraps(command)
+    def guarded(**arguments: Any) -> None:
+        try:
+            code = command(**arguments) or ExitCode.DONE
+        except KeyboardInterrupt:
+            print("Interrupted. The calls that had returned are kept.", file=sys.stderr)
+            code = INTERRUPTED
+        except BrokenPipeError:
+            code = ExitCode.NO_ANSWER
+        except Exception as error:
+            code = _report(error, arguments.get("as_json", False))
+        raise typer.Exit(int(code))
+
+    return guarded
+
+
+def _report(error: Exception, as_json: bool) -> ExitCode:
+    from eval_assets.config.environment import Secrets
+
+    if isinstance(error, EvalAssetsError | OSError):
+        message = str(error)
+    else:
+        message = "".join([*traceback.format_exception(error), "This is a fault in eval-assets itself."])
+    message = Secrets().scrub(message)
+    print(f"Error: {message}", file=sys.stderr)
+    if as_json:
+        print_json({"error": message})
+    return error.exit_code if isinstance(error, EvalAssetsError) else ExitCode.NO_ANSWER

@@ -1,0 +1,90 @@
+"""A project in one workspace: its evals.yaml, and each suite with the files that it names."""
+
+import json
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from eval_assets.code.workspace import Workspace
+from eval_assets.config.environment import Secrets
+from eval_assets.config.locations import CONFIG_FILE
+from eval_assets.config.schema import ModelConfig, ProjectConfig, SuiteConfig
+from eval_assets.config.validation import validated
+from eval_assets.errors import InputError
+from eval_assets.files.scalars import plain
+from eval_assets.files.text import read_text
+from eval_assets.files.yaml_files import read_yaml
+
+
+class Project:
+    def __init__(self, workspace: Workspace, store_path: Path) -> None:
+        self.workspace, self.store_path = workspace, store_path
+        self._document = read_yaml(workspace.path(CONFIG_FILE), CONFIG_FILE)
+        self.config = validated(ProjectConfig, self._document, CONFIG_FILE)
+        key_variables = (model.api_key_env for model in self.config.models.values())
+        self.secrets = Secrets(os.environ.get(name, "") for name in key_variables if name)
+
+    def suite_names(self, chosen: str | None) -> list[str]:
+        """The chosen suite, or all of them."""
+        if not self.config.suites:
+            raise self.error("there is no suite. Add one.", "suites")
+        if chosen is not None and chosen not in self.config.suites:
+            known = ", ".join(self.config.suites)
+            raise InputError(f'there is no suite "{chosen}". Choose from: {known}.', file=CONFIG_FILE)
+        return [chosen] if chosen else list(self.config.suites)
+
+    def only_suite(self, chosen: str | None) -> str:
+        return only_one(self.suite_names(chosen))
+
+    def settings(self, suite: str) -> SuiteConfig:
+        return self.config.suites[suite]
+
+    def model(self, name: str, *keys: str) -> ModelConfig:
+        if name not in self.config.models:
+            known = ", ".join(self.config.models) or "none"
+            raise self.error(f'"{name}" is not under `models` (which has: {known}). Add it there.', *keys)
+        return self.config.models[name]
+
+    def path(self, name: str, *keys: str | int) -> Path:
+        """A file or folder that the setting at `keys` names."""
+        try:
+            path = self.workspace.path(name)
+        except InputError as error:
+            raise self.error(f"{name}: {error.problem}", *keys) from None
+        if not path.exists():
+            raise self.error(f"{name} does not exist. Paths are relative to {CONFIG_FILE}.", *keys)
+        return path
+
+    def read_data(self, name: str, *keys: str | int) -> Any:
+        path = self.path(name, *keys)
+        if path.suffix.lower() != ".json":
+            return plain(read_yaml(path, name).data)
+        try:
+            return json.loads(read_text(path, name))
+        except json.JSONDecodeError as error:
+            raise InputError(
+                f"this is not JSON: {error.msg}. Mend it.", file=name, line=error.lineno
+            ) from None
+
+    def error(self, problem: str, *keys: str | int) -> InputError:
+        return InputError(problem, file=CONFIG_FILE, line=self._document.line_of(keys))
+
+    @contextmanager
+    def blaming(self, *keys: str | int) -> Iterator[None]:
+        """Give the setting's line to an error that has none."""
+        try:
+            yield
+        except InputError as error:
+            if error.line or error.file not in (None, CONFIG_FILE):
+                raise
+            raise self.error(error.problem, *keys) from None
+        except ValueError as error:
+            raise self.error(str(error), *keys) from None
+
+
+def only_one(suites: Sequence[str]) -> str:
+    if len(suites) != 1:
+        raise InputError(f"Name a suite: {', '.join(suites)}.")
+    return suites[0]

@@ -1,0 +1,113 @@
+"""Reading a suite's yardstick from a project."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from eval_assets.checks import Check, PythonCheck, parse_check
+from eval_assets.code.versions import function_version
+from eval_assets.config.identities import model_identity
+from eval_assets.config.project import Project
+from eval_assets.golden.cases import Case
+from eval_assets.golden.files import read_golden
+from eval_assets.golden.versions import GoldenSet
+from eval_assets.judge.rubric import SHIPPED, Rubric, read_rubric
+from eval_assets.judge.spec import JudgeSpec
+from eval_assets.runs.applicable import require_scorable
+from eval_assets.runs.suite import Access, Rules, Yardstick
+from eval_assets.scorers import BUILT_IN
+
+DEFAULT_RUBRIC = "correctness"
+
+
+@dataclass(frozen=True)
+class LoadedYardstick:
+    yardstick: Yardstick
+    files: frozenset[Path]  # what it was read from; an edit there is no edit of a code target
+
+
+class _Reader:
+    def __init__(self, project: Project, suite: str) -> None:
+        self._project, self._settings, self._keys = project, project.settings(suite), ("suites", suite)
+        self._files: set[Path] = set()
+
+    def read(self) -> LoadedYardstick:
+        golden = read_golden(self._file(self._settings.golden, "golden"), self._settings.golden)
+        golden = GoldenSet.of(map(self._with_files, golden.cases))
+        yardstick = self._with_judge(
+            Yardstick(golden, self._rules(golden), access=Access(self._project.workspace, secrets=self._project.secrets))
+        )
+        rules, cases = yardstick.rules, golden.cases
+        if not (
+            rules.checks
+            or rules.scorer
+            or yardstick.judge
+            or any(c.checks or c.expected_tools for c in cases)
+        ):
+            raise self._project.error(
+                "nothing scores this suite. Give it `checks`, a `scorer` or a `judge`.", *self._keys
+            )
+        require_scorable(yardstick, self._settings.golden)
+        return LoadedYardstick(yardstick, frozenset(self._files))
+
+    def _rules(self, golden: GoldenSet) -> Rules:
+        checks = tuple(self._inlined(check, "checks", at) for at, check in enumerate(self._settings.checks))
+        own = (parse_check(raw) for case in golden.cases for raw in case.checks if raw["type"] == "python")
+        code = self._versions({c.function for c in (*checks, *own) if isinstance(c, PythonCheck)}, "checks")
+        scorer = self._settings.scorer
+        if scorer is not None and scorer not in BUILT_IN:
+            if not re.fullmatch(r"[\w.]+:[\w.]+", scorer):
+                cure = f"Use {', '.join(BUILT_IN)} or pkg.module:function."
+                raise self._project.error(f'"{scorer}" is no scorer. {cure}', *self._keys, "scorer")
+            code |= self._versions([scorer], "scorer")
+        return Rules(checks, scorer, self._settings.passing_score, code)
+
+    def _versions(self, functions: Iterable[str], key: str) -> dict[str, str]:
+        with self._project.blaming(*self._keys, key):
+            return {name: function_version(self._project.workspace, name) for name in sorted(functions)}
+
+    def _with_files(self, case: Case) -> Case:
+        if not case.checks:
+            return case
+        return replace(
+            case, checks=tuple(self._inlined(parse_check(raw), "golden").to_json() for raw in case.checks)
+        )
+
+    def _inlined(self, check: Check, *keys: str | int) -> Check:
+        def read(name: str) -> Any:
+            self._file(name, *keys)
+            return self._project.read_data(name)
+
+        with self._project.blaming(*self._keys, *keys):
+            return check.with_files(read)
+
+    def _with_judge(self, yardstick: Yardstick) -> Yardstick:
+        if (judge := self._settings.judge) is None:
+            return yardstick
+        keys = (*self._keys, "judge")
+        model = self._project.model(judge.model, *keys, "model")
+        if model.local and (judge.rubric or judge.scale):
+            problem = (
+                "a local judge tests whether the answer entails `expected`, and reads no rubric or scale."
+            )
+            raise self._project.error(f"{problem} Remove them, or use a judge on a server.", *keys)
+        return replace(
+            yardstick,
+            judge=JudgeSpec.of(model_identity(self._project, judge.model), judge.scale),
+            rubric=None if model.local else self._rubric(judge.rubric or DEFAULT_RUBRIC),
+            access=replace(yardstick.access, model_name=judge.model, model=model),
+        )
+
+    def _rubric(self, name: str) -> Rubric:
+        return read_rubric(SHIPPED.get(name) or self._file(name, "judge", "rubric"), name)
+
+    def _file(self, name: str, *keys: str | int) -> Path:
+        path = self._project.path(name, *self._keys, *keys)
+        self._files.add(path)
+        return path
+
+
+def read_yardstick(project: Project, suite: str) -> LoadedYardstick:
+    return _Reader(project, suite).read()

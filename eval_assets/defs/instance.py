@@ -1,0 +1,51 @@
+"""The Dagster instance in which a project's runs are logged."""
+
+import os
+import shutil
+import tempfile
+from pathlib import Path
+
+import dagster as dg
+from filelock import FileLock
+
+SETTINGS = """\
+telemetry:
+  enabled: false
+nux:
+  enabled: false
+compute_logs:
+  module: dagster.core.storage.noop_compute_log_manager
+  class: NoOpComputeLogManager
+"""
+
+
+def dagster_home(store: Path) -> Path:
+    """DAGSTER_HOME if the user has an instance, and else one inside the store."""
+    if home := os.environ.get("DAGSTER_HOME"):
+        return Path(home).expanduser().resolve()
+    return store / "dagster"
+
+
+def open_instance(store: Path) -> dg.DagsterInstance:
+    home = dagster_home(store)
+    home.mkdir(parents=True, exist_ok=True)
+    # Two processes that create one SQLite instance together can corrupt it.
+    with FileLock(home / "eval-assets.lock"):
+        if not any(path.name != "eval-assets.lock" for path in home.iterdir()):
+            _create(home)
+        return _opened(home)
+
+
+def _create(home: Path) -> None:
+    with tempfile.TemporaryDirectory(dir=home.parent) as scratch:
+        (Path(scratch) / "dagster.yaml").write_text(SETTINGS)
+        _opened(Path(scratch)).dispose()
+        for path in sorted(Path(scratch).iterdir(), key=Path.is_dir):
+            shutil.move(path, home)
+
+
+def _opened(home: Path) -> dg.DagsterInstance:
+    instance = dg.DagsterInstance.from_config(str(home))
+    # Each of these storages is created at its first use, which must be under the lock.
+    _ = instance.run_storage, instance.event_log_storage, instance.schedule_storage
+    return instance

@@ -1,0 +1,28 @@
+"""What every asset works through."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import dagster as dg
+
+from eval_assets.config.locations import find_root
+from eval_assets.errors import EvalAssetsError
+from eval_assets.runs.session import Session
+
+# One definition for the whole chain, since a job cannot span several.
+tuples = dg.DynamicPartitionsDefinition(name="tuples")
+
+
+@dg.resource(description="The project in EVAL_ASSETS_PROJECT, or else in the working directory.")
+def project_session(_: dg.InitResourceContext) -> Iterator[Session]:
+    with explained(), Session(find_root()) as session:
+        yield session
+
+
+@contextmanager
+def explained() -> Iterator[None]:
+    """Show our message as the step's failure, in place of a stack trace's last line."""
+    try:
+        yield
+    except EvalAssetsError as error:
+        raise dg.Failure(str(error), allow_retries=False) from error

@@ -1,0 +1,1 @@
+"""The demo. A wheel carries its project in `data/` here."""

@@ -1,0 +1,72 @@
+"""From a case to its recorded answer, for every kind of target."""
+
+from dataclasses import dataclass, replace
+
+from eval_assets.answers import Answer, Passage
+from eval_assets.errors import CallFailed
+from eval_assets.golden.cases import Case
+from eval_assets.hashing import digest
+from eval_assets.runs.clients import Clients
+from eval_assets.runs.suite import Subject
+from eval_assets.runs.tab import Tab
+from eval_assets.store.calls import Call
+from eval_assets.targets.prompt import Prompt
+
+
+@dataclass(frozen=True)
+class Generation:
+    key: str  # the same key in two runs means one reused call
+    answer: Answer
+    call: Call
+
+
+class Answerer:
+    def __init__(self, subject: Subject, tab: Tab, clients: Clients) -> None:
+        self._subject, self._tab, self._clients = subject, tab, clients
+        self._prompt = Prompt((subject.prompt or {}).get("template"))
+
+    async def answer(self, case: Case) -> Generation:
+        match self._subject.model["kind"]:
+            case "hosted" | "local":
+                return await self._from_model(case)
+            case "outputs":
+                return self._from_file(case)
+            case _:
+                return await self._from_code(case)
+
+    async def _from_model(self, case: Case) -> Generation:
+        passages = await self._retrieve(case) if self._subject.retrieval else None
+        messages = self._prompt.messages(case, passages)
+        tools = (self._subject.prompt or {}).get("tools")
+
+        async def complete() -> Call:
+            completion = await self._clients.chat(self._subject.access).complete(messages, tools)
+            return self._tab.priced("generation", completion.answer.to_json(), completion)
+
+        key, call = await self._tab.once("generation", [self._subject.model, messages, tools], complete)
+        return Generation(key, replace(Answer.from_json(call.result), context=passages or ()), call)
+
+    async def _retrieve(self, case: Case) -> tuple[Passage, ...]:
+        async def search() -> Call:
+            passages = await self._clients.retriever(self._subject).search(case.question)
+            return Call([vars(passage) for passage in passages])
+
+        _, call = await self._tab.once(
+            "retrieval", [self._subject.versions["retrieval"], case.question], search
+        )
+        return tuple(Passage(**passage) for passage in call.result)
+
+    async def _from_code(self, case: Case) -> Generation:
+        async def complete() -> Call:
+            completion = await self._clients.target(self._subject.access).complete(case)
+            return self._tab.priced("generation", completion.answer.to_json(), completion)
+
+        request = [self._subject.versions, case.id, case.input, case.vars]
+        key, call = await self._tab.once("generation", request, complete)
+        return Generation(key, Answer.from_json(call.result), call)
+
+    def _from_file(self, case: Case) -> Generation:
+        if (row := self._subject.model["rows"].get(case.id)) is None:
+            raise CallFailed(f'The outputs file has no row with the id "{case.id}".')
+        call = Call.from_json(row)
+        return Generation(digest([self._subject.version, case.id], 32), Answer.from_json(call.result), call)

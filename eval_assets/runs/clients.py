@@ -1,0 +1,114 @@
+"""The live connections of one command. Each opens at its first call, so a reused run opens none."""
+
+import asyncio
+from collections.abc import Callable, Hashable
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar, cast
+
+from eval_assets.answers import Completion
+from eval_assets.golden.cases import Case, Message
+from eval_assets.runs.suite import Access, Subject, Yardstick
+
+if TYPE_CHECKING:
+    from eval_assets.models.local import LocalEntailment
+    from eval_assets.targets.retrieval import Retriever
+
+Client = TypeVar("Client")
+CHECK_CONCURRENCY = 8
+CHECK_TIMEOUT = 120
+
+
+class Chat(Protocol):
+    async def complete(
+        self, messages: list[Message], tools: list[dict[str, Any]] | None = None
+    ) -> Completion: ...
+
+
+class Target(Protocol):
+    async def complete(self, case: Case) -> Completion: ...
+
+
+class Functions(Protocol):
+    async def load(self, function: str) -> None: ...
+
+    async def call(self, function: str, *args: Any, **offered: Any) -> Any: ...
+
+
+class Clients:
+    def __init__(self) -> None:
+        self._open: dict[Hashable, Any] = {}
+
+    def chat(self, access: Access) -> Chat:
+        return self._shared(("chat", access.model_key), lambda: _open_chat(access))
+
+    def entailment(self, access: Access) -> "LocalEntailment":
+        from eval_assets.models.local import LocalEntailment
+
+        model, workspace = access.model, access.workspace
+        assert model and workspace
+        return self._shared(("entailment", access.model_key), lambda: LocalEntailment(model, workspace))
+
+    def target(self, access: Access) -> Target:
+        return self._shared(("target", access), lambda: _open_target(access))
+
+    def functions(self, access: Access) -> Functions:
+        """Where a yardstick's Python checks and scorer run."""
+        return self._shared(("functions", access), lambda: _open_functions(access))
+
+    def retriever(self, subject: Subject) -> "Retriever":
+        from eval_assets.targets.retrieval import Retriever
+
+        snapshot = subject.retrieval
+        assert snapshot
+        return self._shared(("retriever", subject.versions["retrieval"]), lambda: Retriever(snapshot))
+
+    async def prepare(self, yardstick: Yardstick) -> None:
+        """Raises InputError for a judge with no key, or a check that cannot be imported."""
+        from eval_assets.models.hosted import HostedChat
+
+        access = yardstick.access
+        if access.model and not access.model.local:
+            cast(HostedChat, self.chat(access)).require_key()
+        for function in yardstick.rules.code:
+            await self.functions(access).load(function)
+
+    async def aclose(self) -> None:
+        clients, self._open = self._open.values(), {}
+        await asyncio.gather(*(client.aclose() for client in clients if hasattr(client, "aclose")))
+
+    def _shared(self, key: Hashable, open_client: Callable[[], Client]) -> Client:
+        if key not in self._open:
+            self._open[key] = open_client()
+        return cast(Client, self._open[key])
+
+
+def _open_chat(access: Access) -> Chat:
+    assert access.model
+    if access.model.local:
+        from eval_assets.models.local import LocalChat
+
+        assert access.workspace
+        return LocalChat(access.model, access.workspace)
+    from eval_assets.models.hosted import HostedChat
+
+    return HostedChat(access.model_name, access.model)
+
+
+def _open_target(access: Access) -> Target:
+    assert access.target and access.workspace
+    if access.target.http:
+        from eval_assets.targets.http import HttpTarget
+
+        return HttpTarget(access.target)
+    from eval_assets.targets.command import CommandTarget
+    from eval_assets.targets.python import PythonTarget
+
+    if access.target.python:
+        return PythonTarget(access.target, access.workspace, access.secrets)
+    return CommandTarget(access.target, access.workspace, access.secrets)
+
+
+def _open_functions(access: Access) -> Functions:
+    from eval_assets.code.worker import PythonWorker
+
+    assert access.workspace
+    return PythonWorker(access.workspace, concurrency=CHECK_CONCURRENCY, timeout=CHECK_TIMEOUT, secrets=access.secrets)

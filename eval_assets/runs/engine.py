@@ -1,0 +1,96 @@
+"""The one path from a suite to a run, for every front door."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from dataclasses import replace
+from typing import Self
+
+from eval_assets.config.schema import Price
+from eval_assets.golden.versions import GoldenSet
+from eval_assets.runs.clients import Clients
+from eval_assets.runs.evaluation import Evaluation, OnCase
+from eval_assets.runs.loop import Loop
+from eval_assets.runs.prices import price_of
+from eval_assets.runs.recorder import Recorder
+from eval_assets.runs.run import Run
+from eval_assets.runs.suite import Sample, Suite, run_id_of
+from eval_assets.runs.tab import Prices, Tab
+from eval_assets.store.calls import Account
+from eval_assets.store.run_records import RunRecord
+from eval_assets.store.store import Store
+
+Progress = Callable[[str, int], OnCase]  # given a label and a number of cases, what to tell of each
+
+
+class Engine:
+    def __init__(self, store: Store, progress: Progress | None = None) -> None:
+        self.store = store
+        self.clients = Clients()
+        self.loop = Loop()
+        self._recorder = Recorder(store.calls)
+        self._progress = progress
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self.loop.close(last=self.clients.aclose())
+
+    def sample_for(self, suite: Suite, fresh: bool = False) -> Sample:
+        samples = self.store.samples
+        choose = samples.fresh if fresh or not suite.subject.is_versioned else samples.latest
+        return Sample(choose(suite.name, suite.subject.version))
+
+    async def evaluate(self, suite: Suite, sample: Sample, activity: str = "run") -> Run:
+        """Score a suite, making only the calls that the ledger lacks."""
+        suite.snapshot(self.store.snapshots)
+        label = suite.name if activity == "run" else f"{suite.name}: {activity}"
+        on_case = self._progress(label, len(suite.yardstick.golden.cases)) if self._progress else None
+        return await self._run(suite, sample, self.tab(suite, sample, activity), on_case)
+
+    async def derive(self, suite: Suite, sample: Sample, prices: Prices | None = None) -> Run:
+        """Score a suite from the ledger alone."""
+        account = Account(run_id_of(suite, sample), suite.name, suite.team)
+        return await self._run(suite, sample, Tab(self._recorder, account, sample, prices or {}, None), None)
+
+    async def replay(self, record: RunRecord) -> Run:
+        """Re-derive a stored run. Its cases come in the order, and with the errors, that it had."""
+        notes = self.store.run_records.notes(record.run_id)
+        suite = Suite.restore(self.store.snapshots, record.suite, record.team, record.versions)
+        by_id = {case.id: case for case in suite.yardstick.golden.cases}
+        golden = GoldenSet.of(by_id[case_id] for case_id in notes["order"])
+        prices = {purpose: price and Price(**price) for purpose, price in notes["prices"].items()}
+        suite = replace(suite, yardstick=replace(suite.yardstick, golden=golden))
+        run = await self.derive(suite, Sample(record.sample, record.draw), prices)
+        cases = (
+            r if r.status != "error" else replace(r, reason=notes["errors"].get(r.id, r.reason))
+            for r in run.cases
+        )
+        return replace(run, run_id=record.run_id, cases=tuple(cases))
+
+    def tab(self, suite: Suite, sample: Sample, activity: str) -> Tab:
+        account = Account(run_id_of(suite, sample), suite.name, suite.team, activity)
+        prices = {"generation": price_of(suite.subject.access), "judge": price_of(suite.yardstick.access)}
+        return Tab(self._recorder, account, sample, prices, self._readiness(suite))
+
+    async def _run(self, suite: Suite, sample: Sample, tab: Tab, on_case: OnCase | None) -> Run:
+        evaluation = Evaluation(suite, tab, self.clients, on_case)
+        cases = await evaluation.results()
+        return Run(run_id_of(suite, sample), suite, sample, cases, tab.bill(), tab.prices, evaluation.stopped)
+
+    def _readiness(self, suite: Suite) -> Callable[[], Awaitable[None]]:
+        """Before the first call is paid for, find what would stop a later stage."""
+        lock, ready = asyncio.Lock(), asyncio.Event()
+
+        async def ensure() -> None:
+            if ready.is_set():
+                return
+            async with lock:
+                if not ready.is_set():
+                    await self.clients.prepare(suite.yardstick)
+                    ready.set()
+
+        return ensure

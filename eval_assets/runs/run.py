@@ -1,0 +1,135 @@
+"""One run as data. Rendering comes last, in `reports`."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from math import fsum
+from typing import Any
+
+from eval_assets.golden.cases import BUCKETS
+from eval_assets.runs.case_result import CaseResult
+from eval_assets.runs.suite import Sample, Suite
+from eval_assets.runs.tab import Bill, Prices
+from eval_assets.stats.intervals import mean_interval
+
+
+@dataclass(frozen=True)
+class Tally:
+    total: int
+    passed: int
+    failed: int
+    errors: int
+    points: float
+
+    @classmethod
+    def of(cls, results: Sequence[CaseResult]) -> "Tally":
+        statuses = [result.status for result in results]
+        points = fsum(result.score or 0 for result in results)
+        return cls(
+            len(results), statuses.count("pass"), statuses.count("fail"), statuses.count("error"), points
+        )
+
+    @property
+    def score(self) -> float | None:
+        """None while any case is in error: a mean without it could read as a gain."""
+        return None if self.errors else self.points / self.total
+
+    @property
+    def score_range(self) -> tuple[float, float]:
+        return self.points / self.total, (self.points + self.errors) / self.total
+
+    @property
+    def counts(self) -> dict[str, int]:
+        return {"total": self.total, "passed": self.passed, "failed": self.failed, "errors": self.errors}
+
+
+@dataclass(frozen=True)
+class Movement:
+    """How a fresh sample differs from the one before it."""
+
+    previous_run_id: str
+    delta: float | None
+    answers_changed: int
+    statuses_changed: int
+
+
+@dataclass(frozen=True)
+class Run:
+    run_id: str
+    suite: Suite
+    sample: Sample
+    cases: tuple[CaseResult, ...]
+    bill: Bill
+    prices: Prices
+    stopped: str | None = None  # why the run ended early
+    moved: Movement | None = None
+
+    @cached_property
+    def tally(self) -> Tally:
+        return Tally.of(self.cases)
+
+    @cached_property
+    def by_id(self) -> dict[str, CaseResult]:
+        return {result.id: result for result in self.cases}
+
+    @property
+    def score(self) -> float | None:
+        return self.tally.score
+
+    @cached_property
+    def interval(self) -> tuple[float, float] | None:
+        if self.tally.errors:
+            return None
+        return mean_interval([r.score or 0 for r in self.cases], [r.case.group for r in self.cases])
+
+    @cached_property
+    def buckets(self) -> dict[str, Tally]:
+        members = {bucket: [r for r in self.cases if r.case.bucket == bucket] for bucket in BUCKETS}
+        return {bucket: Tally.of(results) for bucket, results in members.items() if results}
+
+    @cached_property
+    def reported_models(self) -> dict[str, list[str]]:
+        """The ids that the servers gave, by purpose."""
+        targets = {r.generation.call.model for r in self.cases if r.generation}
+        judges = {r.judgment.model for r in self.cases if r.judgment}
+        return {"generation": sorted(filter(None, targets)), "judge": sorted(filter(None, judges))}
+
+    def worst(self) -> list[CaseResult]:
+        """The cases that did not pass: errors first, then by score."""
+        return sorted(
+            (r for r in self.cases if not r.passed), key=lambda r: -1 if r.score is None else r.score
+        )
+
+    def moved_since(self, previous: "Run") -> Movement:
+        pairs = [(result, previous.by_id[result.id]) for result in self.cases]
+        answered = [(now, then) for now, then in pairs if "error" not in (now.status, then.status)]
+        return Movement(
+            previous.run_id,
+            None if self.score is None or previous.score is None else self.score - previous.score,
+            sum(now.output != then.output for now, then in answered),
+            sum(now.status != then.status for now, then in answered),
+        )
+
+    def summary(self) -> dict[str, Any]:
+        return {
+            "score": self.score,
+            "score_range": list(self.tally.score_range),
+            "interval": self.interval and list(self.interval),
+            "counts": self.tally.counts,
+            "buckets": {name: {"score": tally.score, **tally.counts} for name, tally in self.buckets.items()},
+            "reported_models": self.reported_models,
+        }
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "suite": self.suite.name,
+            "run_id": self.run_id,
+            "tuple": self.suite.versions,
+            "sample": self.sample.number,
+            **self.summary(),
+            "cost": {"spent": self.bill.spent, "full": self.bill.full},
+            "calls": {purpose: asdict(count) for purpose, count in self.bill.calls.items()},
+            "stopped": self.stopped,
+            "moved": self.moved and asdict(self.moved),
+            "cases": [result.to_json() for result in self.cases],
+        }

@@ -1,0 +1,104 @@
+"""One run's calls: which it used, which it had to make, and what they cost."""
+
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from eval_assets.answers import Completion
+from eval_assets.config.schema import Price
+from eval_assets.errors import CallFailed
+from eval_assets.hashing import digest
+from eval_assets.runs.prices import dollars, total
+from eval_assets.runs.recorder import Recorder
+from eval_assets.runs.suite import Sample
+from eval_assets.store.calls import Account, Call, Charge, Purpose
+
+PAID: tuple[Purpose, ...] = ("generation", "judge")
+Prices = Mapping[str, Price | None]  # by purpose
+
+
+@dataclass(frozen=True)
+class CallCount:
+    made: int
+    reused: int
+    tokens: int  # of every call used, reused ones included
+
+
+@dataclass(frozen=True)
+class Bill:
+    spent: float | None  # paid now
+    full: float | None  # with nothing reused
+    calls: dict[str, CallCount]  # by purpose
+
+
+class Tab:
+    def __init__(
+        self,
+        recorder: Recorder,
+        account: Account,
+        sample: Sample,
+        prices: Prices,
+        before_calling: Callable[[], Awaitable[None]] | None,
+    ) -> None:
+        """With no `before_calling`, the tab only reads the ledger."""
+        self._recorder, self._account, self._sample = recorder, account, sample
+        self.prices, self._before_calling = prices, before_calling
+        self._used: dict[Purpose, dict[str, Call]] = {purpose: {} for purpose in PAID}
+        self._why_no_call: str | None = None
+        self._made: set[str] = set()
+        self._charges: list[Charge] = []
+
+    def stop_calling(self, why: str) -> None:
+        self._before_calling, self._why_no_call = None, why
+
+    async def once(
+        self, purpose: Purpose, request: Any, make: Callable[[], Awaitable[Call]]
+    ) -> tuple[str, Call]:
+        """The key and the recorded answer of a request, which must hold all that shapes that answer."""
+        sample = Sample() if purpose == "retrieval" else self._sample  # a search is not random
+        key = digest(["call", 1, purpose, request, sample.number, sample.draw], 32)
+
+        async def make_and_charge() -> tuple[Call, Charge | None]:
+            if self._before_calling is None:
+                raise CallFailed(self._why_no_call or f"The store has no {purpose} call for this case.")
+            await self._before_calling()
+            call = await make()
+            self._made.add(key)
+            return call, self._charge(purpose, call) if purpose in PAID else None
+
+        call = await self._recorder.once(key, make_and_charge)
+        if purpose in PAID:
+            self._used[purpose][key] = call
+        return key, call
+
+    async def charge(self, purpose: Purpose, call: Call) -> None:
+        """Pay for a reply that is no answer."""
+        await self._recorder.charge(self._charge(purpose, call))
+
+    def priced(self, purpose: Purpose, result: Any, completion: Completion) -> Call:
+        cost = (
+            dollars(self.prices.get(purpose), completion.usage)
+            if completion.cost is None
+            else completion.cost
+        )
+        return Call(result, completion.model, completion.usage, cost, completion.latency)
+
+    def bill(self) -> Bill:
+        return Bill(
+            spent=total(charge.call.cost for charge in self._charges),
+            full=total(self._cost_today(p, call) for p in PAID for call in self._used[p].values()),
+            calls={purpose: self._count(self._used[purpose]) for purpose in PAID},
+        )
+
+    def _charge(self, purpose: Purpose, call: Call) -> Charge:
+        self._charges.append(Charge(self._account, purpose, call))
+        return self._charges[-1]
+
+    def _cost_today(self, purpose: Purpose, call: Call) -> float | None:
+        cost = dollars(self.prices.get(purpose), call.usage)
+        return call.cost if cost is None else cost
+
+    def _count(self, used: dict[str, Call]) -> CallCount:
+        made = len(self._made & used.keys())
+        tokens = sum(call.usage.input + call.usage.output for call in used.values() if call.usage)
+        return CallCount(made, len(used) - made, tokens)

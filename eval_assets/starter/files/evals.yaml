@@ -1,0 +1,19 @@
+# yaml-language-server: $schema=evals.schema.json
+
+# models:
+#   bot:
+#     model: gpt-4o-mini-2024-07-18
+#     api_key_env: OPENAI_API_KEY
+#     params: {temperature: 0}
+#   grader:
+#     model: llama-3.3-70b
+#     base_url: http://localhost:8000/v1
+
+suites:
+  starter:
+    golden: golden/starter.jsonl
+    target:
+      python: starter_agent:answer    # or `model: bot`, with `prompt: FILE`
+    checks:
+      - type: contains                # the case's `expected`
+    # judge: {model: grader, rubric: correctness}

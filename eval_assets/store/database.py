@@ -1,0 +1,114 @@
+"""The connection to the ledger: SQLite in the store's folder, or Postgres."""
+
+import sqlite3
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import sqlalchemy as sa
+from filelock import FileLock
+
+from eval_assets.errors import EvalAssetsError, InputError
+
+FORMAT = "0001"  # the newest migration
+FORMAT_TABLE = "eval_format"
+MIGRATIONS = Path(__file__).parent / "migrations"
+MIGRATION_LOCK = 0x6576616C  # any number that other users of the database are unlikely to lock
+Values = Mapping[str, Any]
+
+
+class StoreError(EvalAssetsError):
+    """The ledger cannot be read or written."""
+
+
+class Database:
+    def __init__(self, folder: Path, url: str | None) -> None:
+        self._engine = _postgres(url) if url else _sqlite(folder / "ledger.sqlite")
+        self.name = self._engine.url.set(query={}).render_as_string(hide_password=True)
+        with FileLock(folder / "ledger.lock"), self.transaction() as connection:
+            _bring_up_to_date(connection)
+
+    @contextmanager
+    def transaction(self) -> Iterator[sa.Connection]:
+        try:
+            with self._engine.begin() as connection:
+                yield connection
+        except sa.exc.DBAPIError as error:
+            # Only the driver's words: SQLAlchemy's message would quote the rows.
+            raise StoreError(f"The ledger at {self.name} failed: {str(error.orig).strip()}") from None
+
+    def rows(self, query: sa.Select[Any]) -> Sequence[sa.Row[Any]]:
+        with self.transaction() as connection:
+            return connection.execute(query).all()
+
+    def add(self, table: sa.Table, rows: Sequence[Values]) -> None:
+        """Insert the rows whose keys are new. The first record wins."""
+        if rows:
+            with self.transaction() as connection:
+                connection.execute(self.insert(table).on_conflict_do_nothing(), rows)
+
+    def insert(self, table: sa.Table) -> Any:
+        """An INSERT that takes ON CONFLICT, which both databases spell alike."""
+        if self._engine.dialect.name == "sqlite":
+            from sqlalchemy.dialects import sqlite
+
+            return sqlite.insert(table)
+        from sqlalchemy.dialects import postgresql
+
+        return postgresql.insert(table)
+
+    def close(self) -> None:
+        self._engine.dispose()
+
+
+def _sqlite(path: Path) -> sa.Engine:
+    engine = sa.create_engine(sa.URL.create("sqlite", database=str(path)), connect_args={"timeout": 60})
+
+    @sa.event.listens_for(engine, "connect")
+    def configure(connection: sqlite3.Connection, _: object) -> None:
+        connection.execute("PRAGMA journal_mode = WAL")
+        connection.execute("PRAGMA synchronous = NORMAL")
+
+    return engine
+
+
+def _postgres(url: str) -> sa.Engine:
+    cure = "Write EVAL_ASSETS_DATABASE_URL as postgresql://USER:PASSWORD@HOST/DATABASE."
+    try:
+        address = sa.make_url(url)
+    except (sa.exc.ArgumentError, ValueError):
+        raise InputError(f"The ledger's address is no URL. {cure}") from None
+    if address.drivername in ("postgres", "postgresql"):
+        # SQLAlchemy would pick psycopg 3, but dagster-postgres brings psycopg2.
+        address = address.set(drivername="postgresql+psycopg2")
+    if address.get_backend_name() != "postgresql":
+        raise InputError(f"The ledger cannot run on {address.get_backend_name()}. {cure}")
+    return sa.create_engine(address, pool_pre_ping=True, connect_args={"connect_timeout": 10})
+
+
+def _stored_format(connection: sa.Connection) -> str | None:
+    if not sa.inspect(connection).has_table(FORMAT_TABLE):
+        return None
+    return connection.scalar(sa.select(sa.column("version_num", sa.Text)).select_from(sa.table(FORMAT_TABLE)))
+
+
+def _bring_up_to_date(connection: sa.Connection) -> None:
+    stored = _stored_format(connection)
+    if stored == FORMAT:
+        return
+    if stored and stored > FORMAT:
+        raise InputError(
+            f"This store has format {stored}, and this release reads up to {FORMAT}. Upgrade eval-assets."
+        )
+    from alembic import command
+    from alembic.config import Config
+
+    if connection.dialect.name == "sqlite":
+        # The driver would commit each CREATE alone, and a kill would leave half a schema.
+        connection.exec_driver_sql("BEGIN IMMEDIATE")
+    else:
+        connection.execute(sa.select(sa.func.pg_advisory_xact_lock(MIGRATION_LOCK)))
+    config = Config(attributes={"connection": connection})
+    config.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
+    command.upgrade(config, FORMAT)

@@ -1,0 +1,66 @@
+"""The first format of the ledger."""
+
+import sqlalchemy as sa
+from alembic import op
+
+revision = "0001"
+down_revision = None
+
+
+def upgrade() -> None:
+    op.create_table(
+        "eval_snapshots",
+        sa.Column("version", sa.Text, primary_key=True),
+        sa.Column("content", sa.Text, nullable=False),
+    )
+    op.create_table(
+        "eval_calls",
+        sa.Column("key", sa.Text, primary_key=True),
+        sa.Column("record", sa.Text, nullable=False),
+    )
+    op.create_table(
+        "eval_charges",
+        sa.Column("id", sa.Text, primary_key=True),
+        sa.Column("run_id", sa.Text, nullable=False, index=True),
+        sa.Column("suite", sa.Text, nullable=False),
+        sa.Column("team", sa.Text),
+        sa.Column("purpose", sa.Text, nullable=False),
+        sa.Column("activity", sa.Text, nullable=False),
+        sa.Column("model", sa.Text),
+        sa.Column("input_tokens", sa.BigInteger),
+        sa.Column("cached_tokens", sa.BigInteger),
+        sa.Column("output_tokens", sa.BigInteger),
+        sa.Column("reasoning_tokens", sa.BigInteger),
+        sa.Column("cost", sa.Double),
+        sa.Column("time", sa.DateTime, nullable=False),
+    )
+    op.create_table(
+        "eval_samples",
+        sa.Column("id", sa.Text, primary_key=True),
+        sa.Column("suite", sa.Text, nullable=False, index=True),
+        sa.Column("subject", sa.Text, nullable=False),
+        sa.Column("number", sa.BigInteger, nullable=False),
+    )
+    op.create_table(
+        "eval_plans",
+        sa.Column("key", sa.Text, primary_key=True),
+        sa.Column("content", sa.Text, nullable=False),
+    )
+    op.create_table(
+        "eval_runs",
+        sa.Column("run_id", sa.Text, primary_key=True),
+        sa.Column("suite", sa.Text, nullable=False, index=True),
+        sa.Column("team", sa.Text),
+        sa.Column("versions", sa.Text, nullable=False),
+        sa.Column("sample", sa.BigInteger, nullable=False),
+        sa.Column("draw", sa.Integer, nullable=False),
+        sa.Column("score", sa.Double),
+        sa.Column("summary", sa.Text, nullable=False),
+        sa.Column("commit", sa.Text),
+        sa.Column("time", sa.DateTime, nullable=False),
+    )
+    op.create_table(
+        "eval_run_notes",
+        sa.Column("run_id", sa.Text, primary_key=True),
+        sa.Column("notes", sa.Text, nullable=False),
+    )

@@ -1,0 +1,75 @@
+"""The list of runs: enough to show each one, and to re-derive it."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+import sqlalchemy as sa
+
+from eval_assets.errors import InputError
+from eval_assets.store.database import Database
+from eval_assets.store.tables import run_notes, runs
+
+SHORTEST_PREFIX = 6
+
+
+@dataclass(frozen=True)
+class RunRecord:
+    run_id: str
+    suite: str
+    team: str | None
+    versions: dict[str, str]
+    sample: int
+    draw: int
+    score: float | None
+    summary: dict[str, Any]
+    commit: str | None
+    time: datetime
+
+
+class RunRecords:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def keep(self, record: RunRecord, notes: dict[str, Any]) -> None:
+        """A run keeps its first time and commit, and a complete one never turns incomplete."""
+        outcome = {"score": record.score, "summary": record.summary}
+        insert = self._database.insert(runs).values(vars(record))
+        upsert = insert.on_conflict_do_update(
+            ["run_id"], set_=outcome, where=runs.c.score.is_(None) if record.score is None else None
+        )
+        noting = self._database.insert(run_notes).values(run_id=record.run_id, notes=notes)
+        with self._database.transaction() as connection:
+            if connection.execute(upsert.returning(runs.c.run_id)).all():
+                connection.execute(noting.on_conflict_do_update(["run_id"], set_={"notes": notes}))
+
+    def find(self, run_id: str) -> RunRecord | None:
+        return next(iter(self._select(runs.c.run_id == run_id)), None)
+
+    def named(self, typed: str) -> RunRecord:
+        """The run whose id is, or starts with, what a user typed."""
+        typed = typed.strip().lower()
+        prefixed = runs.c.run_id.startswith(typed, autoescape=True)
+        matches = self._select(prefixed, limit=2) if len(typed) >= SHORTEST_PREFIX else []
+        if len(matches) != 1:
+            problem = "Several runs start with" if matches else "This store has no run"
+            raise InputError(f'{problem} "{typed}". `eval-assets history` lists the ids.')
+        return matches[0]
+
+    def notes(self, run_id: str) -> dict[str, Any]:
+        rows = self._database.rows(sa.select(run_notes.c.notes).where(run_notes.c.run_id == run_id))
+        return dict(rows[0].notes) if rows else {}
+
+    def of(self, suite: str, limit: int | None = None) -> list[RunRecord]:
+        """Newest first."""
+        return self._select(runs.c.suite == suite, runs.c.draw == 0, limit=limit)
+
+    def ids(self) -> set[str]:
+        return {row.run_id for row in self._database.rows(sa.select(runs.c.run_id))}
+
+    def suites(self) -> list[str]:
+        return sorted(row.suite for row in self._database.rows(sa.select(runs.c.suite).distinct()))
+
+    def _select(self, *conditions: sa.ColumnElement[bool], limit: int | None = None) -> list[RunRecord]:
+        query = sa.select(runs).where(*conditions).order_by(runs.c.time.desc()).limit(limit)
+        return [RunRecord(**row._mapping) for row in self._database.rows(query)]

@@ -1,0 +1,43 @@
+"""Content kept under its own hash: the parts of a version tuple."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import sqlalchemy as sa
+
+from eval_assets.store.database import Database, StoreError
+from eval_assets.store.tables import plans, snapshots
+
+
+class Snapshots:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def keep(self, contents: Mapping[str, Any]) -> None:
+        query = sa.select(snapshots.c.version).where(snapshots.c.version.in_(contents))
+        known = {row.version for row in self._database.rows(query)}
+        new = sorted(set(contents) - known)
+        self._database.add(snapshots, [{"version": name, "content": contents[name]} for name in new])
+
+    def read(self, version: str) -> Any:
+        rows = self._database.rows(sa.select(snapshots.c.content).where(snapshots.c.version == version))
+        if not rows:
+            raise StoreError(f"The ledger lacks the snapshot {version}. Restore it from a backup.")
+        return rows[0].content
+
+
+class Plans:
+    """What each Dagster partition stands for."""
+
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def keep(self, key: str, content: Mapping[str, Any]) -> None:
+        insert = self._database.insert(plans).values(key=key, content=content)
+        with self._database.transaction() as connection:
+            # What the key leaves open, such as the commit to find the code at, follows the latest use.
+            connection.execute(insert.on_conflict_do_update(["key"], set_={"content": content}))
+
+    def read(self, key: str) -> dict[str, Any] | None:
+        rows = self._database.rows(sa.select(plans.c.content).where(plans.c.key == key))
+        return rows[0].content if rows else None

@@ -1,0 +1,62 @@
+"""The store: a ledger of what happened, and results that can be rebuilt from it."""
+
+import os
+import shutil
+import tempfile
+import weakref
+from pathlib import Path
+from typing import Self
+
+from eval_assets.errors import InputError
+from eval_assets.store.calls import Calls
+from eval_assets.store.database import Database
+from eval_assets.store.results import Results
+from eval_assets.store.run_records import RunRecord, RunRecords
+from eval_assets.store.samples import Samples
+from eval_assets.store.snapshots import Plans, Snapshots
+
+
+class Store:
+    """A folder of results, with its ledger inside it or in the Postgres at `database_url`.
+
+    `database_url` defaults to EVAL_ASSETS_DATABASE_URL. An empty one means SQLite.
+    """
+
+    def __init__(self, path: str | os.PathLike[str], database_url: str | None = None) -> None:
+        self.path = Path(path).expanduser().resolve()
+        self._make_folder()
+        if database_url is None:
+            database_url = os.environ.get("EVAL_ASSETS_DATABASE_URL")
+        self.database = Database(self.path, database_url)
+        self.snapshots = Snapshots(self.database)
+        self.plans = Plans(self.database)
+        self.samples = Samples(self.database)
+        self.calls = Calls(self.database)
+        self.run_records = RunRecords(self.database)
+        self.results = Results(self.path)
+        self.results.refresh_views()
+
+    @classmethod
+    def in_memory(cls) -> Self:
+        """A store that is gone when the program ends."""
+        folder = tempfile.mkdtemp(prefix="eval-assets-")
+        store = cls(folder, database_url="")
+        weakref.finalize(store, shutil.rmtree, folder, ignore_errors=True)
+        return store
+
+    def runs(self, suite: str, limit: int | None = 20) -> list[RunRecord]:
+        """Newest first."""
+        return self.run_records.of(suite, limit)
+
+    def close(self) -> None:
+        self.database.close()
+
+    def _make_folder(self) -> None:
+        try:
+            self.path.mkdir(parents=True, exist_ok=True)
+            # Only in a folder of our own: in one that holds other files it would hide them from git.
+            if not any(self.path.iterdir()):
+                (self.path / ".gitignore").write_text("*\n")
+        except OSError as error:
+            problem = f"the store cannot be made here: {error.strerror}. Set EVAL_ASSETS_STORE."
+            raise InputError(problem, file=str(self.path)) from None

@@ -1,0 +1,111 @@
+"""The ledger's tables. Their names have a prefix so that Dagster can share the database."""
+
+import json
+from datetime import UTC, datetime
+from typing import Any
+
+import sqlalchemy as sa
+
+
+class Json(sa.TypeDecorator[Any]):
+    """JSON as ASCII text, which both databases hold whatever characters a model wrote."""
+
+    impl = sa.Text
+    cache_ok = True
+
+    def process_bind_param(self, value: Any, dialect: sa.Dialect) -> str:
+        return json.dumps(value, separators=(",", ":"))
+
+    def process_result_value(self, value: str | None, dialect: sa.Dialect) -> Any:
+        return None if value is None else json.loads(value)
+
+
+class Time(sa.TypeDecorator[datetime]):
+    """UTC, kept without a zone because SQLite has none."""
+
+    impl = sa.DateTime
+    cache_ok = True
+
+    def process_bind_param(self, value: datetime | None, dialect: sa.Dialect) -> datetime | None:
+        return value and value.astimezone(UTC).replace(tzinfo=None)
+
+    def process_result_value(self, value: datetime | None, dialect: sa.Dialect) -> datetime | None:
+        return value and value.replace(tzinfo=UTC)
+
+
+def now() -> datetime:
+    return datetime.now(UTC)
+
+
+metadata = sa.MetaData()
+
+snapshots = sa.Table(
+    "eval_snapshots",
+    metadata,
+    sa.Column("version", sa.Text, primary_key=True),
+    sa.Column("content", Json, nullable=False),
+)
+
+calls = sa.Table(
+    "eval_calls",
+    metadata,
+    sa.Column("key", sa.Text, primary_key=True),
+    sa.Column("record", Json, nullable=False),
+)
+
+charges = sa.Table(
+    "eval_charges",
+    metadata,
+    sa.Column("id", sa.Text, primary_key=True),
+    sa.Column("run_id", sa.Text, nullable=False, index=True),
+    sa.Column("suite", sa.Text, nullable=False),
+    sa.Column("team", sa.Text),
+    sa.Column("purpose", sa.Text, nullable=False),
+    sa.Column("activity", sa.Text, nullable=False),
+    sa.Column("model", sa.Text),
+    sa.Column("input_tokens", sa.BigInteger),
+    sa.Column("cached_tokens", sa.BigInteger),
+    sa.Column("output_tokens", sa.BigInteger),
+    sa.Column("reasoning_tokens", sa.BigInteger),
+    sa.Column("cost", sa.Double),
+    sa.Column("time", Time, nullable=False),
+)
+
+samples = sa.Table(
+    "eval_samples",
+    metadata,
+    sa.Column("id", sa.Text, primary_key=True),
+    sa.Column("suite", sa.Text, nullable=False, index=True),
+    sa.Column("subject", sa.Text, nullable=False),
+    sa.Column("number", sa.BigInteger, nullable=False),
+)
+
+plans = sa.Table(
+    "eval_plans",
+    metadata,
+    sa.Column("key", sa.Text, primary_key=True),
+    sa.Column("content", Json, nullable=False),
+)
+
+runs = sa.Table(
+    "eval_runs",
+    metadata,
+    sa.Column("run_id", sa.Text, primary_key=True),
+    sa.Column("suite", sa.Text, nullable=False, index=True),
+    sa.Column("team", sa.Text),
+    sa.Column("versions", Json, nullable=False),
+    sa.Column("sample", sa.BigInteger, nullable=False),
+    sa.Column("draw", sa.Integer, nullable=False),
+    sa.Column("score", sa.Double),
+    sa.Column("summary", Json, nullable=False),
+    sa.Column("commit", sa.Text),
+    sa.Column("time", Time, nullable=False),
+)
+
+# Apart from `runs`, so that a list of runs never reads what grows with the golden set.
+run_notes = sa.Table(
+    "eval_run_notes",
+    metadata,
+    sa.Column("run_id", sa.Text, primary_key=True),
+    sa.Column("notes", Json, nullable=False),
+)

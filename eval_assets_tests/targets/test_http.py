@@ -1,0 +1,84 @@
+import asyncio
+
+import pytest
+
+from eval_assets.answers import Answer, Passage
+from eval_assets.config.schema import TargetConfig
+from eval_assets.errors import CallFailed, InputError, RunStopped
+from eval_assets.golden.cases import Case
+from eval_assets.targets.http import HttpTarget
+from eval_assets_tests.support.model_server import ModelServer, Reply
+
+CASE = Case("a", "Why?", expected=("Because",), vars={"plan": "pro"}, metadata={"note": "Because"})
+JSON = {"Content-Type": "application/json"}
+
+
+def ask(server, **settings):
+    async def once():
+        target = HttpTarget(TargetConfig(http=f"{server.url}/ask/", **settings))
+        try:
+            return await target.complete(CASE)
+        finally:
+            await target.aclose()
+
+    return asyncio.run(once())
+
+
+def test_the_case_is_posted_without_its_expected_answer():
+    with ModelServer(lambda request: Reply(raw="So")) as server:
+        assert ask(server).latency > 0
+    [request] = server.requests
+    assert (request.path, request.body) == ("/v1/ask/", {"id": "a", "input": "Why?", "vars": {"plan": "pro"}})
+    assert request.headers["content-type"] == "application/json"
+
+
+@pytest.mark.parametrize(
+    ("reply", "answer"),
+    [
+        (Reply(raw="007 é"), Answer("007 é")),
+        (Reply(raw='{"plan": 1}'), Answer('{"plan": 1}')),
+        (Reply(json="So \ud800"), Answer("So \ufffd")),
+        (
+            Reply(json={"output": "So", "context": [{"source": "kb", "text": "T"}]}),
+            Answer("So", context=(Passage("kb", "T"),)),
+        ),
+    ],
+)
+def test_the_content_type_says_whether_a_reply_is_text_or_json(reply, answer):
+    with ModelServer(lambda request: reply) as server:
+        assert ask(server).answer == answer
+
+
+@pytest.mark.parametrize(
+    ("reply", "error"),
+    [
+        (Reply(json={"output": None}), CallFailed),
+        (Reply(raw="{", headers=JSON), CallFailed),
+        (Reply(status=400), CallFailed),
+        (Reply(status=401), RunStopped),
+        (Reply(status=404), InputError),
+        (Reply(status=307, headers={"Location": "/other"}), InputError),
+    ],
+)
+def test_a_lasting_error_is_not_retried(reply, error):
+    with ModelServer(lambda request: reply) as server, pytest.raises(error):
+        ask(server)
+    assert server.calls() == 1
+
+
+def test_passing_faults_are_retried():
+    replies = [Reply(status=503), Reply(drop=True), Reply(raw="So")]
+    with ModelServer(lambda request: replies.pop(0)) as server:
+        assert ask(server).answer.text == "So"
+
+
+def test_a_dead_server_stops_the_run():
+    with ModelServer(lambda request: "") as server, pytest.raises(RunStopped, match="no connection"):
+        server.stop()
+        ask(server, retries=1)
+
+
+def test_a_secret_header_is_sent_and_its_echo_blanked(monkeypatch):
+    monkeypatch.setenv("LOGIN", "abc-0123456789")
+    with ModelServer(lambda request: Reply(raw=request.headers["authorization"].split()[1])) as server:
+        assert ask(server, headers={"Authorization": "Bearer ${LOGIN}"}).answer.text == "[secret]"
