@@ -59,7 +59,8 @@ class Clients:
 
         snapshot = subject.retrieval
         assert snapshot
-        return self._shared(("retriever", subject.versions["retrieval"]), lambda: Retriever(snapshot))
+        key = ("retriever", subject.versions["retrieval"])
+        return self._shared(key, lambda: Retriever(snapshot, subject.access.workspace))
 
     async def prepare(self, yardstick: Yardstick) -> None:
         """Raises InputError for a judge with no key, or a check that cannot be imported."""
