@@ -19,7 +19,9 @@ def embed(model_name: str | ModelSource, texts: Sequence[str]) -> NDArray[np.flo
     source = find_model(model_name) if isinstance(model_name, str) else model_name
     places = {text: place for place, text in enumerate(dict.fromkeys(texts))}
     with _lock:
-        vectors = _load(source).encode(list(places) or [""], normalize_embeddings=True, show_progress_bar=False)
+        vectors = _load(source).encode(
+            list(places) or [""], normalize_embeddings=True, show_progress_bar=False
+        )
     return np.asarray(vectors, dtype=np.float32)[[places[text] for text in texts]]
 
 

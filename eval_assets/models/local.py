@@ -14,6 +14,7 @@ from eval_assets.models.local_generation import Generator, read_decoding
 
 def local_identity(config: ModelConfig, workspace: Workspace) -> dict[str, Any]:
     """All that shapes the model's answers."""
+    read_decoding(config.params)  # refused here, a bad setting has its line and no call is yet made
     source = _source(config, workspace)
     version = {"files": source.content} if source.folder else {"revision": source.revision or "main"}
     return {"local": source.name, **version, "params": config.params}

@@ -76,6 +76,8 @@ class Generator:
         return [self._completion(call, row[start:]) for call, row in zip(batch, rows.tolist(), strict=True)]
 
     def _tokens(self, messages: list[Message]) -> list[int]:
+        if any(map(_has_attachment, messages)):
+            raise CallFailed("a local model reads only text. For images or audio, use a model on a server.")
         turns = [{**message, "content": message_text(message)} for message in messages]
         if self._tokenizer.chat_template:
             text = self._tokenizer.apply_chat_template(turns, add_generation_prompt=True, tokenize=False)
@@ -87,6 +89,11 @@ class Generator:
         text = self._tokenizer.decode(tokens[:end], skip_special_tokens=True).strip()
         usage = Usage(input=call.length, output=len(tokens) if end is None else end + 1)
         return Completion(Answer(text, cut_off=end is None), usage, self._loaded.reported_id)
+
+
+def _has_attachment(message: Message) -> bool:
+    content = message.get("content")
+    return isinstance(content, list) and any("text" not in part for part in content)
 
 
 def _plain_text(turns: list[Message]) -> str:

@@ -32,12 +32,12 @@ def opening(source: ModelSource, marker: str = "config.json") -> Iterator[Path]:
         raise model_error(source.name, 'needs the `local` extra. Run: pip install "eval-assets[local]"')
     _silence_libraries()
     folder = fetch(source, marker)
-    # Without a vocabulary transformers makes an empty tokenizer, and every answer is then noise.
-    needs = {marker: (folder / marker).is_file(), "weights": has_weights(folder)}
-    for part, present in {**needs, "tokenizer": has_vocabulary(folder)}.items():
-        if not present:
-            raise model_error(source.name, f"has no {part}. Name a model that was saved whole.")
     try:
+        # Without a vocabulary transformers makes an empty tokenizer, and every answer is then noise.
+        needs = {marker: (folder / marker).is_file(), "weights": has_weights(folder)}
+        for part, present in {**needs, "tokenizer": has_vocabulary(folder)}.items():
+            if not present:
+                raise model_error(source.name, f"has no {part}. Name a model that was saved whole.")
         yield folder
     except EvalAssetsError:
         raise

@@ -89,4 +89,4 @@ def _read(path: Path, name: str) -> str:
     if NOT_TEXT.search(name) or not path.is_file() or "\0" in (text := read_text(path, name)):
         cure = "Export it as text or Markdown, or move it out of the folder."
         raise InputError(f"retrieval reads only text files. {cure}", file=name)
-    return re.sub(r"\r\n?", "\n", text).strip()
+    return unicodedata.normalize("NFC", text).strip()
