@@ -1,0 +1,120 @@
+"""Scores public data through `eval-assets run`, and compares with the figures that its authors recorded.
+
+Usage: python benchmarks/public_data.py DATA_FOLDER [--only gsm8k|squad]
+docs/public-data.md describes the folder.
+"""
+
+import argparse
+import json
+import os
+import re
+import string
+import subprocess
+import sys
+import tempfile
+import time
+from collections import Counter
+from pathlib import Path
+
+import yaml
+
+SQUAD_PROMPT = "Answer the question from the context.\n\nContext: {{ passage }}\n\nQuestion: {{ input }}\n"
+LEAST_SQUAD_F1 = 0.81  # the wording of the prompt moves the score by a few points
+
+
+def read_rows(path):
+    with path.open(encoding="utf-8") as lines:
+        return [json.loads(line) for line in lines]
+
+
+def write_rows(path, rows):
+    path.write_text("".join(json.dumps(row) + "\n" for row in rows), encoding="utf-8")
+
+
+def run(project, config):
+    """Each suite's run by name, and the seconds that the command took."""
+    (project / "evals.yaml").write_text(yaml.safe_dump(config))
+    # The user's own store would be written to, and would supply recorded calls.
+    environment = {name: value for name, value in os.environ.items() if not name.startswith("EVAL_ASSETS_")}
+    command = [sys.executable, "-m", "eval_assets", "run", "--json"]
+    started = time.perf_counter()
+    done = subprocess.run(command, cwd=project, env=environment, stdout=subprocess.PIPE, text=True)
+    if done.returncode:
+        sys.exit(f"eval-assets run ended with exit code {done.returncode}.")
+    return {
+        suite["suite"]: suite for suite in json.loads(done.stdout)["suites"]
+    }, time.perf_counter() - started
+
+
+def gsm8k(data, project):
+    rows = read_rows(data / "gsm8k/gsm8k.jsonl")
+    cases = [{"id": row["id"], "input": row["question"], "expected": row["answer"]} for row in rows]
+    write_rows(project / "golden.jsonl", cases)
+    suites = {}
+    for system in rows[0]["systems"]:
+        outputs = [{"id": row["id"], "output": row["systems"][system]["solution"]} for row in rows]
+        write_rows(project / f"{system}.jsonl", outputs)
+        suites[system] = {
+            "golden": "golden.jsonl",
+            "target": {"outputs": f"{system}.jsonl"},
+            "checks": [{"type": "number", "extract": "A: (.*)"}],
+        }
+    runs, seconds = run(project, {"suites": suites})
+    differences = 0
+    for system in suites:
+        passed = {case["id"] for case in runs[system]["cases"] if case["status"] == "pass"}
+        correct = {row["id"] for row in rows if row["systems"][system]["is_correct"]}
+        differing = sorted(passed ^ correct)
+        differences += len(differing)
+        print(f"gsm8k {system}: {len(passed)} of {len(rows)}; recorded {len(correct)}; differing {differing}")
+    print(f"gsm8k: {seconds:.0f} s")
+    return differences == 0
+
+
+def squad_f1(gold, answer):
+    """SQuAD's measure, sharing no code with the product's scorer."""
+
+    def words(text):
+        bare = text.lower().translate(str.maketrans("", "", string.punctuation))
+        return Counter(re.sub(r"\b(a|an|the)\b", " ", bare).split())
+
+    wanted, given = words(gold), words(answer)
+    return 2 * (wanted & given).total() / (wanted.total() + given.total() or 1)
+
+
+def squad(data, project):
+    rows = [row for row in read_rows(data / "squad/squad2_dev_400.jsonl") if not row["is_impossible"]]
+    cases = [
+        {"id": r["id"], "input": r["question"], "expected": r["answers"], "vars": {"passage": r["context"]}}
+        for r in rows
+    ]
+    write_rows(project / "golden.jsonl", cases)
+    (project / "prompt.md").write_text(SQUAD_PROMPT)
+    model = {"local": "google/flan-t5-small", "params": {"max_new_tokens": 32}}
+    suite = {"golden": "golden.jsonl", "target": {"model": "t5", "prompt": "prompt.md"}, "scorer": "token_f1"}
+    runs, seconds = run(project, {"models": {"t5": model}, "suites": {"squad": suite}})
+    score = runs["squad"]["score"]
+    print(f"squad flan-t5-small: token F1 {score:.3f} on {len(rows)} questions; {seconds:.0f} s")
+    outputs = {case["id"]: case["output"] for case in runs["squad"]["cases"]}
+    own = sum(max(squad_f1(gold, outputs[row["id"]]) for gold in row["answers"]) for row in rows) / len(rows)
+    print(f"squad: the same answers under SQuAD's own normalization: {own:.3f}")
+    return score >= LEAST_SQUAD_F1 and abs(score - own) < 0.01
+
+
+def main():
+    benchmarks = {"gsm8k": gsm8k, "squad": squad}
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("data_folder", type=Path)
+    parser.add_argument("--only", choices=benchmarks)
+    arguments = parser.parse_args()
+    missed = []
+    for name in [arguments.only] if arguments.only else benchmarks:
+        with tempfile.TemporaryDirectory() as project:
+            if not benchmarks[name](arguments.data_folder, Path(project)):
+                missed.append(name)
+    if missed:
+        sys.exit(f"Not as expected: {', '.join(missed)}.")
+
+
+if __name__ == "__main__":
+    main()
