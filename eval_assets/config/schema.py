@@ -81,7 +81,9 @@ class TargetConfig(Settings):
     command: Command | None = None
     http: str | None = Field(None, description="A URL that takes one case by POST.")
     outputs: str | None = Field(None, description="A file with rows of `id` and `output`.")
-    version: Text | None = Field(None, description="A new one forces new calls. `http` is reused only under one.")
+    version: Text | None = Field(
+        None, description="A new one forces new calls. `http` is reused only under one."
+    )
     depends_on: list[str] | None = Field(None, min_length=1, description="The paths that version the code.")
     setup: Command | str | None = Field(None, description="Runs once in each checkout, before any case.")
     models: list[str] = Field([], description="The models that the code uses: names under `models`, or ids.")

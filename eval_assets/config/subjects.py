@@ -35,7 +35,12 @@ class _Reader:
         with self._project.blaming(*self._keys):
             if target.model is None:
                 model = {**self._code_or_file(), "kind": target.kind}
-                return Subject(model, None, self._retrieval(), Access(workspace, target=target, secrets=self._project.secrets))
+                return Subject(
+                    model,
+                    None,
+                    self._retrieval(),
+                    Access(workspace, target=target, secrets=self._project.secrets),
+                )
             config = self._project.model(target.model, *self._keys, "model")
             return Subject(
                 model_identity(self._project, target.model),
@@ -49,7 +54,8 @@ class _Reader:
         if name:
             template = read_text(self._project.path(name, *self._keys, "prompt"), name).rstrip("\n")
             prompt = Prompt(template, name)
-            passages = self._target.retrieval and [Passage("", "")] * self._target.retrieval.top_k
+            retrieval = self._target.retrieval
+            passages = [Passage("", "")] * retrieval.top_k if retrieval else None
             for case in golden.cases:
                 prompt.messages(case, passages)
         tools = self._tools()

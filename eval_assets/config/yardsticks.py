@@ -37,7 +37,11 @@ class _Reader:
         golden = read_golden(self._file(self._settings.golden, "golden"), self._settings.golden)
         golden = GoldenSet.of(map(self._with_files, golden.cases))
         yardstick = self._with_judge(
-            Yardstick(golden, self._rules(golden), access=Access(self._project.workspace, secrets=self._project.secrets))
+            Yardstick(
+                golden,
+                self._rules(golden),
+                access=Access(self._project.workspace, secrets=self._project.secrets),
+            )
         )
         rules, cases = yardstick.rules, golden.cases
         if not (

@@ -33,7 +33,7 @@ def golden_set(context: dg.AssetExecutionContext, session: dg.ResourceParam[Sess
     """The cases that this tuple is scored on, versioned by their content."""
     with explained():
         golden = session.suite(session.plan(context.partition_key)).yardstick.golden
-    sizes = Counter(case.bucket for case in golden.cases)
+    sizes: Counter[str] = Counter(case.bucket for case in golden.cases)
     empty: list[str] = [bucket for bucket in BUCKETS if not sizes[bucket]]
     yield dg.MaterializeResult(
         data_version=dg.DataVersion(golden.version),

@@ -30,7 +30,7 @@ class Target(Protocol):
 class Functions(Protocol):
     async def load(self, function: str) -> None: ...
 
-    async def call(self, function: str, *args: Any, **offered: Any) -> Any: ...
+    async def call(self, function: str, /, *args: Any, **offered: Any) -> Any: ...
 
 
 class Clients:
@@ -112,4 +112,6 @@ def _open_functions(access: Access) -> Functions:
     from eval_assets.code.worker import PythonWorker
 
     assert access.workspace
-    return PythonWorker(access.workspace, concurrency=CHECK_CONCURRENCY, timeout=CHECK_TIMEOUT, secrets=access.secrets)
+    return PythonWorker(
+        access.workspace, concurrency=CHECK_CONCURRENCY, timeout=CHECK_TIMEOUT, secrets=access.secrets
+    )

@@ -38,7 +38,7 @@ class Database:
             # Only the driver's words: SQLAlchemy's message would quote the rows.
             raise StoreError(f"The ledger at {self.name} failed: {str(error.orig).strip()}") from None
 
-    def rows(self, query: sa.Select[Any]) -> Sequence[sa.Row[Any]]:
+    def rows(self, query: sa.Executable) -> Sequence[Any]:
         with self.transaction() as connection:
             return connection.execute(query).all()
 

@@ -1,3 +1,5 @@
+import itertools
+
 import dagster as dg
 import pytest
 
@@ -34,7 +36,7 @@ def failure_of(result):
 def test_the_definitions_load_and_form_one_chain():
     dg.Definitions.validate_loadable(defs)
     graph = defs.resolve_asset_graph()
-    for parent, child in zip(CHAIN, CHAIN[1:], strict=False):
+    for parent, child in itertools.pairwise(CHAIN):
         assert dg.AssetKey(parent) in graph.get(dg.AssetKey(child)).parent_keys
 
 
