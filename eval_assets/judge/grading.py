@@ -98,7 +98,8 @@ class Judge:
         if not answer.text.strip():
             # The question alone can entail a reference that it mentions.
             return Judgment((CriterionGrade(None, 1, 0, "The answer is empty."),))
-        premise = f"{case.question} {answer.text}"
+        # As a sentence: to these models a bare "$99" after a question entails nothing.
+        premise = f"{case.question} {self._stated(answer.text)}"
         calls = [await self._entails(premise, text) for text in case.expected]
         reference, odds = max(
             zip(case.expected, (call.result for call in calls), strict=True),
@@ -108,8 +109,11 @@ class Judge:
         reason = f'The answer {verb} "{reference}" (entailment {odds["entailment"]:.2f}).'
         return Judgment((CriterionGrade(None, 1, float(_is_entailed(odds)), reason),), tuple(calls))
 
+    def _stated(self, text: str) -> str:
+        return self._spec.instructions.replace("{reference}", text.strip().rstrip("."))
+
     async def _entails(self, premise: str, reference: str) -> Call:
-        hypothesis = self._spec.instructions.replace("{reference}", reference.rstrip("."))
+        hypothesis = self._stated(reference)
 
         async def classify() -> Call:
             completion = await self._clients.entailment(self._access).complete(premise, hypothesis)
