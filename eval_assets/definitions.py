@@ -2,6 +2,7 @@
 
 import dagster as dg
 
-from eval_assets.defs.jobs import asset_definitions, run_working_tree
+from eval_assets.defs import jobs
 
-defs = dg.Definitions.merge(asset_definitions, dg.Definitions(jobs=[run_working_tree]))
+# Dagster refuses a module that holds a second Definitions, even an imported one.
+defs = dg.Definitions.merge(jobs.asset_definitions, dg.Definitions(jobs=[jobs.run_working_tree]))

@@ -1,8 +1,14 @@
 import itertools
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
 
 import dagster as dg
 import pytest
 
+import eval_assets
 from eval_assets.definitions import defs
 from eval_assets.defs.instance import open_instance
 from eval_assets_tests.support.model_server import Reply
@@ -95,3 +101,12 @@ def test_an_old_partition_is_derived_from_the_store_not_from_todays_files(projec
     project.server.reset()
     assert launch(instance, f"support-{old['run_id']}").success
     assert (latest(instance, "run_results").metadata["score"].value, project.calls) == (1, (0, 0))
+
+
+def test_dagster_loads_the_workspace_file(project):
+    workspace = Path(eval_assets.__file__).parents[1] / "workspace.yaml"
+    command = [sys.executable, "-m", "dagster", "definitions", "validate", "-w", workspace]
+    (home := project.path / "home").mkdir()
+    shutil.copy(workspace.with_name("dagster.yaml"), home)
+    done = subprocess.run(command, capture_output=True, text=True, env={**os.environ, "DAGSTER_HOME": home})
+    assert done.returncode == 0, done.stdout + done.stderr
