@@ -31,16 +31,16 @@ def write_rows(path, rows):
     path.write_text("".join(json.dumps(row) + "\n" for row in rows), encoding="utf-8")
 
 
-def run(project, config):
+def run(project, config, *arguments, exit_codes=(0,)):
     """Each suite's run by name, and the seconds that the command took."""
     (project / "evals.yaml").write_text(yaml.safe_dump(config))
     # The user's own store would be written to, and would supply recorded calls.
     environment = {name: value for name, value in os.environ.items() if not name.startswith("EVAL_ASSETS_")}
-    command = [sys.executable, "-m", "eval_assets", "run", "--json"]
+    command = [sys.executable, "-m", "eval_assets", *(arguments or ["run"]), "--json"]
     started = time.perf_counter()
     done = subprocess.run(command, cwd=project, env=environment, stdout=subprocess.PIPE, text=True)
-    if done.returncode:
-        sys.exit(f"eval-assets run ended with exit code {done.returncode}.")
+    if done.returncode not in exit_codes:
+        sys.exit(f"eval-assets ended with exit code {done.returncode}.")
     return {
         suite["suite"]: suite for suite in json.loads(done.stdout)["suites"]
     }, time.perf_counter() - started
@@ -68,7 +68,17 @@ def gsm8k(data, project):
         differences += len(differing)
         print(f"gsm8k {system}: {len(passed)} of {len(rows)}; recorded {len(correct)}; differing {differing}")
     print(f"gsm8k: {seconds:.0f} s")
-    return differences == 0
+    return differences == 0 and gsm8k_gate(project, suites["6b_verification"], suites["175b_finetuning"])
+
+
+def gsm8k_gate(project, base, change):
+    (project / "evals.yaml").write_text(yaml.safe_dump({"suites": {"gsm8k": base}}))
+    author = ["-c", "user.name=benchmark", "-c", "user.email=benchmark@example.invalid"]
+    for arguments in (["init", "-q", "-b", "main"], ["add", "."], [*author, "commit", "-qm", "Base"]):
+        subprocess.run(["git", *arguments], cwd=project, check=True)
+    gate = run(project, {"suites": {"gsm8k": change}}, "gate", exit_codes=(0, 1, 3))[0]["gsm8k"]
+    print("gsm8k gate: {verdict}, {delta:+.4f} ({low:+.4f} to {high:+.4f})".format(**gate))
+    return gate["verdict"] == "block"
 
 
 def squad_f1(gold, answer):

@@ -1,1 +1,18 @@
 """LLM evaluation on Dagster assets."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from eval_assets.api import run_suite
+    from eval_assets.store.store import Store
+
+__all__ = ["Store", "run_suite"]
+_MODULES = {"Store": "store.store", "run_suite": "api"}
+
+
+def __getattr__(name: str) -> Any:
+    """Each loads at its first use, so that the command line starts quickly."""
+    if name not in _MODULES:
+        raise AttributeError(name)
+    return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)

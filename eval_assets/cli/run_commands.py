@@ -17,6 +17,9 @@ if TYPE_CHECKING:
 def run(
     suite: EverySuite = None,
     fresh: Annotated[bool, typer.Option("--fresh", help="Sample the models again.")] = False,
+    set_baseline: Annotated[
+        bool, typer.Option("--set-baseline", help="Pin this run as the baseline.")
+    ] = False,
     as_json: AsJson = False,
 ) -> int:
     """Score the working tree, paying only for what changed."""
@@ -26,6 +29,9 @@ def run(
         plans = session.plan_runs(suite, fresh)
         materialize_all(session, plans)
         runs = [session.recorded(plan) for plan in plans]
+        for made in runs:
+            if set_baseline and made.score is not None:
+                session.pin(made)
         if fresh:
             runs = [session.with_movement(made) for made in runs]
     return _report(runs, as_json)
@@ -48,28 +54,29 @@ def replay(run_id: str, as_json: AsJson = False) -> int:
 def history(
     suite: OneSuite = None,
     limit: Annotated[int, typer.Option(min=1, help="The most runs to list.")] = 50,
+    trend: Annotated[
+        bool, typer.Option("--trend", help="Only the default branch's runs, in its order.")
+    ] = False,
     as_json: AsJson = False,
 ) -> None:
-    """List a suite's runs, newest first."""
+    """List a suite's runs, newest first, and mark those on the trend."""
     from eval_assets.cli.sessions import open_store, stored_suite
+    from eval_assets.gate.history import history_of, trend_of
     from eval_assets.reports.figures import points
     from eval_assets.reports.terminal import grid
 
     with open_store() as store:
-        name = stored_suite(store, suite)
-        records = store.runs(name, limit) if name else []
+        name = stored_suite(store, suite) or ""
+        entries = trend_of(store, name)[::-1][:limit] if trend else history_of(store, name, limit)
     if as_json:
-        print_json(
-            {
-                "runs": [
-                    {"run_id": r.run_id, "score": r.score, "is_baseline": False, "time": r.time.isoformat()}
-                    for r in records
-                ]
-            }
-        )
-    elif records:
-        rows = [(r.run_id, f"{r.time:%Y-%m-%d %H:%M}", points(r.score)) for r in records]
-        show(grid(["run", "time (UTC)", "score"], rows, ["score"]))
+        print_json({"runs": [entry.to_json() for entry in entries]})
+    elif entries:
+        rows = [
+            (e.record.run_id, f"{e.record.time:%Y-%m-%d %H:%M}", points(e.record.score), "yes" * e.on_trend,
+             "; ".join(["baseline"] * e.record.is_baseline + e.marks))
+            for e in entries
+        ]  # fmt: skip
+        show(grid(["run", "time (UTC)", "score", "on the trend", "marks"], rows, ["score"]))
     else:
         show("No run yet. `eval-assets run` makes one.")
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
@@ -12,12 +13,12 @@ from eval_assets.config.project import only_one
 from eval_assets.errors import InputError
 from eval_assets.runs.evaluation import OnCase
 from eval_assets.runs.plans import Plan
-from eval_assets.runs.session import Session
+from eval_assets.session import Session
 from eval_assets.store.store import Store
 
 
 @contextmanager
-def open_session(root: Path | None = None) -> Iterator[Session]:
+def open_session(root: Path | None = None, **options: Any) -> Iterator[Session]:
     console = Console(stderr=True)
     columns = (
         TextColumn("{task.description}", markup=False),
@@ -33,7 +34,7 @@ def open_session(root: Path | None = None) -> Iterator[Session]:
         task = bars.add_task(label, total=total)
         return lambda done, _total, _result: bars.update(task, completed=done)
 
-    with bars, Session(root or find_root(), new_bar) as session:
+    with bars, Session(root or find_root(), new_bar, **options) as session:
         yield session
 
 

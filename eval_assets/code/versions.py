@@ -20,10 +20,10 @@ from eval_assets.hashing import digest
 README = re.compile(r"readme(\.(md|markdown|rst|txt|adoc))?", re.I)
 
 
-def code_version(
+def code_files(
     workspace: Workspace, target: TargetConfig, *, exclude: Collection[Path], judged_by: Collection[str]
-) -> str:
-    """The version of a `python` or `command` target."""
+) -> dict[str, str]:
+    """The files that version a target's code, each with its fingerprint."""
     module = find_module(workspace, target.python) if target.python else None
     own = [module.file] if module and module.file else list(_scripts(workspace, target.command or []))
     left_out = {_name(workspace, (workspace.root / path).resolve()) for path in exclude}
@@ -55,7 +55,7 @@ def code_version(
         name = _name(workspace, path)
         files[name if name in listed else path.name] = listed.get(name) or fingerprint(path)
     _follow_links(workspace, files, listed)
-    return digest([target.python, target.command, target.setup, target.version, files])
+    return files
 
 
 def function_version(workspace: Workspace, name: str) -> str:

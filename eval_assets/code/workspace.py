@@ -1,5 +1,6 @@
 """Where one version of a project lies on disk."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,6 +12,11 @@ class Workspace:
     root: Path  # holds evals.yaml
     repository: Path  # the top of the git work tree, or `root` outside git
     origin: Path | None = None  # for the checkout of a ref: the work tree that it stands in for
+
+    def counterparts(self, paths: Iterable[Path], source: "Workspace") -> list[Path]:
+        """Where another workspace's paths lie in this one."""
+        inside = (path for path in paths if path.is_relative_to(source.repository))
+        return [self.repository / path.relative_to(source.repository) for path in inside]
 
     def path(self, name: str) -> Path:
         """Resolve a path from evals.yaml, which must stay inside the repository."""

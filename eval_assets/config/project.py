@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -19,9 +19,12 @@ from eval_assets.files.yaml_files import read_yaml
 
 
 class Project:
-    def __init__(self, workspace: Workspace, store_path: Path) -> None:
-        self.workspace, self.store_path = workspace, store_path
-        self._document = read_yaml(workspace.path(CONFIG_FILE), CONFIG_FILE)
+    def __init__(
+        self, workspace: Workspace, our_files: Collection[Path], configured_by: Workspace | None = None
+    ) -> None:
+        """`our_files` are the store and the reports, which are no part of anyone's code."""
+        self.workspace, self.our_files = workspace, our_files
+        self._document = read_yaml((configured_by or workspace).path(CONFIG_FILE), CONFIG_FILE)
         self.config = validated(ProjectConfig, self._document, CONFIG_FILE)
         key_variables = (model.api_key_env for model in self.config.models.values())
         self.secrets = Secrets(os.environ.get(name, "") for name in key_variables if name)

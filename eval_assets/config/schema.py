@@ -113,6 +113,14 @@ class JudgeConfig(Settings):
     scale: int | None = Field(None, ge=2, le=100, description="Grade from 1 to this, not pass or fail.")
 
 
+class GateConfig(Settings):
+    threshold: float | None = Field(
+        None, ge=0, lt=1, description="A fraction: the default, 0.03, is 3 points."
+    )
+    time_budget: float = Field(600, gt=0, description="Seconds, after which the gate is undecided.")
+    baseline_url: str | None = Field(None, description="For an `http` target: where the default branch runs.")
+
+
 class SuiteConfig(Settings):
     team: Text | None = None
     golden: str = Field(description="Cases in JSON Lines, JSON, YAML or CSV.")
@@ -121,6 +129,7 @@ class SuiteConfig(Settings):
     scorer: str | None = Field(None, description="token_f1, rouge_l or pkg.module:function")
     passing_score: float = Field(0.6, ge=0, le=1)
     judge: JudgeConfig | None = None
+    gate: GateConfig = GateConfig()
 
 
 class ProjectConfig(Settings):

@@ -3,13 +3,15 @@
 from typing import Any
 
 from eval_assets.answers import Passage
-from eval_assets.code.versions import code_version
+from eval_assets.code.versions import code_files
 from eval_assets.config.identities import model_identity
 from eval_assets.config.locations import CONFIG_FILE
 from eval_assets.config.project import Project
 from eval_assets.config.yardsticks import LoadedYardstick, read_yardstick
 from eval_assets.files.text import read_text
+from eval_assets.git import is_work_tree
 from eval_assets.golden.versions import GoldenSet
+from eval_assets.hashing import digest
 from eval_assets.models.endpoints import http_identity
 from eval_assets.runs.suite import Access, Subject, Suite
 from eval_assets.store.calls import Call
@@ -21,8 +23,11 @@ from eval_assets.targets.retrieval import index_snapshot
 def read_suite(project: Project, name: str) -> Suite:
     """The suite, with every fault of its files found before any call is paid for."""
     loaded = read_yardstick(project, name)
-    subject = _Reader(project, name, loaded).read()
-    return Suite(name, project.settings(name).team, subject, loaded.yardstick)
+    return Suite(name, project.settings(name).team, read_subject(project, name, loaded), loaded.yardstick)
+
+
+def read_subject(project: Project, name: str, loaded: LoadedYardstick) -> Subject:
+    return _Reader(project, name, loaded).read()
 
 
 class _Reader:
@@ -34,12 +39,10 @@ class _Reader:
         target, workspace = self._target, self._project.workspace
         with self._project.blaming(*self._keys):
             if target.model is None:
-                model = {**self._code_or_file(), "kind": target.kind}
+                files = self._code_files()
+                access = Access(workspace, target=target, secrets=self._project.secrets, code_files=files)
                 return Subject(
-                    model,
-                    None,
-                    self._retrieval(),
-                    Access(workspace, target=target, secrets=self._project.secrets),
+                    {**self._code_or_file(files), "kind": target.kind}, None, self._retrieval(), access
                 )
             config = self._project.model(target.model, *self._keys, "model")
             return Subject(
@@ -78,14 +81,20 @@ class _Reader:
         self._project.path(retrieval.index, *self._keys, "retrieval", "index")
         return index_snapshot(retrieval, self._project.workspace)
 
-    def _code_or_file(self) -> dict[str, Any]:
+    def _code_files(self) -> dict[str, str]:
+        """For an `http` target with no version, they only tell a review one change from another."""
         target, workspace = self._target, self._project.workspace
+        if target.outputs or (target.http and (target.version or not is_work_tree(workspace.repository))):
+            return {}
+        not_code = {*self._project.our_files, workspace.root / CONFIG_FILE, *self._loaded.files}
+        return code_files(workspace, target, exclude=not_code, judged_by=self._loaded.yardstick.rules.code)
+
+    def _code_or_file(self, files: dict[str, str]) -> dict[str, Any]:
+        target = self._target
         if target.outputs:
             return {"rows": self._recorded_outputs(target.outputs)}
         if target.http:
             return {**http_identity(target), "version": target.version}
-        not_code = {self._project.store_path, workspace.root / CONFIG_FILE, *self._loaded.files}
-        code = code_version(workspace, target, exclude=not_code, judged_by=self._loaded.yardstick.rules.code)
         # The code cannot see evals.yaml's version, yet it may read its models from there.
         models = [
             model_identity(self._project, m) if m in self._project.config.models else m for m in target.models
@@ -93,7 +102,7 @@ class _Reader:
         entry = target.python or target.command
         return {
             "entry": entry,
-            "code": code,
+            "code": digest(files),
             "setup": target.setup,
             "version": target.version,
             "models": models,

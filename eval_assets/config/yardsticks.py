@@ -41,6 +41,7 @@ class _Reader:
                 golden,
                 self._rules(golden),
                 access=Access(self._project.workspace, secrets=self._project.secrets),
+                gate=self._settings.gate,
             )
         )
         rules, cases = yardstick.rules, golden.cases

@@ -5,20 +5,23 @@ from functools import cache
 
 import dagster as dg
 
+from eval_assets.defs.gate_assets import gate_verdict
 from eval_assets.defs.resources import explained, project_session, tuples
 from eval_assets.defs.run_assets import golden_set, run_results, score_cases
 from eval_assets.errors import EvalAssetsError
 from eval_assets.runs.plans import Plan
-from eval_assets.runs.session import Session
+from eval_assets.session import Session
 
 ASSETS = [golden_set, score_cases, run_results]
 QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
 
 evaluate = dg.define_asset_job("evaluate", ASSETS, description="Score one version tuple.")
+gate = dg.define_asset_job("gate", [*ASSETS, gate_verdict], description="Compare a change with its base.")
+verdict = dg.define_asset_job("verdict", [gate_verdict], description="A gate with nothing to measure.")
 
 asset_definitions = dg.Definitions(
-    assets=ASSETS,
-    jobs=[evaluate],
+    assets=[*ASSETS, gate_verdict],
+    jobs=[evaluate, gate, verdict],
     resources={"session": project_session},
     executor=dg.in_process_executor,
 )
@@ -34,8 +37,9 @@ def materialize(
 ) -> None:
     """Run the plan's job here, with no daemon. Its results are then in the session."""
     add_partitions(instance, [plan])
+    job = evaluate if plan.base is None else gate if session.gate(plan).measures else verdict
     try:
-        _job(evaluate.name).execute_in_process(
+        _job(job.name).execute_in_process(
             run_config=QUIET,
             instance=instance,
             partition_key=plan.key,

@@ -7,8 +7,9 @@ import dagster as dg
 
 from eval_assets.config.locations import find_root
 from eval_assets.errors import EvalAssetsError
-from eval_assets.runs.session import Session
+from eval_assets.session import Session
 
+GROUP = "evaluation"
 # One definition for the whole chain, since a job cannot span several.
 tuples = dg.DynamicPartitionsDefinition(name="tuples")
 

@@ -8,15 +8,15 @@ from typing import Any
 import dagster as dg
 
 from eval_assets.defs.findings import cases_table, no_offenders, table
-from eval_assets.defs.resources import explained, tuples
+from eval_assets.defs.resources import GROUP, explained, tuples
+from eval_assets.errors import InputError
 from eval_assets.golden.cases import BUCKETS
 from eval_assets.hashing import digest
 from eval_assets.runs.case_result import Stage
 from eval_assets.runs.run import Run
-from eval_assets.runs.session import Session
 from eval_assets.runs.suite import SUBJECT_PARTS
+from eval_assets.session import Session
 
-GROUP = "evaluation"
 Result = dg.MaterializeResult[Any]
 
 GENERATION_INPUTS = (*SUBJECT_PARTS, "golden")
@@ -64,7 +64,7 @@ def golden_set(context: dg.AssetExecutionContext, session: dg.ResourceParam[Sess
 def score_cases(context: dg.AssetExecutionContext, session: dg.ResourceParam[Session]) -> Iterator[Result]:
     """One streaming step, so that a case is judged as soon as its own checks pass."""
     with explained():
-        run = session.measure(session.plan(context.partition_key))
+        run = _measured(session.measure(session.plan(context.partition_key)))
     yield _generations(run)
     yield _check_results(run)
     yield _judgments(run)
@@ -80,7 +80,7 @@ def score_cases(context: dg.AssetExecutionContext, session: dg.ResourceParam[Ses
 def run_results(context: dg.AssetExecutionContext, session: dg.ResourceParam[Session]) -> Iterator[Result]:
     """Per-case scores and their aggregate, written for DuckDB."""
     with explained():
-        run = session.finish(session.plan(context.partition_key))
+        run = _measured(session.finish(session.plan(context.partition_key)))
     in_error = [result.id for result in run.cases if result.status == "error"]
     yield dg.MaterializeResult(
         data_version=_version(run, JUDGMENT_INPUTS),
@@ -97,6 +97,12 @@ def run_results(context: dg.AssetExecutionContext, session: dg.ResourceParam[Ses
         },
         check_results=[no_offenders("run_results", "no_case_in_error", in_error)],
     )
+
+
+def _measured(run: Run | None) -> Run:
+    if run is None:
+        raise InputError("This gate had nothing to measure. Launch the job `verdict`.")
+    return run
 
 
 def _generations(run: Run) -> Result:

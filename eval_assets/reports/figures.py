@@ -1,8 +1,13 @@
 """Numbers and snippets as every report spells them. Scores are shown in points, from 0 to 100."""
 
 import re
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
-CONTROL_CHARACTERS = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+if TYPE_CHECKING:
+    from eval_assets.runs.tab import Bill
+
+CONTROL_CHARACTERS = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 
 
 def points(score: float | None) -> str:
@@ -30,3 +35,23 @@ def snippet(text: str | None, length: int = 160) -> str:
     line = " ".join(CONTROL_CHARACTERS.sub(" ", text or "").split())
     line = line.replace("##[", "#\u200b#[").replace("::", ":\u200b:")
     return line if len(line) <= length else f"{line[: length - 1]}…"
+
+
+def some_of(names: Sequence[str], most: int = 5) -> str:
+    shown = ", ".join(snippet(name, 40) for name in names[:most])
+    return shown if len(names) <= most else f"{shown} and {len(names) - most:,} more"
+
+
+def with_interval(delta: float, low: float, high: float) -> str:
+    return f"{signed_points(delta)} points (95% interval {signed_points(low)} to {signed_points(high)})"
+
+
+def bill_lines(bill: "Bill") -> list[str]:
+    counts = "; ".join(
+        f"{name} {count.made:,} made, {count.reused:,} reused" for name, count in bill.calls.items()
+    )
+    cure = " (a `price` on the model makes it known)" if bill.spent is None or bill.full is None else ""
+    return [
+        f"Calls: {counts}",
+        f"Cost: {money(bill.spent)} now, {money(bill.full)} with nothing reused{cure}",
+    ]

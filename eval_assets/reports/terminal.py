@@ -7,10 +7,9 @@ from rich.console import Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from eval_assets.reports.figures import counted, money, points, signed_points, snippet
+from eval_assets.reports.figures import bill_lines, counted, points, signed_points, snippet
 from eval_assets.runs.case_result import CaseResult
 from eval_assets.runs.run import Run, Tally
-from eval_assets.runs.tab import Bill
 
 WORST_SHOWN = 5
 
@@ -34,17 +33,6 @@ def score_of(tally: Tally) -> str:
     if tally.score is None:
         return "{} to {}".format(*map(points, tally.score_range))
     return points(tally.score)
-
-
-def bill_lines(bill: Bill) -> list[str]:
-    counts = "; ".join(
-        f"{name} {count.made:,} made, {count.reused:,} reused" for name, count in bill.calls.items()
-    )
-    cure = " (a `price` on the model makes it known)" if bill.spent is None or bill.full is None else ""
-    return [
-        f"Calls: {counts}",
-        f"Cost: {money(bill.spent)} now, {money(bill.full)} with nothing reused{cure}",
-    ]
 
 
 def case_lines(result: CaseResult) -> Iterator[Text]:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 
 from eval_assets.answers import Answer, Passage
-from eval_assets.errors import CallFailed
+from eval_assets.errors import CallFailed, InputError
 from eval_assets.golden.cases import Case
 from eval_assets.hashing import digest
 from eval_assets.runs.clients import Clients
@@ -36,7 +36,10 @@ class Answerer:
 
     async def _from_model(self, case: Case) -> Generation:
         passages = await self._retrieve(case) if self._subject.retrieval else None
-        messages = self._prompt.messages(case, passages)
+        try:
+            messages = self._prompt.messages(case, passages)
+        except InputError as error:  # only on another version's cases: its own were tried when it was read
+            raise CallFailed(str(error)) from None
         tools = (self._subject.prompt or {}).get("tools")
 
         async def complete() -> Call:

@@ -95,7 +95,12 @@ def _open_chat(access: Access) -> Chat:
 
 
 def _open_target(access: Access) -> Target:
-    assert access.target and access.workspace
+    assert access.target
+    if access.function:
+        from eval_assets.targets.callables import CallableTarget
+
+        return CallableTarget(access.function, access.target.concurrency)
+    assert access.workspace
     if access.target.http:
         from eval_assets.targets.http import HttpTarget
 
@@ -109,6 +114,10 @@ def _open_target(access: Access) -> Target:
 
 
 def _open_functions(access: Access) -> Functions:
+    if access.function:
+        from eval_assets.targets.callables import InProcess
+
+        return InProcess(access.function, concurrency=1)
     from eval_assets.code.worker import PythonWorker
 
     assert access.workspace

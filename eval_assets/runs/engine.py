@@ -1,6 +1,7 @@
 """The one path from a suite to a run, for every front door."""
 
 import asyncio
+from collections import defaultdict
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from typing import Self
@@ -8,18 +9,19 @@ from typing import Self
 from eval_assets.config.schema import Price
 from eval_assets.golden.versions import GoldenSet
 from eval_assets.runs.clients import Clients
+from eval_assets.runs.deadline import Deadline
 from eval_assets.runs.evaluation import Evaluation, OnCase
 from eval_assets.runs.loop import Loop
 from eval_assets.runs.prices import price_of
 from eval_assets.runs.recorder import Recorder
 from eval_assets.runs.run import Run
 from eval_assets.runs.suite import Sample, Suite, run_id_of
-from eval_assets.runs.tab import Prices, Tab
+from eval_assets.runs.tab import NOTHING, Bill, Prices, Tab
 from eval_assets.store.calls import Account
 from eval_assets.store.run_records import RunRecord
 from eval_assets.store.store import Store
 
-Progress = Callable[[str, int], OnCase]  # given a label and a number of cases, what to tell of each
+Progress = Callable[[str, int], OnCase | None]  # given a label and a number of cases, what to tell of each
 
 
 class Engine:
@@ -29,6 +31,8 @@ class Engine:
         self.loop = Loop()
         self._recorder = Recorder(store.calls)
         self._progress = progress
+        self._tabs: dict[str, list[Tab]] = defaultdict(list)
+        self.deadline = Deadline()
 
     def __enter__(self) -> Self:
         return self
@@ -39,27 +43,39 @@ class Engine:
     def close(self) -> None:
         self.loop.close(last=self.clients.aclose())
 
-    def sample_for(self, suite: Suite, fresh: bool = False) -> Sample:
-        samples = self.store.samples
-        choose = samples.fresh if fresh or not suite.subject.is_versioned else samples.latest
-        return Sample(choose(suite.name, suite.subject.version))
+    def sample_for(self, suite: Suite, fresh: bool = False, beside: Sample | None = None) -> Sample:
+        samples, subject = self.store.samples, suite.subject
+        if fresh or not subject.is_versioned:
+            return Sample(samples.fresh(suite.name, subject.version))
+        return Sample(samples.latest(suite.name, subject.version, beside.number if beside else None))
 
-    async def evaluate(self, suite: Suite, sample: Sample, activity: str = "run") -> Run:
-        """Score a suite, making only the calls that the ledger lacks."""
+    async def evaluate(
+        self, suite: Suite, sample: Sample, activity: str = "run", generate: bool = True
+    ) -> Run:
+        """Score a suite, making only the calls that the ledger lacks. Without `generate`, only to score."""
         suite.snapshot(self.store.snapshots)
         label = suite.name if activity == "run" else f"{suite.name}: {activity}"
         on_case = self._progress(label, len(suite.yardstick.golden.cases)) if self._progress else None
-        return await self._run(suite, sample, self.tab(suite, sample, activity), on_case)
+        tab = self.tab(suite, sample, activity, generate)
+        return await self._run(suite, sample, tab, on_case, self.deadline)
 
     async def derive(self, suite: Suite, sample: Sample, prices: Prices | None = None) -> Run:
         """Score a suite from the ledger alone."""
         account = Account(run_id_of(suite, sample), suite.name, suite.team)
-        return await self._run(suite, sample, Tab(self._recorder, account, sample, prices or {}, None), None)
+        tab = Tab(self._recorder, account, sample, prices or {}, None)
+        return await self._run(suite, sample, tab, None, Deadline())
+
+    def restore(self, record: RunRecord) -> Suite:
+        return Suite.restore(self.store.snapshots, record.suite, record.team, record.versions)
+
+    def bill(self, suite: str) -> Bill:
+        """All that this engine has done for a suite."""
+        return Tab.bill(*self._tabs[suite]) if self._tabs[suite] else NOTHING
 
     async def replay(self, record: RunRecord) -> Run:
         """Re-derive a stored run. Its cases come in the order, and with the errors, that it had."""
         notes = self.store.run_records.notes(record.run_id)
-        suite = Suite.restore(self.store.snapshots, record.suite, record.team, record.versions)
+        suite = self.restore(record)
         by_id = {case.id: case for case in suite.yardstick.golden.cases}
         golden = GoldenSet.of(by_id[case_id] for case_id in notes["order"])
         prices = {purpose: price and Price(**price) for purpose, price in notes["prices"].items()}
@@ -71,14 +87,19 @@ class Engine:
         )
         return replace(run, run_id=record.run_id, cases=tuple(cases))
 
-    def tab(self, suite: Suite, sample: Sample, activity: str) -> Tab:
-        account = Account(run_id_of(suite, sample), suite.name, suite.team, activity)
+    def tab(self, suite: Suite, sample: Sample, activity: str, generate: bool = True) -> Tab:
+        # Extra samples go on the bill of the run that needed them.
+        account = Account(run_id_of(suite, Sample(sample.number)), suite.name, suite.team, activity)
         prices = {"generation": price_of(suite.subject.access), "judge": price_of(suite.yardstick.access)}
-        return Tab(self._recorder, account, sample, prices, self._readiness(suite))
+        tab = Tab(self._recorder, account, sample, prices, self._readiness(suite), generate)
+        self._tabs[suite.name].append(tab)
+        return tab
 
-    async def _run(self, suite: Suite, sample: Sample, tab: Tab, on_case: OnCase | None) -> Run:
+    async def _run(
+        self, suite: Suite, sample: Sample, tab: Tab, on_case: OnCase | None, deadline: Deadline
+    ) -> Run:
         evaluation = Evaluation(suite, tab, self.clients, on_case)
-        cases = await evaluation.results()
+        cases = await evaluation.results(deadline)
         return Run(run_id_of(suite, sample), suite, sample, cases, tab.bill(), tab.prices, evaluation.stopped)
 
     def _readiness(self, suite: Suite) -> Callable[[], Awaitable[None]]:

@@ -8,6 +8,7 @@ from eval_assets.golden.cases import Case
 from eval_assets.runs.answering import Answerer
 from eval_assets.runs.case_result import CaseResult
 from eval_assets.runs.clients import Clients
+from eval_assets.runs.deadline import Deadline
 from eval_assets.runs.scoring import Scoring
 from eval_assets.runs.suite import Suite
 from eval_assets.runs.tab import Tab
@@ -24,9 +25,10 @@ class Evaluation:
         self._results: dict[str, CaseResult] = {}
         self.stopped: str | None = None
 
-    async def results(self) -> tuple[CaseResult, ...]:
+    async def results(self, deadline: Deadline) -> tuple[CaseResult, ...]:
         try:
-            await self._settle_open_cases()
+            async with deadline.enforced():
+                await self._settle_open_cases()
         except RunStopped as stop:
             self.stopped = str(stop)
             self._tab.stop_calling(f"The run stopped first: {stop}")

@@ -13,7 +13,7 @@ class Plan:
     team: str | None
     versions: dict[str, str]
     sample_number: int
-    commit: str | None = None  # where the content is, if not in the working tree
+    base: str | None = None  # for a gate, the commit that it compares with
 
     @property
     def sample(self) -> Sample:

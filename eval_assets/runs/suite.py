@@ -1,14 +1,14 @@
 """A suite as it is measured: a subject, a yardstick, and the version tuple of the two."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
 
 from eval_assets.checks import Check, parse_check
 from eval_assets.code.workspace import Workspace
 from eval_assets.config.environment import Secrets
-from eval_assets.config.schema import ModelConfig, TargetConfig
+from eval_assets.config.schema import GateConfig, ModelConfig, TargetConfig
 from eval_assets.golden.versions import GoldenSet
 from eval_assets.hashing import digest
 from eval_assets.judge.rubric import Rubric
@@ -18,6 +18,7 @@ from eval_assets.store.snapshots import Snapshots
 PARTS = ("prompt", "model", "retrieval", "golden", "judge", "rubric", "checks")
 SUBJECT_PARTS = PARTS[:3]
 ABSENT = "none"
+DEFAULT_THRESHOLD = 0.03
 
 
 def version_of(content: object) -> str:
@@ -34,6 +35,7 @@ class Access:
     target: TargetConfig | None = None
     secrets: Secrets | None = None
     function: Callable[..., Any] | None = None  # an agent or a scorer in this process
+    code_files: Mapping[str, str] = field(default_factory=dict)  # fingerprints, by path in the repository
 
     @cached_property
     def model_key(self) -> tuple[object, ...]:
@@ -91,6 +93,15 @@ class Yardstick:
     judge: JudgeSpec | None = None
     rubric: Rubric | None = None
     access: Access = field(default=Access(), compare=False)
+    gate: GateConfig = field(default_factory=GateConfig)  # it shapes no score, so it is outside the tuple
+
+    @property
+    def threshold(self) -> float:
+        return DEFAULT_THRESHOLD if self.gate.threshold is None else self.gate.threshold
+
+    def with_judge_of(self, other: "Yardstick") -> "Yardstick":
+        access = replace(self.access, model_name=other.access.model_name, model=other.access.model)
+        return replace(self, judge=other.judge, rubric=other.rubric, access=access)
 
     def content(self, part: str) -> Any:
         value = getattr(self, "rules" if part == "checks" else part)
@@ -114,13 +125,13 @@ class Suite:
         """The version tuple."""
         return {**self.subject.versions, **self.yardstick.versions}
 
+    def content(self, part: str) -> Any:
+        return getattr(self.subject, part) if part in SUBJECT_PARTS else self.yardstick.content(part)
+
     def snapshot(self, snapshots: Snapshots) -> None:
-        contents = {
-            version: getattr(self.subject, part) if part in SUBJECT_PARTS else self.yardstick.content(part)
-            for part, version in self.versions.items()
-            if version != ABSENT
-        }
-        snapshots.keep(contents)
+        snapshots.keep(
+            {version: self.content(p) for p, version in self.versions.items() if version != ABSENT}
+        )
 
     @classmethod
     def restore(cls, snapshots: Snapshots, name: str, team: str | None, versions: Mapping[str, str]) -> Self:

@@ -31,6 +31,9 @@ class Bill:
     calls: dict[str, CallCount]  # by purpose
 
 
+NOTHING = Bill(0.0, 0.0, dict.fromkeys(PAID, CallCount(0, 0, 0)))
+
+
 class Tab:
     def __init__(
         self,
@@ -39,8 +42,10 @@ class Tab:
         sample: Sample,
         prices: Prices,
         before_calling: Callable[[], Awaitable[None]] | None,
+        generate: bool = True,
     ) -> None:
-        """With no `before_calling`, the tab only reads the ledger."""
+        """With no `before_calling`, the tab only reads the ledger. Without `generate`, it only scores."""
+        self._withheld = () if generate else ("generation", "retrieval")
         self._recorder, self._account, self._sample = recorder, account, sample
         self.prices, self._before_calling = prices, before_calling
         self._used: dict[Purpose, dict[str, Call]] = {purpose: {} for purpose in PAID}
@@ -59,7 +64,7 @@ class Tab:
         key = digest(["call", 1, purpose, request, sample.number, sample.draw], 32)
 
         async def make_and_charge() -> tuple[Call, Charge | None]:
-            if self._before_calling is None:
+            if self._before_calling is None or purpose in self._withheld:
                 raise CallFailed(self._why_no_call or f"The store has no {purpose} call for this case.")
             await self._before_calling()
             call = await make()
@@ -83,11 +88,23 @@ class Tab:
         )
         return Call(result, completion.model, completion.usage, cost, completion.latency)
 
-    def bill(self) -> Bill:
+    def bill(self, *others: "Tab") -> Bill:
+        """Of this tab and the others together. A call that several used counts once."""
+        tabs = (self, *others)
+        made = {key for tab in tabs for key in tab._made}
+        used = {p: {key: (call, tab) for tab in tabs for key, call in tab._used[p].items()} for p in PAID}
+
+        def count(purpose: Purpose) -> CallCount:
+            usages = [call.usage for call, _ in used[purpose].values() if call.usage]
+            new = len(made & used[purpose].keys())
+            return CallCount(
+                new, len(used[purpose]) - new, sum(usage.input + usage.output for usage in usages)
+            )
+
         return Bill(
-            spent=total(charge.call.cost for charge in self._charges),
-            full=total(self._cost_today(p, call) for p in PAID for call in self._used[p].values()),
-            calls={purpose: self._count(self._used[purpose]) for purpose in PAID},
+            spent=total(charge.call.cost for tab in tabs for charge in tab._charges),
+            full=total(tab._cost_today(p, call) for p in PAID for call, tab in used[p].values()),
+            calls={purpose: count(purpose) for purpose in PAID},
         )
 
     def _charge(self, purpose: Purpose, call: Call) -> Charge:
@@ -97,8 +114,3 @@ class Tab:
     def _cost_today(self, purpose: Purpose, call: Call) -> float | None:
         cost = dollars(self.prices.get(purpose), call.usage)
         return call.cost if cost is None else cost
-
-    def _count(self, used: dict[str, Call]) -> CallCount:
-        made = len(self._made & used.keys())
-        tokens = sum(call.usage.input + call.usage.output for call in used.values() if call.usage)
-        return CallCount(made, len(used) - made, tokens)

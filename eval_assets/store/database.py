@@ -48,6 +48,13 @@ class Database:
             with self.transaction() as connection:
                 connection.execute(self.insert(table).on_conflict_do_nothing(), rows)
 
+    def put(self, table: sa.Table, row: Values) -> None:
+        """Insert the row, or replace the one with its key."""
+        with self.transaction() as connection:
+            connection.execute(
+                self.insert(table).values(row).on_conflict_do_update(table.primary_key, set_=row)
+            )
+
     def insert(self, table: sa.Table) -> Any:
         """An INSERT that takes ON CONFLICT, which both databases spell alike."""
         if self._engine.dialect.name == "sqlite":

@@ -8,7 +8,7 @@ import sqlalchemy as sa
 
 from eval_assets.errors import InputError
 from eval_assets.store.database import Database
-from eval_assets.store.tables import run_notes, runs
+from eval_assets.store.tables import run_notes, runs, trend
 
 SHORTEST_PREFIX = 6
 
@@ -25,6 +25,7 @@ class RunRecord:
     summary: dict[str, Any]
     commit: str | None
     time: datetime
+    is_baseline: bool = False
 
 
 class RunRecords:
@@ -34,7 +35,7 @@ class RunRecords:
     def keep(self, record: RunRecord, notes: dict[str, Any]) -> None:
         """A run keeps its first time and commit, and a complete one never turns incomplete."""
         outcome = {"score": record.score, "summary": record.summary}
-        insert = self._database.insert(runs).values(vars(record))
+        insert = self._database.insert(runs).values({c.name: getattr(record, c.name) for c in runs.c})
         upsert = insert.on_conflict_do_update(
             ["run_id"], set_=outcome, where=runs.c.score.is_(None) if record.score is None else None
         )
@@ -63,6 +64,15 @@ class RunRecords:
     def of(self, suite: str, limit: int | None = None) -> list[RunRecord]:
         """Newest first."""
         return self._select(runs.c.suite == suite, runs.c.draw == 0, limit=limit)
+
+    def on_trend(self, suite: str) -> dict[str, RunRecord]:
+        joined = sa.select(trend.c.run_id).where(trend.c.suite == suite)
+        return {record.run_id: record for record in self._select(runs.c.run_id.in_(joined))}
+
+    def draws_of(self, record: RunRecord) -> list[RunRecord]:
+        """The extra samples that gates took of a run."""
+        found = self._select(runs.c.suite == record.suite, runs.c.sample == record.sample, runs.c.draw > 0)
+        return sorted((other for other in found if other.versions == record.versions), key=lambda r: r.draw)
 
     def ids(self) -> set[str]:
         return {row.run_id for row in self._database.rows(sa.select(runs.c.run_id))}

@@ -33,10 +33,8 @@ class Plans:
         self._database = database
 
     def keep(self, key: str, content: Mapping[str, Any]) -> None:
-        insert = self._database.insert(plans).values(key=key, content=content)
-        with self._database.transaction() as connection:
-            # What the key leaves open, such as the commit to find the code at, follows the latest use.
-            connection.execute(insert.on_conflict_do_update(["key"], set_={"content": content}))
+        # What the key leaves open, such as the commit to find the code at, follows the latest use.
+        self._database.put(plans, {"key": key, "content": content})
 
     def read(self, key: str) -> dict[str, Any] | None:
         rows = self._database.rows(sa.select(plans.c.content).where(plans.c.key == key))

@@ -4,16 +4,20 @@ import os
 import shutil
 import tempfile
 import weakref
+from dataclasses import replace
 from pathlib import Path
 from typing import Self
 
 from eval_assets.errors import InputError
 from eval_assets.store.calls import Calls
 from eval_assets.store.database import Database
+from eval_assets.store.facts import Facts
+from eval_assets.store.gates import Gates, Reviews
 from eval_assets.store.results import Results
 from eval_assets.store.run_records import RunRecord, RunRecords
 from eval_assets.store.samples import Samples
 from eval_assets.store.snapshots import Plans, Snapshots
+from eval_assets.store.trend import Trend
 
 
 class Store:
@@ -33,6 +37,10 @@ class Store:
         self.samples = Samples(self.database)
         self.calls = Calls(self.database)
         self.run_records = RunRecords(self.database)
+        self.trend = Trend(self.database)
+        self.gates = Gates(self.database)
+        self.reviews = Reviews(self.database)
+        self.facts = Facts(self.database)
         self.results = Results(self.path)
         self.results.refresh_views()
 
@@ -45,8 +53,13 @@ class Store:
         return store
 
     def runs(self, suite: str, limit: int | None = 20) -> list[RunRecord]:
-        """Newest first."""
-        return self.run_records.of(suite, limit)
+        """Newest first. `is_baseline` marks the pinned one."""
+        pin = self.trend.latest_pin(suite)
+        records = self.run_records.of(suite, limit)
+        return [
+            replace(record, is_baseline=True) if pin and pin.run_id == record.run_id else record
+            for record in records
+        ]
 
     def close(self) -> None:
         self.database.close()

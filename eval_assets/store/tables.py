@@ -109,3 +109,56 @@ run_notes = sa.Table(
     sa.Column("run_id", sa.Text, primary_key=True),
     sa.Column("notes", Json, nullable=False),
 )
+
+trend = sa.Table(
+    "eval_trend",
+    metadata,
+    sa.Column("id", sa.Text, primary_key=True),
+    sa.Column("suite", sa.Text, nullable=False, index=True),
+    sa.Column("run_id", sa.Text, nullable=False),
+    sa.Column("kind", sa.Text, nullable=False),
+    sa.Column("note", sa.Text, nullable=False),
+    sa.Column("commit", sa.Text),
+    sa.Column("committed", Time, nullable=False),
+    sa.Column("depth", sa.Integer, nullable=False),
+    sa.Column("time", Time, nullable=False),
+)
+
+gates = sa.Table(
+    "eval_gates",
+    metadata,
+    sa.Column("gate_id", sa.Text, primary_key=True),
+    sa.Column("suite", sa.Text, nullable=False, index=True),
+    sa.Column("run_id", sa.Text, nullable=False, index=True),
+    sa.Column("source", sa.Text, nullable=False),
+    sa.Column("change", sa.Text, nullable=False),
+    sa.Column("verdict", sa.Text, nullable=False),
+    sa.Column("time", Time, nullable=False),
+    sa.Column("reasons", Json, nullable=False),
+    sa.Column("terms", Json, nullable=False),
+    sa.Column("report", Json, nullable=False),
+)
+
+reviews = sa.Table(
+    "eval_reviews",
+    metadata,
+    sa.Column("id", sa.Text, primary_key=True),
+    sa.Column("gate_id", sa.Text, nullable=False),
+    sa.Column("run_id", sa.Text, nullable=False),
+    sa.Column("suite", sa.Text, nullable=False, index=True),
+    sa.Column("change", sa.Text, nullable=False),
+    sa.Column("decision", sa.Text, nullable=False),
+    sa.Column("by", sa.Text, nullable=False),
+    sa.Column("reason", Json, nullable=False),
+    sa.Column("by_author", sa.Boolean, nullable=False),
+    sa.Column("time", Time, nullable=False),
+    sa.Column("terms", Json, nullable=False),
+)
+
+facts = sa.Table(
+    "eval_facts",
+    metadata,
+    sa.Column("key", sa.Text, primary_key=True),
+    sa.Column("value", Json, nullable=False),
+    sa.Column("time", Time, nullable=False),
+)

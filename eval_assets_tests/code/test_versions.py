@@ -2,7 +2,7 @@ import shutil
 
 import pytest
 
-from eval_assets.code.versions import code_version, function_files, function_version
+from eval_assets.code.versions import code_files, function_files, function_version
 from eval_assets.config.schema import TargetConfig
 from eval_assets.errors import InputError
 from eval_assets.git import checkout, workspace_of
@@ -33,9 +33,7 @@ def repo(tmp_path):
 
 def version_of(workspace, target=COMMAND, **settings):
     exclude = [workspace.root / name for name in (".evals", "evals.yaml", "golden.jsonl")]
-    return code_version(
-        workspace, TargetConfig(**target, **settings), exclude=exclude, judged_by=["rules:ok"]
-    )
+    return code_files(workspace, TargetConfig(**target, **settings), exclude=exclude, judged_by=["rules:ok"])
 
 
 def version(repo, target=COMMAND, **settings):
@@ -172,10 +170,6 @@ def test_a_file_that_depends_on_names_always_counts(repo, name):
 def test_a_wrong_depends_on_is_refused(repo, entry, cause):
     with pytest.raises(InputError, match=cause):
         version(repo, depends_on=["kb", entry])
-
-
-def test_another_function_of_the_same_code_is_another_version(repo):
-    assert version(repo, PYTHON) != version(repo, {"python": "agent:other"})
 
 
 def test_a_function_is_versioned_by_what_it_imports_without_running_it(repo):

@@ -14,6 +14,7 @@ from eval_assets_tests.support.repository import Repository
 PROMPT = "prompts/support.md"
 GOLDEN = "golden/support.jsonl"
 RUBRIC = "rubrics/support.md"
+EXIT_CODES = {"pass": 0, "block": 1, "review": 3, "undecided": 4}
 
 
 def verdict(passed, reason="as the rubric says"):
@@ -127,6 +128,33 @@ class Project(Repository):
 
     def run(self, *arguments):
         return self.cli("run", "--json", *arguments).suite
+
+    def gate(self, *arguments):
+        outcome = self.cli("gate", "--json", *arguments)
+        assert outcome.code == EXIT_CODES[outcome.suite["verdict"]]
+        return outcome.suite
+
+    def approve(self, gate, decision="approve"):
+        outcome = self.cli("review", decision, gate["run_id"], "--by", "reviewer", "--reason", "It is meant.")
+        assert outcome.code == 0, outcome.err
+
+    def start_from(self, golden=None, prompt=None, **settings):
+        """Commit this to the default branch, and switch to a new branch."""
+        if golden:
+            self.golden(golden)
+        if prompt:
+            self.prompt(prompt)
+        self.configure(**settings)
+        self.commit()
+        self.branch("change")
+
+    def merge(self):
+        """Squash the branch into the default one, and start the next."""
+        self.commit()
+        self.switch("main")
+        self.git("merge", "--squash", "change")
+        self.commit("Merge")
+        self.git("switch", "--quiet", "--force-create", "change")
 
     def sql(self, query):
         return self.cli("sql", query, "--json").json["rows"]

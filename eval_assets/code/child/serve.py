@@ -20,8 +20,6 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import Any
 
-project = sys.modules["sitecustomize"].project
-
 
 class Server:
     def __init__(self, channel: socket.socket, concurrency: int, largest_reply: int) -> None:
@@ -138,6 +136,7 @@ def describe(error: BaseException) -> dict[str, Any]:
     places = [(frame.filename, frame.lineno) for frame in traceback.extract_tb(error.__traceback__)]
     if isinstance(error, SyntaxError) and error.filename:
         places.append((error.filename, error.lineno))
+    project = sys.modules["sitecustomize"].project
     own = [(file, line) for file, line in places if os.path.isfile(file) and project.owns(file)]
     file, line = own[-1] if own else (None, None)
     return {"error": f"{type(error).__name__}: {error}".removesuffix(": "), "file": file, "line": line}

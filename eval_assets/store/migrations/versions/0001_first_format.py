@@ -64,3 +64,48 @@ def upgrade() -> None:
         sa.Column("run_id", sa.Text, primary_key=True),
         sa.Column("notes", sa.Text, nullable=False),
     )
+    op.create_table(
+        "eval_trend",
+        sa.Column("id", sa.Text, primary_key=True),
+        sa.Column("suite", sa.Text, nullable=False, index=True),
+        sa.Column("run_id", sa.Text, nullable=False),
+        sa.Column("kind", sa.Text, nullable=False),
+        sa.Column("note", sa.Text, nullable=False),
+        sa.Column("commit", sa.Text),
+        sa.Column("committed", sa.DateTime, nullable=False),
+        sa.Column("depth", sa.Integer, nullable=False),
+        sa.Column("time", sa.DateTime, nullable=False),
+    )
+    op.create_table(
+        "eval_gates",
+        sa.Column("gate_id", sa.Text, primary_key=True),
+        sa.Column("suite", sa.Text, nullable=False, index=True),
+        sa.Column("run_id", sa.Text, nullable=False, index=True),
+        sa.Column("source", sa.Text, nullable=False),
+        sa.Column("change", sa.Text, nullable=False),
+        sa.Column("verdict", sa.Text, nullable=False),
+        sa.Column("time", sa.DateTime, nullable=False),
+        sa.Column("reasons", sa.Text, nullable=False),
+        sa.Column("terms", sa.Text, nullable=False),
+        sa.Column("report", sa.Text, nullable=False),
+    )
+    op.create_table(
+        "eval_reviews",
+        sa.Column("id", sa.Text, primary_key=True),
+        sa.Column("gate_id", sa.Text, nullable=False),
+        sa.Column("run_id", sa.Text, nullable=False),
+        sa.Column("suite", sa.Text, nullable=False, index=True),
+        sa.Column("change", sa.Text, nullable=False),
+        sa.Column("decision", sa.Text, nullable=False),
+        sa.Column("by", sa.Text, nullable=False),
+        sa.Column("reason", sa.Text, nullable=False),
+        sa.Column("by_author", sa.Boolean, nullable=False),
+        sa.Column("time", sa.DateTime, nullable=False),
+        sa.Column("terms", sa.Text, nullable=False),
+    )
+    op.create_table(
+        "eval_facts",
+        sa.Column("key", sa.Text, primary_key=True),
+        sa.Column("value", sa.Text, nullable=False),
+        sa.Column("time", sa.DateTime, nullable=False),
+    )

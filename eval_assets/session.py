@@ -1,16 +1,20 @@
 """One command's work on a project. The assets are thin steps over these methods."""
 
+from collections.abc import Collection
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 from eval_assets.config.locations import store_path
 from eval_assets.config.project import Project
 from eval_assets.config.subjects import read_suite
 from eval_assets.errors import InputError
-from eval_assets.git import head_commit, workspace_of
+from eval_assets.gate.branches import Branches
+from eval_assets.gate.joining import join_if_default, pin
+from eval_assets.git import checkout, head_commit, workspace_of
+from eval_assets.hashing import digest
 from eval_assets.runs.engine import Engine, Progress
 from eval_assets.runs.plans import Plan
 from eval_assets.runs.publishing import publish
@@ -18,28 +22,48 @@ from eval_assets.runs.run import Run
 from eval_assets.runs.suite import Suite, run_id_of
 from eval_assets.store.store import Store
 
+if TYPE_CHECKING:
+    from eval_assets.gate.gate import Gate
+    from eval_assets.gate.report import Outcome
+
+GONE = "The project no longer has this tuple. Check out its commit, or launch `run_working_tree`."
+
 
 class Session:
-    def __init__(self, root: Path, progress: Progress | None = None) -> None:
+    def __init__(
+        self,
+        root: Path,
+        progress: Progress | None = None,
+        *,
+        reports: Collection[Path] = (),
+        store_folder: Path | None = None,
+        default_branch: str | None = None,
+    ) -> None:
+        """`reports` are files that the command writes, which must not count as edits of the code."""
         self.workspace = workspace_of(root)
-        self._progress = progress
-        self._cleanup = ExitStack()
+        self.branches = Branches(self.workspace.repository, default_branch)
+        self._store_folder = store_folder or store_path(self.workspace.root)
+        self._progress, self._reports = progress, [path.resolve() for path in reports]
+        self._cleanup, self._checkouts = ExitStack(), ExitStack()
         self._suites: dict[str, Suite] = {}
         self._runs: dict[str, Run] = {}
+        self._gates: dict[str, Gate] = {}
+        self._outcomes: dict[str, Outcome] = {}
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *exception: object) -> None:
-        self._cleanup.close()
+        with self._checkouts:  # last, since the engine's processes run in them
+            self._cleanup.close()
 
     @cached_property
     def project(self) -> Project:
-        return Project(self.workspace, store_path(self.workspace.root))
+        return Project(self.workspace, [self._store_folder, *self._reports])
 
     @cached_property
     def store(self) -> Store:
-        store = Store(store_path(self.workspace.root))
+        store = Store(self._store_folder)
         self._cleanup.callback(store.close)
         return store
 
@@ -51,6 +75,29 @@ class Session:
         """Plan the working tree's suites. All are read first, so that a bad one costs nothing."""
         suites = [read_suite(self.project, name) for name in self.project.suite_names(chosen)]
         return [self._plan(suite, fresh) for suite in suites]
+
+    def plan_gates(
+        self, chosen: str | None, base: str | None = None, source: str | None = None
+    ) -> list[Plan]:
+        """Plan the gates of the working tree against its merge base with `base`."""
+        from eval_assets.gate.changes import read_changes
+        from eval_assets.gate.gate import Gate
+
+        project, commit, plans = self.project, self.branches.merge_base(base), []
+        workspace = self._checkouts.enter_context(checkout(self.workspace, commit))
+        for change in read_changes(project, workspace, commit, chosen):
+            suite = change.measured
+            key = f"{change.name}-gate-{digest([suite.versions, commit, change.edit.id, change.edit.after])}"
+            gate = Gate(
+                self.engine,
+                self.branches,
+                change,
+                source or self.branches.current(),
+                head_commit(self.workspace),
+            )
+            self._gates[key] = gate
+            plans.append(self._kept(Plan(key, suite.name, suite.team, suite.versions, 0, commit), suite))
+        return plans
 
     def plan(self, key: str) -> Plan:
         if (content := self.store.plans.read(key)) is None:
@@ -68,19 +115,18 @@ class Session:
             self._suites[plan.key] = live if live and live.versions == plan.versions else stored
         return self._suites[plan.key]
 
-    def measure(self, plan: Plan) -> Run:
-        """Make the calls that the plan lacks."""
+    def measure(self, plan: Plan) -> Run | None:
+        """Make the calls that the plan lacks. None for a gate that has nothing to measure."""
+        if plan.base:
+            return self.outcome(plan).run
         suite = self.suite(plan)
         if suite.subject.access.workspace is None:
-            return self.recorded(
-                plan,
-                "The project no longer has this tuple. Check out its commit, or launch `run_working_tree`.",
-            )
+            return self.recorded(plan, GONE)
         self._runs[plan.key] = self.engine.loop.wait(self.engine.evaluate(suite, plan.sample))
         return self._runs[plan.key]
 
     def recorded(self, plan: Plan, cure: str = "Materialize `generations` first.") -> Run:
-        """The plan's run, with no call."""
+        """The run of a plan that is no gate, with no call."""
         if plan.key not in self._runs:
             suite = self.suite(plan)
             record = self.store.run_records.find(run_id_of(suite, plan.sample))
@@ -92,10 +138,28 @@ class Session:
             self._runs[plan.key] = run
         return self._runs[plan.key]
 
-    def finish(self, plan: Plan) -> Run:
+    def finish(self, plan: Plan) -> Run | None:
+        if plan.base:
+            return self.outcome(plan).run
         run = self.recorded(plan)
-        publish(self.store, run, plan.commit or head_commit(self.workspace))
+        publish(self.store, run, head_commit(self.workspace))
+        join_if_default(self.engine, self.branches, self.project, run)
         return run
+
+    def gate(self, plan: Plan) -> "Gate":
+        if plan.key not in self._gates:
+            self.plan_gates(plan.suite, plan.base)
+        if plan.key not in self._gates:
+            raise InputError(GONE)
+        return self._gates[plan.key]
+
+    def outcome(self, plan: Plan) -> "Outcome":
+        if plan.key not in self._outcomes:
+            self._outcomes[plan.key] = self.engine.loop.wait(self.gate(plan).conduct())
+        return self._outcomes[plan.key]
+
+    def pin(self, run: Run) -> None:
+        pin(self.engine, self.branches, self.project, run)
 
     def with_movement(self, run: Run) -> Run:
         """The run, compared with the previous sample of its tuple."""
@@ -107,9 +171,10 @@ class Session:
 
     def _plan(self, suite: Suite, fresh: bool) -> Plan:
         sample = self.engine.sample_for(suite, fresh)
-        plan = Plan(
-            f"{suite.name}-{run_id_of(suite, sample)}", suite.name, suite.team, suite.versions, sample.number
-        )
+        key = f"{suite.name}-{run_id_of(suite, sample)}"
+        return self._kept(Plan(key, suite.name, suite.team, suite.versions, sample.number), suite)
+
+    def _kept(self, plan: Plan, suite: Suite) -> Plan:
         suite.snapshot(self.store.snapshots)
         self.store.plans.keep(plan.key, plan.to_json())
         self._suites[plan.key] = suite

@@ -1,0 +1,1 @@
+"""The merge gate: baselines, the verdict and reviews."""

@@ -1,0 +1,110 @@
+"""Where a commit stands in relation to the default branch."""
+
+import os
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from functools import cached_property
+from pathlib import Path
+
+from eval_assets.errors import InputError
+from eval_assets.git import GitError, git, is_work_tree, resolve_commit
+
+USUAL_NAMES = ("main", "master", "trunk")
+
+
+@dataclass(frozen=True)
+class Place:
+    commit: str | None
+    committed: datetime
+    depth: int = 0
+
+
+class Branches:
+    def __init__(self, repository: Path, default: str | None = None) -> None:
+        self._repository = repository
+        self._default = default or os.environ.get("EVAL_ASSETS_DEFAULT_BRANCH")
+
+    @cached_property
+    def default_refs(self) -> list[str]:
+        """The default branch on the remote and here, as far as they exist."""
+        if not is_work_tree(self._repository):
+            return []
+        listing = self._git(
+            "for-each-ref", "--format=%(refname) %(symref)", "refs/heads", "refs/remotes/origin"
+        )
+        refs = {name: target for name, _, target in (line.partition(" ") for line in listing.splitlines())}
+        announced = refs.get("refs/remotes/origin/HEAD", "").removeprefix("refs/remotes/origin/")
+        for name in [self._default] if self._default else [announced, *USUAL_NAMES]:
+            if found := [ref for ref in (f"refs/remotes/origin/{name}", f"refs/heads/{name}") if ref in refs]:
+                return found
+        return []
+
+    def current(self) -> str:
+        """The branch that is checked out, or else the commit."""
+        return self._git("branch", "--show-current") or self._git("rev-parse", "HEAD")
+
+    def merge_base(self, ref: str | None) -> str:
+        if not is_work_tree(self._repository):
+            raise InputError(
+                "The gate compares with a git commit. Put the project in a repository and commit it."
+            )
+        # On the default branch itself, what is not pushed yet is the change.
+        refs = [ref] if ref else self.default_refs[: 1 if self._is_on_default() else 2]
+        shallow_cure = (
+            "This clone is shallow: run `git fetch --unshallow`, or check out with `fetch-depth: 0`."
+        )
+        if not refs:
+            cure = "Give --base REF, or set EVAL_ASSETS_DEFAULT_BRANCH."
+            raise InputError(
+                f"The default branch is not here. {cure} {shallow_cure if self._is_shallow else ''}".strip()
+            )
+        try:
+            commits = [resolve_commit(self._repository, name) for name in refs]
+        except GitError as error:
+            raise InputError(str(error)) from None
+        try:
+            return self._git("merge-base", "HEAD", *commits)
+        except GitError:
+            cure = shallow_cure if self._is_shallow else "Give another --base."
+            raise GitError(f"HEAD has no commit in common with {refs[0]}. {cure}") from None
+
+    def holds(self, commit: str) -> bool:
+        """Whether the commit is on the default branch."""
+        refs = self.default_refs
+        return bool(refs) and not self._git("rev-list", "--max-count=1", commit, "--not", *refs, "--")
+
+    def is_clean(self) -> bool:
+        return not self._git("status", "--porcelain", "--untracked-files=normal")
+
+    def place(self, commit: str) -> Place:
+        seconds = self._git("rev-list", "--max-count=1", "--timestamp", commit, "--").split()[0]
+        depth = int(self._git("rev-list", "--count", commit, "--"))
+        return Place(commit, datetime.fromtimestamp(int(seconds), UTC), depth)
+
+    def ranks(self, place: Place, others: list[Place]) -> dict[str | None, int]:
+        """Of the others, those that lead up to a commit: the higher the rank, the closer to it."""
+        if place.commit is None:
+            return {other.commit: 0 for other in others}
+        ancestors = self._git("rev-list", "--topo-order", "--reverse", place.commit, "--").split()
+        ranks: dict[str | None, int] = {commit: rank for rank, commit in enumerate(ancestors, 1)}
+        # A shallow clone cannot see its older commits, so their dates must tell.
+        unseen = {o.commit: 0 for o in others if self._is_shallow and o.committed <= place.committed}
+        return {None: 0, **unseen, **ranks}
+
+    def deleted_since(self, commit: str) -> list[str]:
+        return self._git("diff", "--name-only", "-z", "--no-renames", "--diff-filter=D", commit, "--").split(
+            "\0"
+        )
+
+    def is_on_another_branch(self) -> bool:
+        return bool(self._git("branch", "--show-current")) and not self._is_on_default()
+
+    def _is_on_default(self) -> bool:
+        return f"refs/heads/{self._git('branch', '--show-current')}" in self.default_refs
+
+    @cached_property
+    def _is_shallow(self) -> bool:
+        return self._git("rev-parse", "--is-shallow-repository") == "true"
+
+    def _git(self, *arguments: str) -> str:
+        return git(self._repository, *arguments)

@@ -1,0 +1,85 @@
+"""Runs of the engine, as the samples that a decision reads."""
+
+import asyncio
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from eval_assets.gate.readings import Reading, Scale, Side
+from eval_assets.golden.cases import Case
+from eval_assets.hashing import digest
+from eval_assets.runs.engine import Engine
+from eval_assets.runs.publishing import publish
+from eval_assets.runs.run import Run
+from eval_assets.runs.suite import Sample, Suite, Yardstick
+
+
+@dataclass(eq=False)
+class Contender:
+    """One subject under the yardstick of a gate."""
+
+    engine: Engine
+    suite: Suite
+    sample: Sample
+    activity: str
+    commit: str | None
+    is_live: bool = True  # or else only its recorded answers are scored
+    is_kept: bool = True  # as a run of its own, in the history
+    runs: dict[int, Run] = field(default_factory=dict)  # by draw
+
+    @property
+    def run(self) -> Run:
+        return self.runs[0]
+
+    @property
+    def stopped(self) -> str | None:
+        return next((run.stopped for run in self.runs.values() if run.stopped), None)
+
+    async def start(self) -> None:
+        self.runs = {}
+        if (await self._take(0)).tally.errors and not self.stopped:
+            await self._take(0)
+        await self._publish(self.run)
+
+    def side(self) -> Side:
+        cases = self.suite.yardstick.golden.cases
+
+        async def draw(number: int) -> Reading:
+            await self._publish(run := await self._take(number))
+            return reading_of(run, cases)
+
+        return Side([reading_of(self.run, cases)], draw if self.is_live else None)
+
+    async def _take(self, draw: int) -> Run:
+        sample, activity = Sample(self.sample.number, draw), "extra sample" if draw else self.activity
+        self.runs[draw] = await self.engine.evaluate(self.suite, sample, activity, self.is_live)
+        return self.runs[draw]
+
+    async def _publish(self, run: Run) -> None:
+        if self.is_kept:
+            await asyncio.to_thread(publish, self.engine.store, run, self.commit)
+
+
+def reading_of(run: Run, cases: Sequence[Case], only: Collection[str] | None = None) -> Reading:
+    """The run's scores, in the order of the given cases."""
+    results = [run.by_id.get(case.id) if only is None or case.id in only else None for case in cases]
+    calls = [hash((r.generation.key, run.sample)) if r and r.generation else 0 for r in results]
+    return Reading(
+        np.array([r and r.score for r in results], dtype=float),
+        np.array(calls, dtype=np.int64),
+        digest([r and [r.output, r.score] for r in results]),
+        stopped=run.stopped is not None,
+    )
+
+
+def recorded_reading(run: Run, cases: Sequence[Case]) -> Reading:
+    """Of a run on another golden version, on the cases in common."""
+    same = {case.id for case in cases if case.id in run.by_id and run.by_id[case.id].case == case}
+    return reading_of(run, cases, same)
+
+
+def scale_of(yardstick: Yardstick, runs: Sequence[Run]) -> Scale:
+    cases = yardstick.golden.cases
+    pass_fail = all(result.score in (None, 0, 1) for run in runs for result in run.cases)
+    return Scale.of([c.group for c in cases], [c.bucket for c in cases], yardstick.threshold, pass_fail)

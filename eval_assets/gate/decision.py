@@ -1,0 +1,157 @@
+"""From samples to a verdict on the scores. It knows nothing of git, the store or models."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from eval_assets.gate.readings import Reading, Scale, Side, pool
+from eval_assets.gate.report import GateVerdict
+from eval_assets.gate.window import confirm_gain, window
+from eval_assets.stats.comparison import ROUNDING, Comparison, Scores
+
+BORDERLINE_SHARE = 0.75
+
+# From the baseline's scores to those that it would have at the candidate's length.
+LengthControl = Callable[[Scores], Awaitable[Scores]]
+
+
+@dataclass(frozen=True)
+class Anchor:
+    baseline: Scores
+    candidate: Side  # as measured against this anchor
+
+
+@dataclass(frozen=True)
+class Evidence:
+    scale: Scale
+    candidate: Side
+    base: Side
+    earlier: Sequence[Reading] = ()  # of the default branch, newest first
+    anchor: Anchor | None = None
+    length_control: LengthControl | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Decision:
+    """Where cases are in error, the figures are those of the worst way for them to fall."""
+
+    total: Comparison
+    raw: Comparison  # before length control
+    own: Comparison  # against the base's samples alone
+    buckets: dict[str, Comparison]  # with intervals widened for their number
+    drift: Comparison | None  # against the anchor
+    candidate: Scores
+    baseline: Scores  # before length control
+    baseline_runs: int
+    excused: bool  # a drop inside the noise, of less than one case
+    errors: int = 0
+    undecided: bool = False
+    base_gained: bool = False
+
+    @property
+    def on_total(self) -> GateVerdict:
+        if self.total.verdict == "block" and not self.own.reaches(BORDERLINE_SHARE):
+            return "review"  # the base may have had this drop already
+        return "pass" if self.excused else self.total.verdict
+
+    @property
+    def fallen_buckets(self) -> dict[str, Comparison]:
+        several = len(self.buckets) > 1
+        return {name: found for name, found in self.buckets.items() if several and found.verdict == "block"}
+
+    @property
+    def has_drifted(self) -> bool:
+        return self.drift is not None and self.drift.verdict == "block"
+
+    @property
+    def verdict(self) -> GateVerdict:
+        if self.undecided:
+            return "undecided"
+        if self.on_total == "pass" and (self.fallen_buckets or self.has_drifted):
+            return "review"
+        return self.on_total
+
+    @property
+    def is_borderline(self) -> bool:
+        if self.errors:
+            return True
+        if self.total.high <= -self.total.threshold and self.on_total == "block":
+            return False
+        doubtful = self.total.verdict != "pass" or self.total.reaches(BORDERLINE_SHARE)
+        # Earlier, lower runs could hide a drop from the base.
+        return doubtful or self.own.is_real_drop or bool(self.fallen_buckets)
+
+
+async def decide(evidence: Evidence) -> Decision:
+    base_gained = await confirm_gain(evidence.base, evidence.earlier, evidence.scale)
+    if base_gained:
+        evidence = _from_the_base_on(evidence)
+    decision = await _look(evidence, resampled=False)
+    sides = {evidence.candidate, evidence.base} if decision.is_borderline else set()
+    if evidence.anchor and decision.has_drifted and decision.on_total != "block":
+        sides.add(evidence.anchor.candidate)
+    if sides:
+        await asyncio.gather(*(side.sample_more() for side in sides))
+        decision = await _look(evidence, resampled=evidence.base in sides)
+    return replace(decision, base_gained=base_gained and evidence.anchor is None)
+
+
+def _from_the_base_on(evidence: Evidence) -> Evidence:
+    """A gain restarts the window. It replaces the anchor too, unless it only wins back part of a loss."""
+    anchor = evidence.anchor
+    since = anchor and evidence.scale.compare(evidence.base.scores, anchor.baseline)
+    return replace(evidence, earlier=(), anchor=anchor if since and since.delta < 0 else None)
+
+
+async def _look(evidence: Evidence, resampled: bool) -> Decision:
+    base, candidate = evidence.base, evidence.candidate
+    # Earlier runs only average noise away, and a base that repeats exactly has none.
+    readings = window(base.readings, () if base.repeats_exactly else evidence.earlier, evidence.scale)
+    scores, own = candidate.scores, base.scores
+    untouched = (candidate.readings[0].calls == base.readings[0].calls) & ~np.isnan(scores + own)
+    own, baseline = np.where(untouched, scores, own), np.where(untouched, scores, pool(readings))
+    controlled = await evidence.length_control(baseline) if evidence.length_control else baseline
+    runs = len(readings) - len(base.readings) + 1
+
+    def falling(candidates_errors: float) -> Decision:
+        ours = np.nan_to_num(scores, nan=candidates_errors)
+        theirs = [np.nan_to_num(each, nan=1 - candidates_errors) for each in (controlled, baseline, own)]
+        return _assess(evidence, ours, theirs, runs, resampled, candidates_errors)
+
+    worst = falling(0.0)
+    if not (errors := int(np.isnan(scores + baseline).sum())):
+        return worst
+    undecided = worst.verdict != falling(1.0).verdict or np.isnan(scores).all() or np.isnan(own).all()
+    return replace(worst, errors=errors, undecided=bool(undecided))
+
+
+def _assess(
+    evidence: Evidence,
+    scores: Scores,
+    baselines: Sequence[Scores],
+    runs: int,
+    resampled: bool,
+    candidates_errors: float,
+) -> Decision:
+    scale, anchor = evidence.scale, evidence.anchor
+    controlled, baseline, own = baselines
+
+    def against(theirs: Scores, bucket: str | None = None, confidence: float = 0.95) -> Comparison:
+        found = scale.compare(scores, theirs, bucket, confidence)
+        assert found is not None
+        return found
+
+    if controlled.sum() <= baseline.sum():
+        controlled = baseline  # control never adds points
+    total = against(controlled)
+    raw = total if controlled is baseline else against(baseline)
+    buckets = {name: against(controlled, name, 1 - 0.05 / len(scale.buckets)) for name in scale.buckets}
+    drift = None
+    if anchor:
+        drift = scale.compare(np.nan_to_num(anchor.candidate.scores, nan=candidates_errors), anchor.baseline)
+    under_one_case = -total.delta * total.cases < 1 - ROUNDING
+    excused = resampled and scale.pass_fail and under_one_case and not total.is_real_drop
+    against_own = against(np.where(controlled == baseline, own, controlled))
+    return Decision(total, raw, against_own, buckets, drift, scores, baseline, runs, excused)

@@ -1,0 +1,93 @@
+"""What a suite's own runs say about its noise, and so about the drops that a set of each size can catch."""
+
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from math import ceil
+from statistics import fmean
+
+import numpy as np
+
+from eval_assets.errors import InputError
+from eval_assets.gate.contenders import recorded_reading, scale_of
+from eval_assets.gate.readings import Reading, Scale
+from eval_assets.runs.engine import Engine
+from eval_assets.stats.sensitivity import Noise, unpaired_band
+from eval_assets.store.run_records import RunRecord
+
+SIZES = (20, 50, 100, 200, 500, 1000, 2000)
+MOST_RUNS = 10
+SOURCES = {
+    "repeats": "repeated samples of one tuple",
+    "changes": "runs of different tuples, whose real differences count as noise too",
+    "one run": "one run, as if two samples agreed only by chance, which is the worst case",
+}
+
+
+@dataclass(frozen=True)
+class Size:
+    cases: int
+    noise: float  # where 95% of paired differences fall when nothing has changed
+    unpaired_noise: float
+    mde: float
+
+
+@dataclass(frozen=True)
+class Power:
+    suite: str
+    cases: int
+    threshold: float
+    source: str
+    sizes: list[Size]
+    wanted: float
+    cases_needed: int | None
+
+
+async def power_of(engine: Engine, suite: str, threshold: float, wanted: float) -> Power:
+    complete = [record for record in engine.store.runs(suite, None) if record.score is not None]
+    if not complete:
+        raise InputError(f'The suite "{suite}" has no complete run. `eval-assets run` makes one.')
+    latest = await engine.replay(complete[0])
+    cases, scale = latest.suite.yardstick.golden.cases, scale_of(latest.suite.yardstick, [latest])
+    source, chains = _chains(engine, complete)
+    noises: list[Noise] = []
+    for chain in chains:
+        readings = [recorded_reading(await engine.replay(record), cases) for record in chain]
+        noises += filter(None, (_noise(scale, *pair) for pair in pairwise(readings)))
+    scores = recorded_reading(latest, cases).scores
+    sizes = np.bincount(scale.units)
+    units = len(cases) ** 2 / float(sizes @ sizes)
+    spread = float((np.bincount(scale.units, scores - scores.mean()) ** 2).sum()) * units / len(cases) ** 2
+    if noises:
+        noise = Noise(units, fmean(n.variance for n in noises), fmean(n.step for n in noises))
+    else:
+        source, noise = "one run", Noise(units, 2 * spread)
+
+    def size(count: int) -> Size:
+        at = replace(noise, units=count * units / len(cases))
+        return Size(count, at.band, unpaired_band(spread, at.units), at.detectable_drop(threshold))
+
+    needed = noise.units_to_detect(wanted, threshold)
+    table = [size(count) for count in sorted({*SIZES, len(cases)})]
+    return Power(
+        suite, len(cases), threshold, source, table, wanted, needed and ceil(needed * len(cases) / units)
+    )
+
+
+def _chains(engine: Engine, complete: list[RunRecord]) -> tuple[str, list[list[RunRecord]]]:
+    """Lists of runs in which neighbours differ by noise alone, if there are any."""
+    scoring = ("judge", "rubric", "checks")
+    alike = [r for r in complete if all(r.versions[p] == complete[0].versions[p] for p in scoring)][
+        :MOST_RUNS
+    ]
+    by_tuple: dict[str, list[RunRecord]] = {}
+    for record in alike:
+        draws = [draw for draw in engine.store.run_records.draws_of(record) if draw.score is not None]
+        by_tuple.setdefault(str(sorted(record.versions.items())), []).extend([record, *draws])
+    repeats = [chain for chain in by_tuple.values() if len(chain) > 1]
+    return ("repeats", repeats) if repeats else ("changes", [alike])
+
+
+def _noise(scale: Scale, first: Reading, second: Reading) -> Noise | None:
+    # A call that both reused shows no noise, however much there is.
+    found = scale.compare(np.where(first.calls == second.calls, np.nan, first.scores), second.scores)
+    return found.noise if found else None

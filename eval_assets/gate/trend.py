@@ -1,0 +1,73 @@
+"""Which runs stand for the default branch, and which of them a change is held against."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from eval_assets.gate.branches import Branches, Place
+from eval_assets.gate.edits import contains
+from eval_assets.gate.reviews import approved_drops
+from eval_assets.runs.engine import Engine
+from eval_assets.runs.run import Run
+from eval_assets.store.run_records import RunRecord
+from eval_assets.store.tables import now
+from eval_assets.store.trend import Kind, TrendPoint
+
+
+@dataclass(frozen=True)
+class Lineage:
+    """The trend up to one commit, oldest first."""
+
+    points: list[TrendPoint]
+    records: dict[str, RunRecord]
+
+    def since_anchor(self) -> list[RunRecord]:
+        """The anchor, and the runs after it."""
+        kept: list[RunRecord] = []
+        for point in self.points:
+            record = self.records[point.run_id]
+            if point.kind != "run" or (kept and is_swap(kept[-1], record)):
+                kept = []
+            kept.append(record)
+        return kept
+
+
+def is_swap(earlier: RunRecord, later: RunRecord) -> bool:
+    """Whether the server has put another model behind the same name."""
+    same_name = earlier.versions["model"] == later.versions["model"]
+    return same_name and are_other_models(earlier.summary, later.summary)
+
+
+def are_other_models(earlier: dict[str, Any], later: dict[str, Any]) -> bool:
+    old, new = (set(summary["reported_models"]["generation"]) for summary in (earlier, later))
+    return bool(old and new - old)
+
+
+class Trend:
+    def __init__(self, engine: Engine, branches: Branches | None) -> None:
+        self._engine, self._store, self._branches = engine, engine.store, branches
+
+    def lineage(self, suite: str, place: Place) -> Lineage:
+        points = self._store.trend.of(suite)
+        if self._branches:
+            ranks = self._branches.ranks(place, [Place(point.commit, point.committed) for point in points])
+            points = sorted((p for p in points if p.commit in ranks), key=lambda p: ranks[p.commit])
+        pin = max((point for point in points if point.kind == "pin"), key=lambda p: p.time, default=None)
+        points = [point for point in points if point.kind != "pin" or point is pin]
+        return Lineage(points, self._store.run_records.on_trend(suite))
+
+    async def join(self, run: Run, place: Place) -> None:
+        """Add a published run of the default branch's committed content, if it is complete."""
+        if run.score is None:
+            return
+        points = self.lineage(run.suite.name, place).points
+        if not points or points[-1].run_id != run.run_id:
+            self.mark(run, "run", place)
+        merged = {point.note for point in points}
+        for change, terms in approved_drops(self._store, run.suite.name).items():
+            if change not in merged and (
+                terms.subject == run.suite.subject.version or contains(run.suite, terms.traces)
+            ):
+                self.mark(run, "approved", place, change)
+
+    def mark(self, run: Run, kind: Kind, place: Place, note: str = "") -> None:
+        self._store.trend.add(TrendPoint(run.suite.name, run.run_id, kind, note, **vars(place), time=now()))

@@ -1,0 +1,79 @@
+"""The sentences of a gate's report, which every format shares. They may hold other people's text."""
+
+from eval_assets.gate.report import GateReport, MovedCase
+from eval_assets.reports.figures import counted, points, signed_points, some_of, with_interval
+
+HEADLINES = {"pass": "passed", "review": "waits for review", "block": "blocked", "undecided": "undecided"}
+BUCKET_HEADINGS = ["bucket", "cases", "baseline", "change", "interval"]
+
+
+def headline(report: GateReport) -> str:
+    return f"{report.suite}: {HEADLINES[report.verdict]}"
+
+
+def answer_lines(report: GateReport) -> list[str]:
+    """The difference, and how much this set can see."""
+    if report.delta is None or report.low is None or report.high is None or report.mde is None:
+        return []
+    scores = f"{points(report.baseline_score)} to {points(report.mean_score)}"
+    reach = (
+        f"The smallest drop that this set would block four times in five: {points(report.mde)} points."
+        if report.mde < 1
+        else "This set is too small to block a drop of any size four times in five."
+    )
+    return [f"Score {scores}: {with_interval(report.delta, report.low, report.high)}.", reach]
+
+
+def detail_lines(report: GateReport) -> list[str]:
+    lines = (
+        [f"Changed against {report.base_commit[:10]}: {', '.join(report.changed)}."] if report.changed else []
+    )
+    if report.samples:
+        samples, runs = counted(report.samples, "sample"), counted(report.baseline_runs, "run")
+        lines.append(f"Run {report.run_id}: {samples} of the change, and a baseline of {runs}.")
+    if new := report.new_cases:
+        lines.append(f"New, and compared once merged: {counted(len(new), 'case')} ({some_of(new, 20)}).")
+    if own := report.own_yardstick:
+        score = f"{points(own.score)}, on {counted(own.cases, 'case')}"
+        lines.append(f"On its own yardstick the change scores {score} (run {own.run_id}).")
+    if shared := report.shared_yardstick:
+        scores = f"{points(shared.baseline_score)} to {points(shared.score)}"
+        lines.append(f"On the part that both yardsticks share: {scores}, on {counted(shared.cases, 'case')}.")
+    return [*lines, *report.notes]
+
+
+def bucket_rows(report: GateReport) -> list[list[str]]:
+    return [
+        [row.bucket, f"{row.cases:,}", points(row.baseline_score), signed_points(row.delta),
+         f"{signed_points(row.low)} to {signed_points(row.high)}"]
+        for row in report.bucket_changes
+    ]  # fmt: skip
+
+
+def moved_groups(report: GateReport, most: int) -> list[tuple[str, list[MovedCase]]]:
+    groups = [
+        ("Worse", report.worse[:most], report.worse_count),
+        ("Better", report.better[:most], report.better_count),
+    ]
+    return [
+        (f"{title} ({len(cases)} of {counted(count, 'case')})", cases)
+        for title, cases, count in groups
+        if cases
+    ]
+
+
+def case_title(case: MovedCase) -> str:
+    return f"{case.id} ({case.bucket}): {points(case.baseline_score)} to {points(case.score)}"
+
+
+def case_fields(case: MovedCase) -> dict[str, str]:
+    before, after = (
+        "(no answer)" if text is None else text or "(empty)" for text in (case.baseline_output, case.output)
+    )
+    return {"input": case.input, "before": before, "after": after, "reason": case.reason}
+
+
+def review_command(report: GateReport) -> str | None:
+    if report.verdict == "pass":
+        return None
+    return f'eval-assets review approve {report.gate_id} --by NAME --reason "WHY"'

@@ -1,0 +1,29 @@
+"""A limit on the time that a gate spends calling."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+from eval_assets.errors import RunStopped
+
+
+class Deadline:
+    def __init__(self, seconds: float | None = None) -> None:
+        self._seconds, self._started = seconds, time.monotonic()
+
+    @asynccontextmanager
+    async def enforced(self) -> AsyncIterator[None]:
+        left = self._seconds and self._seconds - (time.monotonic() - self._started)
+        try:
+            if left is not None and left <= 0:
+                raise TimeoutError
+            async with asyncio.timeout(left):
+                yield
+        except TimeoutError:
+            if self._seconds is None:
+                raise
+            raise RunStopped(
+                f"The gate used up its `time_budget` of {self._seconds:g} s. "
+                "Run it again to go on from the calls that it kept."
+            ) from None

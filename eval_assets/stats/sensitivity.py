@@ -1,0 +1,71 @@
+"""How large a drop must be before a comparison blocks it."""
+
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from math import sqrt
+
+import numpy as np
+from scipy.special import bdtr, ndtr, stdtrit
+
+from eval_assets.stats.intervals import Z95
+
+POWER = 0.8
+MOST_UNITS = 100_000
+
+
+@lru_cache(maxsize=256)
+def critical_t(units: float, confidence: float = 0.95) -> float:
+    return float(stdtrit(units + 1, (1 + confidence) / 2))
+
+
+@dataclass(frozen=True)
+class Noise:
+    """What a comparison must see through. A unit is a case, or a group of cases."""
+
+    units: float
+    variance: float  # of one unit's difference, when nothing has changed
+    step: float = 1.0  # how far a regression moves each unit that it touches
+
+    @property
+    def band(self) -> float:
+        """Where 95% of differences fall when nothing has changed."""
+        return Z95 * sqrt(self.variance / self.units)
+
+    def chance_to_block(self, drop: float, threshold: float) -> float:
+        """For a true drop that touches units at random."""
+        units, step = max(1, round(self.units)), max(self.step, drop)
+        counts = np.arange(units + 1)
+        chances = np.diff(bdtr(counts, units, drop / step), prepend=0)
+        lost, noise, t = counts * step, self.variance * units, critical_t(self.units)
+        # The loss at which the interval of `paired` clears zero.
+        real = t * np.sqrt((lost * step + noise + step**2) / (1 + t**2 / (units + 2)))
+        margin = lost - np.maximum(real, threshold * units - 1e-9)
+        return float(chances @ (ndtr(margin / sqrt(noise)) if noise else margin >= 0))
+
+    def detectable_drop(self, threshold: float) -> float:
+        missed, caught = 0.0, 1.0
+        while caught - missed > 1e-4:
+            drop = (missed + caught) / 2
+            missed, caught = (
+                (missed, drop) if self.chance_to_block(drop, threshold) >= POWER else (drop, caught)
+            )
+        return round(caught, 4)
+
+    def units_to_detect(self, drop: float, threshold: float) -> int | None:
+        """None if no set of a sane size will do, as for a drop under the threshold."""
+
+        def is_enough(units: int) -> bool:
+            return replace(self, units=units).chance_to_block(drop, threshold) >= POWER
+
+        too_few, enough = 0, MOST_UNITS
+        if not is_enough(enough):
+            return None
+        while enough - too_few > 1:
+            units = (too_few + enough) // 2
+            too_few, enough = (too_few, units) if is_enough(units) else (units, enough)
+        return enough
+
+
+def unpaired_band(variance: float, units: float) -> float:
+    """Where 95% of differences fall between two scores that are taken as independent."""
+    return Z95 * sqrt(2 * variance / units)

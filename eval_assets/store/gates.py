@@ -1,0 +1,89 @@
+"""What gates decided, and what people said of it."""
+
+from dataclasses import dataclass, fields
+from datetime import datetime
+from typing import Any, Literal
+
+import sqlalchemy as sa
+
+from eval_assets.store.database import Database
+from eval_assets.store.tables import gates, reviews
+
+Decision = Literal["approve", "reject"]
+
+
+@dataclass(frozen=True)
+class GateRecord:
+    gate_id: str
+    suite: str
+    run_id: str
+    source: str  # the branch or pull request; its later gate supersedes this one
+    change: str
+    verdict: str
+    time: datetime
+    reasons: list[str]
+
+
+@dataclass(frozen=True)
+class Review:
+    id: str
+    gate_id: str
+    run_id: str
+    suite: str
+    change: str
+    decision: Decision
+    by: str
+    reason: str
+    by_author: bool
+    time: datetime
+    terms: dict[str, Any]  # what the reviewer was shown
+
+
+class Gates:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def keep(self, record: GateRecord, terms: dict[str, Any], report: dict[str, Any]) -> None:
+        self._database.put(gates, {**vars(record), "terms": terms, "report": report})
+
+    def details(self, gate_id: str, part: Literal["terms", "report"]) -> dict[str, Any]:
+        [(found,)] = self._database.rows(sa.select(gates.c[part]).where(gates.c.gate_id == gate_id))
+        return dict(found)
+
+    def starting_with(self, prefix: str) -> list[GateRecord]:
+        """By the gate's id or its run's."""
+        return self._select(
+            sa.or_(*(gates.c[name].startswith(prefix, autoescape=True) for name in ("gate_id", "run_id")))
+        )
+
+    def of_change(self, change: str) -> list[GateRecord]:
+        return self._select(gates.c.change == change)
+
+    def current(self) -> list[GateRecord]:
+        """The latest gate of each suite on each source."""
+        return list({(r.suite, r.source): r for r in reversed(self._select())}.values())[::-1]
+
+    def of(self, suite: str, limit: int | None = None) -> list[GateRecord]:
+        return self._select(gates.c.suite == suite, limit=limit)
+
+    def _select(self, *conditions: sa.ColumnElement[bool], limit: int | None = None) -> list[GateRecord]:
+        """Newest first."""
+        query = sa.select(*(gates.c[field.name] for field in fields(GateRecord))).where(*conditions)
+        return [
+            GateRecord(*row) for row in self._database.rows(query.order_by(gates.c.time.desc()).limit(limit))
+        ]
+
+
+class Reviews:
+    """A review is never changed or removed. A later one of the same change takes over."""
+
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def add(self, review: Review) -> None:
+        self._database.add(reviews, [vars(review)])
+
+    def of(self, suite: str | None = None) -> list[Review]:
+        """Oldest first."""
+        query = sa.select(reviews).where(reviews.c.suite == suite if suite else sa.true())
+        return [Review(*row) for row in self._database.rows(query.order_by(reviews.c.time, reviews.c.id))]
