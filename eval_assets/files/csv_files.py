@@ -20,6 +20,8 @@ UNCLOSED_QUOTE = (
     'a quote that opens in this row does not close at the end of a cell. Close it, and write "" '
     "for a quote inside a quoted cell."
 )
+_FORMULA = re.compile(r"('*)(?![-+][0-9]*\.?[0-9]+([eE][-+]?[0-9]+)?\Z)\s*[-=+@]")
+_QUOTED_SYMBOL = re.compile(r"'*[-=+@][^\s']*'(?!\w)")  # as in: '@' starts a mention
 
 
 @dataclass(frozen=True)
@@ -37,7 +39,7 @@ def csv_records(text: str, name: str, columns: Columns) -> Iterator[Record]:
         return
     csv.field_size_limit(MAX_FILE_BYTES)  # the default refuses a cell of 128 KB
     lines = [line + "\n" for line in text.split("\n")]
-    header = _find_header(lines, name, columns)
+    header = find_header(lines, name, columns)
     rows = list(_split_rows(lines, header))
     widths = [len(cells) for _, cells in rows if cells]
     # Where only some rows run past the header, a stray separator has shifted their cells.
@@ -72,7 +74,22 @@ def cell_json_or_text(value: Any) -> Any:
         return value
 
 
-def _find_header(lines: list[str], name: str, columns: Columns) -> Header:
+def guarded(text: str) -> str:
+    """The text as a cell that no spreadsheet runs as a formula. The reader takes the apostrophe off."""
+    if not (found := _FORMULA.match(text)):
+        return text
+    if _QUOTED_SYMBOL.match(text):  # with one apostrophe this is a quotation, so the guard is two
+        return {0: "''", 1: ""}.get(len(found[1]), "'") + text
+    return "'" + text
+
+
+def _unguarded(cell: str) -> str:
+    if not cell.startswith("'"):
+        return cell
+    return next((text for text in (cell[1:], cell[2:]) if guarded(text) == cell), cell)
+
+
+def find_header(lines: list[str], name: str, columns: Columns) -> Header:
     declared = re.fullmatch(r'"?sep=([^"\n])"?[,;\t ]*\n', lines[0], re.IGNORECASE)
     candidates = []
     for separator in declared[1] if declared else SEPARATORS:
@@ -136,7 +153,7 @@ def _fields(cells: list[str], header: Header, width: int) -> dict[str, Cell]:
     for index, (column, cell) in enumerate(zip(names, cells, strict=False)):
         is_row_number = index == 0 and cell.isdigit()  # pandas and R write these with no heading
         if column:
-            fields[column] = Cell(cell)
+            fields[column] = Cell(_unguarded(cell))
         elif cell.strip() and not is_row_number:
             raise ValueError(
                 f"column {index + 1} holds {quoted(cell)} and has no name. Name it in the header."

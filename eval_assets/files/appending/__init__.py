@@ -1,0 +1,131 @@
+"""Adding rows to a user's file, in that file's own format and style."""
+
+import fcntl
+import os
+import shutil
+import uuid
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from eval_assets.errors import InputError
+from eval_assets.files.appending.csv_edits import cell_text, csv_edits, header_names
+from eval_assets.files.appending.edits import Edit, Rows, apply_edits
+from eval_assets.files.appending.json_edits import json_edits, json_lines_edits
+from eval_assets.files.appending.yaml_edits import yaml_edits
+from eval_assets.files.names import Columns
+from eval_assets.files.rows import READERS, read_rows
+from eval_assets.files.scalars import plain, require_storable
+from eval_assets.files.text import read_text
+
+_TABLES = (".csv", ".tsv")
+_EDITORS: dict[str, Callable[[str, str, Columns, Rows], list[Edit]]] = {
+    ".jsonl": json_lines_edits,
+    ".ndjson": json_lines_edits,
+    ".json": json_edits,
+    ".yaml": yaml_edits,
+    ".yml": yaml_edits,
+    ".csv": csv_edits,
+    ".tsv": partial(csv_edits, separator="\t"),
+}
+_CURE = "The file is unchanged. Save it as JSON Lines (.jsonl), which holds any text."
+
+
+def append_rows(
+    path: Path, name: str, rows: Sequence[Mapping[str, Any]], *, columns: Collection[str]
+) -> None:
+    """Add all the rows or, with an InputError, none. A missing file is created."""
+    suffix = path.suffix.lower()
+    if suffix not in _EDITORS:
+        problem = f"the name does not end in {', '.join(_EDITORS)}. Choose one of these formats."
+        raise InputError(problem, file=name)
+    known = Columns(columns)
+    try:
+        new = [known.rename(plain(row)) for row in rows]
+        for row in new:
+            require_storable(row)
+    except ValueError as error:
+        raise InputError(f"a new row cannot be added: {error}", file=name) from None
+    if not new:
+        return
+    target = Path(os.path.realpath(path))  # a link stays a link
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        with _locked(target.parent):
+            _append(path, target, name, new, known)
+    except OSError as error:
+        problem = f"the file cannot be written ({error.strerror}). Check its path and permissions."
+        raise InputError(problem, file=name) from None
+
+
+@contextmanager
+def _locked(folder: Path) -> Iterator[None]:
+    """The lock is on the folder: the file is replaced, and a lock file would show in `git status`."""
+    handle = os.open(folder, os.O_RDONLY)
+    try:
+        fcntl.flock(handle, fcntl.LOCK_EX)
+        yield
+    finally:
+        os.close(handle)
+
+
+def _append(path: Path, target: Path, name: str, new: Rows, known: Columns) -> None:
+    suffix, exists = path.suffix.lower(), target.exists()
+    old: Rows = []
+    text = saved = ""
+    if exists:
+        old = [row.fields for row in read_rows(path, name, columns=known.names)]
+        text = read_text(path, name)
+        with target.open("r+b") as file:  # fails on a read-only file, which a rename would replace
+            saved = file.read().decode()
+    elif suffix in _TABLES:
+        saved = "\ufeff"  # without it, Excel does not read a table as UTF-8
+    try:
+        edits = _EDITORS[suffix](text, name, known, _respelt(new, text, suffix, name, known))
+    except yaml.YAMLError:
+        raise InputError(f"rows cannot be added to this YAML. {_CURE}", file=name) from None
+    draft = target.with_name(f".{uuid.uuid4().hex}{suffix}")
+    try:
+        with draft.open("xb") as file:
+            if exists:
+                shutil.copymode(target, draft)
+            file.write(apply_edits(saved, edits).encode())
+            file.flush()
+            os.fsync(file.fileno())
+        _require_rows(draft, name, old + new, known)
+        draft.replace(target)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def _respelt(rows: Rows, text: str, suffix: str, name: str, known: Columns) -> Rows:
+    """The rows with each field under the name that the file has for it."""
+    spelling: dict[str | None, str] = {}
+    if suffix in _TABLES and text.strip():
+        spelling = {known.match(typed): typed for typed in header_names(text, name, known)}
+    else:
+        for record in READERS[suffix](text, name, known):
+            if isinstance(record, tuple) and record[1]:
+                spelling |= {known.match(typed): typed for typed in record[1]}
+    return [{spelling.get(field, field): value for field, value in row.items()} for row in rows]
+
+
+def _require_rows(draft: Path, name: str, wanted: Rows, known: Columns) -> None:
+    try:
+        found = [row.fields for row in read_rows(draft, name, columns=known.names)]
+    except InputError as error:
+        problem = f"with the new rows, {error.problem} The file is unchanged."
+        raise InputError(problem, file=name) from None
+    comparable = _cells if draft.suffix in _TABLES else plain
+    if list(map(comparable, found)) != list(map(comparable, wanted)):
+        has_return = any("\r" in cell_text(value) for row in wanted for value in row.values())
+        cause = "a table cannot hold a carriage return" if has_return else "the rows would not read back"
+        raise InputError(f"{cause} unchanged. {_CURE}", file=name)
+
+
+def _cells(row: Mapping[str, Any]) -> dict[str, str]:
+    return {field: text for field, value in row.items() if (text := cell_text(value))}
