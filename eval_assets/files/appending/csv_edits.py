@@ -24,7 +24,7 @@ def header_names(text: str, name: str, columns: Columns) -> list[str]:
 def csv_edits(text: str, name: str, columns: Columns, rows: Rows, separator: str = ",") -> list[Edit]:
     needed = list(dict.fromkeys(field for row in rows for field in row))
     if not text.strip():
-        table = [needed, *([row.get(field) for field in needed] for row in rows)]
+        table: list[list[Any]] = [needed, *([row.get(field) for field in needed] for row in rows)]
         return [at_end(text, "".join(_joined(cells, separator) + "\n" for cells in table))]
 
     lines = [line + "\n" for line in text.split("\n")]

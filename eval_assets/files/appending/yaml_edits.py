@@ -35,7 +35,7 @@ _FlowDumper.add_representer(type(None), yaml.SafeDumper.represent_none)
 
 def yaml_edits(text: str, name: str, columns: Columns, rows: Rows) -> list[Edit]:
     documents = yaml.compose_all(text, getattr(yaml, "CSafeLoader", yaml.SafeLoader))
-    roots = [root for root in documents if not isinstance(root, yaml.ScalarNode)]
+    roots: list[Any] = [root for root in documents if not isinstance(root, yaml.ScalarNode)]
     if not roots:
         return [at_end(text, _items(rows, "- "))]
     listed, kept = _list_of_rows(roots[-1], columns), _keep_last_text(text, roots[-1])
