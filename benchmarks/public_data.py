@@ -1,46 +1,30 @@
 """Scores public data through `eval-assets run`, and compares with the figures that its authors recorded.
 
-Usage: python benchmarks/public_data.py DATA_FOLDER [--only gsm8k|squad]
+Usage: python -m benchmarks.public_data DATA_FOLDER [--only gsm8k|squad]
 docs/public-data.md describes the folder.
 """
 
 import argparse
 import json
-import os
 import re
 import string
-import subprocess
 import sys
 import tempfile
 import time
 from collections import Counter
 from pathlib import Path
 
-import yaml
+from benchmarks.commands import commit_all, eval_assets, read_rows, write_project, write_rows
 
 SQUAD_PROMPT = "Answer the question from the context.\n\nContext: {{ passage }}\n\nQuestion: {{ input }}\n"
 LEAST_SQUAD_F1 = 0.81  # the wording of the prompt moves the score by a few points
 
 
-def read_rows(path):
-    with path.open(encoding="utf-8") as lines:
-        return [json.loads(line) for line in lines]
-
-
-def write_rows(path, rows):
-    path.write_text("".join(json.dumps(row) + "\n" for row in rows), encoding="utf-8")
-
-
 def run(project, config, *arguments, exit_codes=(0,)):
     """Each suite's run by name, and the seconds that the command took."""
-    (project / "evals.yaml").write_text(yaml.safe_dump(config))
-    # The user's own store would be written to, and would supply recorded calls.
-    environment = {name: value for name, value in os.environ.items() if not name.startswith("EVAL_ASSETS_")}
-    command = [sys.executable, "-m", "eval_assets", *(arguments or ["run"]), "--json"]
+    write_project(project, config)
     started = time.perf_counter()
-    done = subprocess.run(command, cwd=project, env=environment, stdout=subprocess.PIPE, text=True)
-    if done.returncode not in exit_codes:
-        sys.exit(f"eval-assets ended with exit code {done.returncode}.")
+    done = eval_assets(project, *(arguments or ["run"]), "--json", exit_codes=exit_codes)
     return {
         suite["suite"]: suite for suite in json.loads(done.stdout)["suites"]
     }, time.perf_counter() - started
@@ -72,10 +56,8 @@ def gsm8k(data, project):
 
 
 def gsm8k_gate(project, base, change):
-    (project / "evals.yaml").write_text(yaml.safe_dump({"suites": {"gsm8k": base}}))
-    author = ["-c", "user.name=benchmark", "-c", "user.email=benchmark@example.invalid"]
-    for arguments in (["init", "-q", "-b", "main"], ["add", "."], [*author, "commit", "-qm", "Base"]):
-        subprocess.run(["git", *arguments], cwd=project, check=True)
+    write_project(project, {"suites": {"gsm8k": base}})
+    commit_all(project)
     gate = run(project, {"suites": {"gsm8k": change}}, "gate", exit_codes=(0, 1, 3))[0]["gsm8k"]
     print("gsm8k gate: {verdict}, {delta:+.4f} ({low:+.4f} to {high:+.4f})".format(**gate))
     return gate["verdict"] == "block"

@@ -19,4 +19,4 @@ suites:
       - {type: max_length, value: 80}
       # An exact answer scores 1, with no judge call. Any other goes to the judge.
       - {type: equals, settles: true}
-    judge: {model: grader}
+    judge: {model: grader, labels: labels/support.jsonl}

@@ -38,3 +38,7 @@ class RunStopped(EvalAssetsError):
 
 class CallFailed(EvalAssetsError):
     """One call gave no answer. Its case ends in error and the run goes on."""
+
+
+class SelfJudging(InputError):
+    """The judge is the model under test."""

@@ -1,20 +1,23 @@
 """One command's work on a project. The assets are thin steps over these methods."""
 
-from collections.abc import Collection
+from collections.abc import Awaitable, Callable, Collection
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Self, TypeVar
 
 from eval_assets.config.locations import store_path
 from eval_assets.config.project import Project
 from eval_assets.config.subjects import read_suite
-from eval_assets.errors import InputError
+from eval_assets.errors import InputError, RunStopped
 from eval_assets.gate.branches import Branches
 from eval_assets.gate.joining import join_if_default, pin
 from eval_assets.git import checkout, head_commit, workspace_of
 from eval_assets.hashing import digest
+from eval_assets.judge.calibrating import calibrate
+from eval_assets.judge.calibration import Calibration, calibration_versions, stored_calibration
+from eval_assets.judge.served import again_if_swapped
 from eval_assets.runs.engine import Engine, Progress
 from eval_assets.runs.plans import Plan
 from eval_assets.runs.publishing import publish
@@ -26,6 +29,7 @@ if TYPE_CHECKING:
     from eval_assets.gate.gate import Gate
     from eval_assets.gate.report import Outcome
 
+Result = TypeVar("Result")
 GONE = "The project no longer has this tuple. Check out its commit, or launch `run_working_tree`."
 
 
@@ -47,6 +51,7 @@ class Session:
         self._cleanup, self._checkouts = ExitStack(), ExitStack()
         self._suites: dict[str, Suite] = {}
         self._runs: dict[str, Run] = {}
+        self._calibrations: dict[str, Calibration | None] = {}
         self._gates: dict[str, Gate] = {}
         self._outcomes: dict[str, Outcome] = {}
 
@@ -73,7 +78,7 @@ class Session:
 
     def plan_runs(self, chosen: str | None, fresh: bool = False) -> list[Plan]:
         """Plan the working tree's suites. All are read first, so that a bad one costs nothing."""
-        suites = [read_suite(self.project, name) for name in self.project.suite_names(chosen)]
+        suites = [self._read(name) for name in self.project.suite_names(chosen)]
         return [self._plan(suite, fresh) for suite in suites]
 
     def plan_gates(
@@ -99,6 +104,14 @@ class Session:
             plans.append(self._kept(Plan(key, suite.name, suite.team, suite.versions, 0, commit), suite))
         return plans
 
+    def plan_calibration(self, chosen: str | None) -> Plan:
+        suite = self._read(self.project.only_suite(chosen))
+        if not (suite.yardstick.labels and suite.yardstick.labels.labels):
+            cure = "Name a file under `judge.labels`, run `eval-assets judge pick`, and label those answers."
+            raise self.project.error(f'the suite "{suite.name}" has no labels. {cure}', "suites", suite.name)
+        key = f"{suite.name}-judge-{digest(calibration_versions(suite.yardstick))}"
+        return self._kept(Plan(key, suite.name, suite.team, suite.versions, 0, only_calibrates=True), suite)
+
     def plan(self, key: str) -> Plan:
         if (content := self.store.plans.read(key)) is None:
             raise InputError(
@@ -110,7 +123,7 @@ class Session:
     def suite(self, plan: Plan) -> Suite:
         """The plan's suite, live if the project still has it, and else from its snapshots."""
         if plan.key not in self._suites:
-            live = read_suite(self.project, plan.suite) if plan.suite in self.project.config.suites else None
+            live = self._read(plan.suite) if plan.suite in self.project.config.suites else None
             stored = Suite.restore(self.store.snapshots, plan.suite, plan.team, plan.versions)
             self._suites[plan.key] = live if live and live.versions == plan.versions else stored
         return self._suites[plan.key]
@@ -122,8 +135,31 @@ class Session:
         suite = self.suite(plan)
         if suite.subject.access.workspace is None:
             return self.recorded(plan, GONE)
-        self._runs[plan.key] = self.engine.loop.wait(self.engine.evaluate(suite, plan.sample))
+        self._runs[plan.key] = self._wait(lambda: self.engine.evaluate(self._served(suite), plan.sample))
         return self._runs[plan.key]
+
+    def calibration(self, plan: Plan) -> Calibration | None:
+        if plan.base:
+            return self.outcome(plan).report.calibration
+        suite = self.suite(plan)
+        if suite.yardstick.access.workspace is None:
+            return stored_calibration(self.store.facts, suite.name, suite.versions)
+        if plan.key not in self._calibrations:
+            self._calibrations[plan.key] = None
+            try:
+                found = self._wait(
+                    lambda: calibrate(self.engine, self._served(suite), run_id_of(suite, plan.sample))
+                )
+                self._calibrations[plan.key] = found
+            except RunStopped:
+                if plan.only_calibrates:
+                    raise
+        return self._calibrations[plan.key]
+
+    def report(self, plan: Plan) -> Run:
+        """A finished run, with all that it cost and how far its judge can be trusted."""
+        run = self.recorded(plan)
+        return replace(run, calibration=self.calibration(plan), bill=self.engine.bill(plan.suite))
 
     def recorded(self, plan: Plan, cure: str = "Materialize `generations` first.") -> Run:
         """The run of a plan that is no gate, with no call."""
@@ -168,6 +204,16 @@ class Session:
         if previous is None:
             return run
         return replace(run, moved=run.moved_since(self.engine.loop.wait(self.engine.replay(previous))))
+
+    def _read(self, name: str) -> Suite:
+        suite = read_suite(self.project, name)  # before the store opens, so that a bad project makes none
+        return self._served(suite)
+
+    def _served(self, suite: Suite) -> Suite:
+        return replace(suite, yardstick=self.engine.judges.current(suite.yardstick))
+
+    def _wait(self, work: Callable[[], Awaitable[Result]]) -> Result:
+        return self.engine.loop.wait(again_if_swapped(work))
 
     def _plan(self, suite: Suite, fresh: bool) -> Plan:
         sample = self.engine.sample_for(suite, fresh)

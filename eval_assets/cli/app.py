@@ -5,13 +5,14 @@ from typing import Annotated
 
 import typer
 
-from eval_assets.cli import gate_commands, project_commands, review_commands, run_commands
+from eval_assets.cli import gate_commands, judge_commands, project_commands, review_commands, run_commands
 from eval_assets.cli.shared import add_commands, new_group
 
 app = new_group("Score LLM applications on a versioned golden set, and gate changes on the result.")
 add_commands(app, project_commands.init, project_commands.demo)
 add_commands(app, run_commands.run, run_commands.replay, run_commands.history, run_commands.sql)
 add_commands(app, gate_commands.gate, gate_commands.power, project_commands.dagster)
+app.add_typer(judge_commands.judge, name="judge")
 app.add_typer(review_commands.review, name="review")
 
 

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from decimal import Decimal
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -28,7 +29,7 @@ def run(
     with open_session() as session:
         plans = session.plan_runs(suite, fresh)
         materialize_all(session, plans)
-        runs = [session.recorded(plan) for plan in plans]
+        runs = [session.report(plan) for plan in plans]
         for made in runs:
             if set_baseline and made.score is not None:
                 session.pin(made)
@@ -40,11 +41,13 @@ def run(
 def replay(run_id: str, as_json: AsJson = False) -> int:
     """Re-derive a run from the store alone."""
     from eval_assets.cli.sessions import open_store
+    from eval_assets.judge.calibration import stored_calibration
     from eval_assets.runs.engine import Engine
 
     with open_store() as store, Engine(store) as engine:
         record = store.run_records.named(run_id)
         derived = engine.loop.wait(engine.replay(record))
+        derived = replace(derived, calibration=stored_calibration(store.facts, record.suite, record.versions))
     if record.score is not None and derived.score != record.score:
         cause = derived.worst()[0].reason if derived.score is None else "A check or scorer has changed since."
         raise EvalAssetsError(f"The run scored {record.score}, but re-derives as {derived.score}. {cause}")

@@ -1,6 +1,6 @@
 """evals.yaml as typed models. The descriptions show in editors, through the JSON Schema."""
 
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, StringConstraints, model_validator
 
@@ -111,6 +111,16 @@ class JudgeConfig(Settings):
     model: str = Field(description="A name under `models`.")
     rubric: str | None = Field(None, description="A file that says what a good answer is.")
     scale: int | None = Field(None, ge=2, le=100, description="Grade from 1 to this, not pass or fail.")
+    mode: Literal["pointwise", "pairwise"] = Field(
+        "pointwise", description="Pairwise: against the base's answer."
+    )
+    labels: str | None = Field(None, description="Labelled answers, to measure the judge by.")
+
+    @model_validator(mode="after")
+    def _pairs_have_no_scale(self) -> Self:
+        if self.scale and self.mode == "pairwise":
+            raise ValueError("A pairwise judge names a winner. Remove `scale`.")
+        return self
 
 
 class GateConfig(Settings):

@@ -12,6 +12,7 @@ from eval_assets.files.text import read_text
 from eval_assets.git import is_work_tree
 from eval_assets.golden.versions import GoldenSet
 from eval_assets.hashing import digest
+from eval_assets.judge.self_judging import ids_of, refuse_self_judging
 from eval_assets.models.endpoints import http_identity
 from eval_assets.runs.suite import Access, Subject, Suite
 from eval_assets.store.calls import Call
@@ -23,7 +24,11 @@ from eval_assets.targets.retrieval import index_snapshot
 def read_suite(project: Project, name: str) -> Suite:
     """The suite, with every fault of its files found before any call is paid for."""
     loaded = read_yardstick(project, name)
-    return Suite(name, project.settings(name).team, read_subject(project, name, loaded), loaded.yardstick)
+    subject = read_subject(project, name, loaded)
+    if judge := loaded.yardstick.judge:
+        with project.blaming("suites", name, "judge", "model"):
+            refuse_self_judging(ids_of(judge.model), ids_of(subject.model))
+    return Suite(name, project.settings(name).team, subject, loaded.yardstick)
 
 
 def read_subject(project: Project, name: str, loaded: LoadedYardstick) -> Subject:

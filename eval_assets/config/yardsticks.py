@@ -10,9 +10,11 @@ from eval_assets.checks import Check, PythonCheck, parse_check
 from eval_assets.code.versions import function_version
 from eval_assets.config.identities import model_identity
 from eval_assets.config.project import Project
+from eval_assets.errors import InputError
 from eval_assets.golden.cases import Case
 from eval_assets.golden.files import read_golden
 from eval_assets.golden.versions import GoldenSet
+from eval_assets.judge.labels import read_labels
 from eval_assets.judge.rubric import SHIPPED, Rubric, read_rubric
 from eval_assets.judge.spec import JudgeSpec
 from eval_assets.runs.applicable import require_scorable
@@ -93,14 +95,23 @@ class _Reader:
             return yardstick
         keys = (*self._keys, "judge")
         model = self._project.model(judge.model, *keys, "model")
-        if model.local and (judge.rubric or judge.scale):
+        is_pairwise = judge.mode == "pairwise"
+        if model.local and (judge.rubric or judge.scale or is_pairwise):
             problem = (
-                "a local judge tests whether the answer entails `expected`, and reads no rubric or scale."
+                "a local judge tests whether an answer entails `expected`: it takes no rubric, scale or mode."
             )
             raise self._project.error(f"{problem} Remove them, or use a judge on a server.", *keys)
+        labels = None
+        if judge.labels:
+            labels = read_labels(self._file(judge.labels, "judge", "labels"), judge.labels, is_pairwise)
+            if model.local and (
+                bare := next((each for each in labels.labels if not each.case.expected), None)
+            ):
+                raise InputError("a local judge needs `expected`. Add it.", file=judge.labels, line=bare.line)
         return replace(
             yardstick,
-            judge=JudgeSpec.of(model_identity(self._project, judge.model), judge.scale),
+            judge=JudgeSpec.of(model_identity(self._project, judge.model), judge.scale, is_pairwise),
+            labels=labels,
             rubric=None if model.local else self._rubric(judge.rubric or DEFAULT_RUBRIC),
             access=replace(yardstick.access, model_name=judge.model, model=model),
         )

@@ -17,7 +17,7 @@ FIGURES = {"run_id", "base_run_id", "base_commit", "baseline_score", "delta", "l
 @dg.asset(
     partitions_def=tuples,
     group_name=GROUP,
-    deps=["run_results"],
+    deps=["run_results", "judge_calibration"],
     check_specs=[dg.AssetCheckSpec("gate_passes", asset="gate_verdict")],
 )
 def gate_verdict(

@@ -6,22 +6,24 @@ from functools import cache
 import dagster as dg
 
 from eval_assets.defs.gate_assets import gate_verdict
+from eval_assets.defs.judge_assets import judge_calibration
 from eval_assets.defs.resources import explained, project_session, tuples
 from eval_assets.defs.run_assets import golden_set, run_results, score_cases
 from eval_assets.errors import EvalAssetsError
 from eval_assets.runs.plans import Plan
 from eval_assets.session import Session
 
-ASSETS = [golden_set, score_cases, run_results]
+ASSETS = [golden_set, judge_calibration, score_cases, run_results]
 QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
 
 evaluate = dg.define_asset_job("evaluate", ASSETS, description="Score one version tuple.")
 gate = dg.define_asset_job("gate", [*ASSETS, gate_verdict], description="Compare a change with its base.")
 verdict = dg.define_asset_job("verdict", [gate_verdict], description="A gate with nothing to measure.")
+calibrate = dg.define_asset_job("calibrate", [judge_calibration], description="Measure a judge.")
 
 asset_definitions = dg.Definitions(
     assets=[*ASSETS, gate_verdict],
-    jobs=[evaluate, gate, verdict],
+    jobs=[evaluate, gate, verdict, calibrate],
     resources={"session": project_session},
     executor=dg.in_process_executor,
 )
@@ -37,7 +39,9 @@ def materialize(
 ) -> None:
     """Run the plan's job here, with no daemon. Its results are then in the session."""
     add_partitions(instance, [plan])
-    job = evaluate if plan.base is None else gate if session.gate(plan).measures else verdict
+    job = calibrate if plan.only_calibrates else evaluate
+    if plan.base:
+        job = gate if session.gate(plan).measures else verdict
     try:
         _job(job.name).execute_in_process(
             run_config=QUIET,

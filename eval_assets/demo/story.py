@@ -37,7 +37,7 @@ def _run(repository: DemoRepository) -> None:
     with open_session(repository.root) as session:
         [plan] = session.plan_runs(None)
         materialize_all(session, [plan])
-        run = session.recorded(plan)
+        run = session.report(plan)
     show(run_report(run))
     if run.score is None:
         raise EvalAssetsError("The demo cannot go on while cases are in error.")

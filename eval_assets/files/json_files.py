@@ -54,7 +54,7 @@ def json_lines_records(text: str, name: str, columns: Columns) -> Iterator[Recor
 def json_records(text: str, name: str, columns: Columns) -> Iterator[Record]:
     line, counted = 1, 0
     try:
-        for start, end in _row_spans(text, name, columns):
+        for start, end in row_spans(text, name, columns):
             line, counted = line + text.count("\n", counted, start), start
             yield _record(text[start:end], name, line)
     except json.JSONDecodeError as error:
@@ -70,7 +70,7 @@ def _record(text: str, name: str, line: int) -> Record:
         return InputError(str(error), file=name, line=line)
 
 
-def _row_spans(text: str, name: str, columns: Columns) -> list[tuple[int, int]]:
+def row_spans(text: str, name: str, columns: Columns) -> list[tuple[int, int]]:
     documents = []
     end = 0
     while (start := _find(_NEXT_DOCUMENT, text, end)) < len(text):
@@ -80,19 +80,19 @@ def _row_spans(text: str, name: str, columns: Columns) -> list[tuple[int, int]]:
         return documents
     [(start, end)] = documents
     if isinstance(document, list):
-        return _inner_spans(text, start)
+        return inner_spans(text, start)
     line = text.count("\n", 0, start) + 1
     if not isinstance(document, dict) or (key := key_of_rows(document, columns, name, line)) is None:
         return documents
-    spans = _inner_spans(text, start)
+    spans = inner_spans(text, start)
     members = [(json.loads(text[slice(*spans[at])]), spans[at + 1][0]) for at in range(0, len(spans), 2)]
     try:
-        return _inner_spans(text, _unique_keys(members)[key])
+        return inner_spans(text, _unique_keys(members)[key])
     except ValueError as error:
         raise InputError(str(error), file=name, line=line) from None
 
 
-def _inner_spans(text: str, opening: int) -> list[tuple[int, int]]:
+def inner_spans(text: str, opening: int) -> list[tuple[int, int]]:
     """Where each item of a valid list lies; for an object, each key and each value in turn."""
     spans = []
     end = opening + 1

@@ -1,5 +1,6 @@
 """Each suite as the base has it and as the change has it."""
 
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -48,6 +49,12 @@ class Change:
     @property
     def keeps_the_subject(self) -> bool:
         return bool(self.base and self.subject == self.base.subject and self.base.subject.is_versioned)
+
+    def with_yardsticks(self, revise: Callable[[Yardstick], Yardstick]) -> "Change":
+        base, own = (
+            suite and replace(suite, yardstick=revise(suite.yardstick)) for suite in (self.base, self.own)
+        )
+        return replace(self, base=base, own=own)
 
     def live_base(self) -> Subject | None:
         """None where only a recording can stand for the base: one URL serves one version."""

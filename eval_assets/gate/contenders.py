@@ -2,17 +2,18 @@
 
 import asyncio
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from eval_assets.gate.readings import Reading, Scale, Side
 from eval_assets.golden.cases import Case
 from eval_assets.hashing import digest
+from eval_assets.judge.pairwise import TIE
 from eval_assets.runs.engine import Engine
 from eval_assets.runs.publishing import publish
 from eval_assets.runs.run import Run
-from eval_assets.runs.suite import Sample, Suite, Yardstick
+from eval_assets.runs.suite import Rival, Sample, Suite, Yardstick
 
 
 @dataclass(eq=False)
@@ -26,6 +27,7 @@ class Contender:
     commit: str | None
     is_live: bool = True  # or else only its recorded answers are scored
     is_kept: bool = True  # as a run of its own, in the history
+    rival: "Contender | None" = None  # whose answers a pairwise judge sees beside these
     runs: dict[int, Run] = field(default_factory=dict)  # by draw
 
     @property
@@ -52,8 +54,13 @@ class Contender:
         return Side([reading_of(self.run, cases)], draw if self.is_live else None)
 
     async def _take(self, draw: int) -> Run:
+        suite, rival = self.suite, self.rival
+        if rival:
+            if rival.is_live and draw not in rival.runs:
+                await rival._take(draw)
+            suite = replace(suite, rival=Rival(rival.suite.subject, rival.sample.number, rival.is_live))
         sample, activity = Sample(self.sample.number, draw), "extra sample" if draw else self.activity
-        self.runs[draw] = await self.engine.evaluate(self.suite, sample, activity, self.is_live)
+        self.runs[draw] = await self.engine.evaluate(suite, sample, activity, self.is_live)
         return self.runs[draw]
 
     async def _publish(self, run: Run) -> None:
@@ -71,6 +78,11 @@ def reading_of(run: Run, cases: Sequence[Case], only: Collection[str] | None = N
         digest([r and [r.output, r.score] for r in results]),
         stopped=run.stopped is not None,
     )
+
+
+def even_reading(cases: int) -> Reading:
+    """The baseline of win rates: against itself, every answer ties."""
+    return Reading(np.full(cases, TIE), np.full(cases, -1, dtype=np.int64), None)
 
 
 def recorded_reading(run: Run, cases: Sequence[Case]) -> Reading:

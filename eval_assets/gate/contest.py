@@ -4,17 +4,22 @@ import asyncio
 from dataclasses import replace
 from itertools import takewhile
 
-from eval_assets.errors import EvalAssetsError, InputError, MissingKey
+import numpy as np
+
+from eval_assets.errors import EvalAssetsError, InputError, MissingKey, RunStopped, SelfJudging
 from eval_assets.gate.branches import Place
 from eval_assets.gate.changes import Change
-from eval_assets.gate.contenders import Contender, reading_of, recorded_reading, scale_of
+from eval_assets.gate.contenders import Contender, even_reading, reading_of, recorded_reading, scale_of
 from eval_assets.gate.decision import Anchor, Decision, Evidence, decide
-from eval_assets.gate.readings import Reading, Side, pool
+from eval_assets.gate.length_control import LengthControl
+from eval_assets.gate.readings import Reading, Scale, Side, pool
 from eval_assets.gate.trend import Trend, are_other_models
 from eval_assets.gate.window import WINDOW
 from eval_assets.hashing import digest
+from eval_assets.judge.pairwise import TIE
 from eval_assets.reports.figures import some_of
 from eval_assets.runs.engine import Engine
+from eval_assets.runs.run import Run
 from eval_assets.runs.suite import SUBJECT_PARTS, Sample, Suite, Yardstick
 from eval_assets.store.run_records import RunRecord
 
@@ -37,7 +42,6 @@ class Contest:
     ) -> None:
         self._engine, self._trend, self._change, self._place = engine, trend, change, place
         self.yardstick, self.notes = yardstick, list[str]()
-        self.anchor: RunRecord | None = None
         suite = replace(change.measured, yardstick=yardstick)
         self.base = self._base_contender(suite)
         if change.keeps_the_subject:
@@ -45,30 +49,61 @@ class Contest:
         else:
             sample = engine.sample_for(suite, beside=self.base.sample if self.base.is_live else None)
             self.candidate = Contender(engine, suite, sample, "run", head)
+            self.candidate.rival = self.base if yardstick.is_pairwise else None
 
     async def start(self) -> None:
         """Take the first sample of each side."""
-        await self._start(self.base, self.candidate)
+        await self._start()
         if self.base.is_live and self._swap() and not self._engine.store.facts.read(self._swap() or ""):
             await self._sample_again()
+
+    @property
+    def scale(self) -> Scale:
+        return scale_of(self.yardstick, [self.base.run, self.candidate.run])
 
     async def decide(self, base_is_default: bool) -> Decision:
         on_trend = base_is_default and self.base.is_live and self._is_the_bases_own()
         if on_trend:
             await self._trend.join(self.base.run, self._place)
-        records = self._trend.lineage(self._change.name, self._place).since_anchor()
-        scale = scale_of(self.yardstick, [self.base.run, self.candidate.run])
-        base = self.base.side()
+        scale, base = self.scale, self.base.side()
         if self.candidate is self.base:
             return await decide(Evidence(scale, base, base))
+        records = self._trend.lineage(self._change.name, self._place).since_anchor()
         if records and self._is_other_model_than(records[-1]):
             records = []
-        candidate = self.candidate.side()
-        earlier, anchor = await self._earlier(records), await self._anchor(records, candidate)
-        decision = await decide(Evidence(scale, candidate, base, earlier, anchor))
+        candidate, judge = self.candidate.side(), self.yardstick.judge
+        evidence = Evidence(
+            scale,
+            candidate,
+            Side([even_reading(len(scale.units))]) if self.yardstick.is_pairwise else base,
+            earlier=[] if self.yardstick.is_pairwise else await self._earlier(records),
+            anchor=await self._anchor(records, candidate),
+            length_control=LengthControl(self.candidate, self.base, scale) if judge else None,
+        )
+        decision = await decide(evidence)
         if decision.base_gained and on_trend:
             self._trend.mark(self.base.run, "gain", self._place)
         return decision
+
+    async def under(self, yardstick: Yardstick, activity: str, is_own: bool) -> tuple[Run, Run | None]:
+        """The change under another yardstick, and the base too where it is needed."""
+        base, candidate = (
+            replace(
+                side,
+                suite=replace(side.suite, yardstick=yardstick),
+                activity=activity,
+                is_kept=False,
+                rival=None,
+            )
+            for side in (self.base, self.candidate)
+        )
+        needs_base = yardstick.is_pairwise or not is_own
+        if needs_base:
+            await base.start()
+        candidate.is_kept = is_own
+        candidate.rival = base if yardstick.is_pairwise and self.candidate is not self.base else None
+        await candidate.start()
+        return candidate.run, base.run if needs_base else None
 
     def _base_contender(self, suite: Suite) -> Contender:
         commit = self._change.base_commit
@@ -91,17 +126,26 @@ class Contest:
             "Run `eval-assets run` there while the service is on that version, or set `gate.baseline_url`."
         )
 
-    async def _start(self, *contenders: Contender) -> None:
-        sides = list(dict.fromkeys(contenders))
-        endings = await asyncio.gather(*(side.start() for side in sides), return_exceptions=True)
-        for side, error in zip(sides, endings, strict=True):
-            if isinstance(error, InputError) and side is self.base and not isinstance(error, MissingKey):
-                raise BaseUnusable(str(error))
-        for side, error in reversed(list(zip(sides, endings, strict=True))):
-            if isinstance(error, MissingKey) and side is not self.candidate:
-                raise BaseUnusable(str(error))
-            if isinstance(error, BaseException):
-                raise error
+    async def _start(self) -> None:
+        async def start_base() -> None:
+            try:
+                await self.base.start()
+            except InputError as error:
+                if not isinstance(error, MissingKey | SelfJudging):
+                    raise BaseUnusable(str(error)) from None
+                raise
+
+        if self.candidate is self.base:
+            await start_base()
+        elif self.candidate.rival:
+            await start_base()
+            await self.candidate.start()
+        else:
+            theirs, ours = await asyncio.gather(start_base(), self.candidate.start(), return_exceptions=True)
+            if isinstance(theirs, MissingKey) and ours is None:  # a key that only the base's model needs
+                raise BaseUnusable(str(theirs))
+            if fault := theirs or ours:
+                raise fault
 
     def _swap(self) -> str | None:
         """A name for the mismatch, if one configured model has answered under different ids."""
@@ -127,7 +171,7 @@ class Contest:
                 self._engine.store.samples.add(
                     side.suite.name, side.suite.subject.version, side.sample.number
                 )
-        await self._start(*stale)
+        await self._start()
         if lasting := self._swap():  # a gateway that mixes models, or code that picks another
             self._engine.store.facts.keep(lasting, True)
         if are_other_models(before.summary(), self.base.run.summary()):
@@ -154,7 +198,7 @@ class Contest:
 
     async def _anchor(self, records: list[RunRecord], candidate: Side) -> Anchor | None:
         """The anchor's recorded answers under today's yardstick, so that drift shows across its edits."""
-        if not records:
+        if not records or self.candidate.stopped or self.base.stopped:
             return None
         record = records[0]
         suite = replace(self.base.suite, subject=self._engine.restore(record).subject)
@@ -163,8 +207,27 @@ class Contest:
             self.base.sample.number,
         ):
             return None
-        self.anchor, readings = record, []
-        for draw in [0, *(other.draw for other in self._engine.store.run_records.draws_of(record))]:
-            run = await self._engine.evaluate(suite, Sample(record.sample, draw), "anchor", generate=False)
-            readings.append(reading_of(run, self.yardstick.golden.cases))
-        return Anchor(pool(readings), candidate)
+        cases = self.yardstick.golden.cases
+        anchor = Contender(
+            self._engine, suite, Sample(record.sample), "anchor", None, is_live=False, is_kept=False
+        )
+        try:
+            await anchor.start()
+        except SelfJudging:
+            return None
+        if self.yardstick.is_pairwise:
+            against = replace(self.candidate, rival=anchor, activity="anchor", is_kept=False)
+            await against.start()
+            return Anchor(
+                np.where(np.isnan(reading_of(anchor.run, cases).scores), np.nan, TIE), against.side()
+            )
+        draws = [
+            Sample(record.sample, other.draw) for other in self._engine.store.run_records.draws_of(record)
+        ]
+        runs = [
+            anchor.run,
+            *[await self._engine.evaluate(suite, draw, "anchor", generate=False) for draw in draws],
+        ]
+        if stopped := next((run.stopped for run in runs if run.stopped), None):
+            raise RunStopped(stopped)
+        return Anchor(pool([reading_of(run, cases) for run in runs]), candidate)

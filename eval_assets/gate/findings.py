@@ -67,6 +67,8 @@ def _find(report: GateReport, decision: Decision) -> None:
         text = f"The score rose {points(total.delta)} points."
     else:
         text = f"No drop reaches {threshold} points."
+    if decision.raw.delta != total.delta:
+        text += " That is after length control: this judge rewards padding."
     report.find("drop", verdict, text)
     if verdict == "block":
         return
@@ -92,6 +94,7 @@ def _figures(report: GateReport, decision: Decision, run: Run) -> None:
         float(decision.candidate.mean()),
         float(decision.baseline.mean()),
     )
+    report.raw_delta = decision.raw.delta
     buckets = np.array([result.case.bucket for result in run.cases])
     report.bucket_changes = [
         BucketChange(

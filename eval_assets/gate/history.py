@@ -5,6 +5,8 @@ from itertools import pairwise
 from typing import Any
 
 from eval_assets.gate.trend import is_swap
+from eval_assets.judge.bridging import bridges_of, judging
+from eval_assets.reports.figures import signed_points
 from eval_assets.store.run_records import RunRecord
 from eval_assets.store.store import Store
 
@@ -17,6 +19,7 @@ class Entry:
     record: RunRecord
     on_trend: bool = False
     marks: list[str] = field(default_factory=list)
+    judge_shift: float | None = None  # at a seam: what the new judge alone does to the score
 
     def to_json(self) -> dict[str, Any]:
         record = self.record
@@ -28,6 +31,7 @@ class Entry:
             "commit": record.commit,
             "on_trend": self.on_trend,
             "marks": self.marks,
+            "judge_shift": self.judge_shift,
         }
 
 
@@ -40,11 +44,18 @@ def trend_of(store: Store, suite: str) -> list[Entry]:
             entries.append(Entry(records[point.run_id], on_trend=True))
         if point.kind in KIND_MARKS and KIND_MARKS[point.kind] not in entries[-1].marks:
             entries[-1].marks.append(KIND_MARKS[point.kind])
+    bridges = {(*found.old, *found.new): found for found in bridges_of(store.facts, suite)}
     for earlier, later in pairwise(entries):
         old, new = earlier.record, later.record
         later.marks += [mark for part, mark in PART_MARKS.items() if old.versions[part] != new.versions[part]]
         if is_swap(old, new):
             later.marks.append("the server reports another model")
+        if judging(old.versions) != judging(new.versions):
+            found = bridges.get((*judging(old.versions), *judging(new.versions)))
+            later.judge_shift = found.shift if found else None
+            shift = "" if later.judge_shift is None else f", shift {signed_points(later.judge_shift)}"
+            is_calibrated = found and found.new_agreement is not None
+            later.marks.append(f"judge seam{shift}{'' if is_calibrated else ', uncalibrated'}")
     return entries
 
 

@@ -6,6 +6,9 @@ from typing import Any, Literal
 from pydantic import BaseModel
 
 from eval_assets.errors import ExitCode
+from eval_assets.judge.bridging import Bridge
+from eval_assets.judge.calibration import Calibration
+from eval_assets.reports.judge_text import ceiling_lines
 from eval_assets.runs.run import Run
 from eval_assets.runs.tab import Bill
 
@@ -77,6 +80,12 @@ class GateReport(BaseModel):
     low: float | None = None
     high: float | None = None
     mde: float | None = None
+    raw_delta: float | None = None  # before length control
+    true_delta: float | None = None  # after undoing the judge's attenuation
+    true_mde: float | None = None
+    is_judged: bool = False
+    calibration: Calibration | None = None
+    bridge: Bridge | None = None
     samples: int = 0
     baseline_runs: int = 0
     bucket_changes: list[BucketChange] = []
@@ -85,6 +94,7 @@ class GateReport(BaseModel):
     worse: list[MovedCase] = []  # the first of them, by how far they moved
     better: list[MovedCase] = []
     new_cases: list[str] = []
+    new_labels: list[str] = []
     own_yardstick: OtherScore | None = None
     shared_yardstick: OtherScore | None = None
     bill: Bill | None = None
@@ -134,6 +144,9 @@ class Outcome:
             "reasons": report.reasons,
             **report.model_dump(exclude={"bill"}),
             **(self.run.to_json() if self.run else unmeasured),
+            "calibration": report.calibration and report.calibration.to_json(),
+            "notes": report.notes,
+            "ceiling": ceiling_lines(report),
             "cost": {"spent": bill.spent, "full": bill.full},
             "calls": {purpose: asdict(count) for purpose, count in bill.calls.items()},
         }

@@ -3,9 +3,11 @@
 from dataclasses import dataclass
 from typing import Any
 
+from eval_assets.errors import RunStopped
 from eval_assets.gate.branches import Branches, Place
 from eval_assets.gate.edits import contains
 from eval_assets.gate.reviews import approved_drops
+from eval_assets.judge.bridging import bridge, judging
 from eval_assets.runs.engine import Engine
 from eval_assets.runs.run import Run
 from eval_assets.store.run_records import RunRecord
@@ -59,7 +61,10 @@ class Trend:
         """Add a published run of the default branch's committed content, if it is complete."""
         if run.score is None:
             return
-        points = self.lineage(run.suite.name, place).points
+        lineage = self.lineage(run.suite.name, place)
+        points = lineage.points
+        if points and not await self._bridged(lineage.records[points[-1].run_id], run):
+            return
         if not points or points[-1].run_id != run.run_id:
             self.mark(run, "run", place)
         merged = {point.note for point in points}
@@ -68,6 +73,16 @@ class Trend:
                 terms.subject == run.suite.subject.version or contains(run.suite, terms.traces)
             ):
                 self.mark(run, "approved", place, change)
+
+    async def _bridged(self, previous: RunRecord, run: Run) -> bool:
+        """A new judge's scores stay off the trend until it is calibrated and bridged."""
+        if judging(previous.versions) == judging(run.suite.versions) or run.suite.yardstick.judge is None:
+            return True
+        try:
+            await bridge(self._engine, await self._engine.replay(previous), run.suite)
+        except RunStopped:
+            return False
+        return True
 
     def mark(self, run: Run, kind: Kind, place: Place, note: str = "") -> None:
         self._store.trend.add(TrendPoint(run.suite.name, run.run_id, kind, note, **vars(place), time=now()))

@@ -1,6 +1,6 @@
 """What a change does to the yardstick, and the part of it that both sides share."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 from eval_assets.golden.versions import GoldenSet
@@ -11,8 +11,9 @@ from eval_assets.runs.suite import Yardstick
 
 @dataclass(frozen=True)
 class YardstickEdits:
-    new_cases: list[str]
-    edits: list[str]  # each needs a review, and completes "The change ..."
+    new_cases: list[str] = field(default_factory=list)
+    new_labels: list[str] = field(default_factory=list)
+    edits: list[str] = field(default_factory=list)  # each needs a review, and completes "The change ..."
 
     @classmethod
     def between(cls, old: Yardstick, new: Yardstick) -> Self:
@@ -22,6 +23,8 @@ class YardstickEdits:
         settings = [
             name for name, value in old.gate if getattr(new.gate, name) != value and name != "threshold"
         ]
+        known, given = (each.labels.to_json() if each.labels else {} for each in (old, new))
+        relabelled = [name for name in known if given.get(name) != known[name]]
         differences = {
             f"removes {counted(len(removed), 'case')} ({some_of(removed)})": removed,
             f"edits {counted(len(edited), 'case')} ({some_of(edited)})": edited,
@@ -30,13 +33,16 @@ class YardstickEdits:
             "edits the code of a check": _check_code(old, new) != _check_code(new, old),
             "moves the passing score": old.rules.passing_score != new.rules.passing_score,
             "changes the judge": old.judge != new.judge,
+            f"removes or edits {counted(len(relabelled), 'label')}": relabelled,
             "edits the rubric": old.rubric != new.rubric,
             f"moves the threshold from {old.threshold:g} to {new.threshold:g}": old.threshold
             != new.threshold,
             f"edits the gate's {', '.join(settings)}": settings,
         }
         return cls(
-            [name for name in after if name not in before], [e for e, made in differences.items() if made]
+            [name for name in after if name not in before],
+            [name for name in given if name not in known],
+            [edit for edit, is_made in differences.items() if is_made],
         )
 
 

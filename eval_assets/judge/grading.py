@@ -32,6 +32,7 @@ class CriterionGrade:
 class Judgment:
     grades: tuple[CriterionGrade, ...]
     calls: tuple[Call, ...] = ()
+    orders_agree: bool | None = None  # of a pair that was asked in both orders
 
     @property
     def score(self) -> float:
@@ -52,6 +53,10 @@ class Judge:
         assert yardstick.judge is not None
         self._spec, self._rubric, self._access = yardstick.judge, yardstick.rubric, yardstick.access
         self._tab, self._clients = tab, clients
+
+    @property
+    def heard(self) -> set[str]:
+        return self._tab.judges_heard
 
     async def grade(self, case: Case, answer: Answer) -> Judgment:
         if self._rubric is None:
@@ -91,7 +96,9 @@ class Judge:
                     return self._tab.priced("judge", reading, completion)
             raise CallFailed(f"The judge was asked {ATTEMPTS} times, and its reply {problem}.")
 
-        _, call = await self._tab.once("judge", [self._spec.model, messages], until_readable)
+        _, call = await self._tab.once(
+            "judge", [self._spec.model, self._spec.served, messages], until_readable
+        )
         return call
 
     async def _by_entailment(self, case: Case, answer: Answer) -> Judgment:

@@ -14,6 +14,7 @@ THINKING_TAG = re.compile(r"</?(?:think|thinking|reasoning)>", re.I)
 OBJECT_START = re.compile(r'\{\s*"')
 MOST_ATTEMPTS_TO_DECODE = 2000  # each may scan the whole text
 VERDICT_KEYS = {"verdict", "score", "winner", "criteria"}
+WINNERS = {"a": "A", "b": "B", "tie": "tie"}
 
 
 class Unreadable(ValueError):
@@ -30,6 +31,15 @@ def read_grades(reply: str, shown: Iterable[str], rubric: Rubric, scale: int | N
         return [_grade(entries[c.name.casefold()], c.name, scale) for c in rubric.criteria]
 
     return _only_reading(reply, shown, grades, lambda reading: [grade["score"] for grade in reading])
+
+
+def read_winner(reply: str, shown: Iterable[str]) -> dict[str, str]:
+    def winner(found: dict[str, Any]) -> dict[str, str]:
+        if (name := WINNERS.get(str(found.get("winner")).strip().casefold())) is None:
+            raise Unreadable('has no "winner" of "A", "B" or "tie"')
+        return {"winner": name, "reason": _reason(found)}
+
+    return _only_reading(reply, shown, winner, lambda reading: reading["winner"])
 
 
 def _only_reading(

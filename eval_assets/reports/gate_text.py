@@ -2,6 +2,7 @@
 
 from eval_assets.gate.report import GateReport, MovedCase
 from eval_assets.reports.figures import counted, points, signed_points, some_of, with_interval
+from eval_assets.reports.judge_text import ceiling_lines
 
 HEADLINES = {"pass": "passed", "review": "waits for review", "block": "blocked", "undecided": "undecided"}
 BUCKET_HEADINGS = ["bucket", "cases", "baseline", "change", "interval"]
@@ -14,14 +15,17 @@ def headline(report: GateReport) -> str:
 def answer_lines(report: GateReport) -> list[str]:
     """The difference, and how much this set can see."""
     if report.delta is None or report.low is None or report.high is None or report.mde is None:
-        return []
+        return ceiling_lines(report)
     scores = f"{points(report.baseline_score)} to {points(report.mean_score)}"
     reach = (
         f"The smallest drop that this set would block four times in five: {points(report.mde)} points."
         if report.mde < 1
         else "This set is too small to block a drop of any size four times in five."
     )
-    return [f"Score {scores}: {with_interval(report.delta, report.low, report.high)}.", reach]
+    difference = with_interval(report.delta, report.low, report.high)
+    if report.raw_delta != report.delta:
+        difference = f"{signed_points(report.raw_delta)} points raw, and after length control {difference}"
+    return [f"Score {scores}: {difference}.", reach, *ceiling_lines(report)]
 
 
 def detail_lines(report: GateReport) -> list[str]:
@@ -33,6 +37,8 @@ def detail_lines(report: GateReport) -> list[str]:
         lines.append(f"Run {report.run_id}: {samples} of the change, and a baseline of {runs}.")
     if new := report.new_cases:
         lines.append(f"New, and compared once merged: {counted(len(new), 'case')} ({some_of(new, 20)}).")
+    if labels := report.new_labels:
+        lines.append(f"New, and used once merged: {counted(len(labels), 'label')} ({some_of(labels)}).")
     if own := report.own_yardstick:
         score = f"{points(own.score)}, on {counted(own.cases, 'case')}"
         lines.append(f"On its own yardstick the change scores {score} (run {own.run_id}).")

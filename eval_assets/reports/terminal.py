@@ -8,6 +8,7 @@ from rich.table import Table
 from rich.text import Text
 
 from eval_assets.reports.figures import bill_lines, counted, points, signed_points, snippet
+from eval_assets.reports.judge_text import judge_notes, standing_lines
 from eval_assets.runs.case_result import CaseResult
 from eval_assets.runs.run import Run, Tally
 
@@ -54,6 +55,10 @@ def _run_lines(run: Run) -> Iterator[RenderableType]:
     if run.stopped:
         yield Text(f"Stopped: {snippet(run.stopped, 600)}", "red")
     yield Text(f"{tally.passed:,} of {counted(tally.total, 'case')} passed. Run {run.run_id}")
+    if run.suite.yardstick.judge:
+        yield from (
+            Text(snippet(line, 1000)) for line in [*standing_lines(run.calibration), *judge_notes(run)]
+        )
     if moved := run.moved:
         yield Text(
             f"Against the previous sample ({moved.previous_run_id}): {signed_points(moved.delta)} points, "

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal
 
+from eval_assets.answers import Answer
 from eval_assets.golden.cases import Case
 
 if TYPE_CHECKING:
@@ -31,6 +32,8 @@ class CaseResult:
     generation: "Generation | None" = None
     checks: tuple[CheckOutcome, ...] = ()
     judgment: "Judgment | None" = None
+    ceiling: float = 1.0  # the scorer's score, which a judge can only lower
+    rival: Answer | None = None  # what a pairwise judge compared it with
 
     @property
     def id(self) -> str:

@@ -8,6 +8,7 @@ from typing import Self
 
 from eval_assets.config.schema import Price
 from eval_assets.golden.versions import GoldenSet
+from eval_assets.judge.served import ServedJudges
 from eval_assets.runs.clients import Clients
 from eval_assets.runs.deadline import Deadline
 from eval_assets.runs.evaluation import Evaluation, OnCase
@@ -15,7 +16,7 @@ from eval_assets.runs.loop import Loop
 from eval_assets.runs.prices import price_of
 from eval_assets.runs.recorder import Recorder
 from eval_assets.runs.run import Run
-from eval_assets.runs.suite import Sample, Suite, run_id_of
+from eval_assets.runs.suite import Rival, Sample, Suite, run_id_of
 from eval_assets.runs.tab import NOTHING, Bill, Prices, Tab
 from eval_assets.store.calls import Account
 from eval_assets.store.run_records import RunRecord
@@ -33,6 +34,7 @@ class Engine:
         self._progress = progress
         self._tabs: dict[str, list[Tab]] = defaultdict(list)
         self.deadline = Deadline()
+        self.judges = ServedJudges(store.facts)
 
     def __enter__(self) -> Self:
         return self
@@ -57,7 +59,9 @@ class Engine:
         label = suite.name if activity == "run" else f"{suite.name}: {activity}"
         on_case = self._progress(label, len(suite.yardstick.golden.cases)) if self._progress else None
         tab = self.tab(suite, sample, activity, generate)
-        return await self._run(suite, sample, tab, on_case, self.deadline)
+        run = await self._run(suite, sample, tab, on_case, self.deadline)
+        self.judges.observe(suite.yardstick.judge, tab.judges_heard)
+        return run
 
     async def derive(self, suite: Suite, sample: Sample, prices: Prices | None = None) -> Run:
         """Score a suite from the ledger alone."""
@@ -80,6 +84,9 @@ class Engine:
         golden = GoldenSet.of(by_id[case_id] for case_id in notes["order"])
         prices = {purpose: price and Price(**price) for purpose, price in notes["prices"].items()}
         suite = replace(suite, yardstick=replace(suite.yardstick, golden=golden))
+        if rival := notes["rival"]:
+            subject = self.restore(replace(record, versions=record.versions | rival["subject"])).subject
+            suite = replace(suite, rival=Rival(**{**rival, "subject": subject}))
         run = await self.derive(suite, Sample(record.sample, record.draw), prices)
         cases = (
             r if r.status != "error" else replace(r, reason=notes["errors"].get(r.id, r.reason))
@@ -87,9 +94,11 @@ class Engine:
         )
         return replace(run, run_id=record.run_id, cases=tuple(cases))
 
-    def tab(self, suite: Suite, sample: Sample, activity: str, generate: bool = True) -> Tab:
+    def tab(
+        self, suite: Suite, sample: Sample, activity: str, generate: bool = True, run_id: str | None = None
+    ) -> Tab:
         # Extra samples go on the bill of the run that needed them.
-        account = Account(run_id_of(suite, Sample(sample.number)), suite.name, suite.team, activity)
+        account = Account(run_id or run_id_of(suite, Sample(sample.number)), suite.name, suite.team, activity)
         prices = {"generation": price_of(suite.subject.access), "judge": price_of(suite.yardstick.access)}
         tab = Tab(self._recorder, account, sample, prices, self._readiness(suite), generate)
         self._tabs[suite.name].append(tab)
@@ -98,7 +107,11 @@ class Engine:
     async def _run(
         self, suite: Suite, sample: Sample, tab: Tab, on_case: OnCase | None, deadline: Deadline
     ) -> Run:
-        evaluation = Evaluation(suite, tab, self.clients, on_case)
+        rivals = {}
+        if rival := suite.rival:
+            theirs = Sample(rival.sample_number, sample.draw if rival.is_redrawn else 0)
+            rivals = (await self.derive(replace(suite, subject=rival.subject, rival=None), theirs)).by_id
+        evaluation = Evaluation(suite, tab, self.clients, on_case, rivals)
         cases = await evaluation.results(deadline)
         return Run(run_id_of(suite, sample), suite, sample, cases, tab.bill(), tab.prices, evaluation.stopped)
 

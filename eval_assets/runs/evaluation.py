@@ -1,10 +1,10 @@
 """Every case of a suite from input to score, each as soon as its own calls return."""
 
-import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
 from eval_assets.errors import CallFailed, RunStopped
 from eval_assets.golden.cases import Case
+from eval_assets.judge.self_judging import ids_of, refuse_self_judging
 from eval_assets.runs.answering import Answerer
 from eval_assets.runs.case_result import CaseResult
 from eval_assets.runs.clients import Clients
@@ -12,13 +12,22 @@ from eval_assets.runs.deadline import Deadline
 from eval_assets.runs.scoring import Scoring
 from eval_assets.runs.suite import Suite
 from eval_assets.runs.tab import Tab
+from eval_assets.runs.together import together
 
 OnCase = Callable[[int, int, CaseResult], None]  # done, total, result
 
 
 class Evaluation:
-    def __init__(self, suite: Suite, tab: Tab, clients: Clients, on_case: OnCase | None) -> None:
-        self._cases = suite.yardstick.golden.cases
+    def __init__(
+        self,
+        suite: Suite,
+        tab: Tab,
+        clients: Clients,
+        on_case: OnCase | None,
+        rivals: Mapping[str, CaseResult],
+    ) -> None:
+        self._suite, self._cases, self._rivals = suite, suite.yardstick.golden.cases, rivals
+        self._cleared: set[tuple[str | None, str | None]] = set()
         self._answerer = Answerer(suite.subject, tab, clients)
         self._scoring = Scoring(suite.yardstick, tab, clients)
         self._tab, self._on_case = tab, on_case
@@ -36,13 +45,7 @@ class Evaluation:
         return tuple(self._results[case.id] for case in self._cases)
 
     async def _settle_open_cases(self) -> None:
-        try:
-            async with asyncio.TaskGroup() as tasks:
-                for case in self._cases:
-                    if case.id not in self._results:
-                        tasks.create_task(self._settle(case))
-        except ExceptionGroup as failures:
-            raise min(failures.exceptions, key=lambda error: isinstance(error, RunStopped)) from None
+        await together(self._settle(case) for case in self._cases if case.id not in self._results)
 
     async def _settle(self, case: Case) -> None:
         try:
@@ -50,7 +53,15 @@ class Evaluation:
         except CallFailed as error:
             result = CaseResult(case, "error", None, str(error), "target")
         else:
-            result = await self._scoring.score(case, generation)
+            result = await self._scoring.score(case, generation, self._rivals.get(case.id))
+            if result.judgment and self._tab.may_call:
+                self._refuse_self_judging(result.judgment.model, generation.call.model)
         self._results[case.id] = result
         if self._on_case:
             self._on_case(len(self._results), len(self._cases), result)
+
+    def _refuse_self_judging(self, judge: str | None, target: str | None) -> None:
+        """By the ids that the servers report, which see through an alias."""
+        if (judge, target) not in self._cleared and (spec := self._suite.yardstick.judge):
+            refuse_self_judging([judge, *ids_of(spec.model)], [target, *ids_of(self._suite.subject.model)])
+            self._cleared.add((judge, target))

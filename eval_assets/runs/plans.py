@@ -14,6 +14,7 @@ class Plan:
     versions: dict[str, str]
     sample_number: int
     base: str | None = None  # for a gate, the commit that it compares with
+    only_calibrates: bool = False
 
     @property
     def sample(self) -> Sample:

@@ -21,6 +21,7 @@ def publish(store: Store, run: Run, commit: str | None = None) -> RunRecord:
     notes = {
         "order": [result.id for result in run.cases],
         "errors": {result.id: result.reason for result in run.cases if result.status == "error"},
+        "rival": suite.rival and suite.rival.to_json(),
         "prices": {purpose: price and price.model_dump() for purpose, price in run.prices.items()},
     }
     store.run_records.keep(record, notes)

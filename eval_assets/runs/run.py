@@ -7,6 +7,8 @@ from math import fsum
 from typing import Any
 
 from eval_assets.golden.cases import BUCKETS
+from eval_assets.judge.calibration import Calibration
+from eval_assets.reports.judge_text import judge_notes, standing_lines
 from eval_assets.runs.case_result import CaseResult
 from eval_assets.runs.suite import Sample, Suite
 from eval_assets.runs.tab import Bill, Prices
@@ -63,6 +65,7 @@ class Run:
     prices: Prices
     stopped: str | None = None  # why the run ended early
     moved: Movement | None = None
+    calibration: Calibration | None = None
 
     @cached_property
     def tally(self) -> Tally:
@@ -94,6 +97,14 @@ class Run:
         judges = {r.judgment.model for r in self.cases if r.judgment}
         return {"generation": sorted(filter(None, targets)), "judge": sorted(filter(None, judges))}
 
+    @property
+    def order_disagreement(self) -> float | None:
+        """Of the pairs that a judge saw, the share whose verdict changed with the order."""
+        asked = [
+            r.judgment.orders_agree for r in self.cases if r.judgment and r.judgment.orders_agree is not None
+        ]
+        return asked.count(False) / len(asked) if asked else None
+
     def worst(self) -> list[CaseResult]:
         """The cases that did not pass: errors first, then by score."""
         return sorted(
@@ -118,6 +129,7 @@ class Run:
             "counts": self.tally.counts,
             "buckets": {name: {"score": tally.score, **tally.counts} for name, tally in self.buckets.items()},
             "reported_models": self.reported_models,
+            "order_disagreement": self.order_disagreement,
         }
 
     def to_json(self) -> dict[str, Any]:
@@ -129,6 +141,9 @@ class Run:
             **self.summary(),
             "cost": {"spent": self.bill.spent, "full": self.bill.full},
             "calls": {purpose: asdict(count) for purpose, count in self.bill.calls.items()},
+            "calibration": self.calibration and self.calibration.to_json(),
+            "ceiling": standing_lines(self.calibration) if self.suite.yardstick.judge else [],
+            "notes": judge_notes(self),
             "stopped": self.stopped,
             "moved": self.moved and asdict(self.moved),
             "cases": [result.to_json() for result in self.cases],

@@ -8,10 +8,10 @@ from eval_assets.answers import Answer
 from eval_assets.checks import Check, CheckResult, PythonCheck
 from eval_assets.errors import CallFailed
 from eval_assets.golden.cases import Case
-from eval_assets.judge.grading import Judge
+from eval_assets.judge.pairwise import TIE, PairJudge
 from eval_assets.runs.answering import Generation
 from eval_assets.runs.applicable import checks_for, is_judged, scorer_for
-from eval_assets.runs.case_result import CaseResult, CheckOutcome, Stage
+from eval_assets.runs.case_result import CaseResult, CheckOutcome, Status
 from eval_assets.runs.clients import Clients
 from eval_assets.runs.suite import Yardstick
 from eval_assets.runs.tab import Tab
@@ -25,29 +25,52 @@ class Scoring:
     def __init__(self, yardstick: Yardstick, tab: Tab, clients: Clients) -> None:
         self._yardstick, self._rules = yardstick, yardstick.rules
         self._tab, self._clients = tab, clients
-        self._judge = Judge(yardstick, tab, clients) if yardstick.judge else None
+        self._judge = PairJudge(yardstick, tab, clients) if yardstick.judge else None
 
-    async def score(self, case: Case, generation: Generation) -> CaseResult:
+    async def score(self, case: Case, generation: Generation, rival: CaseResult | None = None) -> CaseResult:
         result = CaseResult(case, "error", None, "", "checks", generation)
-        stage: Stage = "checks"
         try:
             result = await self._by_checks(result, generation.answer)
-            if result.score is not None:
-                return result
-            if scorer := scorer_for(case, self._rules):
-                stage = "scorer"
+            is_open = result.score is None
+            if is_open and (scorer := scorer_for(case, self._rules)):
+                result = replace(result, decided_by="scorer")
                 score = await self._scorer(scorer, case, generation.answer)
-                result = self._graded(result, stage, score, f"{scorer} gives {score:.2f}.")
-                if not result.passed:
-                    return result
-            if self._judge and is_judged(case, self._yardstick):
-                stage = "judge"
+                result = self._graded(replace(result, ceiling=score), score, f"{scorer} gives {score:.2f}.")
+                is_open = result.passed
+            if self._yardstick.is_pairwise:
+                ruled, result = result, replace(result, decided_by="judge")
+                return await self._against(ruled, rival)
+            if is_open and self._judge and is_judged(case, self._yardstick):
+                result = replace(result, decided_by="judge")
                 judgment = await self._judge.grade(case, generation.answer)
-                score = judgment.score if result.score is None else min(result.score, judgment.score)
-                result = self._graded(replace(result, judgment=judgment), stage, score, judgment.reason)
+                score = min(result.ceiling, judgment.score)
+                result = self._graded(replace(result, judgment=judgment), score, judgment.reason)
             return result
         except CallFailed as error:
-            return replace(result, status="error", score=None, reason=str(error), decided_by=stage)
+            return replace(result, status="error", score=None, reason=str(error))
+
+    async def _against(self, ours: CaseResult, theirs: CaseResult | None) -> CaseResult:
+        """A win rate. The rules decide a pair where they can; with no rival, an answer ties with itself."""
+        assert self._judge and ours.generation
+        if theirs and theirs.status == "error":
+            raise CallFailed(f"The baseline has no answer to compare with. {theirs.reason}")
+        theirs_failed = bool(theirs and theirs.status == "fail")
+        if ours.status == "fail":
+            return replace(ours, score=TIE if theirs_failed else 0.0)
+        if theirs_failed:
+            return replace(ours, status="pass", score=1.0, reason="The baseline's answer fails a rule.")
+        is_settled = ours.decided_by == "checks" and ours.passed
+        if is_settled and (theirs is None or theirs.decided_by == "checks"):
+            return replace(ours, score=TIE)
+        rival = theirs.generation.answer if theirs and theirs.generation else None
+        judgment = await self._judge.compare(
+            ours.case, ours.generation.answer, rival or ours.generation.answer
+        )
+        status: Status = "pass" if judgment.score >= TIE else "fail"
+        return replace(
+            ours, status=status, score=judgment.score, reason=judgment.reason,
+            decided_by="judge", judgment=judgment, rival=rival,
+        )  # fmt: skip
 
     async def _by_checks(self, result: CaseResult, answer: Answer) -> CaseResult:
         """The result, which has no score yet if the checks leave the case open."""
@@ -66,11 +89,9 @@ class Scoring:
             return replace(result, status="fail", score=0.0, reason=reason)
         return replace(result, status="pass", score=1.0, reason="Every check passed.")
 
-    def _graded(self, result: CaseResult, stage: Stage, score: float, reason: str) -> CaseResult:
+    def _graded(self, result: CaseResult, score: float, reason: str) -> CaseResult:
         passed = score >= self._rules.passing_score - ROUNDING
-        return replace(
-            result, status="pass" if passed else "fail", score=score, reason=reason, decided_by=stage
-        )
+        return replace(result, status="pass" if passed else "fail", score=score, reason=reason)
 
     async def _check(self, check: Check, case: Case, answer: Answer) -> CheckOutcome:
         if not isinstance(check, PythonCheck):

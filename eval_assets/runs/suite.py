@@ -11,6 +11,7 @@ from eval_assets.config.environment import Secrets
 from eval_assets.config.schema import GateConfig, ModelConfig, TargetConfig
 from eval_assets.golden.versions import GoldenSet
 from eval_assets.hashing import digest
+from eval_assets.judge.labels import LabelSet
 from eval_assets.judge.rubric import Rubric
 from eval_assets.judge.spec import JudgeSpec
 from eval_assets.store.snapshots import Snapshots
@@ -19,6 +20,7 @@ PARTS = ("prompt", "model", "retrieval", "golden", "judge", "rubric", "checks")
 SUBJECT_PARTS = PARTS[:3]
 ABSENT = "none"
 DEFAULT_THRESHOLD = 0.03
+PAIRWISE_THRESHOLD = 0.05
 
 
 def version_of(content: object) -> str:
@@ -93,15 +95,23 @@ class Yardstick:
     judge: JudgeSpec | None = None
     rubric: Rubric | None = None
     access: Access = field(default=Access(), compare=False)
-    gate: GateConfig = field(default_factory=GateConfig)  # it shapes no score, so it is outside the tuple
+    # These shape no score, so they are outside the tuple.
+    gate: GateConfig = field(default_factory=GateConfig)
+    labels: LabelSet | None = None
+
+    @property
+    def is_pairwise(self) -> bool:
+        return bool(self.judge and self.judge.is_pairwise)
 
     @property
     def threshold(self) -> float:
-        return DEFAULT_THRESHOLD if self.gate.threshold is None else self.gate.threshold
+        default = PAIRWISE_THRESHOLD if self.is_pairwise else DEFAULT_THRESHOLD
+        return default if self.gate.threshold is None else self.gate.threshold
 
     def with_judge_of(self, other: "Yardstick") -> "Yardstick":
-        access = replace(self.access, model_name=other.access.model_name, model=other.access.model)
-        return replace(self, judge=other.judge, rubric=other.rubric, access=access)
+        ours = self.access if self.access.workspace else other.access
+        access = replace(ours, model_name=other.access.model_name, model=other.access.model)
+        return replace(self, judge=other.judge, rubric=other.rubric, labels=other.labels, access=access)
 
     def content(self, part: str) -> Any:
         value = getattr(self, "rules" if part == "checks" else part)
@@ -114,11 +124,24 @@ class Yardstick:
 
 
 @dataclass(frozen=True)
+class Rival:
+    """The recorded answers that a pairwise judge sees beside a subject's."""
+
+    subject: Subject
+    sample_number: int
+    is_redrawn: bool  # for each extra sample of the subject
+
+    def to_json(self) -> dict[str, Any]:
+        return {**vars(self), "subject": self.subject.versions}
+
+
+@dataclass(frozen=True)
 class Suite:
     name: str
     team: str | None
     subject: Subject
     yardstick: Yardstick
+    rival: Rival | None = None
 
     @property
     def versions(self) -> dict[str, str]:
@@ -157,4 +180,5 @@ class Sample:
 
 
 def run_id_of(suite: Suite, sample: Sample) -> str:
-    return digest(["run", 1, suite.name, suite.versions, sample.number, sample.draw])
+    rival = [suite.rival.to_json()] if suite.rival else []
+    return digest(["run", 1, suite.name, suite.versions, sample.number, sample.draw, *rival])

@@ -53,6 +53,17 @@ class Tab:
         self._made: set[str] = set()
         self._charges: list[Charge] = []
 
+    @property
+    def may_call(self) -> bool:
+        return self._before_calling is not None
+
+    @property
+    def judges_heard(self) -> set[str]:
+        """The ids in the judge's replies that this tab paid for."""
+        return {
+            charge.call.model for charge in self._charges if charge.purpose == "judge" and charge.call.model
+        }
+
     def stop_calling(self, why: str) -> None:
         self._before_calling, self._why_no_call = None, why
 

@@ -5,7 +5,7 @@ import re
 from typing import Any
 
 from eval_assets.files.appending.edits import Edit, Rows, at_end, line_start
-from eval_assets.files.json_files import _inner_spans, _row_spans
+from eval_assets.files.json_files import inner_spans, row_spans
 from eval_assets.files.names import Columns
 
 
@@ -19,7 +19,7 @@ def json_lines_edits(text: str, name: str, columns: Columns, rows: Rows) -> list
 def json_edits(text: str, name: str, columns: Columns, rows: Rows) -> list[Edit]:
     if not text.strip():
         return [at_end(text, json.dumps(rows, ensure_ascii=False, indent=2) + "\n")]
-    if not (spans := _row_spans(text, name, columns)):
+    if not (spans := row_spans(text, name, columns)):
         return [_fill_empty_list(text, rows)]
     start, end = spans[-1]
     last, margin = text[start:end], _margin(text, start)
@@ -40,7 +40,7 @@ def json_edits(text: str, name: str, columns: Columns, rows: Rows) -> list[Edit]
 def _fill_empty_list(text: str, rows: Rows) -> Edit:
     opening = len(text) - len(text.lstrip())
     if text[opening] == "{":
-        opening = next(start for start, _ in _inner_spans(text, opening) if text[start] == "[")
+        opening = next(start for start, _ in inner_spans(text, opening) if text[start] == "[")
     margin = _margin(text, opening)
     listed = json.dumps(rows, ensure_ascii=False, indent=margin or 2).replace("\n", "\n" + margin)
     return Edit(opening, listed, removes=text.index("]", opening) + 1 - opening)
