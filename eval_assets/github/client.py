@@ -1,0 +1,189 @@
+"""What the gate reads from and writes to one GitHub repository."""
+
+import re
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from functools import cached_property
+from typing import Any
+from urllib.parse import quote
+
+from eval_assets.errors import InputError
+from eval_assets.github.transport import BACKOFF_SECONDS, GitHubError, RateLimited, Transport
+
+__all__ = ["BODY_LIMIT", "CONTEXT", "MARKER", "Comment", "GitHub", "GitHubError", "Pull", "RateLimited"]
+
+CONTEXT = "eval-assets"
+MARKER = "<!-- eval-assets -->"
+DESCRIPTION_LIMIT = 140
+COMMENT_LIMIT = 65_536
+BODY_LIMIT = COMMENT_LIMIT - len(MARKER) - 1  # What is left after the marker's line.
+
+Json = Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class Pull:
+    number: int
+    author: str
+    head: str
+    base_ref: str
+    base_sha: str
+    is_fork: bool
+    is_open: bool
+
+    @classmethod
+    def of(cls, json: Json) -> "Pull":
+        """Reads a pull request of the API, or of an Actions event."""
+        head, base = json["head"], json.get("base") or {}
+        return cls(
+            number=json["number"],
+            author=_login(json),
+            head=head["sha"],
+            base_ref=base.get("ref") or "",
+            base_sha=base.get("sha") or "",
+            is_fork=("repo" in head or "repo" in base) and not _is_same(head.get("repo"), base.get("repo")),
+            is_open=json.get("state", "open") == "open",
+        )
+
+
+@dataclass(frozen=True)
+class Comment:
+    id: int
+    pull: int
+    author: str
+    body: str
+    created: datetime
+    updated: datetime
+
+    @classmethod
+    def of(cls, json: Json, pull: int) -> "Comment":
+        created, updated = (datetime.fromisoformat(json[key]) for key in ("created_at", "updated_at"))
+        return cls(json["id"], pull, _login(json), json.get("body") or "", created, updated)
+
+    @property
+    def is_edited(self) -> bool:
+        return self.updated != self.created
+
+
+class GitHub:
+    """`patience` is how many seconds one request may wait for rate limits."""
+
+    def __init__(self, api_url: str, token: str, repository: str, patience: float = 120) -> None:
+        self.api_url, self.repository = api_url.strip().rstrip("/"), repository.strip()
+        if not re.fullmatch(r"[\w-][\w.-]*/(?!\.\.?$)[\w.-]+", self.repository):
+            raise InputError("Give the GitHub repository as owner/name, such as acme/shop.")
+        self._api = Transport(self.api_url, token, patience)
+        self._root = f"/repos/{self.repository}"
+        self._may_write: dict[str, bool] = {"": False}  # A deleted account has no login.
+
+    def open_pulls(self) -> list[Pull]:
+        found = self._api.get_all(f"{self._root}/pulls", state="open", sort="created", direction="asc")
+        return [Pull.of(json) for json in found]
+
+    def pull(self, number: int) -> Pull:
+        return Pull.of(self._api.get(f"{self._root}/pulls/{number}"))
+
+    def comments(self, number: int) -> list[Comment]:
+        return [Comment.of(json, number) for json in self._api.get_all(self._thread(number))]
+
+    def comments_since(self, since: datetime) -> list[Comment]:
+        """Comments on any pull request written or edited in that second or later, oldest update first."""
+        since = since.astimezone(UTC).replace(microsecond=0)
+        after = f"{since - timedelta(seconds=1):%Y-%m-%dT%H:%M:%SZ}"  # GitHub promises only "after".
+        found = self._api.get_all(
+            f"{self._root}/issues/comments", since=after, sort="updated", direction="asc"
+        )
+        # Only its page's address tells a pull request's comment from an issue's.
+        pages = ((json, re.search(r"/pull/(\d+)(#.*)?$", json["html_url"])) for json in found)
+        comments = (Comment.of(json, int(page[1])) for json, page in pages if page)
+        return [comment for comment in comments if comment.updated >= since]
+
+    def can_write(self, login: str) -> bool:
+        if login not in self._may_write:
+            found = self._get_unless(404, f"{self._root}/collaborators/{quote(login, safe='')}/permission")
+            # GitHub gives maintain as write, and triage as read.
+            self._may_write[login] = found.get("permission") in ("admin", "write")
+        return self._may_write[login]
+
+    def default_branch(self) -> tuple[str, str]:
+        """Its name and head commit."""
+        name = self._api.get(self._root)["default_branch"]
+        return name, self._api.get(f"{self._root}/branches/{quote(name, safe='')}")["commit"]["sha"]
+
+    def set_status(self, sha: str, state: str, description: str, url: str | None = None) -> None:
+        text = " ".join(re.sub("[\ud800-\udfff\U00010000-\U0010ffff]", "", description).split())
+        if len(text) > DESCRIPTION_LIMIT:
+            text = text[: DESCRIPTION_LIMIT - 1] + "…"
+        status = {"state": state, "description": text, "context": CONTEXT} | (
+            {"target_url": url} if url else {}
+        )
+        self._api.write("POST", f"{self._root}/statuses/{quote(sha, safe='')}", status)
+
+    def write_comment(self, number: int, body: str) -> None:
+        """Creates or rewrites our one comment. The body has at most BODY_LIMIT characters."""
+        if len(body) > BODY_LIMIT:
+            raise GitHubError(f"The comment is over GitHub's limit of {COMMENT_LIMIT:,} characters.", 422)
+        text = f"{MARKER}\n{body}"
+        for pause in BACKOFF_SECONDS:
+            try:
+                return self._put_comment(number, text)
+            except _Unsettled:
+                time.sleep(pause)
+        return self._put_comment(number, text)
+
+    def _put_comment(self, number: int, text: str) -> None:
+        ours = next(filter(self._is_ours, self._api.get_all(self._thread(number))), None)
+        if ours and ours["body"].rstrip() == text.rstrip():
+            return
+        method, path = (
+            ("PATCH", f"{self._root}/issues/comments/{ours['id']}")
+            if ours
+            else ("POST", self._thread(number))
+        )
+        try:
+            self._api.write(method, path, {"body": text}, repeatable=False)
+        except GitHubError as error:
+            if error.is_transient or (ours and error.status == 404):
+                raise _Unsettled(str(error), error.status) from None
+            raise
+
+    def _is_ours(self, comment: Json) -> bool:
+        if not (comment.get("body") or "").startswith(MARKER):
+            return False
+        login = _login(comment)
+        if not login or login.endswith("[bot]") or comment["user"].get("type") == "Bot":
+            return True
+        return login.lower() == self._own_login
+
+    @cached_property
+    def _own_login(self) -> str:
+        """Empty for the token of Actions or of an app, which is no user."""
+        return str(self._get_unless(403, "/user").get("login", "")).lower()
+
+    def _get_unless(self, status: int, path: str) -> Json:
+        try:
+            return dict(self._api.get(path))
+        except GitHubError as error:
+            if error.status != status or isinstance(error, RateLimited):
+                raise
+            return {}
+
+    def _thread(self, number: int) -> str:
+        return f"{self._root}/issues/{number}/comments"
+
+
+class _Unsettled(GitHubError):
+    """The comment may have been written, or was just deleted. Only a new look at the thread can tell."""
+
+
+def _login(json: Json) -> str:
+    return (json.get("user") or {}).get("login") or ""
+
+
+def _is_same(head: Json | None, base: Json | None) -> bool:
+    if not head or not base:
+        return False
+    key = next((key for key in ("id", "full_name") if key in head and key in base), None)
+    return bool(head[key] == base[key]) if key else head == base
