@@ -10,12 +10,25 @@ import typer
 from eval_assets.cli.shared import show
 
 
-def init() -> None:
+def init(
+    github: Annotated[bool, typer.Option("--github", help="Also write a GitHub Actions workflow.")] = False,
+    install: Annotated[
+        str | None,
+        typer.Option(metavar="SPEC", help="Where the workflow gets eval-assets: a URL, a wheel or a folder."),
+    ] = None,
+) -> None:
     """Write a starter project here. It runs with no key."""
     from eval_assets.starter.writing import write_starter
 
+    if install is not None and not github:
+        raise typer.BadParameter("--install is for the workflow. Add --github.")
     for name in write_starter(Path.cwd()):
         show(f"Wrote {name}")
+    if github:
+        from eval_assets.starter.workflow import write_workflow
+
+        for line in write_workflow(Path.cwd(), install):
+            show(line)
     show("Next: eval-assets run")
 
 

@@ -1,0 +1,176 @@
+import json
+import shlex
+import shutil
+import subprocess
+import sys
+import zipfile
+from importlib import metadata
+
+import pytest
+import yaml
+
+WORKFLOW = ".github/workflows/eval-assets.yml"
+URL = "git+https://example.invalid/eval-assets.git@v1"
+
+
+def init(project, install=URL):
+    return project.cli("init", "--github", *(["--install", install] if install else []))
+
+
+def written(project, install=URL):
+    outcome = init(project, install)
+    assert outcome.code == 0, outcome.err
+    return yaml.safe_load(project.read(WORKFLOW))
+
+
+def step(workflow, name):
+    [found] = [step for step in workflow["jobs"]["gate"]["steps"] if step.get("name") == name]
+    return found
+
+
+def requirement(workflow):
+    pip, install, only = shlex.split(step(workflow, "Install eval-assets")["run"].splitlines()[-1])
+    assert (pip, install) == ("pip", "install")
+    return only
+
+
+def move_to(folder, project, monkeypatch):
+    project.write(f"{folder}/evals.yaml", project.read("evals.yaml"))
+    monkeypatch.chdir(project.path / folder)
+
+
+@pytest.fixture
+def installed_from(tmp_path, monkeypatch):
+    def record(origin):
+        info = tmp_path / "site/eval_assets-0.1.0.dist-info"
+        info.mkdir(parents=True)
+        (info / "METADATA").write_text("Name: eval-assets\nVersion: 0.1.0\n")
+        if origin:
+            (info / "direct_url.json").write_text(json.dumps(origin))
+        monkeypatch.syspath_prepend(info.parent)
+        assert metadata.distribution("eval-assets").locate_file("") == info.parent
+
+    return record
+
+
+@pytest.mark.skipif(not shutil.which("actionlint"), reason="actionlint is not on PATH")
+@pytest.mark.parametrize("folder", [".", "apps/help desk"])
+@pytest.mark.parametrize("model", [{"model": "gpt"}, {"local": "some/model"}])
+def test_the_workflow_passes_actionlint(project, monkeypatch, folder, model):
+    project.models["other"] = model
+    project.configure()
+    move_to(folder, project, monkeypatch)
+    written(project)
+    done = subprocess.run(["actionlint", WORKFLOW], cwd=project.path, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+
+
+def test_every_change_starts_the_gate_and_a_blocked_one_keeps_the_store(project):
+    project.git("branch", "--move", "trunk")
+    workflow = written(project)
+    triggers = workflow[True]  # YAML 1.1 reads `on` as true
+    assert triggers.pop("schedule")
+    assert triggers == {
+        "pull_request": {"types": ["opened", "synchronize", "reopened", "edited", "closed"]},
+        "merge_group": None,
+        "push": {"branches": ["trunk"]},
+        "issue_comment": {"types": ["created"]},
+    }
+    assert "if" not in step(workflow, "Gate")
+    assert step(workflow, "Save the store")["if"] == "always() && github.event_name != 'issue_comment'"
+    steps = workflow["jobs"]["gate"]["steps"]
+    assert steps[-1]["run"] == "eval-assets github abort"
+    assert not any("${{" in step.get("run", "") for step in steps)
+
+
+def test_a_project_in_a_subfolder_is_run_and_cached_there(project, monkeypatch):
+    move_to("apps/desk", project, monkeypatch)
+    workflow = written(project)
+    assert workflow["jobs"]["gate"]["defaults"]["run"]["working-directory"] == "apps/desk"
+    assert step(workflow, "Install eval-assets")["working-directory"] == "."
+    for name in ("Restore the store", "Save the store"):
+        assert step(workflow, name)["with"]["path"] == "apps/desk/.evals/*\n!apps/desk/.evals/dagster\n"
+
+
+def test_each_variable_of_the_project_comes_from_a_secret(project):
+    project.models["plain"] = {"model": "gpt"}
+    project.model("bot", api_key_env="BOT_KEY", headers={"x-team": "${TEAM}"}, base_url="${BOT_URL}/v1")
+    project.configure(target={"http": "${APP_URL}"}, gate={"baseline_url": "${MAIN_URL}"})
+    names = ["APP_URL", "BOT_KEY", "BOT_URL", "GITHUB_TOKEN", "MAIN_URL", "OPENAI_API_KEY", "TEAM"]
+    assert step(written(project), "Gate")["env"] == {name: f"${{{{ secrets.{name} }}}}" for name in names}
+
+
+@pytest.mark.parametrize("name", ["sk-abc123", "gsk_a1B2c3", "GITHUB_KEY", "A }} B"])
+def test_a_name_that_no_secret_can_have_is_refused_and_not_shown(project, name):
+    project.model("bot", api_key_env=name)
+    outcome = init(project)
+    assert outcome.code == 2 and "evals.yaml, line" in outcome.err and name not in outcome.err
+    assert not (project.path / ".github").exists()
+
+
+def test_an_embedding_brings_the_local_extra_and_a_cache_of_models(project):
+    project.configure(target={"model": "bot", "retrieval": {"index": "docs", "embedding": "some/model"}})
+    workflow = written(project)
+    assert requirement(workflow) == f"eval-assets[local] @ {URL}"
+    assert "whl/cpu" in step(workflow, "Install eval-assets")["run"]
+    assert "!= 'issue_comment'" in step(workflow, "Save the models")["if"]
+
+
+def test_an_edited_workflow_is_never_overwritten(project):
+    written(project)
+    project.write(WORKFLOW, project.read(WORKFLOW).replace("\n", "\r\n"))
+    assert "Kept" in init(project).out
+    project.write(WORKFLOW, "name: mine\n")
+    outcome = init(project)
+    assert outcome.code == 2 and "left as it is" in outcome.err
+    assert project.read(WORKFLOW) == "name: mine\n"
+
+
+@pytest.mark.parametrize(
+    ("origin", "url"),
+    [
+        (
+            {
+                "url": "https://me:hunter2@example.invalid/e.git",
+                "vcs_info": {"vcs": "git", "commit_id": "abc"},
+            },
+            "git+https://example.invalid/e.git@abc",
+        ),
+        (
+            {"url": "https://example.invalid/it's.zip?sha=1&private_token=hunter2", "subdirectory": "e"},
+            "https://example.invalid/it's.zip?sha=1#subdirectory=e",
+        ),
+    ],
+)
+def test_the_job_installs_from_where_this_copy_came_less_credentials(project, installed_from, origin, url):
+    installed_from(origin)
+    assert requirement(written(project, install=None)) == f"eval-assets @ {url}"
+    assert "hunter2" not in project.read(WORKFLOW)
+
+
+@pytest.mark.parametrize(
+    "install", [None, "eval-assets", "eval-assets==0.1", "https://x.invalid/${{github.sha}}"]
+)
+def test_without_a_source_it_asks_for_one(project, installed_from, install):
+    installed_from(None)
+    outcome = init(project, install)
+    assert outcome.code == 2 and "--install" in outcome.err
+    assert not (project.path / ".github").exists()
+
+
+def test_a_local_install_is_vendored_as_a_wheel_that_runs(project, installed_from, pytestconfig, tmp_path):
+    installed_from({"url": pytestconfig.rootpath.as_uri(), "dir_info": {"editable": True}})
+    wheel = project.path / requirement(written(project, install=None))
+    assert wheel.parent == project.path / ".github/eval-assets"
+    assert str(pytestconfig.rootpath) not in project.read(WORKFLOW)
+
+    unpacked = tmp_path / "unpacked"
+    with zipfile.ZipFile(wheel) as archive:
+        archive.extractall(unpacked)
+    # From that folder, `-m` finds the wheel's files first.
+    subprocess.run(["git", "init", "--quiet"], cwd=unpacked, check=True)
+    command = [sys.executable, "-m", "eval_assets", "init", "--github", "--install", wheel]
+    done = subprocess.run(command, cwd=unpacked, capture_output=True, text=True)
+    assert done.returncode == 0 and "commit it" in done.stdout, done.stderr
+    assert (unpacked / "eval_assets/starter/files/workflow.yml.jinja").exists()
+    assert (unpacked / ".github/eval-assets" / wheel.name).read_bytes() == wheel.read_bytes()
