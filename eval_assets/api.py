@@ -1,22 +1,28 @@
 """The gate for a function of this process, such as in a test or a notebook."""
 
 import uuid
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 from eval_assets.config.schema import GateConfig, TargetConfig
 from eval_assets.errors import InputError
 from eval_assets.gate.branches import Place
-from eval_assets.gate.contenders import Contender, recorded_reading, scale_of
+from eval_assets.gate.contenders import Contender, scale_of
 from eval_assets.gate.decision import Evidence, decide
 from eval_assets.gate.findings import explain, first_error
-from eval_assets.gate.readings import Side
+from eval_assets.gate.judge_findings import set_ceiling
+from eval_assets.gate.length_control import LengthControl
 from eval_assets.gate.report import GateReport, GateVerdict
 from eval_assets.gate.trend import Trend
 from eval_assets.golden.files import golden_from_records
 from eval_assets.golden.versions import GoldenSet
-from eval_assets.reports.figures import counted, some_of
+from eval_assets.judge.calibrating import calibrate
+from eval_assets.judge.scorer import JudgeScorer
+from eval_assets.judge.self_judging import ids_of, refuse_self_judging
+from eval_assets.judge.served import again_if_swapped
+from eval_assets.reports import gate_text
+from eval_assets.reports.figures import counted, points, snippet, some_of
 from eval_assets.runs.applicable import require_scorable
 from eval_assets.runs.case_result import CaseResult
 from eval_assets.runs.engine import Engine
@@ -29,7 +35,7 @@ from eval_assets.store.store import Store
 from eval_assets.store.tables import now
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class SuiteReport:
     run_id: str
     average_score: float | None  # None while any case is in error
@@ -46,6 +52,14 @@ class SuiteReport:
     def passed(self) -> bool:
         return self.verdict == "pass"
 
+    def __repr__(self) -> str:
+        """What `print`, a notebook and a failed `assert report.passed` show."""
+        score = (
+            f"{points(self.average_score)} points; {self.passed_count} of {self.total_count} cases passed."
+        )
+        lines = [gate_text.headline(self.details), score, *gate_text.all_lines(self.details, most_cases=3)]
+        return "\n".join(snippet(line, 300) for line in lines)
+
 
 def run_suite(
     name: str,
@@ -61,28 +75,36 @@ def run_suite(
     version: str | None = None,
     concurrency: int = 8,
     team: str | None = None,
+    models: Sequence[str] = (),
 ) -> SuiteReport:
     """Score an agent, and compare it with the pinned run or else the suite's first complete one.
 
-    The agent's answers are reused only under a `version`.
+    The agent's answers are reused only under a `version`. `models` are the ids that it uses, which no
+    judge may share.
     """
     if not (0 <= passing_score <= 1 and 0 <= regression_threshold < 1 and concurrency >= 1):
         raise InputError(
             "passing_score and regression_threshold are fractions, and concurrency is 1 or more."
         )
     target = TargetConfig.model_construct(concurrency=concurrency)
-    subject = Subject({"kind": "callable", "version": version}, access=Access(target=target, function=agent))
+    subject = Subject(
+        {"kind": "callable", "version": version, "models": list(models)},
+        access=Access(target=target, function=agent),
+    )
     yardstick = _yardstick(
         golden_from_records(dataset, "dataset"), scorer, passing_score, regression_threshold
     )
     suite, baseline = Suite(name, team, subject, yardstick), _baseline(store, name)
+    if yardstick.judge:
+        refuse_self_judging(ids_of(yardstick.judge.model), models)
     first_sample = iter([on_sample])
     with Engine(store, lambda _label, _total: next(first_sample, None)) as engine:
-        contender = Contender(engine, suite, engine.sample_for(suite), "run", None)
-        report = engine.loop.wait(_compared(contender, baseline))
-        run = contender.run
+        report, run = engine.loop.wait(again_if_swapped(lambda: _compared(engine, suite, baseline)))
         if set_baseline and run.score is not None:
             Trend(engine, None).mark(run, "pin", Place(None, now()))
+            # Pinning is how a new dataset or scorer is accepted.
+            report.findings = [finding for finding in report.findings if finding.kind != "yardstick"]
+            report.find("pin", "pass", "This run is now the baseline.")
     return SuiteReport(
         run.run_id, run.score, run.tally.passed, run.tally.total,
         report.verdict, report.reasons, report.delta, report.baseline_score, run.cases, report,
@@ -94,11 +116,15 @@ def _yardstick(
 ) -> Yardstick:
     if any(check["type"] == "python" for case in golden.cases for check in case.checks):
         raise InputError("a `python` check needs a project. Put its logic in the scorer.", file="dataset")
-    built_in = next((name for name, function in BUILT_IN.items() if function is scorer), None)
-    # Nothing tells whether a closure has changed, so its scores are never reused.
-    name = built_in or f"callable:{getattr(scorer, '__name__', type(scorer).__name__)}"
-    rules = Rules((), name, passing_score, {} if built_in else {name: uuid.uuid4().hex})
-    yardstick = Yardstick(golden, rules, access=Access(function=scorer), gate=GateConfig(threshold=threshold))
+    if isinstance(scorer, JudgeScorer):
+        yardstick = replace(scorer.yardstick, golden=golden, rules=Rules(passing_score=passing_score))
+    else:
+        built_in = next((name for name, function in BUILT_IN.items() if function is scorer), None)
+        # Nothing tells whether a closure has changed, so its scores are never reused.
+        name = built_in or f"callable:{getattr(scorer, '__name__', type(scorer).__name__)}"
+        rules = Rules((), name, passing_score, {} if built_in else {name: uuid.uuid4().hex})
+        yardstick = Yardstick(golden, rules, access=Access(function=scorer))
+    yardstick = replace(yardstick, gate=GateConfig(threshold=threshold))
     require_scorable(yardstick, "dataset")
     return yardstick
 
@@ -108,41 +134,51 @@ def _baseline(store: Store, suite: str) -> RunRecord | None:
     return max(complete, key=lambda record: record.is_baseline, default=None)
 
 
-async def _compared(contender: Contender, baseline: RunRecord | None) -> GateReport:
+async def _compared(engine: Engine, suite: Suite, baseline: RunRecord | None) -> tuple[GateReport, Run]:
+    suite = replace(suite, yardstick=engine.judges.current(suite.yardstick))
+    contender = Contender(engine, suite, engine.sample_for(suite), "run", None)
     await contender.start()
-    suite, run = contender.suite, contender.run
-    report = GateReport(
-        suite=suite.name, base_commit="", threshold=suite.yardstick.threshold, run_id=run.run_id
-    )
+    run, yardstick = contender.run, suite.yardstick
+    report = GateReport(suite=suite.name, base_commit="", threshold=yardstick.threshold, run_id=run.run_id)
+    report.is_judged, report.calibration = bool(yardstick.judge), await calibrate(engine, suite, run.run_id)
     if baseline:
-        await _compare(report, contender, await contender.engine.replay(baseline))
-    if not report.findings or (run.tally.errors and report.verdict == "pass"):
-        if run.tally.errors:
-            report.find("errors", "undecided", f"The run has {first_error(run)}")
-        else:
-            report.find("new", "pass", "This suite is new, so it has no baseline yet.")
-    return report
+        await _compare(report, contender, await engine.replay(baseline))
+    if run.tally.errors and "undecided" not in [finding.verdict for finding in report.findings]:
+        report.find("errors", "undecided", f"The run has {first_error(run)}")
+    if not report.findings:
+        report.find("new", "pass", "This suite is new, so it has no baseline yet.")
+    return report, run
 
 
 async def _compare(report: GateReport, contender: Contender, baseline: Run) -> None:
     yardstick, cure = contender.suite.yardstick, "Accept that with set_baseline=True."
-    ours = {case.id: case for case in yardstick.golden.cases}
-    common = [result.case for result in baseline.cases if ours.get(result.id) == result.case]
-    if gone := [result.id for result in baseline.cases if ours.get(result.id) != result.case]:
-        report.find(
-            "yardstick",
-            "review",
-            f"The dataset lacks or alters {counted(len(gone), 'baseline case')} ({some_of(gone)}). {cure}",
+    if (
+        len(
+            {
+                (each.rules.scorer, each.versions["judge"], each.versions["rubric"])
+                for each in (yardstick, baseline.suite.yardstick)
+            }
         )
+        > 1
+    ):
+        report.find(
+            "yardstick", "review", f"The baseline had another scorer, so nothing was compared. {cure}"
+        )
+        return
+    theirs = {result.id: result.case for result in baseline.cases}
+    common = [case for case in yardstick.golden.cases if theirs.get(case.id) == case]
+    if gone := sorted(theirs.keys() - {case.id for case in common}):
+        lost = f"{counted(len(gone), 'baseline case')} ({some_of(gone)})"
+        report.find("yardstick", "review", f"The dataset lacks or alters {lost}. {cure}")
     if not common:
         return
-    # The same calls, on the cases that the baseline has too.
-    shared = replace(yardstick, golden=GoldenSet.of(common))
-    if len(common) < len(ours):
-        contender = replace(contender, suite=replace(contender.suite, yardstick=shared), is_kept=False)
+    if len(common) < len(yardstick.golden.cases):  # the same calls, on the cases that the baseline has too
+        yardstick = replace(yardstick, golden=GoldenSet.of(common))
+        contender = replace(contender, suite=replace(contender.suite, yardstick=yardstick), is_kept=False)
         await contender.start()
-    else:
-        shared = yardstick
-    base = Side([recorded_reading(baseline, shared.golden.cases)])
-    decision = await decide(Evidence(scale_of(shared, [baseline, contender.run]), contender.side(), base))
+    scale = scale_of(yardstick, [baseline, contender.run])
+    base = replace(contender, runs={0: baseline}, is_live=False)
+    control = LengthControl(contender, base, scale) if yardstick.judge else None
+    decision = await decide(Evidence(scale, contender.side(), base.side(), length_control=control))
     explain(report, decision, [*contender.runs.values()], [baseline])
+    set_ceiling(report, decision, scale, [*contender.runs.values(), baseline])

@@ -1,4 +1,4 @@
-"""Asking git about a user's repository, without ever writing to it."""
+"""Running git, and checking out a commit without writing to the user's repository."""
 
 import os
 import shutil
@@ -54,21 +54,26 @@ def git(
     cwd: Path, *args: str, stdin: str = "", index: Path | None = None, settings: Iterable[str] = ()
 ) -> str:
     """Git's output, less its final newline. Pass a ref that a user typed through `resolve_commit` first."""
+    output = git_bytes(cwd, *args, stdin=os.fsencode(stdin), index=index, settings=settings)
+    return os.fsdecode(output).removesuffix("\n")
+
+
+def git_bytes(
+    cwd: Path, *args: str, stdin: bytes = b"", index: Path | None = None, settings: Iterable[str] = ()
+) -> bytes:
     environment = environment_outside_hooks()
     environment |= {"GIT_OPTIONAL_LOCKS": "0", "GIT_TERMINAL_PROMPT": "0", "LC_ALL": "C"}
     if index:
         environment["GIT_INDEX_FILE"] = str(index)
     command = ["git", *(word for setting in settings for word in ("-c", setting)), *args]
     try:
-        done = subprocess.run(
-            command, cwd=cwd, env=environment, input=os.fsencode(stdin), capture_output=True
-        )
+        done = subprocess.run(command, cwd=cwd, env=environment, input=stdin, capture_output=True)
     except OSError as error:
         raise GitError(f"git could not start: {error}") from error
     if done.returncode:
         words = done.stderr.decode(errors="replace").strip() or f"exit code {done.returncode}"
         raise GitError(f"git {args[0]} failed: {words}")
-    return os.fsdecode(done.stdout).removesuffix("\n")
+    return done.stdout
 
 
 def resolve_commit(cwd: Path, ref: str) -> str:
@@ -110,7 +115,7 @@ def checkout(workspace: Workspace, commit: str) -> Iterator[Workspace]:
     """The project as it was at a commit, in a temporary folder."""
     with tempfile.TemporaryDirectory(prefix=CHECKOUT_PREFIX, ignore_cleanup_errors=True) as folder:
         repository = Path(folder).resolve() / (workspace.repository.name or "repository")
-        _check_out(workspace.repository, commit, repository)
+        _check_out(workspace.origin or workspace.repository, commit, repository)
         root = repository / workspace.root.relative_to(workspace.repository)
         yield Workspace(root, repository, origin=workspace.origin or workspace.repository)
 

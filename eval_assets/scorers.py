@@ -6,6 +6,7 @@ answer scores, as for an unanswerable question.
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
 from typing import Any
 
 import regex
@@ -99,3 +100,20 @@ def _longest_common_subsequence(first: list[str], second: list[str]) -> int:
         matches = row & places.get(word, 0)
         row = ((row + matches) | (row - matches)) & all_ones
     return len(shorter) - row.bit_count()
+
+
+def llm_judge(
+    model: str,
+    rubric: str | Path = "correctness",
+    *,
+    scale: int | None = None,
+    labels: str | Path | None = None,
+    **settings: Any,
+) -> Scorer:
+    """A model as a scorer. `rubric` is a shipped one's name, its text, or a Path.
+
+    `settings` are those of a model in evals.yaml, such as `base_url` and `api_key_env`.
+    """
+    from eval_assets.judge.scorer import JudgeScorer
+
+    return JudgeScorer(model, rubric, scale, labels, settings)

@@ -1,7 +1,7 @@
 """One command's work on a project. The assets are thin steps over these methods."""
 
-from collections.abc import Awaitable, Callable, Collection
-from contextlib import ExitStack
+from collections.abc import Awaitable, Callable, Collection, Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -61,6 +61,19 @@ class Session:
     def __exit__(self, *exception: object) -> None:
         with self._checkouts:  # last, since the engine's processes run in them
             self._cleanup.close()
+
+    @contextmanager
+    def at(self, commit: str, default_branch: str | None = None) -> Iterator["Session"]:
+        """A session on a checkout of a commit, with the same store."""
+        with (
+            checkout(self.workspace, commit) as workspace,
+            Session(workspace.root, self._progress, store_folder=self._store_folder) as session,
+        ):
+            session.workspace = workspace
+            session.branches = Branches(
+                self.workspace.repository, default_branch or self.branches.default, commit
+            )
+            yield session
 
     @cached_property
     def project(self) -> Project:

@@ -4,7 +4,7 @@ import pytest
 
 from eval_assets import Store, run_suite
 from eval_assets.errors import InputError
-from eval_assets.scorers import token_f1
+from eval_assets.scorers import llm_judge, token_f1
 from eval_assets_tests.support.project import cases
 
 
@@ -95,3 +95,31 @@ def test_a_grown_dataset_is_compared_on_the_cases_in_common_and_a_shrunk_one_doe
 def test_a_bad_dataset_is_refused_before_any_call(store):
     with pytest.raises(InputError, match="case 2"):
         scored(store, pytest.fail, [*cases(1), *cases(1)])
+
+
+def test_five_cases_that_fall_by_13_points_go_to_review_and_the_report_says_so(store):
+    for score in (0.93, 0.8):
+        report = run_suite("qa", cases(5), right, lambda *arguments, score=score: score, store)
+    assert (report.verdict, report.passed) == ("review", False)
+    assert str(report).splitlines()[:2] == ["qa: waits for review", "80.0 points; 5 of 5 cases passed."]
+    assert "-13.0 points" in repr(report)
+
+
+def test_another_scorer_does_not_pass_until_it_is_pinned(store):
+    scored(store, right)
+    assert not run_suite("qa", cases(30), wrong_below(30), lambda *arguments: 1, store).passed
+    assert run_suite("qa", cases(30), right, lambda *arguments: 1, store, set_baseline=True).passed
+
+
+def test_a_judge_is_a_scorer(store, server):
+    judge = llm_judge("grader-1", "The answer is polite.", base_url=server.url)
+    assert (judge("q", None, "Gladly."), judge("q", None, "How rude.")) == (1, 0)
+    server.reset()
+    for _ in range(2):
+        assert run_suite("qa", cases(10), right, judge, store, version="1").average_score == 1
+    assert server.calls() == 10
+    report = run_suite("qa", cases(10), lambda question: "rude", judge, store)
+    assert report.verdict == "block"
+    assert "uncalibrated" in str(report)
+    with pytest.raises(InputError, match="model under test"):
+        run_suite("qa", cases(10), right, judge, store, models=["grader-1"])

@@ -61,14 +61,14 @@ def log(as_json: AsJson = False) -> None:
 
 def _record(run_id: str, decision: "Decision", by: str, reason: str, as_json: bool) -> None:
     from eval_assets.cli.sessions import open_store
-    from eval_assets.gate.reviews import gate_named, record_review
+    from eval_assets.github.reviewing import give_review
 
     with open_store() as store:
-        review = record_review(store, gate_named(store, run_id), decision, by, reason)
+        review, line = give_review(store, run_id, decision, by, reason)
     if as_json:
         print_json({"run_id": review.run_id, "gate_id": review.gate_id, "decision": decision})
     else:
-        show(f"Recorded. The gate now {'passes' if decision == 'approve' else 'blocks'} this change.")
+        show(line)
 
 
 review = new_group("Decide on the changes that the gate holds.")

@@ -39,7 +39,8 @@ def add_commands(group: typer.Typer, *commands: Command) -> None:
 
 
 def print_json(document: object) -> None:
-    print(json.dumps(document, indent=2, default=str, allow_nan=False))
+    # A CI runner obeys "##[" anywhere in a line. The escape reads back as the same text.
+    print(json.dumps(document, indent=2, default=str, allow_nan=False).replace("##[", "#\\u0023["))
 
 
 def show(*parts: "RenderableType") -> None:
@@ -73,13 +74,14 @@ def _with_exit_code(command: Command) -> Callable[..., None]:
 
 def _report(error: Exception, as_json: bool) -> ExitCode:
     from eval_assets.config.environment import Secrets
+    from eval_assets.reports.figures import defused
 
     if isinstance(error, EvalAssetsError | OSError):
         message = str(error)
     else:
         message = "".join([*traceback.format_exception(error), "This is a fault in eval-assets itself."])
     message = Secrets().scrub(message)
-    print(f"Error: {message}", file=sys.stderr)
+    print(f"Error: {defused(message)}", file=sys.stderr)
     if as_json:
         print_json({"error": message})
     return error.exit_code if isinstance(error, EvalAssetsError) else ExitCode.NO_ANSWER

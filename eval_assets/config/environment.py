@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from typing import Any
 from urllib.parse import quote
 
-from eval_assets.errors import InputError
+from eval_assets.errors import MissingKey
 
 VARIABLE = re.compile(r"\$\{(\w+)\}")
 # Only a name's end counts: `x-portkey-provider` and `max_tokens` shape the answer and are no secret.
@@ -26,7 +26,7 @@ def expand(text: str) -> str:
 
     def value(match: re.Match[str]) -> str:
         if not (found := os.environ.get(match[1], "").strip()):
-            raise InputError(f"the environment variable {match[1]} is not set. Set it.", file="evals.yaml")
+            raise MissingKey(f"the environment variable {match[1]} is not set. Set it.", file="evals.yaml")
         return found
 
     return VARIABLE.sub(value, text)

@@ -82,7 +82,7 @@ class Project:
         except InputError as error:
             if error.line or error.file not in (None, CONFIG_FILE):
                 raise
-            raise self.error(error.problem, *keys) from None
+            raise type(error)(error.problem, file=CONFIG_FILE, line=self._document.line_of(keys)) from None
         except ValueError as error:
             raise self.error(str(error), *keys) from None
 

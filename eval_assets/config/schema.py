@@ -128,7 +128,14 @@ class GateConfig(Settings):
         None, ge=0, lt=1, description="A fraction: the default, 0.03, is 3 points."
     )
     time_budget: float = Field(600, gt=0, description="Seconds, after which the gate is undecided.")
+    self_review: bool = Field(False, description="Lets authors approve their own pull requests.")
     baseline_url: str | None = Field(None, description="For an `http` target: where the default branch runs.")
+
+
+class FeedbackConfig(Settings):
+    folder: str | None = Field(None, description="A drop folder, whose files a Dagster sensor adds.")
+    columns: dict[str, Text] = Field({}, description="For each field of an event, your name for it.")
+    embedding: str = Field("sentence-transformers/all-MiniLM-L6-v2", description="The model that clusters.")
 
 
 class SuiteConfig(Settings):
@@ -140,6 +147,7 @@ class SuiteConfig(Settings):
     passing_score: float = Field(0.6, ge=0, le=1)
     judge: JudgeConfig | None = None
     gate: GateConfig = GateConfig()
+    feedback: FeedbackConfig = FeedbackConfig()
 
 
 class ProjectConfig(Settings):

@@ -20,9 +20,10 @@ class Place:
 
 
 class Branches:
-    def __init__(self, repository: Path, default: str | None = None) -> None:
-        self._repository = repository
-        self._default = default or os.environ.get("EVAL_ASSETS_DEFAULT_BRANCH")
+    def __init__(self, repository: Path, default: str | None = None, at: str | None = None) -> None:
+        """`at` is a commit that stands in for the working tree."""
+        self._repository, self._at = repository, at
+        self.default = default or os.environ.get("EVAL_ASSETS_DEFAULT_BRANCH")
 
     @cached_property
     def default_refs(self) -> list[str]:
@@ -34,14 +35,14 @@ class Branches:
         )
         refs = {name: target for name, _, target in (line.partition(" ") for line in listing.splitlines())}
         announced = refs.get("refs/remotes/origin/HEAD", "").removeprefix("refs/remotes/origin/")
-        for name in [self._default] if self._default else [announced, *USUAL_NAMES]:
+        for name in [self.default] if self.default else [announced, *USUAL_NAMES]:
             if found := [ref for ref in (f"refs/remotes/origin/{name}", f"refs/heads/{name}") if ref in refs]:
                 return found
         return []
 
     def current(self) -> str:
         """The branch that is checked out, or else the commit."""
-        return self._git("branch", "--show-current") or self._git("rev-parse", "HEAD")
+        return self._at or self._git("branch", "--show-current") or self._git("rev-parse", "HEAD")
 
     def merge_base(self, ref: str | None) -> str:
         if not is_work_tree(self._repository):
@@ -63,7 +64,7 @@ class Branches:
         except GitError as error:
             raise InputError(str(error)) from None
         try:
-            return self._git("merge-base", "HEAD", *commits)
+            return self._git("merge-base", self._at or "HEAD", *commits)
         except GitError:
             cure = shallow_cure if self._is_shallow else "Give another --base."
             raise GitError(f"HEAD has no commit in common with {refs[0]}. {cure}") from None
@@ -74,7 +75,7 @@ class Branches:
         return bool(refs) and not self._git("rev-list", "--max-count=1", commit, "--not", *refs, "--")
 
     def is_clean(self) -> bool:
-        return not self._git("status", "--porcelain", "--untracked-files=normal")
+        return bool(self._at) or not self._git("status", "--porcelain", "--untracked-files=normal")
 
     def place(self, commit: str) -> Place:
         seconds = self._git("rev-list", "--max-count=1", "--timestamp", commit, "--").split()[0]
@@ -97,7 +98,7 @@ class Branches:
         )
 
     def is_on_another_branch(self) -> bool:
-        return bool(self._git("branch", "--show-current")) and not self._is_on_default()
+        return not self._at and bool(self._git("branch", "--show-current")) and not self._is_on_default()
 
     def _is_on_default(self) -> bool:
         return f"refs/heads/{self._git('branch', '--show-current')}" in self.default_refs

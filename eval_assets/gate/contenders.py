@@ -28,6 +28,7 @@ class Contender:
     is_live: bool = True  # or else only its recorded answers are scored
     is_kept: bool = True  # as a run of its own, in the history
     rival: "Contender | None" = None  # whose answers a pairwise judge sees beside these
+    heard_judge: bool = False  # whether any verdict was not a recorded one
     runs: dict[int, Run] = field(default_factory=dict)  # by draw
 
     @property
@@ -61,6 +62,7 @@ class Contender:
             suite = replace(suite, rival=Rival(rival.suite.subject, rival.sample.number, rival.is_live))
         sample, activity = Sample(self.sample.number, draw), "extra sample" if draw else self.activity
         self.runs[draw] = await self.engine.evaluate(suite, sample, activity, self.is_live)
+        self.heard_judge |= self.runs[draw].bill.calls["judge"].made > 0
         return self.runs[draw]
 
     async def _publish(self, run: Run) -> None:

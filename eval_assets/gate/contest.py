@@ -97,11 +97,13 @@ class Contest:
             )
             for side in (self.base, self.candidate)
         )
-        needs_base = yardstick.is_pairwise or not is_own
+        # A recording has no answers to new cases, so they have nothing to be paired with.
+        has_rival = yardstick.is_pairwise and self.candidate is not self.base and (base.is_live or not is_own)
+        needs_base = has_rival or not is_own
         if needs_base:
             await base.start()
         candidate.is_kept = is_own
-        candidate.rival = base if yardstick.is_pairwise and self.candidate is not self.base else None
+        candidate.rival = base if has_rival else None
         await candidate.start()
         return candidate.run, base.run if needs_base else None
 
@@ -151,9 +153,9 @@ class Contest:
         """A name for the mismatch, if one configured model has answered under different ids."""
         sides = (self.base, self.candidate)
         old, new = (side.suite.subject.model for side in sides)
-        is_code = "code" in old and old["models"] == new.get("models")
+        same_name = all(old.get(part) == new.get(part) for part in ("endpoint", "model", "local", "models"))
         ids = [side.run.reported_models["generation"] for side in sides]
-        if not (old == new or is_code) or not all(ids) or ids[0] == ids[1]:
+        if not same_name or old["kind"] == "outputs" or not all(ids) or ids[0] == ids[1]:
             return None
         return f"swap/{digest([[side.suite.subject.version for side in sides], ids])}"
 

@@ -46,6 +46,7 @@ class Decision:
     baseline: Scores  # before length control
     baseline_runs: int
     excused: bool  # a drop inside the noise, of less than one case
+    only_fell: bool  # against the base's own samples, no case rose
     errors: int = 0
     undecided: bool = False
     base_gained: bool = False
@@ -80,8 +81,16 @@ class Decision:
         if self.total.high <= -self.total.threshold and self.on_total == "block":
             return False
         doubtful = self.total.verdict != "pass" or self.total.reaches(BORDERLINE_SHARE)
-        # Earlier, lower runs could hide a drop from the base.
-        return doubtful or self.own.is_real_drop or bool(self.fallen_buckets)
+        return doubtful or self.hides_a_drop or bool(self.fallen_buckets)
+
+    @property
+    def hides_a_drop(self) -> bool:
+        """Whether earlier, lower runs may mask a drop from the base that does not look like noise."""
+        return (
+            self.own.is_real_drop
+            or self.own.reaches(2)
+            or (self.only_fell and self.own.reaches(BORDERLINE_SHARE))
+        )
 
 
 async def decide(evidence: Evidence) -> Decision:
@@ -121,7 +130,10 @@ async def _look(evidence: Evidence, resampled: bool) -> Decision:
         return _assess(evidence, ours, theirs, runs, resampled, candidates_errors)
 
     worst = falling(0.0)
-    if not (errors := int(np.isnan(scores + baseline).sum())):
+    unscored, anchor = np.isnan(scores + baseline), evidence.anchor
+    if anchor:
+        unscored |= np.isnan(anchor.candidate.scores) & ~np.isnan(anchor.baseline)
+    if not (errors := int(unscored.sum())):
         return worst
     undecided = worst.verdict != falling(1.0).verdict or np.isnan(scores).all() or np.isnan(own).all()
     return replace(worst, errors=errors, undecided=bool(undecided))
@@ -154,4 +166,6 @@ def _assess(
     under_one_case = -total.delta * total.cases < 1 - ROUNDING
     excused = resampled and scale.pass_fail and under_one_case and not total.is_real_drop
     against_own = against(np.where(controlled == baseline, own, controlled))
-    return Decision(total, raw, against_own, buckets, drift, scores, baseline, runs, excused)
+    return Decision(
+        total, raw, against_own, buckets, drift, scores, baseline, runs, excused, bool((scores <= own).all())
+    )

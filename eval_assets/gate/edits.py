@@ -5,6 +5,7 @@ import json
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any, Self
 
 from eval_assets.hashing import digest
@@ -19,7 +20,7 @@ class Edit:
     id: str  # of the lines added and removed, wherever they stand
     before: str  # of the whole edited content, on each side
     after: str
-    traces: dict[str, dict[str, int]]  # in the subject: how often each edited line occurs afterwards
+    traces: dict[str, dict[str, int]]  # in the subject: how often each edited pair of lines occurs afterwards
 
     @classmethod
     def between(cls, base: Suite | None, changed: Suite | None, name: str, base_commit: str) -> Self:
@@ -46,7 +47,7 @@ class Edit:
 def contains(suite: Suite, traces: Mapping[str, Mapping[str, int]]) -> bool:
     """Whether a suite holds an edit, as it does once that is merged."""
     content = _Content(suite, SUBJECT_PARTS)
-    counts = {path: Counter(content.lines(path)) for path in traces}
+    counts = {path: _neighbours(content.lines(path)) for path in traces}
     wanted = [(counts[path][line], count) for path, trace in traces.items() for line, count in trace.items()]
     return bool(wanted) and all(found == count for found, count in wanted)
 
@@ -99,5 +100,10 @@ def _changed_lines(old: list[str], new: list[str]) -> Iterator[tuple[list[str], 
 
 
 def _trace(old: list[str], new: list[str]) -> dict[str, int]:
-    before, after = Counter(old), Counter(new)
-    return {line: after[line] for line in sorted({*old, *new}) if before[line] != after[line]}
+    before, after = _neighbours(old), _neighbours(new)
+    return {pair: after[pair] for pair in sorted({*before, *after}) if before[pair] != after[pair]}
+
+
+def _neighbours(lines: list[str]) -> Counter[str]:
+    """Pairs, so that a line that was deleted is not mistaken for one that was reworded."""
+    return Counter(map("".join, pairwise(["start", *lines, "end"])))

@@ -1,15 +1,20 @@
 """One suite's gate, from a change to its recorded verdict."""
 
+from dataclasses import replace
+
 from eval_assets.gate.branches import Branches
 from eval_assets.gate.changes import Change
 from eval_assets.gate.measuring import Measurement
-from eval_assets.gate.report import Finding, GateReport, Outcome, Reviewed
-from eval_assets.gate.reviews import TOTAL, Terms, latest_review, why_void
+from eval_assets.gate.report import Finding, GateReport, Outcome
+from eval_assets.gate.reviews import TOTAL, Terms, settle
+from eval_assets.gate.trend import Trend
 from eval_assets.gate.yardstick_edits import YardstickEdits
 from eval_assets.hashing import digest
+from eval_assets.judge.calibration import stored_calibration
 from eval_assets.judge.served import again_if_swapped
 from eval_assets.runs.deadline import Deadline
 from eval_assets.runs.engine import Engine
+from eval_assets.runs.publishing import publish
 from eval_assets.runs.run import Run
 from eval_assets.runs.suite import PARTS, Suite, run_id_of
 from eval_assets.store.gates import GateRecord
@@ -56,16 +61,23 @@ class Gate:
             report.find("yardstick", "review", "The change removes this suite.")
         return self._settle(report, run)
 
-    async def _measure(self) -> tuple[GateReport, Run | None]:
-        change = self.change.with_yardsticks(self._engine.judges.current)
-        report = GateReport(
-            suite=change.name,
-            base_commit=change.base_commit,
-            threshold=change.measured.yardstick.threshold,
+    def undecided(self, why: str) -> Outcome:
+        report = self._blank_report()
+        report.find("errors", "undecided", why)
+        return self._settle(report, None)
+
+    def _blank_report(self) -> GateReport:
+        return GateReport(
+            suite=self.change.name,
+            base_commit=self.change.base_commit,
+            threshold=self.change.measured.yardstick.threshold,
             changed=self._changed,
             new_cases=self._edits.new_cases,
             new_labels=self._edits.new_labels,
         )
+
+    async def _measure(self) -> tuple[GateReport, Run | None]:
+        change, report = self.change.with_yardsticks(self._engine.judges.current), self._blank_report()
         if self.measures:
             return report, await Measurement(self._engine, self._branches, change, report, self._head).take()
         return report, await self._unchanged(report, change.measured) if change.own else None
@@ -74,7 +86,10 @@ class Gate:
         report.find(
             "unchanged", "pass", "The tuple and the yardstick are unchanged, so nothing was measured."
         )
-        report.delta = 0.0
+        report.delta, report.is_judged = 0.0, suite.yardstick.judge is not None
+        report.calibration = stored_calibration(self._store.facts, suite.name, suite.versions)
+        if report.calibration is None and suite.yardstick.labels:
+            report.is_judged = False  # it has labels, which nobody has needed yet
         record = self._store.run_records.find(run_id_of(suite, self._engine.sample_for(suite)))
         if record is None or record.score is None:
             return None
@@ -82,26 +97,24 @@ class Gate:
         return await self._engine.replay(record)
 
     def _settle(self, report: GateReport, run: Run | None) -> Outcome:
-        """Apply the review that holds, and record the verdict."""
         change, suite = self.change, self.change.measured
         report.run_id = run.run_id if run else run_id_of(suite, self._engine.sample_for(suite))
+        if self._edits.edits or change.own is None:
+            # Every edit of the yardstick shares its run, and a review by that id must cover only this one.
+            report.run_id = digest([report.run_id, change.edit.id])
+            if run:
+                publish(self._store, run := replace(run, run_id=report.run_id), self._head)
         report.change, report.bill = change.edit.id, self._engine.bill(change.name)
         report.gate_id = digest(["gate", report.run_id, report.change, change.base_commit, self._source])
-        terms = self._terms(report)
-        if review := latest_review(self._store, change.name, report.change, terms):
-            if review.decision == "approve" and (why := why_void(review, terms)):
-                report.notes.append(f"The approval by {review.by} no longer holds: {why}.")
-            else:
-                report.review = Reviewed(**{**vars(review), "time": review.time.isoformat()})
         record = GateRecord(
-            report.gate_id, change.name, report.run_id, self._source,
-            report.change, report.verdict, now(), report.reasons,
-        )  # fmt: skip
-        self._store.gates.keep(record, vars(terms), report.model_dump())
+            report.gate_id, change.name, report.run_id, self._source, report.change, "", now(), []
+        )
+        settle(self._store, record, report, self._terms(report))
         return Outcome(report, suite.versions, run)
 
     def _terms(self, report: GateReport) -> Terms:
-        edit = self.change.edit
+        edit, place = self.change.edit, self._branches.place(self.change.base_commit)
+        lineage = Trend(self._engine, self._branches).lineage(self.change.name, place)
         figures = {row.bucket: (row.delta, row.high) for row in report.bucket_changes}
         if report.delta is not None and report.high is not None:
             figures[TOTAL] = report.delta, report.high
@@ -114,4 +127,6 @@ class Gate:
             highs={name: high for name, (_, high) in figures.items()},
             subject=self.change.measured.subject.version,
             traces=edit.traces,
+            last_merged=lineage.last_merged(edit.id),
+            allows_self_review=bool(self.change.base and self.change.base.yardstick.gate.self_review),
         )

@@ -17,10 +17,15 @@ from eval_assets.store.store import Store
 def set_ceiling(report: GateReport, decision: Decision, scale: Scale, runs: Sequence[Run]) -> None:
     """`runs` are the samples of both sides. Attenuation applies only where the judge alone decided."""
     calibration = report.calibration
-    if report.delta is None or report.mde is None or calibration is None or calibration.attenuation is None:
+    if report.delta is None or report.mde is None or calibration is None:
         return
     results = [[run.by_id[first.id] for run in runs] for first in runs[0].cases]
-    judged = np.array([all(result.decided_by == "judge" for result in samples) for samples in results])
+    judged = np.array(
+        [
+            {(r.decided_by, r.ceiling) for r in samples} == {("judge", samples[0].ceiling)}
+            for samples in results
+        ]
+    )
     moves = decision.candidate - decision.baseline
     if calibration.is_chance:
         by_rules = scale.compare(np.where(judged, 0, moves), np.zeros(len(moves)))
@@ -28,6 +33,8 @@ def set_ceiling(report: GateReport, decision: Decision, scale: Scale, runs: Sequ
             if finding.verdict == "block" and not (by_rules and by_rules.verdict == "block"):
                 finding.verdict = "review"
                 finding.text += " But the judge is no better than chance, so it cannot block."
+        return
+    if calibration.attenuation is None:
         return
     shown = calibration.attenuation.value
     by_rules_alone = float(moves[~judged].sum()) / len(moves)

@@ -1,10 +1,13 @@
 """All that a gate measures of a change, written into its report."""
 
-from eval_assets.errors import MissingKey, RunStopped, SelfJudging
+from contextlib import suppress
+
+from eval_assets.errors import InputError, RunStopped
 from eval_assets.gate.branches import Branches
 from eval_assets.gate.changes import Change
 from eval_assets.gate.contenders import Contender
 from eval_assets.gate.contest import BaseUnusable, Contest
+from eval_assets.gate.decision import Decision
 from eval_assets.gate.findings import explain, first_error
 from eval_assets.gate.judge_findings import hold_for_swap, set_ceiling
 from eval_assets.gate.report import GateReport, OtherScore
@@ -61,10 +64,11 @@ class Measurement:
         own, report = self._change.own, self._report
         if own and own.yardstick.judge:
             refuse_self_judging(ids_of(own.yardstick.judge.model), ids_of(base.subject.model), "the base's")
-        contest = await self._started_contest(base.yardstick)
+        contest, decision = await self._decided_contest(base.yardstick)
         ours, theirs = contest.candidate, contest.base
         try:
-            decision = await contest.decide(self._branches.holds(self._change.base_commit))
+            if isinstance(decision, RunStopped):
+                raise decision
             report.notes += contest.notes
             explain(report, decision, [*ours.runs.values()], [*theirs.runs.values()])
             await self._calibrate(ours.run)
@@ -85,27 +89,30 @@ class Measurement:
             except RunStopped as stop:
                 self._report.find("errors", "undecided", f"The judge could not be calibrated. {stop}")
 
-    async def _started_contest(self, yardstick: Yardstick) -> Contest:
+    async def _decided_contest(self, yardstick: Yardstick) -> tuple[Contest, Decision | RunStopped]:
         own = self._change.own
         if own is None or yardstick.judge is None or own.yardstick.judge == yardstick.judge:
             return await self._contest(yardstick)
-        try:
+        # If the old judge is not the cause, the next attempt fails the same way.
+        with suppress(InputError, BaseUnusable, RunStopped):
             refuse_self_judging(ids_of(yardstick.judge.model), ids_of(own.subject.model))
-            contest = await self._contest(yardstick)
-            if not _lost_its_judge(contest):
-                return contest
-        except (MissingKey, BaseUnusable, SelfJudging):
-            pass  # if the old judge is not the cause, the next attempt fails the same way
+            contest, decision = await self._contest(yardstick)
+            if isinstance(decision, Decision) and not _lost_its_judge(contest):
+                await calibrate(self._engine, contest.candidate.suite, contest.candidate.run.run_id)
+                return contest, decision
         self._report.notes.append(
             "The base's judge is gone or is now the target, so the new one grades both sides."
         )
         return await self._contest(yardstick.with_judge_of(own.yardstick))
 
-    async def _contest(self, yardstick: Yardstick) -> Contest:
+    async def _contest(self, yardstick: Yardstick) -> tuple[Contest, Decision | RunStopped]:
         trend, place = Trend(self._engine, self._branches), self._branches.place(self._change.base_commit)
         contest = Contest(self._engine, trend, self._change, yardstick, place, self._head)
         await contest.start()
-        return contest
+        try:
+            return contest, await contest.decide(self._branches.holds(self._change.base_commit))
+        except RunStopped as stop:
+            return contest, stop
 
     async def _on_other_yardsticks(self, contest: Contest, own: Yardstick) -> None:
         """So that a deliberate change of format is not approved blind."""
@@ -146,11 +153,7 @@ class Measurement:
 
 
 def _lost_its_judge(contest: Contest) -> bool:
-    for run in (contest.base.run, contest.candidate.run):
-        asked = [
-            r for r in run.cases if r.decided_by == "judge" and not (r.judgment and not r.judgment.calls)
-        ]
-        failed = [result for result in asked if result.status == "error"]
-        if failed and (run.stopped or len(failed) == len(asked)):
-            return True
-    return False
+    sides = (contest.base, contest.candidate)
+    results = (result for side in sides for run in side.runs.values() for result in run.cases)
+    has_failed = any(result.status == "error" and result.decided_by == "judge" for result in results)
+    return has_failed and (any(side.stopped for side in sides) or not any(side.heard_judge for side in sides))

@@ -79,6 +79,7 @@ def _chains(engine: Engine, complete: list[RunRecord]) -> tuple[str, list[list[R
     alike = [r for r in complete if all(r.versions[p] == complete[0].versions[p] for p in scoring)][
         :MOST_RUNS
     ]
+    alike = list({(str(r.versions), r.sample): r for r in alike}.values())
     by_tuple: dict[str, list[RunRecord]] = {}
     for record in alike:
         draws = [draw for draw in engine.store.run_records.draws_of(record) if draw.score is not None]

@@ -72,6 +72,7 @@ class GateReport(BaseModel):
     findings: list[Finding] = []
     notes: list[str] = []
     review: Reviewed | None = None
+    lapsed_review: str | None = None
     changed: list[str] = []  # parts of the tuple
     base_run_id: str | None = None
     mean_score: float | None = None  # over the change's samples
@@ -101,7 +102,7 @@ class GateReport(BaseModel):
 
     @property
     def measured_verdict(self) -> GateVerdict:
-        return gravest([finding.verdict for finding in self.findings])
+        return gravest([finding.verdict for finding in self.findings] or ["undecided"])
 
     @property
     def verdict(self) -> GateVerdict:
@@ -113,7 +114,7 @@ class GateReport(BaseModel):
     def reasons(self) -> list[str]:
         found = [f.text for f in sorted(self.findings, key=lambda f: GRAVEST_FIRST.index(f.verdict))]
         if not (review := self.review):
-            return found
+            return [*found, self.lapsed_review] if self.lapsed_review else found
         verb = "Approved" if review.decision == "approve" else "Rejected"
         author = " (the change's own author)" if review.by_author else ""
         return [f"{verb} by {review.by}{author} on {review.time[:10]}: {review.reason}", *found]
@@ -153,4 +154,4 @@ class Outcome:
 
 
 def gravest(verdicts: list[GateVerdict]) -> GateVerdict:
-    return min(verdicts, key=GRAVEST_FIRST.index)
+    return min(verdicts, key=GRAVEST_FIRST.index, default="pass")

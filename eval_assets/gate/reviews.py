@@ -1,10 +1,11 @@
 """A person's verdict on a gate, and when it holds."""
 
 import uuid
-from dataclasses import dataclass, field
-from datetime import datetime
+from dataclasses import dataclass, field, replace
+from datetime import datetime, timedelta
 
 from eval_assets.errors import InputError
+from eval_assets.gate.report import GateReport, Reviewed
 from eval_assets.store.gates import Decision, GateRecord, Review
 from eval_assets.store.run_records import SHORTEST_PREFIX
 from eval_assets.store.store import Store
@@ -25,6 +26,8 @@ class Terms:
     highs: dict[str, float] = field(default_factory=dict)
     subject: str | None = None
     traces: dict[str, dict[str, int]] = field(default_factory=dict)
+    allows_self_review: bool = False
+    last_merged: str = ""  # when the base last took in this same change
 
     def is_same_edit(self, reviewed: "Terms") -> bool:
         """The same lines, moved elsewhere in the same text, are a further edit."""
@@ -38,27 +41,55 @@ class Terms:
         return self.verdict != "undecided" and bool({"drop", "bucket", "drift"} & set(self.kinds))
 
 
-def latest_review(store: Store, suite: str, change: str, terms: Terms) -> Review | None:
-    of_change = (review for review in reversed(store.reviews.of(suite)) if review.change == change)
-    return next((review for review in of_change if terms.is_same_edit(Terms(**review.terms))), None)
+def settle(store: Store, record: GateRecord, report: GateReport, terms: Terms) -> None:
+    """Apply the review that holds, if any does, and record the gate."""
+    of_change = (
+        review for review in reversed(store.reviews.of(record.suite)) if review.change == record.change
+    )
+    review = next((review for review in of_change if terms.is_same_edit(Terms(**review.terms))), None)
+    report.review = report.lapsed_review = None
+    if review and review.decision == "approve" and (why := _why_void(review, terms)):
+        report.lapsed_review = f"The approval by {review.by} no longer holds: {why}."
+    elif review:
+        report.review = Reviewed(**{**vars(review), "time": review.time.isoformat()})
+    store.gates.keep(
+        replace(record, verdict=report.verdict, reasons=report.reasons), vars(terms), report.model_dump()
+    )
 
 
-def why_void(approval: Review, terms: Terms) -> str | None:
+def _why_void(approval: Review, terms: Terms) -> str | None:
     accepted = Terms(**approval.terms)
+    if terms.verdict == "pass":
+        return None
+    if terms.last_merged > approval.time.isoformat():
+        return "that change was merged, and has been undone since"
     if terms.verdict == "undecided":
         return (
             None
             if accepted.verdict == "undecided"
             else "it accepted a measured result, and there is none now"
         )
+    if accepted.verdict == "undecided" and terms.accepts_a_drop:
+        return "it overrode an undecided result, and a drop has been measured since"
     return "the result is now really worse than the one accepted" if terms.is_worse_than(accepted) else None
 
 
-def approved_drops(store: Store, suite: str) -> dict[str, Terms]:
-    """By change."""
+def report_of(store: Store, gate_id: str) -> GateReport:
+    return GateReport(**store.gates.details(gate_id, "report"))
+
+
+def terms_of(store: Store, gate: GateRecord) -> Terms:
+    return Terms(**store.gates.details(gate.gate_id, "terms"))
+
+
+def close_source(store: Store, source: str) -> None:
+    """Take a closed pull request out of the queue."""
+    store.facts.keep(f"closed/{source}", now().isoformat())
+
+
+def approved_drops(store: Store, suite: str) -> list[Review]:
     latest = {review.change: review for review in store.reviews.of(suite)}
-    approved = {change: Terms(**r.terms) for change, r in latest.items() if r.decision == "approve"}
-    return {change: terms for change, terms in approved.items() if terms.accepts_a_drop}
+    return [r for r in latest.values() if r.decision == "approve" and Terms(**r.terms).accepts_a_drop]
 
 
 def waiting(store: Store) -> list[GateRecord]:
@@ -67,18 +98,18 @@ def waiting(store: Store) -> list[GateRecord]:
 
 
 def unsettled(store: Store) -> list[GateRecord]:
-    """The current gates that hold a change, and that nobody has answered since."""
-    answered = {review.change: review.time for review in store.reviews.of()}
-    held = [gate for gate in store.gates.current() if gate.verdict != "pass"]
-    return sorted(
-        (gate for gate in held if gate.change not in answered or answered[gate.change] < gate.time),
-        key=lambda gate: gate.time,
-        reverse=True,
+    """The current gates that hold a change."""
+    closed = store.facts.under("closed/")
+    held = sorted(
+        (gate for gate in store.gates.current() if gate.verdict != "pass"), key=lambda gate: gate.time
     )
+    return [
+        gate for gate in reversed(held) if closed.get(f"closed/{gate.source}", "") < gate.time.isoformat()
+    ]
 
 
 def gate_named(store: Store, typed: str) -> GateRecord:
-    """By its own id or its run's. Changes that edit only the yardstick share a run."""
+    """By its own id or its run's. One run may have been gated against several bases."""
     typed = typed.strip().lower()
     found = store.gates.starting_with(typed) if len(typed) >= SHORTEST_PREFIX else []
     if not found:
@@ -102,17 +133,22 @@ def record_review(
     by_author: bool = False,
     name: str | None = None,
     time: datetime | None = None,
+    terms: Terms | None = None,
 ) -> Review:
     """A review that has a `name` is recorded once, however often it is read."""
     by, reason = " ".join(by.split()), reason.strip()
     if not (by and by.isprintable() and reason):
         raise InputError("A review says who gave it and why. Give a name and a reason.")
-    terms = store.gates.details(gate.gate_id, "terms")
-    if terms["verdict"] == "pass":
+    terms = terms or terms_of(store, gate)
+    if terms.verdict == "pass":
         raise InputError(f"The gate passes run {gate.run_id} by itself, so there is nothing to review.")
     review = Review(
         name or uuid.uuid4().hex, gate.gate_id, gate.run_id, gate.suite, gate.change,
-        decision, by, reason, by_author, time or now(), terms,
+        decision, by, reason, by_author, time or now(), vars(terms),
     )  # fmt: skip
     store.reviews.add(review)
+    for covered in store.gates.of_change(gate.change):
+        # A moment later, so that this state wins where stores are merged, and its place in time stays.
+        later = replace(covered, time=covered.time + timedelta(microseconds=1))
+        settle(store, later, report_of(store, covered.gate_id), terms_of(store, covered))
     return review

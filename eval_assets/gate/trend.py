@@ -6,7 +6,7 @@ from typing import Any
 from eval_assets.errors import RunStopped
 from eval_assets.gate.branches import Branches, Place
 from eval_assets.gate.edits import contains
-from eval_assets.gate.reviews import approved_drops
+from eval_assets.gate.reviews import Terms, approved_drops
 from eval_assets.judge.bridging import bridge, judging
 from eval_assets.runs.engine import Engine
 from eval_assets.runs.run import Run
@@ -21,6 +21,10 @@ class Lineage:
 
     points: list[TrendPoint]
     records: dict[str, RunRecord]
+
+    def last_merged(self, change: str) -> str:
+        """When the trend last took in an approved change. Empty if never."""
+        return max((point.time.isoformat() for point in self.points if point.note == change), default="")
 
     def since_anchor(self) -> list[RunRecord]:
         """The anchor, and the runs after it."""
@@ -41,7 +45,7 @@ def is_swap(earlier: RunRecord, later: RunRecord) -> bool:
 
 def are_other_models(earlier: dict[str, Any], later: dict[str, Any]) -> bool:
     old, new = (set(summary["reported_models"]["generation"]) for summary in (earlier, later))
-    return bool(old and new - old)
+    return bool(old and new and old != new)
 
 
 class Trend:
@@ -67,12 +71,11 @@ class Trend:
             return
         if not points or points[-1].run_id != run.run_id:
             self.mark(run, "run", place)
-        merged = {point.note for point in points}
-        for change, terms in approved_drops(self._store, run.suite.name).items():
-            if change not in merged and (
-                terms.subject == run.suite.subject.version or contains(run.suite, terms.traces)
-            ):
-                self.mark(run, "approved", place, change)
+        for review in approved_drops(self._store, run.suite.name):
+            terms = Terms(**review.terms)
+            is_in = terms.subject == run.suite.subject.version or contains(run.suite, terms.traces)
+            if is_in and lineage.last_merged(review.change) < review.time.isoformat():
+                self.mark(run, "approved", place, review.change)
 
     async def _bridged(self, previous: RunRecord, run: Run) -> bool:
         """A new judge's scores stay off the trend until it is calibrated and bridged."""

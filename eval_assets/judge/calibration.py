@@ -43,8 +43,9 @@ class Calibration(BaseModel):
     @property
     def is_chance(self) -> bool:
         """A handful of labels that all agree are no reason to doubt a judge, though they prove little."""
-        found = self.attenuation
-        return found is not None and found.low <= 0 and found.value < CLEARLY_BETTER_THAN_CHANCE
+        if (found := self.attenuation) is None:
+            return self.agreement.value <= 0.5
+        return found.low <= 0 and found.value < CLEARLY_BETTER_THAN_CHANCE
 
     def to_json(self) -> dict[str, Any]:
         estimates: dict[str, Estimate | None] = {name: getattr(self, name) for name in ESTIMATES}

@@ -30,10 +30,14 @@ def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
+def defused(text: str) -> str:
+    """Without the workflow commands of GitHub Actions."""
+    return text.replace("##[", "#\u200b#[").replace("::", ":\u200b:")
+
+
 def snippet(text: str | None, length: int = 160) -> str:
     """One line of someone else's text, with nothing that a terminal or a CI log would obey."""
-    line = " ".join(CONTROL_CHARACTERS.sub(" ", text or "").split())
-    line = line.replace("##[", "#\u200b#[").replace("::", ":\u200b:")
+    line = defused(" ".join(CONTROL_CHARACTERS.sub(" ", text or "").split()))
     return line if len(line) <= length else f"{line[: length - 1]}…"
 
 

@@ -82,4 +82,14 @@ def case_fields(case: MovedCase) -> dict[str, str]:
 def review_command(report: GateReport) -> str | None:
     if report.verdict == "pass":
         return None
-    return f'eval-assets review approve {report.gate_id} --by NAME --reason "WHY"'
+    return f'eval-assets review approve {report.run_id} --by NAME --reason "WHY"'
+
+
+def all_lines(report: GateReport, most_cases: int) -> list[str]:
+    """The report below its headline, as plain text."""
+    lines = [*report.reasons, *answer_lines(report), *detail_lines(report)]
+    for title, cases in moved_groups(report, most_cases):
+        lines += ["", title]
+        for case in cases:
+            lines += [f"case: {case_title(case)}", *map(": ".join, case_fields(case).items())]
+    return lines

@@ -36,13 +36,13 @@ def standing_lines(calibration: "Calibration | None") -> list[str]:
     agreement = "The judge's agreement with {} is {} ({} to {}).".format(
         labels, *map(percent, vars(calibration.agreement).values())
     )
+    if calibration.is_chance:
+        return [agreement, "That is no better than chance, so its findings go to review and never block."]
     if calibration.attenuation is None:
         return [
             agreement,
             "It is still uncalibrated, since all labels are alike. Label both good and bad answers.",
         ]
-    if calibration.is_chance:
-        return [agreement, "That is no better than chance, so its findings go to review and never block."]
     reads_as = round(EXAMPLE_DROP * calibration.attenuation.value, 1)
     return [agreement, f"On judged cases, a true {EXAMPLE_DROP}-point drop reads as {reads_as:g}."]
 

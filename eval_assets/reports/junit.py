@@ -19,7 +19,7 @@ def gate_junit(reports: Sequence[GateReport]) -> str:
         result = xml.SubElement(test, ELEMENTS[report.verdict])
         if report.verdict != "pass":
             result.attrib = {"type": report.verdict, "message": snippet(report.reasons[0], 1000)}
-        result.text = "\n".join(snippet(line, 1000) for line in _lines(report))
+        result.text = "\n".join(snippet(line, 1000) for line in gate_text.all_lines(report, MOST_CASES))
     xml.indent(root)
     return xml.tostring(root, encoding="unicode", xml_declaration=False) + "\n"
 
@@ -31,15 +31,3 @@ def _counts(reports: Sequence[GateReport]) -> dict[str, str]:
         "failures": str(kinds.count("failure")),
         "errors": str(kinds.count("error")),
     }
-
-
-def _lines(report: GateReport) -> list[str]:
-    lines = [*report.reasons, *gate_text.answer_lines(report), *gate_text.detail_lines(report)]
-    for title, cases in gate_text.moved_groups(report, MOST_CASES):
-        lines += ["", title]
-        for case in cases:
-            lines += [
-                f"case: {gate_text.case_title(case)}",
-                *map(": ".join, gate_text.case_fields(case).items()),
-            ]
-    return lines

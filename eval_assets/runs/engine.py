@@ -110,10 +110,21 @@ class Engine:
         rivals = {}
         if rival := suite.rival:
             theirs = Sample(rival.sample_number, sample.draw if rival.is_redrawn else 0)
-            rivals = (await self.derive(replace(suite, subject=rival.subject, rival=None), theirs)).by_id
+            other = await self.derive(replace(suite, subject=rival.subject, rival=None), theirs)
+            rivals = other.by_id
+            tab.keys |= other.call_keys
         evaluation = Evaluation(suite, tab, self.clients, on_case, rivals)
         cases = await evaluation.results(deadline)
-        return Run(run_id_of(suite, sample), suite, sample, cases, tab.bill(), tab.prices, evaluation.stopped)
+        return Run(
+            run_id_of(suite, sample),
+            suite,
+            sample,
+            cases,
+            tab.bill(),
+            tab.prices,
+            evaluation.stopped,
+            tab.keys,
+        )
 
     def _readiness(self, suite: Suite) -> Callable[[], Awaitable[None]]:
         """Before the first call is paid for, find what would stop a later stage."""

@@ -55,7 +55,9 @@ class Evaluation:
         else:
             result = await self._scoring.score(case, generation, self._rivals.get(case.id))
             if result.judgment and self._tab.may_call:
-                self._refuse_self_judging(result.judgment.model, generation.call.model)
+                rival = self._rivals.get(case.id)
+                for answer in filter(None, (generation, rival.generation if rival else None)):
+                    self._refuse_self_judging(result.judgment.model, answer.call.model)
         self._results[case.id] = result
         if self._on_case:
             self._on_case(len(self._results), len(self._cases), result)

@@ -1,6 +1,6 @@
 """One run as data. Rendering comes last, in `reports`."""
 
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from math import fsum
@@ -64,6 +64,7 @@ class Run:
     bill: Bill
     prices: Prices
     stopped: str | None = None  # why the run ended early
+    call_keys: Set[str] = frozenset()
     moved: Movement | None = None
     calibration: Calibration | None = None
 

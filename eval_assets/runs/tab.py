@@ -50,6 +50,7 @@ class Tab:
         self.prices, self._before_calling = prices, before_calling
         self._used: dict[Purpose, dict[str, Call]] = {purpose: {} for purpose in PAID}
         self._why_no_call: str | None = None
+        self.keys: set[str] = set()  # of every call used, free ones too
         self._made: set[str] = set()
         self._charges: list[Charge] = []
 
@@ -83,6 +84,7 @@ class Tab:
             return call, self._charge(purpose, call) if purpose in PAID else None
 
         call = await self._recorder.once(key, make_and_charge)
+        self.keys.add(key)
         if purpose in PAID:
             self._used[purpose][key] = call
         return key, call

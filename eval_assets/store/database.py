@@ -25,6 +25,7 @@ class StoreError(EvalAssetsError):
 class Database:
     def __init__(self, folder: Path, url: str | None) -> None:
         self._engine = _postgres(url) if url else _sqlite(folder / "ledger.sqlite")
+        self.is_local = not url
         self.name = self._engine.url.set(query={}).render_as_string(hide_password=True)
         with FileLock(folder / "ledger.lock"), self.transaction() as connection:
             _bring_up_to_date(connection)

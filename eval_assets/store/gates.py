@@ -83,6 +83,9 @@ class Reviews:
     def add(self, review: Review) -> None:
         self._database.add(reviews, [vars(review)])
 
+    def count(self) -> int:
+        return int(self._database.rows(sa.select(sa.func.count()).select_from(reviews))[0][0])
+
     def of(self, suite: str | None = None) -> list[Review]:
         """Oldest first."""
         query = sa.select(reviews).where(reviews.c.suite == suite if suite else sa.true())

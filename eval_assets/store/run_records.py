@@ -7,6 +7,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from eval_assets.errors import InputError
+from eval_assets.hashing import digest
 from eval_assets.store.database import Database
 from eval_assets.store.tables import run_notes, runs, trend
 
@@ -69,10 +70,13 @@ class RunRecords:
         joined = sa.select(trend.c.run_id).where(trend.c.suite == suite)
         return {record.run_id: record for record in self._select(runs.c.run_id.in_(joined))}
 
-    def draws_of(self, record: RunRecord) -> list[RunRecord]:
-        """The extra samples that gates took of a run."""
-        found = self._select(runs.c.suite == record.suite, runs.c.sample == record.sample, runs.c.draw > 0)
-        return sorted((other for other in found if other.versions == record.versions), key=lambda r: r.draw)
+    def draws_of(self, *records: RunRecord) -> list[RunRecord]:
+        """The extra samples that gates took of these runs."""
+        wanted = {(record.suite, record.sample, digest(record.versions)) for record in records}
+        found = self._select(runs.c.suite.in_({record.suite for record in records}), runs.c.draw > 0)
+        return sorted(
+            (r for r in found if (r.suite, r.sample, digest(r.versions)) in wanted), key=lambda r: r.draw
+        )
 
     def ids(self) -> set[str]:
         return {row.run_id for row in self._database.rows(sa.select(runs.c.run_id))}

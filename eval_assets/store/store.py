@@ -10,12 +10,15 @@ from typing import Self
 
 from eval_assets.errors import InputError
 from eval_assets.store.calls import Calls
+from eval_assets.store.clusters import Clusters, Embeddings
 from eval_assets.store.database import Database
 from eval_assets.store.facts import Facts
+from eval_assets.store.feedback import Feedback
 from eval_assets.store.gates import Gates, Reviews
 from eval_assets.store.results import Results
 from eval_assets.store.run_records import RunRecord, RunRecords
 from eval_assets.store.samples import Samples
+from eval_assets.store.sharing import Sharing
 from eval_assets.store.snapshots import Plans, Snapshots
 from eval_assets.store.trend import Trend
 
@@ -41,6 +44,10 @@ class Store:
         self.gates = Gates(self.database)
         self.reviews = Reviews(self.database)
         self.facts = Facts(self.database)
+        self.feedback = Feedback(self.database)
+        self.embeddings = Embeddings(self.database)
+        self.clusters = Clusters(self.database)
+        self.sharing = Sharing(self.database)
         self.results = Results(self.path)
         self.results.refresh_views()
 

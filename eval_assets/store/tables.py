@@ -162,3 +162,64 @@ facts = sa.Table(
     sa.Column("value", Json, nullable=False),
     sa.Column("time", Time, nullable=False),
 )
+
+# The rows and packs that the data branch has.
+shared = sa.Table(
+    "eval_shared",
+    metadata,
+    sa.Column("kind", sa.Text, primary_key=True),
+    sa.Column("key", sa.Text, primary_key=True),
+    sa.Column("time", Time),
+)
+
+feedback = sa.Table(
+    "eval_feedback",
+    metadata,
+    sa.Column("suite", sa.Text, primary_key=True),
+    sa.Column("id", sa.Text, primary_key=True),
+    sa.Column("source", sa.Text, nullable=False),
+    sa.Column("text_key", sa.Text, nullable=False),
+    sa.Column("input", Json, nullable=False),
+    sa.Column("output", Json, nullable=False),
+    sa.Column("comment", Json, nullable=False),
+    sa.Column("metadata", Json, nullable=False),
+    sa.Column("time", Time),
+    sa.Column("added", Time, nullable=False),
+)
+
+set_aside = sa.Table(
+    "eval_set_aside",
+    metadata,
+    sa.Column("id", sa.Text, primary_key=True),
+    sa.Column("suite", sa.Text, nullable=False),
+    sa.Column("place", Json, nullable=False),
+    sa.Column("reason", Json, nullable=False),
+    sa.Column("time", Time, nullable=False),
+)
+
+curations = sa.Table(
+    "eval_curations",
+    metadata,
+    sa.Column("id", sa.Text, primary_key=True),
+    sa.Column("suite", sa.Text, nullable=False, index=True),
+    sa.Column("feedback_id", sa.Text, nullable=False),
+    sa.Column("action", sa.Text, nullable=False),
+    sa.Column("by", Json, nullable=False),
+    sa.Column("note", Json, nullable=False),
+    sa.Column("until", Time),
+    sa.Column("time", Time, nullable=False),
+)
+
+embeddings = sa.Table(
+    "eval_embeddings",
+    metadata,
+    sa.Column("key", sa.Text, primary_key=True),
+    sa.Column("vector", sa.LargeBinary, nullable=False),
+)
+
+clusters = sa.Table(
+    "eval_clusters",
+    metadata,
+    sa.Column("suite", sa.Text, primary_key=True),
+    sa.Column("ranked", Json, nullable=False),
+)

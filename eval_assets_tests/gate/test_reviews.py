@@ -69,7 +69,7 @@ def test_an_approval_does_not_survive_a_rebase_that_makes_the_result_really_wors
     rebase_onto(project, "Greet first.\n" + PROMPT)
     gate = project.gate()
     assert gate["verdict"] == "block"
-    assert "no longer holds" in " ".join(gate["notes"])
+    assert "no longer holds" in gate["reasons"][-1]
 
 
 def test_an_approved_drop_is_no_override_of_an_outage(project, held):
@@ -91,20 +91,49 @@ def test_a_merged_and_approved_block_does_not_hold_the_next_change(project):
     assert project.gate()["verdict"] == "pass"
 
 
-def test_two_edits_of_the_yardstick_share_a_run_and_not_a_review(project):
+def test_approving_one_edit_of_the_yardstick_does_not_cover_the_next(project):
     project.start_from()
     project.golden(cases(19))
-    project.commit()
     first = project.gate()
-    project.git("switch", "--quiet", "--create", "other", "main")
     project.golden(cases(5))
     second = project.gate()
-    outcome = project.cli("review", "approve", first["run_id"], "--by", "reviewer", "--reason", "Fine.")
-    assert outcome.code == 2
-    assert first["gate_id"] in outcome.err
-    project.approve({"run_id": first["gate_id"]})
+    project.approve(first)
     assert project.gate()["verdict"] == "review"
     assert waiting(project) == [second["run_id"]]
+    assert project.cli("replay", second["run_id"]).code == 0
+
+
+def test_an_override_of_an_outage_does_not_cover_a_drop_measured_later(project):
+    project.start_from(cases(100), judge=None)
+    reply, project.server.reply = project.server.reply, lambda request: Reply(status=401)
+    project.prompt("break 0-3")
+    project.approve(project.gate())
+    project.server.reply = reply
+    assert project.gate()["verdict"] == "review"
+
+
+def test_an_approval_is_spent_once_its_change_was_merged_and_undone(project):
+    project.start_from(prompt=PROMPT, judge=None)
+    project.prompt(PROMPT + "break 0-10\n")
+    project.approve(project.gate())
+    project.merge()
+    project.prompt(PROMPT)
+    project.gate()
+    project.merge()
+    project.prompt(PROMPT + "break 0-10\n")
+    assert project.gate()["verdict"] == "block"
+
+
+def test_an_approval_that_was_never_merged_does_not_move_the_anchor(project):
+    reply = project.server.reply
+    project.server.reply = lambda request: reply(request) if "brief" in request.text else "No."
+    project.start_from(prompt=PROMPT, judge=None)
+    project.prompt(PROMPT.replace("Be brief.\n", ""))
+    project.approve(project.gate())
+    project.prompt(PROMPT.replace("Be brief.", "Be very brief."))
+    project.merge()
+    project.run()
+    assert [run["marks"] for run in project.cli("history", "--trend", "--json").json["runs"]] == [[], []]
 
 
 @pytest.mark.parametrize(("run_id", "reason"), [("0123456789abcdef", "Fine."), (None, "  ")])

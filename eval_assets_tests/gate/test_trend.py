@@ -109,3 +109,31 @@ def test_later_runs_of_the_default_branch_are_no_baseline_for_an_older_branch(pr
     project.prompt("break 0-20, politely")
     assert project.gate()["verdict"] == "pass"
     assert [entry["score"] for entry in trend(project)] == [0.6, 1]
+
+
+def test_lower_runs_before_the_base_do_not_hide_a_drop_from_it(project):
+    project.configure(judge=None)
+    project.golden(cases(50))
+    for prompt in ["break 0-4", "break 0-4 a", "break 0-4 b", "break 0-4 c", "Mended."]:
+        project.prompt(prompt)
+        project.commit()
+        project.run()
+    project.branch("change")
+    project.prompt("break 10-14")
+    gate = project.gate()
+    assert gate["verdict"] != "pass"
+    assert gate["delta"] == -0.08
+
+
+def test_a_run_that_mixes_two_models_is_no_anchor(project):
+    project.configure(judge=None)
+    project.commit()
+    project.run()
+    project.server.reply = lambda r: Reply(help_desk(r) if number_of(r) > 9 else "No.", model="bot-1-turbo")
+    project.golden(cases(21))
+    project.commit()
+    project.run()
+    project.branch("change")
+    project.model("bot", params={"max_tokens": 99})
+    gate = project.gate()
+    assert (gate["verdict"], gate["delta"]) == ("pass", 0)

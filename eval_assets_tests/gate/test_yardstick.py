@@ -56,13 +56,18 @@ def test_a_deliberate_change_of_format_is_scored_on_its_own_and_on_the_shared_ya
     assert (gate["shared_yardstick"]["baseline_score"], gate["shared_yardstick"]["score"]) == (1, 0.9)
 
 
-def test_the_new_judge_grades_both_sides_when_the_old_one_is_gone(project):
+@pytest.mark.parametrize("is_warm", [False, True])
+def test_the_new_judge_grades_both_sides_when_the_old_one_is_gone(project, is_warm):
     project.start_from()
+    if is_warm:
+        project.run()
     gone = Reply(status=404, error={"message": "The model does not exist.", "code": "model_not_found"})
     project.server.reply = lambda request: gone if request.model == "grader-1" else help_desk(request)
     project.model("grader", model="grader-2")
     gate = project.gate()
     assert (gate["verdict"], gate["score"]) == ("review", 1)
+    project.prompt("break 0-2")
+    assert project.gate()["verdict"] == "review"
     project.prompt("insult 0-10")
     assert project.gate()["verdict"] == "block"
 

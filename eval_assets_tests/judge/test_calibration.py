@@ -150,3 +150,16 @@ def test_a_judge_swapped_by_the_server_is_bridged_like_any_new_one(project):
     project.approve(gate)
     project.prompt("Changed again")
     assert project.gate()["verdict"] == "pass"
+
+
+def test_a_useless_judge_does_not_disarm_the_scorer(project):
+    with_labels(project, [row for row in labels(20, wrong=20) if row["label"] == "pass"])
+    project.start_from(scorer="token_f1", passing_score=0.1, checks=None)
+    project.server.reply = judged_by(
+        pointwise(lambda answer: "rude" not in answer),
+        lambda r: help_desk(r) + " So on." * 2 * ("More" in r.text),
+    )
+    project.prompt("More")
+    gate = project.gate()
+    assert "no better than chance" in gate["ceiling"][1]
+    assert gate["verdict"] == "block"

@@ -3,6 +3,7 @@ import json
 import pytest
 
 from eval_assets_tests.support.judges import judged_by, pairwise, winner, with_labels, wordy
+from eval_assets_tests.support.model_server import Reply
 from eval_assets_tests.support.project import RUBRIC, cases, help_desk, number_of
 
 POLITE = pairwise(lambda answer: "rude" not in answer)
@@ -92,3 +93,14 @@ def test_picked_pairs_do_not_show_which_answer_is_new(change):
     change.cli("judge", "pick")
     rows = [json.loads(line) for line in change.read("labels/support.jsonl").splitlines()]
     assert {"rude" in row["output_1"] for row in rows} == {True, False}
+
+
+def test_the_bases_alias_is_seen_through(change):
+    def reply(request):
+        answer = judged_by(POLITE)(request)
+        return Reply(answer, model="other-1" if request.model == "bot-2" else "big-7")
+
+    change.server.reply = reply
+    change.model("bot", model="bot-2")
+    change.prompt("insult 0-40")
+    assert change.cli("gate").code == 2

@@ -109,3 +109,51 @@ def upgrade() -> None:
         sa.Column("value", sa.Text, nullable=False),
         sa.Column("time", sa.DateTime, nullable=False),
     )
+    op.create_table(
+        "eval_shared",
+        sa.Column("kind", sa.Text, primary_key=True),
+        sa.Column("key", sa.Text, primary_key=True),
+        sa.Column("time", sa.DateTime),
+    )
+    op.create_table(
+        "eval_feedback",
+        sa.Column("suite", sa.Text, primary_key=True),
+        sa.Column("id", sa.Text, primary_key=True),
+        sa.Column("source", sa.Text, nullable=False),
+        sa.Column("text_key", sa.Text, nullable=False),
+        sa.Column("input", sa.Text, nullable=False),
+        sa.Column("output", sa.Text, nullable=False),
+        sa.Column("comment", sa.Text, nullable=False),
+        sa.Column("metadata", sa.Text, nullable=False),
+        sa.Column("time", sa.DateTime),
+        sa.Column("added", sa.DateTime, nullable=False),
+    )
+    op.create_table(
+        "eval_set_aside",
+        sa.Column("id", sa.Text, primary_key=True),
+        sa.Column("suite", sa.Text, nullable=False),
+        sa.Column("place", sa.Text, nullable=False),
+        sa.Column("reason", sa.Text, nullable=False),
+        sa.Column("time", sa.DateTime, nullable=False),
+    )
+    op.create_table(
+        "eval_curations",
+        sa.Column("id", sa.Text, primary_key=True),
+        sa.Column("suite", sa.Text, nullable=False, index=True),
+        sa.Column("feedback_id", sa.Text, nullable=False),
+        sa.Column("action", sa.Text, nullable=False),
+        sa.Column("by", sa.Text, nullable=False),
+        sa.Column("note", sa.Text, nullable=False),
+        sa.Column("until", sa.DateTime),
+        sa.Column("time", sa.DateTime, nullable=False),
+    )
+    op.create_table(
+        "eval_embeddings",
+        sa.Column("key", sa.Text, primary_key=True),
+        sa.Column("vector", sa.LargeBinary, nullable=False),
+    )
+    op.create_table(
+        "eval_clusters",
+        sa.Column("suite", sa.Text, primary_key=True),
+        sa.Column("ranked", sa.Text, nullable=False),
+    )

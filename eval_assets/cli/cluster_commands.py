@@ -1,0 +1,7 @@
+"""Commands."""
+
+import typer
+
+
+def register(feedback: typer.Typer, golden: typer.Typer) -> None:
+    pass

@@ -1,0 +1,1 @@
+"""From production failures to golden cases: intake, redaction, clustering and curation."""

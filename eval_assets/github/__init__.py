@@ -1,0 +1,1 @@
+"""Gating pull requests, from GitHub Actions or from Dagster."""

@@ -1,0 +1,85 @@
+"""A git branch that keeps what must outlive a CI cache. Its files are only ever added, so writers never conflict."""
+
+import random
+import time
+from pathlib import Path
+
+from eval_assets.git import GitError, git, git_bytes
+from eval_assets.runs.engine import Engine
+from eval_assets.runs.grounds import grounds_of, trend_records
+from eval_assets.store.store import Store
+
+NAME_FACT = "data branch"
+AUTHOR = ("user.name=eval-assets", "user.email=eval-assets@example.invalid", "commit.gpgsign=false")
+PUSH_ATTEMPTS = 6
+
+
+def branch_in_use(store: Store) -> str | None:
+    name: str | None = store.facts.read(NAME_FACT)
+    return name
+
+
+class DataBranch:
+    def __init__(self, engine: Engine, repository: Path, name: str) -> None:
+        self._engine, self._sharing, self._repository = engine, engine.store.sharing, repository
+        self._name = name
+        self._ref, self._tracking = f"refs/heads/{name}", f"refs/remotes/origin/{name}"
+        # A ledger on Postgres is shared already.
+        self.is_used = (
+            bool(name) and engine.store.database.is_local and "origin" in self._git("remote").split()
+        )
+
+    def pull(self) -> str | None:
+        """Take in the packs that are new. Gives the branch's tip."""
+        if not self.is_used:
+            return None
+        tip = None
+        if self._git("ls-remote", "origin", self._ref):
+            self._git("fetch", "--quiet", "--no-tags", "origin", f"+{self._ref}:{self._tracking}")
+            tip = self._git("rev-parse", self._tracking)
+        blobs = {entry.split()[2] for entry in self._entries(tip) if entry.endswith(".jsonl.gz")}
+        if not self._sharing.packs() <= blobs:  # the branch was rewritten
+            self._sharing.forget()
+        for blob in sorted(blobs - self._sharing.packs()):
+            self._sharing.take_in(blob, git_bytes(self._repository, "cat-file", "blob", blob))
+        if branch_in_use(self._engine.store) != self._name:
+            self._engine.store.facts.keep(NAME_FACT, self._name)
+        return tip
+
+    def push(self) -> None:
+        for attempt in range(PUSH_ATTEMPTS if self.is_used else 0):
+            tip = self.pull()
+            if not (packs := self._new_packs()):
+                return
+            entries = [*self._entries(tip), *(f"100644 blob {blob}\t{blob}.jsonl.gz" for blob in packs)]
+            tree = git(self._repository, "mktree", stdin="".join(f"{entry}\n" for entry in entries))
+            parent = ["-p", tip] if tip else []
+            commit = git(
+                self._repository, "commit-tree", tree, *parent, "-m", "Add records [skip ci]", settings=AUTHOR
+            )
+            try:
+                self._git("push", "--quiet", "--no-verify", "origin", f"{commit}:{self._ref}")
+            except GitError:
+                if attempt == PUSH_ATTEMPTS - 1 or self.pull() == tip:  # then no other job was in the way
+                    raise
+                time.sleep(random.uniform(0, attempt))
+            else:
+                for blob, pack in packs.items():
+                    self._sharing.take_in(blob, pack)
+                return
+
+    def _new_packs(self) -> dict[str, bytes]:
+        shared = self._sharing.runs()
+        records = [record for record in trend_records(self._engine.store) if record.run_id not in shared]
+        grounds = self._engine.loop.wait(grounds_of(self._engine, records))
+        packs = self._sharing.new_packs(
+            [record.run_id for record in records], grounds.versions, grounds.calls
+        )
+        store = ("hash-object", "-w", "--stdin")
+        return {git_bytes(self._repository, *store, stdin=pack).decode().strip(): pack for pack in packs}
+
+    def _entries(self, tip: str | None) -> list[str]:
+        return self._git("ls-tree", "--full-tree", tip).splitlines() if tip else []
+
+    def _git(self, *arguments: str) -> str:
+        return git(self._repository, *arguments)

@@ -1,0 +1,167 @@
+"""Following a repository's pull requests from one look to the next. The state is the sensor's cursor."""
+
+import time
+from collections.abc import Callable, Mapping
+from datetime import UTC, datetime, timedelta
+from functools import partial
+
+from pydantic import BaseModel
+
+from eval_assets.gate.reviews import close_source
+from eval_assets.github.client import GitHub, GitHubError, Pull, RateLimited
+from eval_assets.github.comment_commands import PREFIX, is_allowed, is_command, read_reviews
+from eval_assets.github.posting import refresh, source_of
+from eval_assets.store.store import Store
+
+CLOCK_SKEW = timedelta(minutes=10)
+SECONDS_A_LOOK = 30  # Dagster gives a sensor a minute
+
+
+class Head(BaseModel):
+    commit: str
+    base_ref: str
+    push: int = 0  # so that a commit which a force-push brings back is gated again
+    state: str = "new"  # then "waiting" for a maintainer, or "requested"
+
+
+class Job(BaseModel):
+    """One commit to measure."""
+
+    commit: str
+    pull: int | None = None
+
+
+class WatchState(BaseModel):
+    heads: dict[int, Head] = {}
+    open_jobs: dict[str, Job] = {}  # by run key, until the run has ended and its status says so
+    to_refresh: set[int] = set()
+    comments_since: datetime | None = None
+    comments_seen: list[int] = []
+    reviews_seen: int = 0
+    not_before: float = 0
+
+
+class Watch:
+    def __init__(self, github: GitHub, store: Store, state: WatchState) -> None:
+        self._github, self._store, self.state = github, store, state
+        self._started = time.monotonic()
+        self.requested: dict[str, Job] = {}
+        self.faults: list[str] = []
+
+    def attempt(self, step: Callable[[], None]) -> None:
+        """A step changes the state only for what it has finished, so the next look takes up the rest."""
+        if time.time() < self.state.not_before or time.monotonic() - self._started > SECONDS_A_LOOK:
+            return
+        try:
+            step()
+        except GitHubError as error:
+            self.faults.append(str(error))
+            if isinstance(error, RateLimited):
+                self.state.not_before = error.until
+
+    def follow_pulls(self) -> None:
+        self.attempt(self._note_commands)
+        self.attempt(self._note_pulls)
+        self._note_reviews()
+        for number in sorted(self.state.to_refresh):
+            self.attempt(partial(self._refresh, number))
+
+    def follow_default_branch(self) -> None:
+        def look() -> None:
+            name, commit = self._github.default_branch()
+            if (head := self._moved(0, commit, name)).state == "new":
+                self._request(f"{name}-{commit}-{head.push}", head, Job(commit=commit))
+
+        self.attempt(look)
+
+    def superseded(self) -> list[str]:
+        """The keys of pull requests' jobs that a newer push, or the closing, has made pointless."""
+        current = {_key(number, head) for number, head in self.state.heads.items()}
+        return [key for key, job in self.state.open_jobs.items() if job.pull and key not in current]
+
+    def settle(self, endings: Mapping[str, str | None]) -> None:
+        """For each run that has ended, None or why it gave no verdict."""
+        current = {head.commit: _key(number, head) for number, head in self.state.heads.items() if number}
+
+        def report(key: str) -> None:
+            job = self.state.open_jobs[key]
+            if (why := endings[key]) and current.get(job.commit, key) == key:
+                self._github.set_status(job.commit, "error", why)
+            del self.state.open_jobs[key]
+
+        for key in endings:
+            self.attempt(partial(report, key))
+
+    def _note_pulls(self) -> None:
+        pulls = {pull.number: pull for pull in self._github.open_pulls()}
+        for pull in sorted(pulls.values(), key=lambda pull: pull.is_fork):
+            if (head := self._moved(pull.number, pull.head, pull.base_ref)).state != "new":
+                continue
+            if pull.is_fork:
+                self.attempt(partial(self._admit_fork, pull, head))
+            else:
+                self._request(_key(pull.number, head), head, Job(commit=pull.head, pull=pull.number))
+        # A list that shifts between its pages can leave out one that is still open.
+        for number in self.state.heads.keys() - pulls.keys():
+            self.attempt(partial(self._drop_if_closed, number))
+
+    def _moved(self, number: int, commit: str, base_ref: str) -> Head:
+        known = self.state.heads.get(number)
+        if known is None or (known.commit, known.base_ref) != (commit, base_ref):
+            self.state.heads[number] = Head(
+                commit=commit, base_ref=base_ref, push=known.push + 1 if known else 0
+            )
+        return self.state.heads[number]
+
+    def _admit_fork(self, pull: Pull, head: Head) -> None:
+        if is_allowed(self._github, pull):
+            self._request(_key(pull.number, head), head, Job(commit=pull.head, pull=pull.number))
+        else:
+            self._github.set_status(
+                pull.head, "pending", f"A maintainer must comment: {PREFIX} allow {pull.head}"
+            )
+            head.state = "waiting"
+
+    def _request(self, key: str, head: Head, job: Job) -> None:
+        head.state = "requested"
+        self.requested[key] = self.state.open_jobs[key] = job
+
+    def _drop_if_closed(self, number: int) -> None:
+        if not self._github.pull(number).is_open:
+            close_source(self._store, source_of(self._github.repository, number))
+            del self.state.heads[number]
+
+    def _note_commands(self) -> None:
+        state = self.state
+        since = state.comments_since = state.comments_since or datetime.now(UTC) - CLOCK_SKEW
+        comments = self._github.comments_since(since)
+        for comment in comments:
+            if is_command(comment) and comment.id not in state.comments_seen:
+                state.to_refresh.add(comment.pull)
+                if (head := state.heads.get(comment.pull)) and head.state == "waiting":
+                    head.state = "new"
+        if comments:
+            # GitHub's times are whole seconds, so the last second is asked for again.
+            state.comments_since = max(comment.updated for comment in comments)
+            state.comments_seen = [
+                comment.id for comment in comments if comment.updated == state.comments_since
+            ]
+
+    def _note_reviews(self) -> None:
+        """Those given on the command line or in the workbench."""
+        if (count := self._store.reviews.count()) != self.state.reviews_seen:
+            changes = {review.change for review in self._store.reviews.of()}
+            sources = {gate.source for gate in self._store.gates.current() if gate.change in changes}
+            self.state.to_refresh |= {
+                n for n in self.state.heads if source_of(self._github.repository, n) in sources
+            }
+            self.state.reviews_seen = count
+
+    def _refresh(self, number: int) -> None:
+        remarks = read_reviews(self._github, self._store, self._github.pull(number))
+        refresh(self._github, self._store, number, remarks)
+        self.state.to_refresh.remove(number)
+
+
+def _key(number: int, head: Head) -> str:
+    return f"pull-{number}-{head.commit}-{head.push}"

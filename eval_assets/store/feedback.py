@@ -1,0 +1,94 @@
+"""Feedback events, the rows that were set aside, and curators' decisions."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any, Literal
+
+import sqlalchemy as sa
+
+from eval_assets.golden.cases import Message
+from eval_assets.store.calls import KEYS_PER_QUERY
+from eval_assets.store.database import Database
+from eval_assets.store.tables import curations, feedback, set_aside
+
+Source = Literal["thumbs_down", "escalation", "incident", "traffic"]
+Action = Literal["promote", "dismiss", "defer", "reopen"]
+
+
+@dataclass(frozen=True)
+class Event:
+    suite: str
+    id: str
+    source: Source
+    text_key: str  # equal for inputs that are equal after normalizing
+    input: str | list[Message]
+    output: str | None
+    comment: str | None
+    metadata: dict[str, Any]
+    time: datetime | None  # when it happened, if its source says
+    added: datetime
+
+
+@dataclass(frozen=True)
+class SetAside:
+    id: str
+    suite: str
+    place: str  # the file and the line
+    reason: str
+    time: datetime
+
+
+@dataclass(frozen=True)
+class Curation:
+    id: str
+    suite: str
+    feedback_id: str
+    action: Action
+    by: str
+    note: str  # why; for a promotion, the id of the case
+    until: datetime | None  # when a deferred event comes back
+    time: datetime
+
+
+class Feedback:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def add(self, events: Sequence[Event]) -> set[str]:
+        """The ids that were new."""
+        insert = self._database.insert(feedback).on_conflict_do_nothing().returning(feedback.c.id)
+        with self._database.transaction() as connection:
+            return set(connection.scalars(insert, [vars(event) for event in events])) if events else set()
+
+    def of(self, suite: str) -> list[Event]:
+        return self._select(feedback.c.suite == suite)
+
+    def find(self, ids: Collection[str], suite: str | None = None) -> list[Event]:
+        wanted, in_suite = list(ids), feedback.c.suite == suite if suite else sa.true()
+        batches = (wanted[start : start + KEYS_PER_QUERY] for start in range(0, len(wanted), KEYS_PER_QUERY))
+        return [event for batch in batches for event in self._select(in_suite, feedback.c.id.in_(batch))]
+
+    def briefs(self, suite: str) -> Sequence[Any]:
+        """Each event's `id`, `text_key` and `source`, without its texts."""
+        columns = (feedback.c.id, feedback.c.text_key, feedback.c.source)
+        return self._database.rows(sa.select(*columns).where(feedback.c.suite == suite))
+
+    def set_aside(self, rows: Sequence[SetAside]) -> None:
+        self._database.add(set_aside, [vars(row) for row in rows])
+
+    def rows_set_aside(self, suite: str) -> list[SetAside]:
+        query = sa.select(set_aside).where(set_aside.c.suite == suite).order_by(set_aside.c.time.desc())
+        return [SetAside(*row) for row in self._database.rows(query)]
+
+    def decide(self, decisions: Sequence[Curation]) -> None:
+        self._database.add(curations, [vars(decision) for decision in decisions])
+
+    def decisions(self, suite: str) -> list[Curation]:
+        """Oldest first."""
+        query = sa.select(curations).where(curations.c.suite == suite).order_by(curations.c.time)
+        return [Curation(*row) for row in self._database.rows(query)]
+
+    def _select(self, *conditions: sa.ColumnElement[bool]) -> list[Event]:
+        query = sa.select(feedback).where(*conditions).order_by(feedback.c.id)
+        return [Event(*row) for row in self._database.rows(query)]

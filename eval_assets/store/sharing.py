@@ -1,0 +1,116 @@
+"""The rows that must outlive one machine, as packs that any store can take in, in any order."""
+
+import gzip
+import json
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from datetime import datetime
+from typing import Any
+
+import sqlalchemy as sa
+
+from eval_assets.errors import InputError
+from eval_assets.store import tables
+from eval_assets.store.calls import KEYS_PER_QUERY
+from eval_assets.store.database import FORMAT, Database
+from eval_assets.store.tables import shared
+
+REPLACEABLE = (tables.gates, tables.facts)  # the later row wins; in other tables, the first
+WHOLE = (*REPLACEABLE, tables.trend, tables.reviews, tables.samples, tables.charges)
+BEHIND_RUNS = (tables.calls, tables.snapshots, tables.run_notes, tables.runs)
+BY_NAME = {table.name: table for table in (*BEHIND_RUNS, *WHOLE)}
+LARGEST_PACK = 40_000_000  # bytes before compression; GitHub takes files of up to 100 MB
+PACK = "pack"
+
+
+class Sharing:
+    """It remembers which rows and packs the other side has."""
+
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def packs(self) -> set[str]:
+        return self._known(PACK)
+
+    def runs(self) -> set[str]:
+        return self._known(tables.runs.name)
+
+    def forget(self) -> None:
+        with self._database.transaction() as connection:
+            connection.execute(shared.delete())
+
+    def new_packs(
+        self, run_ids: Collection[str], versions: Collection[str], calls: Collection[str]
+    ) -> Iterator[bytes]:
+        """All that is not shared yet, with these runs and what is behind them."""
+        wanted = zip(BEHIND_RUNS, (calls, versions, run_ids, run_ids), strict=True)
+        parts = [self._unshared(table, list(keys)) for table, keys in wanted]
+        lines, size = [], 0
+        for table, row in (
+            each for part in [*parts, *(self._unshared(table) for table in WHOLE)] for each in part
+        ):
+            lines.append(json.dumps([table.name, row], default=datetime.isoformat))
+            if (size := size + len(lines[-1])) > LARGEST_PACK:
+                yield _packed(lines)
+                lines, size = [], 0
+        if lines:
+            yield _packed(lines)
+
+    def take_in(self, name: str, pack: bytes) -> None:
+        header, *lines = gzip.decompress(pack).decode().split("\n")
+        if json.loads(header)["format"] > FORMAT:
+            raise InputError("The data branch was written by a later release. Upgrade eval-assets.")
+        by_table: dict[sa.Table, list[dict[str, Any]]] = {}
+        for table_name, row in map(json.loads, lines):
+            by_table.setdefault(BY_NAME[table_name], []).append(_with_times(BY_NAME[table_name], row))
+        marks = [{"kind": PACK, "key": name, "time": None}]
+        with self._database.transaction() as connection:
+            for table, rows in by_table.items():
+                connection.execute(self._merging(table), rows)
+                marks += [
+                    {"kind": table.name, "key": row[_key(table).name], "time": row.get("time")}
+                    for row in rows
+                ]
+            connection.execute(self._merging(shared), marks)
+
+    def _merging(self, table: sa.Table) -> Any:
+        insert = self._database.insert(table)
+        if table in (*REPLACEABLE, shared):
+            replaces = insert.excluded.time > table.c.time
+        elif table is tables.runs:
+            replaces = table.c.score.is_(None)
+        else:
+            return insert.on_conflict_do_nothing()
+        return insert.on_conflict_do_update(table.primary_key, set_=dict(insert.excluded), where=replaces)
+
+    def _unshared(
+        self, table: sa.Table, keys: list[str] | None = None
+    ) -> Iterator[tuple[sa.Table, dict[str, Any]]]:
+        is_shared = [shared.c.kind == table.name, shared.c.key == _key(table)]
+        if table in REPLACEABLE:
+            is_shared.append(shared.c.time >= table.c.time)
+        query = sa.select(table).where(~sa.exists().where(*is_shared))
+        batches = (
+            []
+            if keys is None
+            else [keys[at : at + KEYS_PER_QUERY] for at in range(0, len(keys), KEYS_PER_QUERY)]
+        )
+        for narrowed in (
+            [query] if keys is None else [query.where(_key(table).in_(batch)) for batch in batches]
+        ):
+            yield from ((table, dict(row._mapping)) for row in self._database.rows(narrowed))
+
+    def _known(self, kind: str) -> set[str]:
+        return {row.key for row in self._database.rows(sa.select(shared.c.key).where(shared.c.kind == kind))}
+
+
+def _key(table: sa.Table) -> sa.Column[Any]:
+    return next(iter(table.primary_key))
+
+
+def _packed(lines: Iterable[str]) -> bytes:
+    return gzip.compress("\n".join([json.dumps({"format": FORMAT}), *lines]).encode(), mtime=0)
+
+
+def _with_times(table: sa.Table, row: Mapping[str, Any]) -> dict[str, Any]:
+    times = {column.name for column in table.c if isinstance(column.type, tables.Time)}
+    return {name: datetime.fromisoformat(value) if name in times else value for name, value in row.items()}

@@ -1,0 +1,195 @@
+import os
+import signal
+import time
+
+import pytest
+
+from eval_assets_tests.support.model_server import Reply
+from eval_assets_tests.support.project import help_desk
+
+
+def test_a_harmful_pull_request_is_blocked_its_fix_passes_and_its_merge_extends_the_trend(hosting, project):
+    harmful = hosting.push(1, "break 0-20")
+    outcome = hosting.on_pull(harmful)
+    assert (outcome.code, outcome.suite["delta"], hosting.state(harmful)) == (1, -0.5, "failure")
+    assert "blocked" in hosting.summary.read_text()
+
+    fix = hosting.push(1, "Be brief.")
+    assert (hosting.on_pull(fix).code, hosting.state(fix), project.calls) == (0, "success", (40, 0))
+    [comment] = hosting.github.our_comments(1)
+    assert "passed" in comment
+
+    merged = hosting.merge(1)
+    assert (hosting.on_push().code, hosting.github.state(merged), project.calls) == (0, "success", (0, 0))
+    assert len(hosting.trend()) == 2
+    assert (hosting.on_push("schedule").code, project.calls) == (0, (40, 0))
+    assert len(hosting.trend()) == 3
+
+
+def test_a_readme_change_passes_with_no_call_on_an_empty_cache(hosting, project):
+    hosting.push(1)
+    project.write("README.md", "Hello")
+    pull = hosting.push(1)
+    assert (hosting.on_pull(pull).code, hosting.state(pull), project.calls) == (0, "success", (0, 0))
+
+
+def test_an_approved_drop_passes_the_merge_queue_and_outlives_the_cache(hosting, project):
+    drop = hosting.push(1, "break 0-20")
+    hosting.on_pull(drop)
+    hosting.wipe_cache()
+    hosting.on_comment(1, "maintainer", hosting.approval(1))
+    assert (hosting.state(drop), project.calls) == ("success", (0, 0))
+
+    project.switch("main")
+    project.write("README.md", "The default branch moves on.")
+    base = hosting.push_main()
+    project.branch("queue")
+    project.git("merge", "--squash", "pull-1")
+    queued = project.commit()
+    project.git("push", "--quiet", "origin", "queue")
+    group = {
+        "head_sha": queued,
+        "base_sha": base,
+        "head_ref": f"refs/heads/gh-readonly-queue/main/pr-1-{base}",
+    }
+    hosting.wipe_cache()
+    assert hosting.job("merge_group", {"merge_group": group}, queued).code == 0
+    assert hosting.github.state(queued) == "success"
+    hosting.merge(1)
+    hosting.on_push()
+
+    hosting.wipe_cache()
+    following = hosting.push(2, "break 0-20, politely")
+    assert (hosting.on_pull(following).code, project.calls) == (0, (40, 0))
+    trend = hosting.trend()
+    assert [entry["marks"] for entry in trend] == [[], ["approved drop"]]
+    assert [project.cli("replay", entry["run_id"], "--json").suite["score"] for entry in trend] == [1, 0.5]
+    assert project.sql(f"select spent from runs where run_id = '{trend[0]['run_id']}'") == [
+        {"spent": pytest.approx(0.0048)}
+    ]
+
+
+def test_with_no_store_at_all_a_review_is_read_again_from_its_comment(hosting):
+    keep_nothing = {"arguments": ("--data-branch", "")}
+    drop = hosting.push(1, "break 0-2")
+    assert (hosting.on_pull(drop, **keep_nothing).code, hosting.state(drop)) == (3, "pending")
+    hosting.github.comment(1, "maintainer", hosting.approval(1))
+    hosting.wipe_cache()
+    assert hosting.on_pull(drop, **keep_nothing).code == 0
+    further = hosting.push(1, "break 0-2, and more")
+    assert hosting.on_pull(further, **keep_nothing).code == 3
+
+
+@pytest.mark.parametrize(
+    ("author", "edited", "why"),
+    [("author", False, "own change"), ("stranger", False, "write access"), ("maintainer", True, "edited")],
+)
+def test_only_another_writers_own_words_are_a_review(hosting, author, edited, why):
+    drop = hosting.push(1, "break 0-2")
+    hosting.on_pull(drop)
+    hosting.on_comment(1, author, hosting.approval(1), edited=edited)
+    assert hosting.state(drop) == "pending"
+    assert why in hosting.github.our_comments(1)[0]
+    hosting.on_comment(1, "maintainer", hosting.approval(1).replace("approve", "reject"))
+    assert hosting.state(drop) == "failure"
+
+
+def test_self_review_must_be_allowed_by_the_base_and_is_marked(hosting, project):
+    hosting.push(1)
+    project.configure(gate={"self_review": True})
+    allowing = hosting.push(1)
+    hosting.on_pull(allowing)
+    hosting.on_comment(1, "author", hosting.approval(1))
+    assert hosting.state(allowing) == "pending"
+    hosting.merge(1)
+    drop = hosting.push(2, "break 0-2")
+    hosting.on_pull(drop)
+    hosting.on_comment(2, "author", hosting.approval(2))
+    assert hosting.state(drop) == "success"
+    assert "own author" in hosting.github.our_comments(2)[0]
+
+
+def test_a_review_on_another_machine_updates_the_status_and_reaches_the_next_job(hosting, project):
+    drop = hosting.push(1, "break 0-2")
+    gate = hosting.on_pull(drop).suite
+    hosting.wipe_cache()
+    assert project.cli("github", "sync").code == 0
+    project.approve(gate)
+    assert hosting.state(drop) == "success"
+    hosting.wipe_cache()
+    assert hosting.on_pull(drop).code == 0
+
+
+def test_a_closed_pull_request_leaves_the_queue(hosting, project):
+    drop = hosting.push(1, "break 0-2")
+    hosting.on_pull(drop)
+    assert hosting.on_pull(drop, action="closed").code == 0
+    assert project.cli("review", "list", "--json").json == {"reviews": []}
+
+
+def test_a_forks_job_is_undecided_until_a_maintainer_allows_that_commit(hosting, project, monkeypatch):
+    project.model("bot", api_key_env="BOT_KEY")
+    hosting.push_main()
+    earlier = hosting.push(1, "Be brief.", fork=True, author="stranger")
+    fork = hosting.push(1, "Be briefer.", fork=True, author="stranger")
+    monkeypatch.setenv("GITHUB_TOKEN", hosting.github.read_only_token)
+    outcome = hosting.on_pull(fork)
+    assert (outcome.code, outcome.suite["verdict"]) == (4, "undecided")
+    assert "no secrets" in hosting.summary.read_text()
+
+    monkeypatch.setenv("GITHUB_TOKEN", hosting.github.token)
+    monkeypatch.setenv("BOT_KEY", "a-key-of-ours")
+    for author, pull in [("stranger", fork), ("maintainer", earlier)]:
+        hosting.on_comment(1, author, f"/eval-assets allow {pull['head']['sha']}")
+        assert (hosting.state(fork), project.calls) == ("error", (0, 0))
+    hosting.on_comment(1, "maintainer", f"/eval-assets allow {fork['head']['sha']}")
+    assert hosting.state(fork) == "success"
+
+
+def test_a_shallow_clone_fetches_its_base_or_says_how(hosting, project):
+    pull = hosting.push(1, "break 0-20")
+    assert hosting.on_pull(pull, "--depth=1").code == 1
+    hosting.prepare_job("pull_request", {"pull_request": pull}, pull["head"]["sha"], "--depth=1")
+    project.git("-C", str(hosting.clone), "remote", "remove", "origin")
+    outcome = project.cli("github", "gate")
+    assert (outcome.code, hosting.state(pull)) == (4, "error")
+    assert "fetch-depth: 0" in outcome.err
+
+
+def test_a_bad_file_and_a_failing_command_are_told_to_the_pull_request(hosting, project):
+    hosting.push(1)
+    (project.path / "prompts/support.md").unlink()
+    (project.path / "prompts/support.md").symlink_to(hosting.remote / "HEAD")
+    linked = hosting.push(1)
+    assert (hosting.on_pull(linked).code, hosting.state(linked)) == (2, "error")
+    assert "outside the repository" in hosting.github.our_comments(1)[0]
+    project.configure(target={"command": ["false"]})
+    failing = hosting.push(1)
+    assert (hosting.on_pull(failing).code, hosting.state(failing)) == (4, "error")
+    assert "undecided" in hosting.github.our_comments(1)[0]
+
+
+def test_the_comment_fits_however_much_there_is_to_say(hosting, project):
+    for number in range(4):
+        project.suites[f"suite-{number}"] = project.suite
+    project.golden([{"input": f"question {n} " + "长" * 900, "expected": "item"} for n in range(20)])
+    project.configure()
+    hosting.push_main()
+    project.server.reply = lambda request: ("错" if "Changed" in request.text else "item 对") * 900
+    pull = hosting.push(1, "Changed")
+    assert hosting.on_pull(pull).code == 1
+    assert hosting.github.our_comments(1)[0].count("blocked") == 5
+
+
+def test_a_killed_job_leaves_no_status_pending(hosting, project):
+    project.server.reply = lambda request: Reply(help_desk(request), delay=600)
+    pull = hosting.push(1, "Changed")
+    hosting.prepare_job("pull_request", {"pull_request": pull}, pull["head"]["sha"])
+    job = project.start("github", "gate", env={**os.environ, "EVAL_ASSETS_PROJECT": hosting.clone})
+    while not project.server.requests:
+        assert job.poll() is None, job.communicate()
+        time.sleep(0.05)
+    job.send_signal(signal.SIGKILL)
+    job.communicate()
+    assert hosting.state(pull) == "pending"
+    assert (project.cli("github", "abort").code, hosting.state(pull)) == (0, "error")

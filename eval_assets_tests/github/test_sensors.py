@@ -1,0 +1,171 @@
+import os
+import signal
+import subprocess
+import sys
+import time
+from collections import Counter
+
+import dagster as dg
+import pytest
+
+from eval_assets.definitions import defs
+from eval_assets.defs.github_sensors import nightly_sample, pull_requests
+from eval_assets_tests.support.model_server import Reply
+from eval_assets_tests.support.project import help_desk
+
+# The product's own definitions, with sensors that look more often.
+QUICK_DEFINITIONS = """\
+from eval_assets.defs import github_sensors
+for sensor in (github_sensors.pull_requests, github_sensors.default_branch):
+    sensor._min_interval = 1
+from eval_assets.definitions import defs
+"""
+
+
+@pytest.fixture
+def home(hosting, tmp_path, monkeypatch):
+    hosting.fresh_clone(hosting.github.default_head)
+    (home := tmp_path / "dagster").mkdir()
+    (home / "dagster.yaml").write_text("telemetry: {enabled: false}\n")
+    monkeypatch.setenv("DAGSTER_HOME", str(home))
+    monkeypatch.setenv("EVAL_ASSETS_PROJECT", str(hosting.clone))
+    monkeypatch.setenv("EVAL_ASSETS_GITHUB_REPOSITORY", hosting.github.repository)
+    return home
+
+
+class Daemon:
+    def __init__(self, home, most_runs):
+        self.home, self.log = home, home / "daemon.log"
+        coordinator = {"max_concurrent_runs": most_runs, "dequeue_interval_seconds": 1}
+        settings = {
+            "telemetry": {"enabled": False},
+            "run_coordinator": {"module": "dagster", "class": "QueuedRunCoordinator", "config": coordinator},
+        }
+        (home / "dagster.yaml").write_text(str(settings))
+        (home / "quick.py").write_text(QUICK_DEFINITIONS)
+        self.instance = dg.DagsterInstance.from_config(str(home))
+        _ = self.instance.run_storage, self.instance.event_log_storage, self.instance.schedule_storage
+
+    def __enter__(self):
+        command = [
+            os.path.join(os.path.dirname(sys.executable), "dagster-daemon"),
+            "run",
+            "-f",
+            self.home / "quick.py",
+        ]
+        with self.log.open("a") as log:
+            self._process = subprocess.Popen(command, stdout=log, stderr=log, start_new_session=True)
+        return self
+
+    def __exit__(self, *exception):
+        os.killpg(self._process.pid, signal.SIGKILL)
+        self._process.wait()
+
+    def until(self, condition):
+        give_up = time.monotonic() + 240
+        while not condition():
+            assert self._process.poll() is None and time.monotonic() < give_up, self.log.read_text()[-5000:]
+            time.sleep(0.3)
+
+    def runs(self):
+        return self.instance.get_runs(dg.RunsFilter(job_name="gate_pull_request"))
+
+
+def test_under_a_daemon_a_pull_request_is_blocked_fixed_and_merged(hosting, project, home):
+    project.server.reply = lambda request: Reply(help_desk(request), delay=600 * ("Stall" in request.text))
+    stalled = hosting.push(1, "Stall")
+    with Daemon(home, most_runs=3) as daemon:
+        daemon.until(lambda: any("Stall" in request.text for request in project.server.requests))
+        harmful = hosting.push(1, "break 0-20")
+        daemon.until(lambda: (hosting.state(stalled), hosting.state(harmful)) == ("error", "failure"))
+        fix = hosting.push(1, "Be brief.")
+        daemon.until(
+            lambda: hosting.state(fix) == "success" and "passed" in hosting.github.our_comments(1)[0]
+        )
+        assert len(hosting.github.our_comments(1)) == 1
+        hosting.merge(1)
+        daemon.until(lambda: len(hosting.trend()) == 2)
+        assert [run.tags["pull_request"] for run in daemon.runs()] == ["1"] * 3
+
+
+def test_250_pull_requests_faults_a_force_push_and_a_restart_start_each_run_once(hosting, home):
+    github, daemon = hosting.github, Daemon(home, most_runs=0)
+    commits = [f"{number:040x}" for number in range(1, 252)]
+    for number, commit in enumerate(commits[:250], 1):
+        github.open_pull(number, commit)
+    github.fail_next(429, headers={"retry-after": "2"}, path="/pulls")
+    github.fail_next(502, times=2, path="/pulls")
+    with daemon:
+        daemon.until(lambda: len(daemon.runs()) >= 20)
+    github.open_pull(7, commits[250])
+    with daemon:
+        daemon.until(lambda: github.state(commits[6]) == "error" and len(daemon.runs()) >= 251)
+    assert Counter(run.tags["commit"] for run in daemon.runs()) == Counter(commits)
+
+
+class Sensor:
+    """The pull request sensor, one look at a time, with its runs made in this process."""
+
+    def __init__(self, home):
+        self.instance, self.cursor = dg.DagsterInstance.from_config(str(home)), None
+
+    def look(self):
+        with dg.build_sensor_context(
+            instance_ref=self.instance.get_ref(), definitions=defs, cursor=self.cursor
+        ) as context:
+            tick = pull_requests.evaluate_tick(context)
+        self.cursor = tick.cursor
+        for request in tick.run_requests:
+            tags = {**request.tags, "dagster/run_key": request.run_key}
+            job = defs.resolve_job_def("gate_pull_request")
+            job.execute_in_process(
+                request.run_config, instance=self.instance, tags=tags, raise_on_error=False
+            )
+        return len(tick.run_requests)
+
+
+def test_a_fork_runs_only_at_the_commit_that_a_maintainer_allowed(hosting, home):
+    sensor, fork = Sensor(home), hosting.push(1, "Be brief.", fork=True, author="stranger")
+    allow = f"/eval-assets allow {fork['head']['sha']}"
+    hosting.github.comment(1, "stranger", allow)
+    assert (sensor.look(), hosting.state(fork)) == (0, "pending")
+    hosting.github.comment(1, "maintainer", allow)
+    assert (sensor.look(), hosting.state(fork)) == (1, "success")
+    later = hosting.push(1, "Send the key elsewhere.", fork=True, author="stranger")
+    assert (sensor.look(), sensor.look(), hosting.state(later)) == (0, 0, "pending")
+
+
+def test_the_sensor_carries_reviews_from_comments_and_from_the_command_line(
+    hosting, project, home, monkeypatch
+):
+    sensor, drop = Sensor(home), hosting.push(1, "break 0-2")
+    assert (sensor.look(), hosting.state(drop)) == (1, "pending")
+    hosting.github.comment(1, "maintainer", hosting.approval(1))
+    assert (sensor.look(), hosting.state(drop)) == (0, "success")
+    with monkeypatch.context() as without_token:
+        without_token.delenv("GITHUB_TOKEN")
+        project.approve(project.cli("review", "log", "--json").json["reviews"][0], "reject")
+    assert (sensor.look(), hosting.state(drop)) == (0, "failure")
+    posted = len(hosting.github.statuses[drop["head"]["sha"]])
+    sensor.look()
+    assert len(hosting.github.statuses[drop["head"]["sha"]]) == posted
+
+
+def test_a_failed_run_is_reported_once_github_answers_again(hosting, home):
+    sensor, lost = Sensor(home), "f" * 40
+    hosting.github.open_pull(1, lost)
+    hosting.github.fail_next(403, times=2, path="/statuses")
+    assert sensor.look() == 1
+    sensor.look()
+    assert hosting.github.state(lost) is None
+    sensor.look()
+    assert hosting.github.state(lost) == "error"
+
+
+def test_the_nightly_run_takes_a_fresh_sample(hosting, project, home):
+    instance = dg.DagsterInstance.from_config(str(home))
+    project.run()
+    [request] = nightly_sample.evaluate_tick(dg.build_schedule_context(instance)).run_requests
+    defs.resolve_job_def("extend_trend").execute_in_process(request.run_config, instance=instance)
+    assert project.calls == (80, 0)
+    assert len(hosting.trend()) == 2
