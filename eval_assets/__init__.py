@@ -5,10 +5,11 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from eval_assets.api import run_suite
+    from eval_assets.feedback.intake import add_feedback
     from eval_assets.store.store import Store
 
-__all__ = ["Store", "run_suite"]
-_MODULES = {"Store": "store.store", "run_suite": "api"}
+__all__ = ["Store", "add_feedback", "run_suite"]
+_MODULES = {"Store": "store.store", "add_feedback": "feedback.intake", "run_suite": "api"}
 
 
 def __getattr__(name: str) -> Any:
