@@ -26,7 +26,7 @@ _NO_PHONE = (
 )
 _CARD_SCAN = re.compile(f"(?P<other>{_NO_CARD})|{_CARD.pattern}")
 _PHONE_SCAN = re.compile(
-    rf"(?P<other>{_NO_CARD}|{_NO_PHONE})|{_START}(?<!\d[.,:-])[+＋(]{{0,2}}\d(?:(?:{_GAP}|[()/]){{0,3}}\d){{6,16}}"
+    rf"(?P<other>{_NO_CARD}|{_NO_PHONE})|{_START}(?<!\d[.:-])[+＋(]{{0,2}}\d(?:(?:{_GAP}|[()/]){{0,3}}\d){{6,16}}"
     rf"(?:{_END}|(?=x\d|ext))"
 )
 _AMERICAN = re.compile(

@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterable
 from datetime import UTC, date, datetime, timedelta
-from typing import Any
+from typing import Any, cast
 
-from dateutil import parser
+from dateutil import parser  # type: ignore[import-untyped]
 
 from eval_assets.feedback.redaction import redact
 from eval_assets.files.names import quoted
@@ -73,7 +73,7 @@ def _parse(text: str, day_first: bool) -> datetime:
     )
     if first != second:
         raise ValueError(text)
-    return first
+    return cast(datetime, first)
 
 
 def _offset(zone: str | None, seconds: int | None) -> int:

@@ -1,0 +1,85 @@
+import pytest
+
+from eval_assets.feedback.redaction import redact
+
+KEY = "a1B2c3D4" * 5
+PRIVATE = {
+    "[EMAIL]": [
+        "jo.o'neil+x@mail.example.co.uk",
+        "josé@exämple.de",
+        "jo%40example.com",
+        "jo [at] example.com",
+    ],
+    "[PHONE]": [
+        *("(415) 555-2671", "415-555-2671", "415.555.2671", "555-123-4567", "4155552671", "1-800-555-0199"),
+        *("+1 415 555 2671", "+14155552671", "+44 (0)20 7946 0958", "+44 7700 900123", "020 7946 0958"),
+        *("07911 123456", "06 12 34 56 78", "06.12.34.56.78", "0049 30 901820", "+91 98765 43210"),
+        *("+1 (415) 555-2671", "415\u00a0555\u00a02671", "030/12345678", "+33.6.12.34.56.78"),
+    ],
+    "[CARD]": [
+        *("4111111111111111", "4111 1111 1111 1111", "5555-5555-5555-4444", "3782 822463 10005"),
+        *("6011111111111117", "2223003122003222", "４１１１１１１１１１１１１１１１"),
+    ],
+    "[KEY]": [
+        *(prefix + KEY for prefix in ("sk-", "sk-proj-", "sk-ant-api03-", "sk_live_", "ghp_", "hf_", "AIza")),
+        *("xoxb-" + KEY, "AKIA" + "A1B2" * 4, f"eyJ{KEY}.{KEY}.{KEY}"),
+    ],
+}
+HARMLESS = [
+    *(
+        "ORD-123456",
+        "#1234567890",
+        "#4155552671",
+        "112-1234567-1234567",
+        "order 4155552671",
+        "ORD-4155552671",
+    ),
+    *(
+        "order number is 415-555-2671",
+        "$1,234,567.89",
+        "+12345678.90",
+        "1 234 567,89 €",
+        "2024-03-05 14:30:59",
+    ),
+    *(
+        "05.03.2024 10:30",
+        "03/05/2024",
+        "2024-03-05T14:30:00+02:00",
+        "v10.2.3456",
+        "react@18.2.0",
+        "1709649000",
+    ),
+    *("1Z999AA10123456784", "9400 1000 0000 0000 0000 00", "9400111899223197428490", "tracking 794644790138"),
+    *("4111111111111112", "192.168.100.200", "550e8400-e29b-41d4-a716-446655440000", "my token expired"),
+    *("the bearer of bad news", "risk-assessment-2024-final-report", "call me on 05.03.2024", "1234567890"),
+    *("$4155552671", "order 2024-0001234", "password is incorrect", "01-02-2024 - 05-02-2024"),
+]
+
+
+@pytest.mark.parametrize(("mark", "value"), [(mark, value) for mark in PRIVATE for value in PRIVATE[mark]])
+def test_personal_data_is_replaced_and_the_words_around_it_stay(mark, value):
+    assert redact(f"Use {value}. Thanks") == f"Use {mark}. Thanks"
+    assert redact(f"请用{value}谢谢") == f"请用{mark}谢谢"
+
+
+@pytest.mark.parametrize("value", HARMLESS)
+def test_other_numbers_survive(value):
+    assert redact(f"About {value}, thanks") == f"About {value}, thanks"
+
+
+@pytest.mark.parametrize(
+    ("text", "redacted"),
+    [
+        ("4111 1111 1111 1111 12/26", "[CARD] 12/26"),
+        ("in 2024 4111 1111 1111 1111 123", "in 2024 [CARD] 123"),
+        ("415-555-2671 415-555-2672", "[PHONE] [PHONE]"),
+        ("415-555-2671,415-555-2672", "[PHONE],[PHONE]"),
+        ("415-555-2671 2024-03-05", "[PHONE] 2024-03-05"),
+        ("call me at 555-2671", "call me at [PHONE]"),
+        (f"Authorization: Bearer {KEY}", "Authorization: Bearer [KEY]"),
+        (f'{{"api_key": "{KEY}"}}', '{"api_key": "[KEY]"}'),
+        ("postgres://app:hunter2@db/x", "postgres://app:[KEY]@db/x"),
+    ],
+)
+def test_neighbours_neither_hide_a_value_nor_go_with_it(text, redacted):
+    assert redact(text) == redacted
