@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Self, TypeVar
 from eval_assets.config.locations import store_path
 from eval_assets.config.project import Project
 from eval_assets.config.subjects import read_suite
+from eval_assets.costs.forecast import Forecast, forecast
 from eval_assets.errors import InputError, RunStopped
 from eval_assets.gate.branches import Branches
 from eval_assets.gate.joining import join_if_default, pin
@@ -42,12 +43,14 @@ class Session:
         reports: Collection[Path] = (),
         store_folder: Path | None = None,
         default_branch: str | None = None,
+        budget: float | None = None,
     ) -> None:
         """`reports` are files that the command writes, which must not count as edits of the code."""
         self.workspace = workspace_of(root)
         self.branches = Branches(self.workspace.repository, default_branch)
         self._store_folder = store_folder or store_path(self.workspace.root)
         self._progress, self._reports = progress, [path.resolve() for path in reports]
+        self._budget = budget
         self._cleanup, self._checkouts = ExitStack(), ExitStack()
         self._suites: dict[str, Suite] = {}
         self._runs: dict[str, Run] = {}
@@ -87,12 +90,16 @@ class Session:
 
     @cached_property
     def engine(self) -> Engine:
-        return self._cleanup.enter_context(Engine(self.store, self._progress))
+        return self._cleanup.enter_context(Engine(self.store, self._progress, self._budget))
 
     def plan_runs(self, chosen: str | None, fresh: bool = False) -> list[Plan]:
         """Plan the working tree's suites. All are read first, so that a bad one costs nothing."""
         suites = [self._read(name) for name in self.project.suite_names(chosen)]
         return [self._plan(suite, fresh) for suite in suites]
+
+    def forecasts(self, chosen: str | None, fresh: bool) -> list[Forecast]:
+        suites = [self._read(name) for name in self.project.suite_names(chosen)]
+        return [self.engine.loop.wait(forecast(self.engine, suite, fresh)) for suite in suites]
 
     def plan_gates(
         self, chosen: str | None, base: str | None = None, source: str | None = None

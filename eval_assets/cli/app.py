@@ -7,6 +7,8 @@ import typer
 
 from eval_assets.cli import (
     cluster_commands,
+    cost_commands,
+    curation_commands,
     gate_commands,
     github_commands,
     golden_commands,
@@ -21,12 +23,12 @@ from eval_assets.cli.shared import add_commands, new_group
 app = new_group("Score LLM applications on a versioned golden set, and gate changes on the result.")
 add_commands(app, project_commands.init, project_commands.demo)
 add_commands(app, run_commands.run, run_commands.replay, run_commands.history, run_commands.sql)
-add_commands(app, gate_commands.gate, gate_commands.power, project_commands.dagster)
+add_commands(app, gate_commands.gate, gate_commands.power, cost_commands.cost, project_commands.dagster)
 app.add_typer(judge_commands.judge, name="judge")
 app.add_typer(github_commands.github, name="github")
 feedback = new_group("Bring in production failures, cluster them, and decide on them.")
 golden = new_group("Grow and inspect golden sets.")
-for commands in (intake_commands, cluster_commands, golden_commands):
+for commands in (intake_commands, cluster_commands, curation_commands, golden_commands):
     commands.register(feedback, golden)
 app.add_typer(feedback, name="feedback")
 app.add_typer(golden, name="golden")

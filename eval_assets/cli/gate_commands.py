@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from eval_assets.cli.shared import AsJson, EverySuite, OneSuite, print_json, show
+from eval_assets.cli.shared import AsJson, Budget, EverySuite, OneSuite, print_json, show
 
 if TYPE_CHECKING:
     from eval_assets.gate.report import Outcome
@@ -23,13 +23,14 @@ def gate(
     base: Annotated[str | None, typer.Option(metavar="REF", help="Defaults to the default branch.")] = None,
     markdown: Markdown = None,
     junit: Junit = None,
+    budget: Budget = None,
     as_json: AsJson = False,
 ) -> int:
     """Compare the working tree with its merge base. Exit code 0 passes, 1 blocks, 3 waits for a review."""
     from eval_assets.cli.sessions import materialize_all, open_session
 
     files = {"markdown": markdown, "junit": junit}
-    with open_session(reports=[path for path in files.values() if path]) as session:
+    with open_session(reports=[path for path in files.values() if path], budget=budget) as session:
         plans = session.plan_gates(suite, base)
         materialize_all(session, plans)
         outcomes = [session.outcome(plan) for plan in plans]

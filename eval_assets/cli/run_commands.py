@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from eval_assets.cli.shared import AsJson, EverySuite, OneSuite, print_json, show
+from eval_assets.cli.shared import AsJson, Budget, EverySuite, OneSuite, print_json, show
 from eval_assets.errors import EvalAssetsError, ExitCode
 
 if TYPE_CHECKING:
@@ -21,12 +21,20 @@ def run(
     set_baseline: Annotated[
         bool, typer.Option("--set-baseline", help="Pin this run as the baseline.")
     ] = False,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only say what would be called.")] = False,
+    budget: Budget = None,
     as_json: AsJson = False,
 ) -> int:
     """Score the working tree, paying only for what changed."""
     from eval_assets.cli.sessions import materialize_all, open_session
 
-    with open_session() as session:
+    if dry_run:
+        from eval_assets.cli.cost_commands import report_forecasts
+
+        with open_session() as session:
+            report_forecasts(session.forecasts(suite, fresh), as_json)
+        return ExitCode.DONE
+    with open_session(budget=budget) as session:
         plans = session.plan_runs(suite, fresh)
         materialize_all(session, plans)
         runs = [session.report(plan) for plan in plans]

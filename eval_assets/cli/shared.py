@@ -18,6 +18,7 @@ INTERRUPTED = 130
 Command = Callable[..., int | None]  # it returns its exit code
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON document and nothing else.")]
+Budget = Annotated[float | None, typer.Option(min=1e-9, help="The most dollars to spend on each suite.")]
 EverySuite = Annotated[str | None, typer.Argument(help="Defaults to every suite.", show_default=False)]
 OneSuite = Annotated[str | None, typer.Argument(help="Defaults to the only suite.", show_default=False)]
 

@@ -146,6 +146,7 @@ class SuiteConfig(Settings):
     scorer: str | None = Field(None, description="token_f1, rouge_l or pkg.module:function")
     passing_score: float = Field(0.6, ge=0, le=1)
     judge: JudgeConfig | None = None
+    budget: float | None = Field(None, gt=0, description="The most dollars that one command may spend.")
     gate: GateConfig = GateConfig()
     feedback: FeedbackConfig = FeedbackConfig()
 

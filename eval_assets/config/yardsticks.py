@@ -44,6 +44,7 @@ class _Reader:
                 self._rules(golden),
                 access=Access(self._project.workspace, secrets=self._project.secrets),
                 gate=self._settings.gate,
+                budget=self._settings.budget,
             )
         )
         rules, cases = yardstick.rules, golden.cases

@@ -63,7 +63,11 @@ class YamlDocument:
 
 
 def read_yaml(path: Path, name: str) -> YamlDocument:
-    root, *others = _Builder(read_text(path, name), name).documents() or [Node(None, 1)]
+    return parse_yaml(read_text(path, name), name)
+
+
+def parse_yaml(text: str, name: str) -> YamlDocument:
+    root, *others = _Builder(text, name).documents() or [Node(None, 1)]
     if others:
         raise InputError("a second document starts here. Remove the `---`.", file=name, line=others[0].line)
     if root.fault:

@@ -10,6 +10,7 @@ from eval_assets.gate.contest import BaseUnusable, Contest
 from eval_assets.gate.decision import Decision
 from eval_assets.gate.findings import explain, first_error
 from eval_assets.gate.judge_findings import hold_for_swap, set_ceiling
+from eval_assets.gate.judge_tokens import hold_for_judge_tokens
 from eval_assets.gate.report import GateReport, OtherScore
 from eval_assets.gate.trend import Trend
 from eval_assets.gate.yardstick_edits import shared_part
@@ -74,8 +75,10 @@ class Measurement:
             await self._calibrate(ours.run)
             set_ceiling(report, decision, contest.scale, [*ours.runs.values(), *theirs.runs.values()])
             hold_for_swap(report, self._engine.store, ours.suite)
+            once_merged = ours.run
             if own and own.yardstick.versions != contest.yardstick.versions and not ours.stopped:
-                await self._on_other_yardsticks(contest, own.yardstick)
+                once_merged = await self._on_other_yardsticks(contest, own.yardstick)
+            hold_for_judge_tokens(report, once_merged, theirs.run)
             if own and judging(own.versions) != judging(base.versions) and not ours.stopped:
                 await self._bridge(theirs.run, own)
         except RunStopped as stop:
@@ -114,7 +117,7 @@ class Measurement:
         except RunStopped as stop:
             return contest, stop
 
-    async def _on_other_yardsticks(self, contest: Contest, own: Yardstick) -> None:
+    async def _on_other_yardsticks(self, contest: Contest, own: Yardstick) -> Run:
         """So that a deliberate change of format is not approved blind."""
         run, _ = await contest.under(own, "own yardstick", is_own=True)
         refuse_self_judging(
@@ -132,6 +135,7 @@ class Measurement:
             self._report.shared_yardstick = OtherScore(
                 run_id=ours.run_id, cases=len(ours.cases), score=ours.score, baseline_score=before
             )
+        return run
 
     async def _bridge(self, base: Run, own: Suite) -> None:
         if own.yardstick.judge is None:

@@ -7,18 +7,20 @@ from dataclasses import replace
 from typing import Self
 
 from eval_assets.config.schema import Price
+from eval_assets.costs.budget import Budget
+from eval_assets.costs.prices import Tariff
+from eval_assets.costs.totals import export_costs
 from eval_assets.golden.versions import GoldenSet
 from eval_assets.judge.served import ServedJudges
 from eval_assets.runs.clients import Clients
 from eval_assets.runs.deadline import Deadline
 from eval_assets.runs.evaluation import Evaluation, OnCase
 from eval_assets.runs.loop import Loop
-from eval_assets.runs.prices import price_of
 from eval_assets.runs.recorder import Recorder
 from eval_assets.runs.run import Run
 from eval_assets.runs.suite import Rival, Sample, Suite, run_id_of
-from eval_assets.runs.tab import NOTHING, Bill, Prices, Tab
-from eval_assets.store.calls import Account
+from eval_assets.runs.tab import NOTHING, PAID, Bill, Tab, Tariffs
+from eval_assets.store.calls import Account, Purpose
 from eval_assets.store.run_records import RunRecord
 from eval_assets.store.store import Store
 
@@ -26,13 +28,16 @@ Progress = Callable[[str, int], OnCase | None]  # given a label and a number of 
 
 
 class Engine:
-    def __init__(self, store: Store, progress: Progress | None = None) -> None:
+    def __init__(self, store: Store, progress: Progress | None = None, budget: float | None = None) -> None:
+        """`budget` is dollars for each suite, in place of the suite's own."""
         self.store = store
         self.clients = Clients()
         self.loop = Loop()
         self._recorder = Recorder(store.calls)
         self._progress = progress
         self._tabs: dict[str, list[Tab]] = defaultdict(list)
+        self._budgets: dict[str, Budget] = {}
+        self._budget = budget
         self.deadline = Deadline()
         self.judges = ServedJudges(store.facts)
 
@@ -44,6 +49,8 @@ class Engine:
 
     def close(self) -> None:
         self.loop.close(last=self.clients.aclose())
+        if self._tabs:
+            export_costs(self.store)
 
     def sample_for(self, suite: Suite, fresh: bool = False, beside: Sample | None = None) -> Sample:
         samples, subject = self.store.samples, suite.subject
@@ -63,11 +70,17 @@ class Engine:
         self.judges.observe(suite.yardstick.judge, tab.judges_heard)
         return run
 
-    async def derive(self, suite: Suite, sample: Sample, prices: Prices | None = None) -> Run:
+    async def derive(self, suite: Suite, sample: Sample, tariffs: Tariffs | None = None) -> Run:
         """Score a suite from the ledger alone."""
         account = Account(run_id_of(suite, sample), suite.name, suite.team)
-        tab = Tab(self._recorder, account, sample, prices or {}, None)
+        tab = Tab(self._recorder, account, sample, tariffs or {}, None)
         return await self._run(suite, sample, tab, None, Deadline())
+
+    async def rehearse(self, suite: Suite, sample: Sample) -> tuple[Run, Tab]:
+        """Go as far as free calls lead. The tab lists the paid ones that were wanted."""
+        account = Account(run_id_of(suite, sample), suite.name, suite.team)
+        tab = Tab(self._recorder, account, sample, _tariffs(suite), lambda: asyncio.sleep(0), PAID)
+        return await self._run(suite, sample, tab, None, Deadline()), tab
 
     def restore(self, record: RunRecord) -> Suite:
         return Suite.restore(self.store.snapshots, record.suite, record.team, record.versions)
@@ -82,12 +95,12 @@ class Engine:
         suite = self.restore(record)
         by_id = {case.id: case for case in suite.yardstick.golden.cases}
         golden = GoldenSet.of(by_id[case_id] for case_id in notes["order"])
-        prices = {purpose: price and Price(**price) for purpose, price in notes["prices"].items()}
+        tariffs = {purpose: Tariff(price and Price(**price)) for purpose, price in notes["prices"].items()}
         suite = replace(suite, yardstick=replace(suite.yardstick, golden=golden))
         if rival := notes["rival"]:
             subject = self.restore(replace(record, versions=record.versions | rival["subject"])).subject
             suite = replace(suite, rival=Rival(**{**rival, "subject": subject}))
-        run = await self.derive(suite, Sample(record.sample, record.draw), prices)
+        run = await self.derive(suite, Sample(record.sample, record.draw), tariffs)
         cases = (
             r if r.status != "error" else replace(r, reason=notes["errors"].get(r.id, r.reason))
             for r in run.cases
@@ -99,8 +112,11 @@ class Engine:
     ) -> Tab:
         # Extra samples go on the bill of the run that needed them.
         account = Account(run_id or run_id_of(suite, Sample(sample.number)), suite.name, suite.team, activity)
-        prices = {"generation": price_of(suite.subject.access), "judge": price_of(suite.yardstick.access)}
-        tab = Tab(self._recorder, account, sample, prices, self._readiness(suite), generate)
+        withheld: tuple[Purpose, ...] = () if generate else ("generation", "retrieval")
+        budget = None
+        if dollars := self._budget or suite.yardstick.budget:
+            budget = self._budgets.setdefault(suite.name, Budget(dollars))
+        tab = Tab(self._recorder, account, sample, _tariffs(suite), self._readiness(suite), withheld, budget)
         self._tabs[suite.name].append(tab)
         return tab
 
@@ -121,7 +137,7 @@ class Engine:
             sample,
             cases,
             tab.bill(),
-            tab.prices,
+            {purpose: tariff.price for purpose, tariff in tab.tariffs.items()},
             evaluation.stopped,
             tab.keys,
         )
@@ -139,3 +155,11 @@ class Engine:
                     ready.set()
 
         return ensure
+
+
+def _tariffs(suite: Suite) -> Tariffs:
+    judge = suite.yardstick.judge
+    return {
+        "generation": Tariff.of(suite.subject.access.model, suite.subject.model),
+        "judge": Tariff.of(suite.yardstick.access.model, judge.model if judge else {}),
+    }

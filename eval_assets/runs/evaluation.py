@@ -42,6 +42,8 @@ class Evaluation:
             self.stopped = str(stop)
             self._tab.stop_calling(f"The run stopped first: {stop}")
             await self._settle_open_cases()
+        if any(result.status == "error" for result in self._results.values()):
+            self.stopped = self.stopped or self._tab.out_of_money
         return tuple(self._results[case.id] for case in self._cases)
 
     async def _settle_open_cases(self) -> None:

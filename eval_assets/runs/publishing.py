@@ -3,6 +3,7 @@
 import json
 from typing import Any
 
+from eval_assets.costs.totals import export_costs
 from eval_assets.hashing import digest
 from eval_assets.runs.case_result import CaseResult
 from eval_assets.runs.engine import Engine
@@ -34,6 +35,7 @@ def publish(store: Store, run: Run, commit: str | None = None) -> RunRecord:
 def rebuild_results(engine: Engine) -> None:
     """Write the Parquet of each run that has none here, as after a restore or with a shared ledger."""
     store = engine.store
+    export_costs(store)
     for run_id in sorted(store.run_records.ids() - store.results.ids()):
         record = store.run_records.named(run_id)
         if not record.draw:
@@ -41,15 +43,14 @@ def rebuild_results(engine: Engine) -> None:
 
 
 def _write_results(store: Store, record: RunRecord, run: Run) -> None:
-    spent = store.calls.spent_on(run.run_id)
-    fingerprint = digest([record.summary, spent, [(r.id, r.reason) for r in run.cases if r.score is None]])
+    fingerprint = digest([record.summary, [(r.id, r.reason) for r in run.cases if r.score is None]])
     if record.draw or store.results.holds(run.run_id, fingerprint):
         return
     low, high = run.interval or (None, None)
     headline = {
         **vars(record), **record.versions, **run.tally.counts,
         "time": record.time.replace(tzinfo=None), "low": low, "high": high,
-        "spent": spent, "full_cost": run.bill.full,
+        "full_cost": run.bill.full,
     }  # fmt: skip
     tables = {
         "runs": [headline],
@@ -73,6 +74,7 @@ def _case_row(suite: str, result: CaseResult) -> dict[str, Any]:
         "case_id": case.id,
         "case_group": case.group,
         "tags": case.tags,
+        "feedback_id": str(case.metadata.get("feedback_id") or "") or None,
         "input": case.input if isinstance(case.input, str) else json.dumps(case.input, ensure_ascii=False),
         "expected": case.expected,
     }

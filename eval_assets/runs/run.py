@@ -1,17 +1,18 @@
 """One run as data. Rendering comes last, in `reports`."""
 
-from collections.abc import Sequence, Set
+from collections.abc import Mapping, Sequence, Set
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from math import fsum
 from typing import Any
 
+from eval_assets.config.schema import Price
 from eval_assets.golden.cases import BUCKETS
 from eval_assets.judge.calibration import Calibration
 from eval_assets.reports.judge_text import judge_notes, standing_lines
 from eval_assets.runs.case_result import CaseResult
 from eval_assets.runs.suite import Sample, Suite
-from eval_assets.runs.tab import Bill, Prices
+from eval_assets.runs.tab import Bill
 from eval_assets.stats.intervals import mean_interval
 
 
@@ -62,7 +63,7 @@ class Run:
     sample: Sample
     cases: tuple[CaseResult, ...]
     bill: Bill
-    prices: Prices
+    prices: Mapping[str, Price | None]  # those of evals.yaml, by purpose
     stopped: str | None = None  # why the run ended early
     call_keys: Set[str] = frozenset()
     moved: Movement | None = None
@@ -106,6 +107,14 @@ class Run:
         ]
         return asked.count(False) / len(asked) if asked else None
 
+    @property
+    def kept_from_judge(self) -> int | None:
+        """The cases that the rules decided. None without a judge."""
+        by_rules = sum(
+            result.decided_by in ("checks", "scorer") and result.status != "error" for result in self.cases
+        )
+        return by_rules if self.suite.yardstick.judge else None
+
     def worst(self) -> list[CaseResult]:
         """The cases that did not pass: errors first, then by score."""
         return sorted(
@@ -131,6 +140,7 @@ class Run:
             "buckets": {name: {"score": tally.score, **tally.counts} for name, tally in self.buckets.items()},
             "reported_models": self.reported_models,
             "order_disagreement": self.order_disagreement,
+            "kept_from_judge": self.kept_from_judge,
         }
 
     def to_json(self) -> dict[str, Any]:

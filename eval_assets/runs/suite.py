@@ -98,6 +98,7 @@ class Yardstick:
     # These shape no score, so they are outside the tuple.
     gate: GateConfig = field(default_factory=GateConfig)
     labels: LabelSet | None = None
+    budget: float | None = None
 
     @property
     def is_pairwise(self) -> bool:

@@ -1,20 +1,22 @@
 """One run's calls: which it used, which it had to make, and what they cost."""
 
-from collections.abc import Awaitable, Callable, Mapping
+from collections import defaultdict
+from collections.abc import Awaitable, Callable, Collection, Mapping
+from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Any
 
 from eval_assets.answers import Completion
-from eval_assets.config.schema import Price
+from eval_assets.costs.budget import Budget
+from eval_assets.costs.prices import Tariff, total
 from eval_assets.errors import CallFailed
 from eval_assets.hashing import digest
-from eval_assets.runs.prices import dollars, total
 from eval_assets.runs.recorder import Recorder
 from eval_assets.runs.suite import Sample
 from eval_assets.store.calls import Account, Call, Charge, Purpose
 
 PAID: tuple[Purpose, ...] = ("generation", "judge")
-Prices = Mapping[str, Price | None]  # by purpose
+Tariffs = Mapping[str, Tariff]  # by purpose
 
 
 @dataclass(frozen=True)
@@ -40,14 +42,16 @@ class Tab:
         recorder: Recorder,
         account: Account,
         sample: Sample,
-        prices: Prices,
+        tariffs: Tariffs,
         before_calling: Callable[[], Awaitable[None]] | None,
-        generate: bool = True,
+        withheld: Collection[Purpose] = (),
+        budget: Budget | None = None,
     ) -> None:
-        """With no `before_calling`, the tab only reads the ledger. Without `generate`, it only scores."""
-        self._withheld = () if generate else ("generation", "retrieval")
+        """With no `before_calling`, the tab only reads the ledger. So it does for the `withheld` purposes."""
         self._recorder, self._account, self._sample = recorder, account, sample
-        self.prices, self._before_calling = prices, before_calling
+        self.tariffs, self._before_calling, self._withheld = tariffs, before_calling, withheld
+        self._budget = budget
+        self.wanted: dict[Purpose, dict[str, Any]] = defaultdict(dict)  # the requests that were withheld
         self._used: dict[Purpose, dict[str, Call]] = {purpose: {} for purpose in PAID}
         self._why_no_call: str | None = None
         self.keys: set[str] = set()  # of every call used, free ones too
@@ -65,6 +69,10 @@ class Tab:
             charge.call.model for charge in self._charges if charge.purpose == "judge" and charge.call.model
         }
 
+    @property
+    def out_of_money(self) -> str | None:
+        return self._budget.refusal if self._budget else None
+
     def stop_calling(self, why: str) -> None:
         self._before_calling, self._why_no_call = None, why
 
@@ -77,11 +85,19 @@ class Tab:
 
         async def make_and_charge() -> tuple[Call, Charge | None]:
             if self._before_calling is None or purpose in self._withheld:
+                self.wanted[purpose][key] = request
                 raise CallFailed(self._why_no_call or f"The store has no {purpose} call for this case.")
             await self._before_calling()
-            call = await make()
-            self._made.add(key)
-            return call, self._charge(purpose, call) if purpose in PAID else None
+            if purpose not in PAID:
+                return await make(), None
+            async with (
+                self._budget.admit(purpose, self.tariffs[purpose].concurrency)
+                if self._budget
+                else nullcontext()
+            ):
+                call = await make()
+                self._made.add(key)
+                return call, self._charge(purpose, call)
 
         call = await self._recorder.once(key, make_and_charge)
         self.keys.add(key)
@@ -94,11 +110,9 @@ class Tab:
         await self._recorder.charge(self._charge(purpose, call))
 
     def priced(self, purpose: Purpose, result: Any, completion: Completion) -> Call:
-        cost = (
-            dollars(self.prices.get(purpose), completion.usage)
-            if completion.cost is None
-            else completion.cost
-        )
+        cost = completion.cost
+        if cost is None:
+            cost = self.tariffs[purpose].dollars(completion.usage, completion.model)
         return Call(result, completion.model, completion.usage, cost, completion.latency)
 
     def bill(self, *others: "Tab") -> Bill:
@@ -122,8 +136,12 @@ class Tab:
 
     def _charge(self, purpose: Purpose, call: Call) -> Charge:
         self._charges.append(Charge(self._account, purpose, call))
+        if self._budget:
+            self._budget.pay(purpose, call.cost)
         return self._charges[-1]
 
     def _cost_today(self, purpose: Purpose, call: Call) -> float | None:
-        cost = dollars(self.prices.get(purpose), call.usage)
+        """A price in evals.yaml overrides the one that the call was recorded at."""
+        tariff = self.tariffs.get(purpose)
+        cost = tariff.dollars(call.usage) if tariff and tariff.price else None
         return call.cost if cost is None else cost

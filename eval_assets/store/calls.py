@@ -2,12 +2,14 @@
 
 import uuid
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, fields
+from datetime import datetime
 from typing import Any, Literal, Self
 
 import sqlalchemy as sa
 
 from eval_assets.answers import Usage
+from eval_assets.hashing import digest
 from eval_assets.store.database import Database
 from eval_assets.store.tables import calls, charges, now
 
@@ -39,6 +41,7 @@ class Account:
     suite: str
     team: str | None
     activity: str = "run"
+    work: str = field(default_factory=lambda: uuid.uuid4().hex)  # so that no other process adds to its rows
 
 
 @dataclass(frozen=True)
@@ -49,26 +52,48 @@ class Charge:
     purpose: Purpose
     call: Call
 
-    def to_row(self) -> dict[str, Any]:
-        usage = self.call.usage
-        return {
-            "id": uuid.uuid4().hex,
-            **vars(self.account),
-            "purpose": self.purpose,
-            "model": self.call.model and self.call.model.replace("\0", ""),  # Postgres holds no NUL
-            "input_tokens": usage and usage.input,
-            "cached_tokens": usage and usage.cached,
-            "output_tokens": usage and usage.output,
-            "reasoning_tokens": usage and usage.reasoning,
-            "cost": self.call.cost,
-            "time": now(),
-        }
+    def sums(self) -> dict[str, float]:
+        usage, cost = self.call.usage or Usage(), self.call.cost
+        tokens = {f"{kind}_tokens": count for kind, count in vars(usage).items()}
+        return {"calls": 1, **tokens, "cost": cost or 0.0, "unpriced_calls": int(cost is None)}
+
+
+@dataclass(frozen=True)
+class Spending:
+    run_id: str
+    suite: str
+    team: str | None
+    purpose: str
+    activity: str
+    model: str | None
+    calls: int
+    input_tokens: int
+    cached_tokens: int
+    output_tokens: int
+    reasoning_tokens: int
+    cost: float  # of the calls whose price is known
+    unpriced_calls: int
+    time: datetime
+
+
+SUMS = (
+    "calls",
+    "input_tokens",
+    "cached_tokens",
+    "output_tokens",
+    "reasoning_tokens",
+    "cost",
+    "unpriced_calls",
+)
 
 
 class Calls:
     def __init__(self, database: Database) -> None:
         self._database = database
         self._insert = database.insert(calls).on_conflict_do_nothing().returning(calls.c.key)
+        charging = database.insert(charges)
+        raised = {name: charges.c[name] + charging.excluded[name] for name in SUMS}
+        self._charge = charging.on_conflict_do_update(["id"], set_={**raised, "time": charging.excluded.time})
         self._select = sa.select(calls).where(calls.c.key.in_(sa.bindparam("keys", expanding=True)))
 
     def find(self, keys: Collection[str]) -> dict[str, Call]:
@@ -86,12 +111,33 @@ class Calls:
         with self._database.transaction() as connection:
             won = set(connection.scalars(self._insert, rows)) if rows else set()
             if paid:
-                connection.execute(charges.insert(), [charge.to_row() for charge in paid])
+                connection.execute(self._charge, _rows_of(paid))
         lost = answers.keys() - won
         return {**answers, **(self.find(lost) if lost else {})}
 
-    def spent_on(self, run_id: str) -> float | None:
-        """All that a run has cost, over every attempt; None if any price was unknown."""
-        totals = sa.select(sa.func.sum(charges.c.cost), sa.func.count() - sa.func.count(charges.c.cost))
-        [(dollars, unpriced)] = self._database.rows(totals.where(charges.c.run_id == run_id))
-        return None if unpriced else dollars or 0.0
+    def spending(self) -> list[Spending]:
+        """Oldest first."""
+        query = sa.select(*(charges.c[each.name] for each in fields(Spending))).order_by(charges.c.time)
+        return [Spending(*row) for row in self._database.rows(query)]
+
+    def state(self) -> str:
+        """It changes whenever anything is paid for."""
+        return str(self._database.rows(sa.select(sa.func.sum(charges.c.calls)))[0][0])
+
+
+def _rows_of(paid: Sequence[Charge]) -> list[dict[str, Any]]:
+    rows: dict[tuple[str, str, str | None], dict[str, Any]] = {}
+    for charge in paid:
+        model = charge.call.model and charge.call.model.replace("\0", "")  # Postgres holds no NUL
+        if (key := (charge.account.work, charge.purpose, model)) not in rows:
+            names = {name: value for name, value in vars(charge.account).items() if name != "work"}
+            rows[key] = {
+                "id": digest(key, 32),
+                **names,
+                "purpose": charge.purpose,
+                "model": model,
+                "time": now(),
+            }
+        for name, amount in charge.sums().items():
+            rows[key][name] = rows[key].get(name, 0) + amount
+    return list(rows.values())

@@ -22,7 +22,6 @@ RESULT_TABLES: dict[str, dict[str, str]] = {
         "rubric": "string",
         "checks": "string",
         "sample": "int64",
-        "spent": "double",
         "full_cost": "double",
     },
     "cases": {
@@ -31,6 +30,7 @@ RESULT_TABLES: dict[str, dict[str, str]] = {
         "bucket": "string",
         "case_group": "string",
         "tags": "list",
+        "feedback_id": "string",
         "status": "string",
         "score": "double",
         "decided_by": "string",
@@ -54,5 +54,26 @@ RESULT_TABLES: dict[str, dict[str, str]] = {
         "score": "double",
         "reason": "string",
         "reported_model": "string",
+    },
+}
+
+# These are one file each, since work that leaves no run is paid for too.
+_RUN = {"run_id": "string", "suite": "string", "team": "string", "time": "timestamp[us]"}
+LEDGER_TABLES: dict[str, dict[str, str]] = {
+    "costs": {
+        **_RUN,
+        "runs": "int64",
+        **dict.fromkeys(["spent", "generation_spent", "judge_spent", "known_spent", "saved"], "double"),
+        **dict.fromkeys(["generation_tokens", "judge_tokens", "cached_tokens", "reasoning_tokens"], "int64"),
+        **dict.fromkeys(["unpriced_calls", "judgeable_cases", "kept_from_judge"], "int64"),
+    },
+    "spending": {
+        **_RUN,
+        **dict.fromkeys(["purpose", "activity", "model"], "string"),
+        **dict.fromkeys(
+            ["calls", "input_tokens", "cached_tokens", "output_tokens", "reasoning_tokens"], "int64"
+        ),
+        "cost": "double",
+        "unpriced_calls": "int64",
     },
 }

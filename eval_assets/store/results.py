@@ -2,7 +2,7 @@
 
 import shutil
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -10,7 +10,7 @@ from filelock import FileLock
 
 from eval_assets.errors import InputError
 from eval_assets.hashing import digest
-from eval_assets.store.result_tables import RESULT_TABLES
+from eval_assets.store.result_tables import LEDGER_TABLES, RESULT_TABLES
 
 if TYPE_CHECKING:
     import duckdb
@@ -24,7 +24,7 @@ class Results:
     def __init__(self, folder: Path) -> None:
         self.views_file = folder / "results.duckdb"
         # Other columns get another folder, which is then filled from the ledger.
-        self._folder = folder / "results" / digest(RESULT_TABLES, 8)
+        self._folder = folder / "results" / digest([RESULT_TABLES, LEDGER_TABLES], 8)
         self._folder.mkdir(parents=True, exist_ok=True)
         self._lock = FileLock(folder / "results.lock")
         self._views_stamp = folder / "results" / "views"
@@ -51,6 +51,17 @@ class Results:
                 for path in [*staged.glob("*.parquet"), staged / "fingerprint"]:
                     path.replace(final / path.name)
 
+    def write_ledger_tables(self, fingerprint: str, tables: Callable[[], Tables]) -> None:
+        stamp = self._folder / "fingerprint"
+        with self._lock:
+            if stamp.exists() and stamp.read_text() == fingerprint:
+                return
+            with tempfile.TemporaryDirectory(dir=self._folder, prefix="writing-") as scratch:
+                for name, rows in tables().items():
+                    _write_parquet(staged := Path(scratch) / f"{name}.parquet", LEDGER_TABLES[name], rows)
+                    staged.replace(self._folder / staged.name)
+            stamp.write_text(fingerprint)
+
     def remove(self, run_id: str) -> None:
         shutil.rmtree(self._run_folder(run_id), ignore_errors=True)
 
@@ -76,26 +87,42 @@ class Results:
                 cursor = connection.execute(statement)
                 return [column[0] for column in cursor.description], cursor.fetchall()
             except duckdb.Error as error:
-                raise InputError(f"{error}\nThe views are {', '.join(RESULT_TABLES)}.") from None
+                raise InputError(f"{error}\nThe views are {', '.join(self._views())}.") from None
 
     def _connect(self, database: str) -> "duckdb.DuckDBPyConnection":
         import duckdb
 
         if not self._run_folder(EMPTY_RUN).exists():
             self.write(EMPTY_RUN, "", {})
+        if not (self._folder / "fingerprint").exists():
+            self.write_ledger_tables("", lambda: dict.fromkeys(LEDGER_TABLES, ()))
         connection = duckdb.connect(database, config=OFFLINE)
         for statement in self._view_statements():
             connection.execute(statement)
         return connection
 
     def _view_statements(self) -> list[str]:
+        return [f"CREATE VIEW {name} AS {query}" for name, query in self._views().items()]
+
+    def _views(self) -> dict[str, str]:
         folder = "".join(f"[{c}]" if c in "[*?" else c for c in self._folder.as_posix()).replace("'", "''")
-        return [
-            f"CREATE VIEW {name} AS SELECT run_id, {', '.join(map(_quoted, columns))} "
-            f"FROM read_parquet('{folder}/run_id=*/{name}.parquet', "
-            "hive_partitioning = true, hive_types_autocast = false)"
-            for name, columns in RESULT_TABLES.items()
-        ]
+        views = {name: f"FROM read_parquet('{folder}/{name}.parquet')" for name in LEDGER_TABLES}
+        for name, columns in RESULT_TABLES.items():
+            views[name] = (
+                f"SELECT run_id, {', '.join(map(_quoted, columns))} "
+                f"FROM read_parquet('{folder}/run_id=*/{name}.parquet', "
+                "hive_partitioning = true, hive_types_autocast = false)"
+            )
+        views["runs"] = f"SELECT r.*, costs.spent FROM ({views['runs']}) r LEFT JOIN costs USING (run_id)"
+        # A plain sum would read an unknown price as 0.
+        sums = ", ".join(
+            f"CASE WHEN count({name}) = count(*) THEN round(sum({name}), 10) END::{kind} AS {name}"
+            for name, kind in LEDGER_TABLES["costs"].items()
+            if kind in ("double", "int64")
+        )
+        return views | {
+            f"{key}_costs": f"SELECT {key}, {sums} FROM costs GROUP BY {key}" for key in ("team", "suite")
+        }
 
     def _run_folder(self, run_id: str) -> Path:
         return self._folder / f"run_id={run_id}"

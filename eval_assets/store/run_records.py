@@ -66,6 +66,19 @@ class RunRecords:
         """Newest first."""
         return self._select(runs.c.suite == suite, runs.c.draw == 0, limit=limit)
 
+    def all(self) -> list[RunRecord]:
+        return self._select(runs.c.draw == 0)
+
+    def state(self) -> str:
+        """It changes whenever a run is added, completed or removed."""
+        return str(
+            tuple(
+                self._database.rows(
+                    sa.select(sa.func.count(), sa.func.count(runs.c.score), sa.func.max(runs.c.time))
+                )[0]
+            )
+        )
+
     def on_trend(self, suite: str) -> dict[str, RunRecord]:
         joined = sa.select(trend.c.run_id).where(trend.c.suite == suite)
         return {record.run_id: record for record in self._select(runs.c.run_id.in_(joined))}

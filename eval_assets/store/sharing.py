@@ -14,8 +14,8 @@ from eval_assets.store.calls import KEYS_PER_QUERY
 from eval_assets.store.database import FORMAT, Database
 from eval_assets.store.tables import shared
 
-REPLACEABLE = (tables.gates, tables.facts)  # the later row wins; in other tables, the first
-WHOLE = (*REPLACEABLE, tables.trend, tables.reviews, tables.samples, tables.charges)
+REPLACEABLE = (tables.gates, tables.facts, tables.charges)  # the later row wins; in other tables, the first
+WHOLE = (*REPLACEABLE, tables.trend, tables.reviews, tables.samples)
 BEHIND_RUNS = (tables.calls, tables.snapshots, tables.run_notes, tables.runs)
 BY_NAME = {table.name: table for table in (*BEHIND_RUNS, *WHOLE)}
 LARGEST_PACK = 40_000_000  # bytes before compression; GitHub takes files of up to 100 MB

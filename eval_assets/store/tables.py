@@ -53,6 +53,7 @@ calls = sa.Table(
     sa.Column("record", Json, nullable=False),
 )
 
+# Running sums, one row for each piece of work and model, raised in the transaction that records a call.
 charges = sa.Table(
     "eval_charges",
     metadata,
@@ -63,11 +64,13 @@ charges = sa.Table(
     sa.Column("purpose", sa.Text, nullable=False),
     sa.Column("activity", sa.Text, nullable=False),
     sa.Column("model", sa.Text),
-    sa.Column("input_tokens", sa.BigInteger),
-    sa.Column("cached_tokens", sa.BigInteger),
-    sa.Column("output_tokens", sa.BigInteger),
-    sa.Column("reasoning_tokens", sa.BigInteger),
-    sa.Column("cost", sa.Double),
+    sa.Column("calls", sa.BigInteger, nullable=False),
+    sa.Column("input_tokens", sa.BigInteger, nullable=False),
+    sa.Column("cached_tokens", sa.BigInteger, nullable=False),
+    sa.Column("output_tokens", sa.BigInteger, nullable=False),
+    sa.Column("reasoning_tokens", sa.BigInteger, nullable=False),
+    sa.Column("cost", sa.Double, nullable=False),
+    sa.Column("unpriced_calls", sa.BigInteger, nullable=False),
     sa.Column("time", Time, nullable=False),
 )
 

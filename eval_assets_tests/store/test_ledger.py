@@ -30,7 +30,7 @@ def test_the_first_record_wins_and_both_are_paid_for(store):
         assert (
             store.calls.record({"key": call}, [Charge(account, "generation", call)])["key"].result == "first"
         )
-    assert store.calls.spent_on("run") == 1
+    assert sum(charge.cost for charge in store.calls.spending()) == 1
 
 
 def test_any_text_survives_the_ledger(store):

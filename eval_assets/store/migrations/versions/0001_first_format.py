@@ -27,11 +27,13 @@ def upgrade() -> None:
         sa.Column("purpose", sa.Text, nullable=False),
         sa.Column("activity", sa.Text, nullable=False),
         sa.Column("model", sa.Text),
-        sa.Column("input_tokens", sa.BigInteger),
-        sa.Column("cached_tokens", sa.BigInteger),
-        sa.Column("output_tokens", sa.BigInteger),
-        sa.Column("reasoning_tokens", sa.BigInteger),
-        sa.Column("cost", sa.Double),
+        sa.Column("calls", sa.BigInteger, nullable=False),
+        sa.Column("input_tokens", sa.BigInteger, nullable=False),
+        sa.Column("cached_tokens", sa.BigInteger, nullable=False),
+        sa.Column("output_tokens", sa.BigInteger, nullable=False),
+        sa.Column("reasoning_tokens", sa.BigInteger, nullable=False),
+        sa.Column("cost", sa.Double, nullable=False),
+        sa.Column("unpriced_calls", sa.BigInteger, nullable=False),
         sa.Column("time", sa.DateTime, nullable=False),
     )
     op.create_table(

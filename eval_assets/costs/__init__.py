@@ -1,0 +1,1 @@
+"""What runs cost, would cost, and may cost."""

@@ -1,0 +1,68 @@
+"""A curator's decisions on events, one at a time or by cluster."""
+
+import uuid
+from collections.abc import Sequence
+from datetime import timedelta
+
+from eval_assets.errors import InputError
+from eval_assets.feedback.clusters import clusters_of
+from eval_assets.feedback.states import states_of
+from eval_assets.files.names import quoted
+from eval_assets.store.feedback import Action, Curation, Event
+from eval_assets.store.store import Store
+from eval_assets.store.tables import now
+
+DEFERRED_DAYS = 30
+
+
+def event_named(store: Store, event_id: str, suite: str | None) -> Event:
+    found = store.feedback.find([event_id.strip()], suite)
+    if not found:
+        raise InputError(
+            f"No feedback has the id {quoted(event_id)}. `eval-assets feedback cluster` lists them."
+        )
+    if len(found) > 1:
+        raise InputError(
+            f"Several suites have this id. Give --suite: {', '.join(event.suite for event in found)}."
+        )
+    return found[0]
+
+
+def cluster_events(store: Store, suite: str, cluster_id: str, *, only_open: bool = True) -> list[Event]:
+    """The most typical first."""
+    cluster = next((each for each in clusters_of(store, suite) if each.id == cluster_id.strip()), None)
+    if cluster is None:
+        raise InputError(
+            f"{suite} has no cluster {quoted(cluster_id)}. `eval-assets feedback cluster` lists them."
+        )
+    states = states_of(store, suite)
+    members = [name for name in cluster.members if not only_open or states[name] == "open"]
+    if not members:
+        raise InputError("Every event of this cluster is decided already.")
+    events = {event.id: event for event in store.feedback.find(members, suite)}
+    return [events[name] for name in members]
+
+
+def with_equal_texts(store: Store, event: Event) -> list[Event]:
+    """The event, and the open ones that say the same."""
+    states = states_of(store, event.suite)
+    equal = [
+        e.id for e in store.feedback.briefs(event.suite) if e.text_key == event.text_key and e.id != event.id
+    ]
+    return [event, *store.feedback.find([name for name in equal if states[name] == "open"], event.suite)]
+
+
+def curator(name: str) -> str:
+    if not (name := " ".join(name.split())):
+        raise InputError("A decision says who made it. Give a name.")
+    return name
+
+
+def decide(
+    store: Store, events: Sequence[Event], action: Action, by: str, note: str = "", days: int = DEFERRED_DAYS
+) -> None:
+    time, by = now(), curator(by)
+    until = time + timedelta(days=days) if action == "defer" else None
+    store.feedback.decide(
+        [Curation(uuid.uuid4().hex, e.suite, e.id, action, by, note, until, time) for e in events]
+    )

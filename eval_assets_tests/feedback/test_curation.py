@@ -1,0 +1,99 @@
+import json
+
+import pytest
+
+from eval_assets import Store
+from eval_assets.feedback.states import states_of
+from eval_assets_tests.support.project import GOLDEN, cases
+
+EVENTS = [
+    {"id": "f1", "input": "What about question 77 then?", "output": "No idea.", "source": "escalation"},
+    {"id": "f2", "input": "what about question 77 then"},
+    {"id": "f3", "input": "Question 3!"},
+]
+
+
+@pytest.fixture
+def queue(project):
+    add(project, EVENTS)
+    return lambda: states_of(Store(project.path / ".evals"), "support")
+
+
+def add(project, events):
+    assert project.cli("feedback", "add", project.write_jsonl("../events.jsonl", events)).code == 0
+
+
+def promote(project, *arguments):
+    return project.cli("golden", "promote", *arguments, "--by", "curator")
+
+
+def test_a_promoted_complaint_is_one_new_line_and_the_only_case_that_the_next_run_pays_for(project, queue):
+    before = project.run()
+    assert promote(project, "f1", "--expected", "item 77").code == 0
+    assert project.git("diff", "--numstat") == f"1\t0\t{GOLDEN}"
+    row = json.loads(project.read(GOLDEN).splitlines()[-1])
+    assert (row["bucket"], row["metadata"]["source"], row["metadata"]["curator"]) == (
+        "replay",
+        "escalation",
+        "curator",
+    )
+    assert queue() == {"f1": "promoted", "f2": "promoted", "f3": "open"}
+
+    after = project.run()
+    assert project.calls == (1, 1)
+    assert after["tuple"]["golden"] != before["tuple"]["golden"]
+    assert project.sql("select feedback_id, status from cases where bucket = 'replay'") == [
+        {"feedback_id": "f1", "status": "pass"}
+    ]
+    assert promote(project, "f1", "--expected", "item 77", "--id", "again").code == 2
+
+
+def test_a_case_goes_into_the_golden_files_own_format_with_its_checks(project, queue):
+    project.write("golden/support.yaml", "# Ours.\n- input: question 1\n  expected: item 1\n")
+    project.configure(golden="golden/support.yaml")
+    assert promote(project, "f1", "--check", "{type: contains, value: 007}").code == 0
+    assert project.read("golden/support.yaml").startswith(
+        "# Ours.\n- input: question 1\n  expected: item 1\n- "
+    )
+    assert '"007"' in project.run()["cases"][1]["reason"]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["f1"], "--expected"),
+        (["f1", "--expected", " "], "--expected"),
+        (["f1", "--expected", "no idea"], "drew the complaint"),
+        (["f1", "--check", "{type: nonsense}"], "nonsense"),
+        (["f1", "--expected", "x", "--id", "c3"], "c3"),
+        (["f9", "--expected", "x"], "f9"),
+    ],
+)
+def test_a_promotion_with_no_sound_reference_changes_nothing(project, queue, arguments, cause):
+    outcome = promote(project, *arguments)
+    assert outcome.code == 2
+    assert cause in outcome.err
+    assert project.git("diff") == ""
+    assert set(queue().values()) == {"open"}
+
+
+def test_a_case_that_the_prompt_cannot_take_is_refused(project, queue):
+    project.golden(cases(3, vars={"tone": "warm"}))
+    project.prompt("Be {{ tone }}.")
+    assert promote(project, "f1", "--expected", "item 77").code == 2
+    assert promote(project, "f1", "--expected", "item 77", "--var", "tone=cool").code == 0
+    assert project.run()["score"] == 1
+
+
+def test_a_near_duplicate_is_warned_of(project, queue):
+    assert '"c3" is nearly the same' in promote(project, "f3", "--expected", "item 3").out
+
+
+def test_what_was_dismissed_stays_so_and_what_was_deferred_comes_back(project, queue):
+    project.cli("feedback", "dismiss", "f1", "--by", "curator")
+    project.cli("feedback", "defer", "f3", "--by", "curator")
+    add(project, [EVENTS[1] | {"id": "f4"}, EVENTS[1] | {"id": "f5", "source": "incident"}])
+    assert list(queue().values()) == ["dismissed", "dismissed", "deferred", "dismissed", "open"]
+    project.cli("feedback", "defer", "f3", "--days", 0, "--by", "curator")
+    project.cli("feedback", "reopen", "f1", "--by", "curator")
+    assert set(queue().values()) == {"open"}
