@@ -1,6 +1,7 @@
 """From rows to redacted events."""
 
 import re
+import unicodedata
 from collections import Counter
 from dataclasses import replace
 from datetime import UTC, datetime
@@ -26,7 +27,7 @@ LONGEST_ID = 200
 
 
 def parse_source(value: Any) -> Source:
-    typed = re.sub(r"[^a-z👎]", "", as_text(value).lower())
+    typed = re.sub(r"[^a-z👎]", "", unicodedata.normalize("NFKC", as_text(value)).lower())
     for source, spellings in SPELLINGS.items():
         if re.fullmatch(spellings, typed):
             return source
