@@ -11,6 +11,11 @@ class NearestCase(BaseModel):
     similarity: float
 
 
+class Example(BaseModel):
+    id: str
+    input: str
+
+
 class Cluster(BaseModel):
     id: str
     title: str
@@ -23,6 +28,7 @@ class Cluster(BaseModel):
     previous: int  # and from the seven before
     nearest_case: NearestCase | None
     priority: float
+    lead: Example | None = None  # the event to read first: the most typical of the gravest open ones
 
 
 def clusters_of(store: Store, suite: str) -> list[Cluster]:

@@ -1,0 +1,77 @@
+"""Groups of similar texts, with no count given: communities of a graph of nearest neighbours."""
+
+import math
+
+import networkx as nx
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.neighbors import NearestNeighbors
+from sklearn.preprocessing import normalize
+
+from eval_assets.feedback.cluster_vectors import Vectors
+
+# Cosines. docs/clustering.md says on which data these were chosen.
+RELATED = 0.35  # below it, two texts have no link
+RELATED_TO_INCIDENT = 0.65  # an incident joins only what nearly restates it
+SAME_TOPIC = 0.7  # between the centres of two communities
+
+APART = 4  # standard deviations; the halves of one bell curve are 2.7 apart, and of a flat one 3.5
+CANDIDATES = 5  # how many of its nearest communities one may join
+SEED = 0
+
+
+def communities(vectors: Vectors, incidents: NDArray[np.bool_]) -> list[list[int]]:
+    """Row numbers, each in one group. A text with no related neighbour is a group of its own."""
+    if len(vectors) == 1:
+        return [[0]]
+    graph = nx.Graph()
+    graph.add_nodes_from(range(len(vectors)))
+    graph.add_weighted_edges_from((*pair, weight) for pair, weight in _links(vectors, incidents).items())
+    # At a fixed resolution, modularity lumps more topics together the longer the queue is.
+    resolution = max(1, math.sqrt(len(vectors)) / 3)
+    found = nx.community.louvain_communities(graph, resolution=resolution, threshold=1e-3, seed=SEED)
+    groups = sorted(sorted(group) for group in found)
+    return _rejoined(vectors, groups)
+
+
+def _links(vectors: Vectors, incidents: NDArray[np.bool_]) -> dict[tuple[int, int], float]:
+    """A link that both texts chose counts twice."""
+    count = min(len(vectors) - 1, round(1.5 * math.log2(len(vectors))))
+    cosines, neighbours = _nearest(vectors, count)
+    floors = np.where(incidents[:, None] | incidents[neighbours], RELATED_TO_INCIDENT, RELATED)
+    links: dict[tuple[int, int], float] = {}
+    for row, column in np.argwhere(cosines > floors).tolist():
+        low, high = sorted((row, int(neighbours[row, column])))
+        links[low, high] = links.get((low, high), 0) + float(cosines[row, column] - RELATED)
+    return links
+
+
+def _rejoined(vectors: Vectors, groups: list[list[int]]) -> list[list[int]]:
+    """That resolution cuts a large topic into pieces: close together, with no valley between them."""
+    while len(groups) > 1:
+        centres = normalize([vectors[group].sum(axis=0) for group in groups])
+        cosines, nearest = _nearest(centres, min(CANDIDATES, len(groups) - 1))
+        joined: set[int] = set()
+        unions = []
+        for one, column in sorted(np.argwhere(cosines >= SAME_TOPIC).tolist(), key=lambda at: -cosines[*at]):
+            other = int(nearest[one, column])
+            if joined.isdisjoint((one, other)) and _overlap(vectors[groups[one]], vectors[groups[other]]):
+                joined |= {one, other}
+                unions.append(sorted(groups[one] + groups[other]))
+        if not unions:
+            break
+        groups = sorted([*unions, *(group for place, group in enumerate(groups) if place not in joined)])
+    return groups
+
+
+def _overlap(one: Vectors, other: Vectors) -> bool:
+    """Whether two groups form one hump on the line through their centres."""
+    line = one.mean(axis=0) - other.mean(axis=0)
+    spread = math.sqrt(np.average([np.var(one @ line), np.var(other @ line)], weights=[len(one), len(other)]))
+    return bool(line @ line <= APART * spread)
+
+
+def _nearest(vectors: Vectors, count: int) -> tuple[Vectors, NDArray[np.intp]]:
+    """The Euclidean search works in small blocks, and on unit vectors it ranks as the cosine does."""
+    distances, places = NearestNeighbors(n_neighbors=count, algorithm="brute").fit(vectors).kneighbors()
+    return 1 - distances**2 / 2, places

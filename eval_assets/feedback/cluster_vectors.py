@@ -1,0 +1,46 @@
+"""Embeddings through the store, so that a model sees each text once."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from eval_assets.golden.cases import Case, Message, message_text
+from eval_assets.hashing import digest
+from eval_assets.models.embeddings import embed
+from eval_assets.models.local_files import ModelSource
+from eval_assets.store.store import Store
+
+Vectors = NDArray[np.float32]
+BATCH = 2048  # an interrupted run loses no more than this
+LONGEST_TEXT = 4000  # characters; an embedding model reads only a text's start
+
+
+class Embedded(NamedTuple):
+    vectors: Vectors  # a unit row for each text, so a dot product is a cosine
+    new: int  # how many texts the store lacked
+
+
+def topic_text(case_input: str | list[Message]) -> str:
+    """What the user wrote, the latest turn first. A last turn such as "that did not help" names no topic."""
+    case = Case("", case_input)
+    turns = [message_text(turn) for turn in reversed(case.messages) if turn["role"] == "user"]
+    text = "\n".join(turns or [case.question]).strip()[:LONGEST_TEXT]
+    return text.encode(errors="replace").decode()  # tokenizers refuse half an emoji
+
+
+def vectors_for(store: Store, model: ModelSource, texts: Sequence[str]) -> Embedded:
+    identity = model.content or [model.name, model.revision]
+    keys = {text: digest([identity, text], 32) for text in texts}
+    known = store.embeddings.find(keys.values())
+    # Texts of one length pad least, and a fixed order gives fixed rounding.
+    missing = sorted((text for text in keys if keys[text] not in known), key=lambda text: (len(text), text))
+    for start in range(0, len(missing), BATCH):
+        batch = missing[start : start + BATCH]
+        rows = embed(model, batch).astype("<f4")
+        made = {keys[text]: row.tobytes() for text, row in zip(batch, rows, strict=True)}
+        store.embeddings.keep(made)
+        known |= made
+    vectors = np.array([np.frombuffer(known[keys[text]], "<f4") for text in texts], dtype=np.float32)
+    return Embedded(vectors, len(missing))

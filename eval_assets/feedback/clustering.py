@@ -1,0 +1,115 @@
+"""A suite's queue, as ranked clusters."""
+
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+import numpy as np
+from sklearn.metrics import pairwise_distances_argmin
+
+from eval_assets.config.project import Project
+from eval_assets.feedback.cluster_graph import communities
+from eval_assets.feedback.cluster_ids import ids_for
+from eval_assets.feedback.cluster_ranking import SEVERITY, priority_of
+from eval_assets.feedback.cluster_titles import titles_of
+from eval_assets.feedback.cluster_vectors import Vectors, topic_text, vectors_for
+from eval_assets.feedback.clusters import Cluster, Example, NearestCase, clusters_of
+from eval_assets.feedback.states import State, states_of
+from eval_assets.feedback.texts import question_of
+from eval_assets.golden.cases import Case
+from eval_assets.golden.files import read_golden
+from eval_assets.models.local_files import find_model
+from eval_assets.store.feedback import Event
+from eval_assets.store.store import Store
+
+EXAMPLES = 3
+WEEK = timedelta(days=7)
+
+
+@dataclass(frozen=True)
+class Clustering:
+    clusters: list[Cluster]  # by rank
+    embedded: int  # texts, of events and of golden cases, that the store lacked
+
+
+@dataclass(frozen=True)
+class Fold:
+    """The events that have one text. They count once in the graph, so a flood hides no neighbour."""
+
+    events: list[Event]
+    text: str
+    vector: Vectors
+    nearest: Case
+    similarity: float
+
+
+def cluster_suite(project: Project, store: Store, suite: str) -> Clustering:
+    """Cluster every event, decided or not, and keep the result."""
+    events = store.feedback.of(suite)
+    if not events:
+        return Clustering([], 0)
+    folds, embedded = _fold(project, store, suite, events)
+    incidents = np.array([any(event.source == "incident" for event in fold.events) for fold in folds])
+    places = communities(np.array([fold.vector for fold in folds]), incidents)
+    groups = [_typical_first([folds[place] for place in group]) for group in places]
+    ids = ids_for(
+        [[e.id for fold in group for e in fold.events] for group in groups], clusters_of(store, suite)
+    )
+    titles = titles_of([[fold.text for fold in group] for group in groups])
+    states, end = states_of(store, suite), max(map(_when, events))
+    clusters = [_describe(*named, states, end) for named in zip(ids, titles, groups, strict=True)]
+    clusters.sort(key=lambda cluster: (-cluster.priority, -cluster.size, cluster.members[0]))
+    store.clusters.replace(suite, [cluster.model_dump() for cluster in clusters])
+    return Clustering(clusters, embedded)
+
+
+def _fold(project: Project, store: Store, suite: str, events: Sequence[Event]) -> tuple[list[Fold], int]:
+    by_text: defaultdict[str, list[Event]] = defaultdict(list)
+    # By content, so that neither ids nor the order of arrival shape the clusters.
+    for event in sorted(events, key=lambda event: (event.text_key, event.id)):
+        by_text[event.text_key].append(event)
+    texts = [min(topic_text(event.input) for event in same) for same in by_text.values()]
+    settings, keys = project.settings(suite), ("suites", suite)
+    cases = read_golden(project.path(settings.golden, *keys, "golden"), settings.golden).cases
+    with project.blaming(*keys, "feedback", "embedding"):
+        model = find_model(settings.feedback.embedding, workspace=project.workspace)
+        found = vectors_for(store, model, [*texts, *(topic_text(case.input) for case in cases)])
+    vectors, golden = found.vectors[: len(texts)], found.vectors[len(texts) :]
+    rows = zip(by_text.values(), texts, vectors, pairwise_distances_argmin(vectors, golden), strict=True)
+    folds = [Fold(same, text, row, cases[at], float(row @ golden[at])) for same, text, row, at in rows]
+    return folds, found.new
+
+
+def _typical_first(folds: list[Fold]) -> list[Fold]:
+    centre = np.average([fold.vector for fold in folds], axis=0, weights=[len(f.events) for f in folds])
+    return sorted(folds, key=lambda fold: -round(float(fold.vector @ centre), 4))
+
+
+def _when(event: Event) -> datetime:
+    """A time in the future would move the last week away from every other event."""
+    return min(event.time or event.added, event.added)
+
+
+def _describe(
+    cluster_id: str, title: str, folds: list[Fold], states: Mapping[str, State], end: datetime
+) -> Cluster:
+    members = [(event, fold) for fold in folds for event in fold.events]
+    undecided = [(event, fold) for event, fold in members if states[event.id] == "open"]
+    lead, of_lead = max(undecided or members, key=lambda member: SEVERITY[member[0].source])
+    weeks_ago = Counter((end - _when(event)) // WEEK for event, _ in members)
+    case = of_lead.nearest
+    return Cluster(
+        id=cluster_id,
+        title=title,
+        members=[event.id for event, _ in members],
+        examples=[question_of(fold.events[0].input) for fold in folds[:EXAMPLES]],
+        size=len(members),
+        open=len(undecided),
+        sources=dict(Counter(event.source for event, _ in members).most_common()),
+        recent=weeks_ago[0],
+        previous=weeks_ago[1],
+        nearest_case=NearestCase(id=case.id, input=case.question, similarity=round(of_lead.similarity, 3)),
+        priority=priority_of((event.source, fold.similarity) for event, fold in undecided),
+        lead=Example(id=lead.id, input=question_of(lead.input)),
+    )
