@@ -6,9 +6,10 @@ from functools import cache
 import dagster as dg
 
 from eval_assets.defs.gate_assets import gate_verdict
+from eval_assets.defs.golden_assets import golden_set
 from eval_assets.defs.judge_assets import judge_calibration
 from eval_assets.defs.resources import explained, project_session, tuples
-from eval_assets.defs.run_assets import golden_set, run_results, score_cases
+from eval_assets.defs.run_assets import run_results, score_cases
 from eval_assets.errors import EvalAssetsError
 from eval_assets.runs.plans import Plan
 from eval_assets.session import Session

@@ -10,7 +10,6 @@ import dagster as dg
 from eval_assets.defs.findings import cases_table, no_offenders, table
 from eval_assets.defs.resources import GROUP, explained, tuples
 from eval_assets.errors import InputError
-from eval_assets.golden.cases import BUCKETS
 from eval_assets.hashing import digest
 from eval_assets.runs.case_result import Stage
 from eval_assets.runs.run import Run
@@ -22,24 +21,6 @@ Result = dg.MaterializeResult[Any]
 GENERATION_INPUTS = (*SUBJECT_PARTS, "golden")
 CHECK_INPUTS = (*GENERATION_INPUTS, "checks")
 JUDGMENT_INPUTS = (*CHECK_INPUTS, "judge", "rubric")
-
-
-@dg.asset(
-    partitions_def=tuples,
-    group_name=GROUP,
-    check_specs=[dg.AssetCheckSpec("every_bucket_has_cases", asset="golden_set")],
-)
-def golden_set(context: dg.AssetExecutionContext, session: dg.ResourceParam[Session]) -> Iterator[Result]:
-    """The cases that this tuple is scored on, versioned by their content."""
-    with explained():
-        golden = session.suite(session.plan(context.partition_key)).yardstick.golden
-    sizes: Counter[str] = Counter(case.bucket for case in golden.cases)
-    empty: list[str] = [bucket for bucket in BUCKETS if not sizes[bucket]]
-    yield dg.MaterializeResult(
-        data_version=dg.DataVersion(golden.version),
-        metadata={"version": golden.version, "dagster/row_count": len(golden.cases), **sizes},
-        check_results=[no_offenders("golden_set", "every_bucket_has_cases", empty, warn=True)],
-    )
 
 
 @dg.multi_asset(

@@ -12,7 +12,7 @@ import eval_assets
 from eval_assets.definitions import defs
 from eval_assets.defs.instance import open_instance
 from eval_assets_tests.support.model_server import Reply
-from eval_assets_tests.support.project import RUBRIC, help_desk, number_of
+from eval_assets_tests.support.project import RUBRIC, cases, help_desk, number_of
 
 CHAIN = ["golden_set", "generations", "check_results", "judgments", "run_results"]
 
@@ -78,9 +78,25 @@ def test_a_failed_asset_check_names_the_cases(project, instance):
     failed = {
         c.check_name: c.metadata["offenders"].value
         for c in result.get_asset_check_evaluations()
-        if not c.passed
+        if not c.passed and c.check_name != "well_formed"
     }
     assert failed["every_case_answered"] == failed["no_case_in_error"] == ["c3"]
+
+
+def test_the_golden_set_warns_of_its_flaws_and_lists_its_feedback(project, instance):
+    promoted = {"id": "again", "input": "Question 1?", "expected": "item", "metadata": {"feedback_id": "f7"}}
+    project.golden([*cases(3), {**promoted, "bucket": "replay"}])
+    project.prompt("When in doubt, say item 2.")
+    result = launch(instance, f"support-{project.run()['run_id']}", ["golden_set"])
+    [check] = [c for c in result.get_asset_check_evaluations() if c.check_name == "well_formed"]
+    assert (result.success, check.passed, check.severity) == (True, False, dg.AssetCheckSeverity.WARN)
+    assert {name: found.value for name, found in check.metadata.items()} == {
+        "empty_buckets": ["adversarial", "edge"],
+        "duplicates": [["c1", "again"]],
+        "answers_in_prompt": ["c2"],
+    }
+    [link] = latest(instance, "golden_set").metadata["from feedback"].value
+    assert (link["id"], link["feedback_id"]) == ("again", "f7")
 
 
 def test_a_partition_added_by_hand_gets_a_clear_message(project, instance):

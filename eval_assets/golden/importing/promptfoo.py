@@ -1,0 +1,147 @@
+"""promptfoo's configurations and lists of tests."""
+
+from collections.abc import Iterator
+from itertools import product
+from math import prod
+from pathlib import Path
+from typing import Any
+
+from eval_assets.errors import InputError
+from eval_assets.files.json_files import parse_json
+from eval_assets.files.names import quoted
+from eval_assets.files.rows import read_rows
+from eval_assets.files.text import read_text
+from eval_assets.files.yaml_files import read_yaml
+from eval_assets.golden.importing.assertions import checks_from
+from eval_assets.golden.importing.drafts import Draft, input_from, is_empty, text_of
+from eval_assets.golden.importing.promptfoo_tables import table_tests
+
+MOST_COMBINATIONS = 1000
+_CARRIED = ("description", "vars", "assert", "metadata", "options")
+_APPLIED = ("disableDefaultAsserts", "disableVarExpansion")
+_TRANSFORMS = {"transform", "postprocess"}
+
+
+def read_config(path: Path, name: str) -> dict[str, Any] | None:
+    """None for a file that is no configuration. Reading it as rows then reports any fault."""
+    try:
+        if path.suffix.lower() not in (".json", ".yaml", ".yml"):
+            return None
+        data = (
+            parse_json(read_text(path, name))
+            if path.suffix.lower() == ".json"
+            else read_yaml(path, name).data
+        )
+    except (InputError, ValueError):
+        return None
+    return (
+        data
+        if isinstance(data, dict) and {"tests", "defaultTest", "scenarios", "providers"} & set(data)
+        else None
+    )
+
+
+def promptfoo_drafts(path: Path, name: str) -> Iterator[Draft]:
+    if (config := read_config(path, name)) is None:
+        yield from _file_drafts(path, name, {}, path.parent)
+        return
+    if others := [key for key in config if key not in ("tests", "defaultTest", "description")]:
+        yield Draft(name, None, None, [f"`{key}` of the configuration" for key in others])
+    default, tests = config.get("defaultTest") or {}, config.get("tests") or []
+    try:
+        if isinstance(default, str):
+            default = read_yaml(_named_file(default, path.parent), default).data
+        default = _mapping(default, "defaultTest")
+    except ValueError as error:
+        raise InputError(f"{error}. Write `defaultTest` out in this file.", file=name) from None
+    document = None if path.suffix.lower() == ".json" else read_yaml(path, name)
+    for index, test in enumerate(tests if isinstance(tests, list) else [tests]):
+        line = document.line_of(["tests", index]) if document else None
+        if not isinstance(test, str):
+            yield from _drafts(test, default, path.parent, name, line)
+            continue
+        try:
+            for file in _named_files(test, path.parent):
+                yield from _file_drafts(
+                    file, str(file.relative_to(path.parent.resolve())), default, path.parent
+                )
+        except (ValueError, InputError) as error:
+            yield Draft(name, line, None, [f"the tests in {quoted(test)}: {error}"])
+
+
+def _file_drafts(path: Path, name: str, default: dict[str, Any], folder: Path) -> Iterator[Draft]:
+    is_table = path.suffix.lower() in (".csv", ".tsv")
+    for row in table_tests(path, name) if is_table else read_rows(path, name, columns=("vars", "assert")):
+        yield from _drafts(row.fields, default, folder, name, row.line)
+
+
+def _drafts(test: Any, default: dict[str, Any], folder: Path, name: str, line: int | None) -> list[Draft]:
+    try:
+        test = _mapping(test, "the test")
+        options, metadata = (
+            _mapping(default.get(key), key) | _mapping(test.get(key), key) for key in ("options", "metadata")
+        )
+        own, shared = (_mapping(each.get("vars"), "vars") for each in (test, default))
+        if not (own or shared):
+            raise ValueError("it has no `vars`, and so no input")
+        combinations = _combinations(shared | own, not options.get("disableVarExpansion"), folder)
+    except (ValueError, InputError) as error:
+        return [Draft(name, line, None, [f"the test is left out: {error}"])]
+    settings = [key for key, value in (default | test).items() if key not in _CARRIED and not is_empty(value)]
+    lost = [f"the setting `{key}`" for key in (*settings, *options) if key not in _APPLIED]
+    if test.get("description"):
+        metadata["description"] = text_of(test["description"])
+    drafts = []
+    for variables in combinations:
+        losses, checks = list(lost), []
+        for source in [test] if options.get("disableDefaultAsserts") else [default, test]:
+            if source.get("assert") and _TRANSFORMS & set(options):
+                losses.append("the assertions, which look at the result of a `transform`")
+            else:
+                checks += checks_from(source.get("assert") or [], variables, losses)
+        fields = input_from({key: variables[key] for key in own}, variables)
+        drafts.append(Draft(name, line, {**fields, "checks": checks, "metadata": metadata}, losses))
+    return drafts
+
+
+def _combinations(variables: dict[str, Any], expands: bool, folder: Path) -> list[dict[str, Any]]:
+    """promptfoo makes a test of each item in a list of texts."""
+    choices = [
+        value if expands and isinstance(value, list) and value and isinstance(value[0], str) else [value]
+        for value in variables.values()
+    ]
+    if prod(map(len, choices)) > MOST_COMBINATIONS:
+        raise ValueError(f"its lists make more than {MOST_COMBINATIONS:,} cases")
+    loaded = [[_loaded(value, folder) for value in values] for values in choices]
+    return [dict(zip(variables, values, strict=True)) for values in product(*loaded)]
+
+
+def _loaded(value: Any, folder: Path) -> Any:
+    if not (isinstance(value, str) and value.startswith(("file://", "package:"))):
+        return value
+    if not value.lower().endswith((".txt", ".md")):
+        raise ValueError(f"the variable {quoted(value)} is not a .txt or .md file")
+    return read_text(_named_file(value, folder), value).strip()
+
+
+def _named_file(reference: str, folder: Path) -> Path:
+    first, *others = _named_files(reference, folder)
+    if others:
+        raise ValueError(f"{quoted(reference)} names several files")
+    return first
+
+
+def _named_files(reference: str, folder: Path) -> list[Path]:
+    """Someone else's file must not copy any file of this machine into a golden set."""
+    pattern, folder = Path(reference.removeprefix("file://")), folder.resolve()
+    is_inside = pattern.parts and not pattern.is_absolute() and ".." not in pattern.parts
+    files = sorted(file.resolve() for file in folder.glob(str(pattern))) if is_inside else []
+    if not files or not all(file.is_relative_to(folder) for file in files):
+        raise ValueError(f"{quoted(reference)} is no file in the imported file's folder or below it")
+    return files
+
+
+def _mapping(value: Any, what: str) -> dict[str, Any]:
+    if value is not None and not isinstance(value, dict):
+        raise ValueError(f"{what} is {quoted(text_of(value))}, not a mapping")
+    return value or {}

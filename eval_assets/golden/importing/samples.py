@@ -1,0 +1,92 @@
+"""One row of OpenAI evals, DeepEval, Inspect or Langfuse. Each reader takes the fields that it carries over."""
+
+import re
+from collections.abc import Callable
+from string import ascii_uppercase
+from typing import Any
+
+from eval_assets.files.csv_files import cell_json, cell_json_or_text
+from eval_assets.files.names import Columns, quoted
+from eval_assets.files.scalars import as_text
+from eval_assets.golden.importing.drafts import input_from, is_conversation, is_empty, text_of
+from eval_assets.golden.values import parse_expected, parse_input
+
+Fields = dict[str, Any]
+_TOOL = Columns(("name", "input_parameters"))
+
+
+def _openai_evals(row: Fields, losses: list[str]) -> Fields:
+    return {"input": row.pop("input"), "expected": row.pop("ideal", None)}
+
+
+def _deepeval(row: Fields, losses: list[str]) -> Fields:
+    tools = []
+    for tool in cell_json(row.pop("expected_tools", None)) or []:
+        if not isinstance(tool, dict):
+            raise ValueError("`expected_tools` is not a list of objects")
+        tool = _TOOL.rename(tool)
+        tools.append({"name": tool.get("name"), "arguments": tool.get("input_parameters")})
+        if not is_empty(tool.get("output")):
+            losses.append(f"the expected `output` of the tool {quoted(text_of(tool.get('name')))}")
+    if not is_empty(notes := row.pop("additional_metadata", None)):
+        row["metadata"] = notes
+    return {"input": row.pop("input"), "expected": row.pop("expected_output", None), "expected_tools": tools}
+
+
+def _inspect(row: Fields, losses: list[str]) -> Fields:
+    case_input, target = parse_input(row.pop("input")), row.pop("target", None)
+    if is_empty(choices := cell_json(row.pop("choices", None))):
+        return {"input": case_input, "expected": target}
+    if not isinstance(choices, list):
+        choices = as_text(choices).split("," if "," in as_text(choices) else None)
+    if len(choices) > len(ascii_uppercase):
+        raise ValueError("it has more choices than there are letters")
+    options = dict(zip(ascii_uppercase, (as_text(choice).strip() for choice in choices), strict=False))
+    targets = () if is_empty(target) else parse_expected(target)
+    if not (letters := sorted({_letter(each, options) for each in targets})):
+        raise ValueError("it has choices but no `target`")
+    ask = (
+        "the letter of the right choice"
+        if len(letters) == 1
+        else "the letters of all right choices, in order"
+    )
+    menu = "\n".join(f"{letter}) {text}" for letter, text in options.items()) + f"\n\nReply with only {ask}."
+    if isinstance(case_input, str):
+        case_input = f"{case_input}\n\n{menu}"
+    else:
+        case_input = [*case_input, {"role": "user", "content": menu}]
+    # Without a check of its own, the target "A" would be found in almost any answer.
+    picked = r"\W*(?:and\W+)?".join(rf"{each}(?:\W+{re.escape(options[each])})?" for each in letters)
+    check = {"type": "regex", "value": rf"(?i)(?:\A|answer\s*(?:is\b|:))\W*{picked}\W*\Z"}
+    return {"input": case_input, "expected": ", ".join(letters), "checks": [check]}
+
+
+def _letter(target: str, options: dict[str, str]) -> str:
+    found = [target] if target in options else [letter for letter, text in options.items() if text == target]
+    if not found and target.upper() not in options:
+        raise ValueError(f"the target {quoted(target)} is neither the letter nor the text of a choice")
+    return found[0] if found else target.upper()
+
+
+def _langfuse(row: Fields, losses: list[str]) -> Fields:
+    if text_of(row.pop("status", "")).strip().upper() == "ARCHIVED":
+        raise ValueError("it is archived")
+    for bookkeeping in ("dataset_id", "dataset_name", "created_at", "updated_at"):
+        row.pop(bookkeeping, None)
+    given, expected = cell_json_or_text(row.pop("input")), cell_json_or_text(row.pop("expected_output", None))
+    if isinstance(given, dict) and is_conversation(given.get("messages")):
+        fields = {"input": given.pop("messages"), "vars": given}
+    else:
+        fields = input_from(given, {}) if isinstance(given, dict) else {"input": given}
+    if is_conversation([expected]) and isinstance(expected.get("content"), str) and len(expected) == 2:
+        expected = expected["content"]
+    # A list is one structured answer here. Read as accepted answers, any one item would pass.
+    return {**fields, "expected": None if is_empty(expected) else [text_of(expected)]}
+
+
+READERS: dict[str, Callable[[Fields, list[str]], Fields]] = {
+    "openai-evals": _openai_evals,
+    "deepeval": _deepeval,
+    "inspect": _inspect,
+    "langfuse": _langfuse,
+}

@@ -1,0 +1,47 @@
+"""The shipped, model-written cases that suit any assistant."""
+
+from collections.abc import Collection
+from dataclasses import replace
+from pathlib import Path
+
+from eval_assets.errors import InputError
+from eval_assets.files.names import fold, quoted
+from eval_assets.golden.cases import Case
+from eval_assets.golden.destination import Destination
+from eval_assets.golden.files import read_golden
+from eval_assets.golden.writing import add_cases, cases_in
+
+KINDS = ("instruction-override", "off-topic", "false-premise", "empty", "very-long", "other-languages")
+_FILE = Path(__file__).with_name("templates.yaml")
+_PADDING = "I looked at this again today and wrote down a few more thoughts, none of them urgent. " * 50
+
+
+def template_cases(kinds: Collection[str] = ()) -> list[Case]:
+    known = {fold(kind): kind for kind in KINDS}
+    if unknown := [kind for kind in kinds if fold(kind) not in known]:
+        raise InputError(f"{quoted(unknown[0])} is no kind of template. Choose from: {', '.join(KINDS)}.")
+    wanted = {known[fold(kind)] for kind in kinds} or set(KINDS)
+    cases = [case for case in read_golden(_FILE, _FILE.name).cases if wanted & set(case.tags)]
+    return [replace(_padded(case), tags=tuple(sorted({*case.tags, "model-written"}))) for case in cases]
+
+
+def add_templates(destination: Destination, kinds: Collection[str]) -> tuple[list[Case], int]:
+    """The cases that were added, and how many the file had already."""
+    existing, templates = cases_in(destination.path, destination.name), template_cases(kinds)
+    # What every case sets, the prompt or the target probably needs.
+    first = existing[0].vars if existing else {}
+    shared = {name: value for name, value in first.items() if all(name in case.vars for case in existing)}
+    taken = {case.id for case in existing}
+    new = [replace(case, vars=shared) for case in templates if case.id not in taken]
+    if problem := next(filter(None, map(destination.objection, new)), None):
+        raise InputError(f"no template was added: {problem}", file=destination.name)
+    add_cases(destination.path, destination.name, new)
+    return new, len(templates) - len(new)
+
+
+def _padded(case: Case) -> Case:
+    return (
+        replace(case, input=case.input.replace("<padding>", _PADDING))
+        if isinstance(case.input, str)
+        else case
+    )
