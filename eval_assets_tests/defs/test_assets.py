@@ -78,13 +78,13 @@ def test_a_failed_asset_check_names_the_cases(project, instance):
     failed = {
         c.check_name: c.metadata["offenders"].value
         for c in result.get_asset_check_evaluations()
-        if not c.passed and c.check_name != "well_formed"
+        if not c.passed and c.severity == dg.AssetCheckSeverity.ERROR
     }
     assert failed["every_case_answered"] == failed["no_case_in_error"] == ["c3"]
 
 
 def test_the_golden_set_warns_of_its_flaws_and_lists_its_feedback(project, instance):
-    promoted = {"id": "again", "input": "Question 1?", "expected": "item", "metadata": {"feedback_id": "f7"}}
+    promoted = {"id": "again", "input": "question 1?", "expected": "item", "metadata": {"feedback_id": "f7"}}
     project.golden([*cases(3), {**promoted, "bucket": "replay"}])
     project.prompt("When in doubt, say item 2.")
     result = launch(instance, f"support-{project.run()['run_id']}", ["golden_set"])

@@ -29,12 +29,15 @@ _SHARED = ("id", "input", "expected_output", "metadata", "vars", "status", "crea
 _COLUMNS = (*_SHARED, *(mark for marks in MARKS.values() for mark in marks))
 _NOTES = ("name", "comments", "source_file", "source_trace_id", "source_observation_id")
 _CHOICES = ", ".join(MARKS)
+NO_CASES = "there are no cases to import. Give a file that has some."
 
 
 def detect(path: Path, name: str) -> str:
     if read_config(path, name) is not None:
         return "promptfoo"
     rows = [row.fields for row in read_rows(path, name, columns=_COLUMNS)]
+    if not rows:
+        raise InputError(NO_CASES, file=name)
     seen = {field for row in rows for field in row}
     found = {tool for tool, marks in MARKS.items() if seen & set(marks)}
     if seen & set(TABLE_COLUMNS) or ("vars" in seen and "input" not in seen):

@@ -7,7 +7,7 @@ from eval_assets.errors import InputError
 from eval_assets.golden.cases import Case
 from eval_assets.golden.destination import Destination
 from eval_assets.golden.importing.drafts import Draft
-from eval_assets.golden.importing.formats import detect, read_drafts
+from eval_assets.golden.importing.formats import NO_CASES, detect, read_drafts
 from eval_assets.golden.parsing import parse_case
 from eval_assets.golden.writing import add_cases, cases_in
 from eval_assets.hashing import digest
@@ -35,7 +35,7 @@ def import_file(path: Path, tool: str | None, destination: Destination) -> Impor
         raise InputError("this is the golden file itself. Give --out with another file.", file=str(path))
     report = Imported(tool or detect(path, str(path)), destination.name)
     if not (drafts := read_drafts(path, str(path), report.format)):
-        raise InputError("there are no cases to import. Give a file that has some.", file=str(path))
+        raise InputError(NO_CASES, file=str(path))
     known = {case.id: case for case in cases_in(destination.path, destination.name)}
     met: set[str] = set()
     for draft in drafts:
