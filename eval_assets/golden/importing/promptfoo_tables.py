@@ -30,7 +30,7 @@ def table_tests(path: Path, name: str) -> list[Row]:
 
 def _test(cells: dict[str, Any]) -> dict[str, Any]:
     test: dict[str, Any] = {"vars": {}, "assert": [], "metadata": {}}
-    for column, cell in cells.items():
+    for column, cell in sorted(cells.items()):  # the order of columns must not make another case
         text = str.__str__(cell)
         if not column.startswith("__"):
             test["vars"][column] = text
