@@ -1,6 +1,8 @@
 """The tree of commands."""
 
+import os
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -17,6 +19,7 @@ from eval_assets.cli import (
     project_commands,
     review_commands,
     run_commands,
+    ui_commands,
 )
 from eval_assets.cli.shared import add_commands, new_group
 
@@ -24,6 +27,7 @@ app = new_group("Score LLM applications on a versioned golden set, and gate chan
 add_commands(app, project_commands.init, project_commands.demo)
 add_commands(app, run_commands.run, run_commands.replay, run_commands.history, run_commands.sql)
 add_commands(app, gate_commands.gate, gate_commands.power, cost_commands.cost, project_commands.dagster)
+add_commands(app, ui_commands.ui)
 app.add_typer(judge_commands.judge, name="judge")
 app.add_typer(github_commands.github, name="github")
 feedback = new_group("Bring in production failures, cluster them, and decide on them.")
@@ -48,8 +52,13 @@ def _options(
     version: Annotated[
         bool, typer.Option("--version", callback=_show_version, help="Show the version.")
     ] = False,
+    project: Annotated[
+        Path | None,
+        typer.Option("-C", "--project", exists=True, file_okay=False, help="Use the project in this folder."),
+    ] = None,
 ) -> None:
-    pass
+    if project:
+        os.environ["EVAL_ASSETS_PROJECT"] = str(project.resolve())
 
 
 def main(arguments: Sequence[str] | None = None) -> None:

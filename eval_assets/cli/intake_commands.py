@@ -124,6 +124,5 @@ def _report(intake: "Intake", as_json: bool, more: dict[str, Any], more_lines: l
 
 
 def register(feedback: typer.Typer, golden: typer.Typer) -> None:
-    set_aside.__name__ = "set-aside"  # a command takes its function's name
     add_commands(feedback, add, set_aside)
     add_commands(golden, sample)

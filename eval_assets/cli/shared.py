@@ -36,7 +36,7 @@ def new_group(description: str) -> typer.Typer:
 
 def add_commands(group: typer.Typer, *commands: Command) -> None:
     for command in commands:
-        group.command(command.__name__.strip("_"))(_with_exit_code(command))
+        group.command(command.__name__.strip("_").replace("_", "-"))(_with_exit_code(command))
 
 
 def print_json(document: object) -> None:

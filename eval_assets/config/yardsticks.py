@@ -36,8 +36,9 @@ class _Reader:
         self._files: set[Path] = set()
 
     def read(self) -> LoadedYardstick:
-        golden = read_golden(self._file(self._settings.golden, "golden"), self._settings.golden)
-        golden = GoldenSet.of(map(self._with_files, golden.cases))
+        opened: set[str] = set()
+        golden = suite_golden(self._project, self._keys[1], opened)
+        self._files |= set(map(self._project.path, opened))
         yardstick = self._with_judge(
             Yardstick(
                 golden,
@@ -75,13 +76,6 @@ class _Reader:
     def _versions(self, functions: Iterable[str], key: str) -> dict[str, str]:
         with self._project.blaming(*self._keys, key):
             return {name: function_version(self._project.workspace, name) for name in sorted(functions)}
-
-    def _with_files(self, case: Case) -> Case:
-        if not case.checks:
-            return case
-        return replace(
-            case, checks=tuple(self._inlined(parse_check(raw), "golden").to_json() for raw in case.checks)
-        )
 
     def _inlined(self, check: Check, *keys: str | int) -> Check:
         def read(name: str) -> Any:
@@ -128,3 +122,23 @@ class _Reader:
 
 def read_yardstick(project: Project, suite: str) -> LoadedYardstick:
     return _Reader(project, suite).read()
+
+
+def suite_golden(project: Project, suite: str, opened: set[str] | None = None) -> GoldenSet:
+    """Needs no other part of the suite to be sound. `opened` gains the name of each file that it tries."""
+    names = set() if opened is None else opened
+
+    def read(name: str) -> Any:
+        names.add(name)
+        return project.read_data(name, "suites", suite, "golden")
+
+    def inlined(case: Case) -> Case:
+        if not case.checks:
+            return case
+        return replace(case, checks=tuple(parse_check(raw).with_files(read).to_json() for raw in case.checks))
+
+    names.add(name := project.settings(suite).golden)
+    with project.blaming("suites", suite, "golden"):
+        return GoldenSet.of(
+            map(inlined, read_golden(project.path(name, "suites", suite, "golden"), name).cases)
+        )

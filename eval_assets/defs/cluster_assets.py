@@ -6,8 +6,7 @@ import dagster as dg
 
 from eval_assets.defs.findings import table
 from eval_assets.defs.jobs import QUIET
-from eval_assets.defs.resources import explained
-from eval_assets.errors import EvalAssetsError
+from eval_assets.defs.resources import explained, in_our_words
 from eval_assets.feedback.cluster_text import ranking_rows, summary
 from eval_assets.hashing import digest
 from eval_assets.session import Session
@@ -48,18 +47,12 @@ def materialize_clusters(instance: dg.DagsterInstance, session: Session, suite: 
     definitions = dg.Definitions(
         [candidate_clusters], jobs=[cluster_feedback], resources={"session": session}
     )
-    try:
+    with in_our_words():
         result = definitions.resolve_job_def(cluster_feedback.name).execute_in_process(
             run_config={**QUIET, "ops": {"candidate_clusters": {"config": {"suite": suite}}}},
             instance=instance,
             tags={"suite": suite},
         )
-    except dg.Failure as failure:
-        if isinstance(failure.__cause__, EvalAssetsError):
-            raise failure.__cause__ from None
-        raise
-    except dg.DagsterExecutionInterruptedError:
-        raise KeyboardInterrupt from None
     [made] = result.asset_materializations_for_node("candidate_clusters")
     embedded = made.metadata["embedded"].value
     assert isinstance(embedded, int)

@@ -8,9 +8,8 @@ import dagster as dg
 from eval_assets.defs.gate_assets import gate_verdict
 from eval_assets.defs.golden_assets import golden_set
 from eval_assets.defs.judge_assets import judge_calibration
-from eval_assets.defs.resources import explained, project_session, tuples
+from eval_assets.defs.resources import explained, in_our_words, project_session, tuples
 from eval_assets.defs.run_assets import run_results, score_cases
-from eval_assets.errors import EvalAssetsError
 from eval_assets.runs.plans import Plan
 from eval_assets.session import Session
 
@@ -43,7 +42,7 @@ def materialize(
     job = calibrate if plan.only_calibrates else evaluate
     if plan.base:
         job = gate if session.gate(plan).measures else verdict
-    try:
+    with in_our_words():
         _job(job.name).execute_in_process(
             run_config=QUIET,
             instance=instance,
@@ -51,12 +50,6 @@ def materialize(
             resources={"session": session},
             tags={"suite": plan.suite, **(tags or {})},
         )
-    except dg.Failure as failure:
-        if isinstance(failure.__cause__, EvalAssetsError):
-            raise failure.__cause__ from None
-        raise
-    except dg.DagsterExecutionInterruptedError:
-        raise KeyboardInterrupt from None
 
 
 @cache

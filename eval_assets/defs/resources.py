@@ -27,3 +27,16 @@ def explained() -> Iterator[None]:
         yield
     except EvalAssetsError as error:
         raise dg.Failure(str(error), allow_retries=False) from error
+
+
+@contextmanager
+def in_our_words() -> Iterator[None]:
+    """Around a job in this process: raise what `explained` has wrapped."""
+    try:
+        yield
+    except dg.Failure as failure:
+        if isinstance(failure.__cause__, EvalAssetsError):
+            raise failure.__cause__ from None
+        raise
+    except dg.DagsterExecutionInterruptedError:
+        raise KeyboardInterrupt from None

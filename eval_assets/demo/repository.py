@@ -30,10 +30,14 @@ class DemoRepository:
     def commit(self, message: str) -> None:
         self.git("add", "--all")
         self.git("commit", "--quiet", "--no-verify", "--message", message)
+        self.seal()
+
+    def seal(self) -> None:
+        """Note how the demo left the folder, which may be cleared only while it is still so."""
         (self.root / MARKER).write_text(self._state())
 
-    def use_prompt(self, change: str, message: str) -> None:
-        shutil.copyfile(self.root / "changes" / change, self.root / "prompts/support.md")
+    def apply(self, change: str, name: str, message: str) -> None:
+        shutil.copyfile(self.root / "changes" / change, self.root / name)
         self.commit(message)
 
     def _state(self) -> str:

@@ -30,17 +30,24 @@ def topic_text(case_input: str | list[Message]) -> str:
     return text.encode(errors="replace").decode()  # tokenizers refuse half an emoji
 
 
+def known_vectors(store: Store, model: ModelSource, texts: Sequence[str]) -> dict[str, Vectors]:
+    by_key = {_key(model, text): text for text in texts}
+    return {
+        by_key[key]: np.frombuffer(vector, "<f4") for key, vector in store.embeddings.find(by_key).items()
+    }
+
+
 def vectors_for(store: Store, model: ModelSource, texts: Sequence[str]) -> Embedded:
-    identity = model.content or [model.name, model.revision]
-    keys = {text: digest([identity, text], 32) for text in texts}
-    known = store.embeddings.find(keys.values())
+    known = known_vectors(store, model, texts)
     # Texts of one length pad least, and a fixed order gives fixed rounding.
-    missing = sorted((text for text in keys if keys[text] not in known), key=lambda text: (len(text), text))
+    missing = sorted(set(texts) - known.keys(), key=lambda text: (len(text), text))
     for start in range(0, len(missing), BATCH):
         batch = missing[start : start + BATCH]
-        rows = embed(model, batch).astype("<f4")
-        made = {keys[text]: row.tobytes() for text, row in zip(batch, rows, strict=True)}
-        store.embeddings.keep(made)
+        made = dict(zip(batch, embed(model, batch).astype("<f4"), strict=True))
+        store.embeddings.keep({_key(model, text): row.tobytes() for text, row in made.items()})
         known |= made
-    vectors = np.array([np.frombuffer(known[keys[text]], "<f4") for text in texts], dtype=np.float32)
-    return Embedded(vectors, len(missing))
+    return Embedded(np.array([known[text] for text in texts], dtype=np.float32), len(missing))
+
+
+def _key(model: ModelSource, text: str) -> str:
+    return digest([model.content or [model.name, model.revision], text], 32)

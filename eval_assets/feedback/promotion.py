@@ -1,28 +1,29 @@
 """From a complaint to a golden case. Only a person's call leads here."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from difflib import SequenceMatcher
 from typing import Any, Self
 
 from eval_assets.config.project import Project
-from eval_assets.config.subjects import read_subject
-from eval_assets.config.yardsticks import read_yardstick
+from eval_assets.config.yardsticks import suite_golden
 from eval_assets.errors import InputError
+from eval_assets.feedback.cluster_vectors import known_vectors, topic_text
 from eval_assets.feedback.curation import curator, decide, with_equal_texts
 from eval_assets.feedback.texts import text_key
 from eval_assets.files.yaml_files import parse_yaml
 from eval_assets.golden.cases import Case
+from eval_assets.golden.destination import Destination
 from eval_assets.golden.files import parse_case
-from eval_assets.golden.versions import GoldenSet
 from eval_assets.golden.writing import add_cases
+from eval_assets.models.local_files import find_model
 from eval_assets.reports.figures import snippet
-from eval_assets.runs.applicable import require_scorable
 from eval_assets.store.feedback import Event
 from eval_assets.store.store import Store
 from eval_assets.store.tables import now
 
 ALIKE_WORDING = 0.8
+ALIKE_MEANING = 0.85
 
 
 @dataclass(frozen=True)
@@ -58,23 +59,23 @@ def promote(
     """The first event becomes a case. The others, of its cluster, are dismissed as covered by it."""
     event, *others = events
     project.suite_names(event.suite)
-    name, loaded = project.settings(event.suite).golden, read_yardstick(project, event.suite)
-    existing = loaded.yardstick.golden.cases
+    destination, existing = (
+        Destination.of_suite(project, event.suite),
+        suite_golden(project, event.suite).cases,
+    )
+    name = destination.name
     if earlier := next((case for case in existing if case.metadata.get("feedback_id") == event.id), None):
         raise InputError(
             f'this event is in the golden set already, as "{earlier.id}".', file=name, line=earlier.line
         )
     case = _case_of(event, reference, curator(by))
-    # A case that the suite cannot score or prompt with would break every later run.
-    alone = replace(loaded.yardstick, golden=GoldenSet.of([case]))
-    require_scorable(alone, "the promoted case")
-    if project.settings(event.suite).target.prompt:
-        read_subject(project, event.suite, replace(loaded, yardstick=alone))
+    if objection := destination.objection(case):
+        raise InputError(objection, file="the promoted case")
     warnings = [
         f'The case "{near.id}" is nearly the same: {snippet(near.question)}'
         for near in _near_duplicates(project, store, event, case, existing)
     ]
-    add_cases(project.path(name), name, [case])
+    add_cases(destination.path, name, [case])
     covered = with_equal_texts(store, event)
     decide(store, covered, "promote", by, case.id)
     decide(store, [other for other in others if other not in covered], "dismiss", by, f"covered by {case.id}")
@@ -111,11 +112,23 @@ def _near_duplicates(
     project: Project, store: Store, event: Event, new: Case, cases: Sequence[Case]
 ) -> list[Case]:
     words = new.question.casefold().split()
-    alike = []
+    alike = _alike_in_meaning(project, store, event, cases)
     for case in cases:
         matcher = SequenceMatcher(None, words, case.question.casefold().split())
         if text_key(case.input) == event.text_key or (
             matcher.quick_ratio() >= ALIKE_WORDING <= matcher.ratio()
         ):
             alike.append(case)
-    return alike[:3]
+    return list({case.id: case for case in alike}.values())[:3]
+
+
+def _alike_in_meaning(project: Project, store: Store, event: Event, cases: Sequence[Case]) -> list[Case]:
+    """By the embeddings that clustering has made. A promotion loads no model."""
+    model = find_model(project.settings(event.suite).feedback.embedding, workspace=project.workspace)
+    texts = [topic_text(each.input) for each in cases]
+    texts.insert(0, topic_text(event.input))
+    known = known_vectors(store, model, texts)
+    if (ours := known.get(texts[0])) is None:
+        return []
+    pairs = zip(cases, texts[1:], strict=True)
+    return [case for case, text in pairs if text in known and known[text] @ ours >= ALIKE_MEANING]

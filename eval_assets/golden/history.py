@@ -1,21 +1,19 @@
 """A suite's golden set in the working tree and in git, with the version that a run gives it."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from os.path import normpath, realpath
 from pathlib import Path
 from typing import Any
 
-from eval_assets.checks import parse_check
 from eval_assets.code.workspace import Workspace
 from eval_assets.config.locations import CONFIG_FILE
 from eval_assets.config.project import Project
+from eval_assets.config.yardsticks import suite_golden
 from eval_assets.errors import InputError
 from eval_assets.gate.branches import Branches
 from eval_assets.git import GitError, checkout, git, head_commit, resolve_commit
-from eval_assets.golden.cases import Case
 from eval_assets.golden.differences import Difference, lineage
-from eval_assets.golden.files import read_golden
 from eval_assets.golden.versions import GoldenSet
 
 
@@ -33,24 +31,6 @@ class Revision:
     def to_json(self) -> dict[str, Any]:
         own = {name: value for name, value in vars(self).items() if name != "difference"}
         return {**own, **self.difference.counts, "promoted": lineage(self.difference.added)}
-
-
-def suite_golden(project: Project, suite: str, opened: set[str] | None = None) -> GoldenSet:
-    """Needs no other part of the suite to be sound. `opened` gains the name of each file that it tries."""
-    names = set() if opened is None else opened
-
-    def read(name: str) -> Any:
-        names.add(name)
-        return project.read_data(name, "suites", suite, "golden")
-
-    def inlined(case: Case) -> Case:
-        return replace(case, checks=tuple(parse_check(raw).with_files(read).to_json() for raw in case.checks))
-
-    names.add(name := project.settings(suite).golden)
-    with project.blaming("suites", suite, "golden"):
-        return GoldenSet.of(
-            map(inlined, read_golden(project.path(name, "suites", suite, "golden"), name).cases)
-        )
 
 
 def compared(

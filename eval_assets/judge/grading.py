@@ -126,7 +126,9 @@ class Judge:
             completion = await self._clients.entailment(self._access).complete(premise, hypothesis)
             return self._tab.priced("judge", json.loads(completion.answer.text), completion)
 
-        _, call = await self._tab.once("judge", [self._spec.model, premise, hypothesis], classify)
+        _, call = await self._tab.once(
+            "judge", [self._spec.model, premise, hypothesis], classify, repeats=True
+        )
         return call
 
 

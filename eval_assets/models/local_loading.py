@@ -29,7 +29,7 @@ class Loaded:
 def opening(source: ModelSource, marker: str = "config.json") -> Iterator[Path]:
     """Give the model's folder, and turn a failure to load from it into a message."""
     if not all(find_spec(library) for library in ("torch", "transformers", "sentence_transformers")):
-        raise model_error(source.name, 'needs the `local` extra. Run: pip install "eval-assets[local]"')
+        raise model_error(source.name, "needs the `local` extra. Install eval-assets again with it.")
     _silence_libraries()
     folder = fetch(source, marker)
     try:

@@ -6,6 +6,7 @@ from eval_assets.answers import Answer, Passage
 from eval_assets.errors import CallFailed, InputError
 from eval_assets.golden.cases import Case
 from eval_assets.hashing import digest
+from eval_assets.models.local_generation import read_decoding
 from eval_assets.runs.clients import Clients
 from eval_assets.runs.suite import Subject
 from eval_assets.runs.tab import Tab
@@ -24,6 +25,8 @@ class Answerer:
     def __init__(self, subject: Subject, tab: Tab, clients: Clients) -> None:
         self._subject, self._tab, self._clients = subject, tab, clients
         self._prompt = Prompt((subject.prompt or {}).get("template"))
+        is_local = subject.model["kind"] == "local"
+        self._is_greedy = is_local and not read_decoding(subject.model["params"]).sampling["do_sample"]
 
     async def answer(self, case: Case) -> Generation:
         match self._subject.model["kind"]:
@@ -46,7 +49,9 @@ class Answerer:
             completion = await self._clients.chat(self._subject.access).complete(messages, tools)
             return self._tab.priced("generation", completion.answer.to_json(), completion)
 
-        key, call = await self._tab.once("generation", [self._subject.model, messages, tools], complete)
+        key, call = await self._tab.once(
+            "generation", [self._subject.model, messages, tools], complete, self._is_greedy
+        )
         return Generation(key, replace(Answer.from_json(call.result), context=passages or ()), call)
 
     async def _retrieve(self, case: Case) -> tuple[Passage, ...]:

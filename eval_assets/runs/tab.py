@@ -77,11 +77,14 @@ class Tab:
         self._before_calling, self._why_no_call = None, why
 
     async def once(
-        self, purpose: Purpose, request: Any, make: Callable[[], Awaitable[Call]]
+        self, purpose: Purpose, request: Any, make: Callable[[], Awaitable[Call]], repeats: bool = False
     ) -> tuple[str, Call]:
-        """The key and the recorded answer of a request, which must hold all that shapes that answer."""
+        """The key and the recorded answer of a request, which must hold all that shapes that answer.
+
+        A call that is known to repeat exactly is not made again for a gate's extra samples.
+        """
         sample = Sample() if purpose == "retrieval" else self._sample  # a search is not random
-        key = digest(["call", 1, purpose, request, sample.number, sample.draw], 32)
+        key = digest(["call", 1, purpose, request, sample.number, 0 if repeats else sample.draw], 32)
 
         async def make_and_charge() -> tuple[Call, Charge | None]:
             if self._before_calling is None or purpose in self._withheld:
