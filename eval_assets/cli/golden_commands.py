@@ -79,10 +79,10 @@ def log(suite: OneSuite = None, as_json: AsJson = False) -> None:
 
 def check(suite: OneSuite = None, as_json: AsJson = False) -> None:
     """Warn of empty buckets, duplicates, and answers that stand in the prompt."""
+    from eval_assets.config.yardsticks import suite_golden
     from eval_assets.golden.describing import flaw_lines
     from eval_assets.golden.destination import prompt_template
     from eval_assets.golden.flaws import flaws_of
-    from eval_assets.golden.history import suite_golden
 
     project, name = _project_and(suite)
     flaws = flaws_of(suite_golden(project, name), prompt_template(project, name))
