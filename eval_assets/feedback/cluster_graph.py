@@ -15,7 +15,7 @@ RELATED = 0.35  # below it, two texts have no link
 RELATED_TO_INCIDENT = 0.65  # an incident joins only what nearly restates it
 SAME_TOPIC = 0.7  # between the centres of two communities
 
-APART = 4  # standard deviations; the halves of one bell curve are 2.7 apart, and of a flat one 3.5
+APART = 3.5  # standard deviations; the halves of one bell curve are 2.7 apart, and of a flat one 3.5
 CANDIDATES = 5  # how many of its nearest communities one may join
 SEED = 0
 
@@ -31,7 +31,9 @@ def communities(vectors: Vectors, incidents: NDArray[np.bool_]) -> list[list[int
     resolution = max(1, math.sqrt(len(vectors)) / 3)
     found = nx.community.louvain_communities(graph, resolution=resolution, threshold=1e-3, seed=SEED)
     groups = sorted(sorted(group) for group in found)
-    return _rejoined(vectors, groups)
+    lone_incidents = [group for group in groups if len(group) == 1 and incidents[group[0]]]
+    others = [group for group in groups if len(group) > 1 or not incidents[group[0]]]
+    return sorted([*lone_incidents, *_rejoined(vectors, others)])
 
 
 def _links(vectors: Vectors, incidents: NDArray[np.bool_]) -> dict[tuple[int, int], float]:
@@ -66,9 +68,20 @@ def _rejoined(vectors: Vectors, groups: list[list[int]]) -> list[list[int]]:
 
 def _overlap(one: Vectors, other: Vectors) -> bool:
     """Whether two groups form one hump on the line through their centres."""
-    line = one.mean(axis=0) - other.mean(axis=0)
-    spread = math.sqrt(np.average([np.var(one @ line), np.var(other @ line)], weights=[len(one), len(other)]))
-    return bool(line @ line <= APART * spread)
+    if min(len(one), len(other)) == 1:
+        return True  # one text has no spread, and it is near the other's centre
+    sides = _leanings(one, other), _leanings(other, one)
+    spread = math.sqrt(np.average([side.var() for side in sides], weights=[len(one), len(other)]))
+    return bool(sides[0].mean() + sides[1].mean() <= APART * spread)
+
+
+def _leanings(own: Vectors, other: Vectors) -> Vectors:
+    """How much nearer each text is to the rest of its group than to the other group.
+
+    A text is left out of its own centre, or in hundreds of dimensions any small group would look apart.
+    """
+    rest = (own.sum(axis=0) - own) / (len(own) - 1)
+    return np.asarray(np.square(own - other.mean(axis=0)).sum(axis=1) - np.square(own - rest).sum(axis=1))
 
 
 def _nearest(vectors: Vectors, count: int) -> tuple[Vectors, NDArray[np.intp]]:

@@ -23,6 +23,12 @@ TOPICS = {
 QUEUE = {f"{topic}-{n}": text for topic, texts in TOPICS.items() for n, text in enumerate(texts)}
 
 
+@pytest.fixture(autouse=True)
+def one_dagster_instance(tmp_path_factory, monkeypatch):
+    """Creating an instance takes longer than most of these tests."""
+    monkeypatch.setenv("DAGSTER_HOME", str(tmp_path_factory.getbasetemp() / "clustering-dagster"))
+
+
 def add(project, texts, source="thumbs_down", suite="support", days_ago=0):
     store, time = Store(project.path / ".evals"), TODAY - timedelta(days=days_ago)
     store.feedback.add(
@@ -139,7 +145,7 @@ def test_without_the_local_extra_the_cure_is_named(project, monkeypatch):
     project.configure(feedback={"embedding": "some/model"})
     add(project, QUEUE)
     outcome = project.cli("feedback", "cluster")
-    assert outcome.code == 2 and 'pip install "eval-assets[local]"' in outcome.err
+    assert outcome.code == 2 and "needs the `local` extra" in outcome.err
 
 
 @pytest.mark.parametrize("sizes", [[300] * 3, [8] * 60, [400, 40, 4, 1, 1], [1] * 30, [2]])
@@ -148,3 +154,10 @@ def test_the_number_of_topics_comes_from_the_data(sizes):
     centres, noise = (generator.normal(size=(rows, 384)) for rows in (len(sizes), len(topics)))
     found = communities(normalize(centres[topics] + 0.8 * noise), np.zeros(len(topics), dtype=bool))
     assert found == [np.flatnonzero(topics == topic).tolist() for topic in range(len(sizes))]
+
+
+def test_two_close_topics_with_a_valley_between_them_stay_apart():
+    generator, topics = np.random.default_rng(0), np.repeat([0, 1], 100)
+    centres = generator.normal(size=384) + 0.4 * generator.normal(size=(2, 384))  # cosine 0.86
+    vectors = normalize(centres[topics] + 0.5 * generator.normal(size=(200, 384)))
+    assert communities(vectors, np.zeros(200, dtype=bool)) == [list(range(100)), list(range(100, 200))]
