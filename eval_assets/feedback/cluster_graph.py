@@ -1,6 +1,7 @@
 """Groups of similar texts, with no count given: communities of a graph of nearest neighbours."""
 
 import math
+from collections import Counter
 
 import networkx as nx
 import numpy as np
@@ -17,6 +18,7 @@ SAME_TOPIC = 0.7  # between the centres of two communities
 
 APART = 3.5  # standard deviations; the halves of one bell curve are 2.7 apart, and of a flat one 3.5
 CANDIDATES = 5  # how many of its nearest communities one may join
+RUNS = 3
 SEED = 0
 
 
@@ -24,16 +26,29 @@ def communities(vectors: Vectors, incidents: NDArray[np.bool_]) -> list[list[int
     """Row numbers, each in one group. A text with no related neighbour is a group of its own."""
     if len(vectors) == 1:
         return [[0]]
-    graph = nx.Graph()
-    graph.add_nodes_from(range(len(vectors)))
-    graph.add_weighted_edges_from((*pair, weight) for pair, weight in _links(vectors, incidents).items())
-    # At a fixed resolution, modularity lumps more topics together the longer the queue is.
-    resolution = max(1, math.sqrt(len(vectors)) / 3)
-    found = nx.community.louvain_communities(graph, resolution=resolution, threshold=1e-3, seed=SEED)
-    groups = sorted(sorted(group) for group in found)
+    groups = _consensus(len(vectors), _links(vectors, incidents))
     lone_incidents = [group for group in groups if len(group) == 1 and incidents[group[0]]]
     others = [group for group in groups if len(group) > 1 or not incidents[group[0]]]
     return sorted([*lone_incidents, *_rejoined(vectors, others)])
+
+
+def _consensus(size: int, links: dict[tuple[int, int], float]) -> list[list[int]]:
+    """One run of Louvain owes much to its seed, so a last run sees only the links that most runs kept."""
+    votes: Counter[tuple[int, int]] = Counter()
+    for run in range(RUNS):
+        group_of = {row: group[0] for group in _louvain(size, links, SEED + run) for row in group}
+        votes.update(pair for pair in links if group_of[pair[0]] == group_of[pair[1]])
+    return _louvain(size, {pair: links[pair] for pair in links if votes[pair] * 2 > RUNS}, SEED)
+
+
+def _louvain(size: int, links: dict[tuple[int, int], float], seed: int) -> list[list[int]]:
+    graph = nx.Graph()
+    graph.add_nodes_from(range(size))
+    graph.add_weighted_edges_from((*pair, weight) for pair, weight in links.items())
+    # At a fixed resolution, modularity lumps more topics together the longer the queue is.
+    resolution = max(1, math.sqrt(size) / 3)
+    found = nx.community.louvain_communities(graph, resolution=resolution, threshold=1e-3, seed=seed)
+    return sorted(sorted(group) for group in found)
 
 
 def _links(vectors: Vectors, incidents: NDArray[np.bool_]) -> dict[tuple[int, int], float]:
