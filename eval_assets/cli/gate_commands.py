@@ -16,6 +16,9 @@ Markdown = Annotated[
     Path | None, typer.Option(help="Also write the report here, as Markdown.", dir_okay=False)
 ]
 Junit = Annotated[Path | None, typer.Option(help="Also write the report here, as JUnit XML.", dir_okay=False)]
+Html = Annotated[
+    Path | None, typer.Option(help="Also write the report here, as one HTML page.", dir_okay=False)
+]
 
 
 def gate(
@@ -23,13 +26,14 @@ def gate(
     base: Annotated[str | None, typer.Option(metavar="REF", help="Defaults to the default branch.")] = None,
     markdown: Markdown = None,
     junit: Junit = None,
+    html: Html = None,
     budget: Budget = None,
     as_json: AsJson = False,
 ) -> int:
     """Compare the working tree with its merge base. Exit code 0 passes, 1 blocks, 3 waits for a review."""
     from eval_assets.cli.sessions import materialize_all, open_session
 
-    files = {"markdown": markdown, "junit": junit}
+    files = {"markdown": markdown, "junit": junit, "html": html}
     with open_session(reports=[path for path in files.values() if path], budget=budget) as session:
         plans = session.plan_gates(suite, base)
         materialize_all(session, plans)
@@ -48,11 +52,22 @@ def report_gates(outcomes: Sequence["Outcome"], files: dict[str, Path | None], a
         if path := files[name]:
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_text(render(reports), encoding="utf-8")
+    if path := files["html"]:
+        _write_html(outcomes, path)
     if as_json:
         print_json({"suites": [outcome.to_json() for outcome in outcomes]})
     else:
         show(*(part for report in reports for part in (gate_report(report), "")))
     return EXIT_CODES[gravest([report.verdict for report in reports])]
+
+
+def _write_html(outcomes: Sequence["Outcome"], path: Path) -> None:
+    from eval_assets.cli.sessions import open_store
+    from eval_assets.web.static_report import gate_html
+
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with open_store() as store:
+        path.write_bytes(gate_html(outcomes, store))
 
 
 def power(

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from eval_assets.cli.gate_commands import Junit, Markdown, report_gates
+from eval_assets.cli.gate_commands import Html, Junit, Markdown, report_gates
 from eval_assets.cli.shared import AsJson, add_commands, new_group, show
 
 DataBranchName = Annotated[
@@ -17,6 +17,7 @@ def gate(
     data_branch: DataBranchName = DATA_BRANCH,
     markdown: Markdown = None,
     junit: Junit = None,
+    html: Html = None,
     as_json: AsJson = False,
 ) -> int:
     """Handle the job's event: gate a change, extend the trend, or take a review from a comment."""
@@ -24,7 +25,7 @@ def gate(
     from eval_assets.github.actions import Job
     from eval_assets.github.events import Event
 
-    event, files = Event.of_this_job(), {"markdown": markdown, "junit": junit}
+    event, files = Event.of_this_job(), {"markdown": markdown, "junit": junit, "html": html}
     with open_session(
         reports=[path for path in files.values() if path], default_branch=event.default_branch
     ) as session:

@@ -74,6 +74,9 @@ class Feedback:
         columns = (feedback.c.id, feedback.c.text_key, feedback.c.source)
         return self._database.rows(sa.select(*columns).where(feedback.c.suite == suite))
 
+    def suites(self) -> list[str]:
+        return sorted(row.suite for row in self._database.rows(sa.select(feedback.c.suite).distinct()))
+
     def set_aside(self, rows: Sequence[SetAside]) -> None:
         self._database.add(set_aside, [vars(row) for row in rows])
 

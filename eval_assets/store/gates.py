@@ -66,6 +66,9 @@ class Gates:
     def of(self, suite: str, limit: int | None = None) -> list[GateRecord]:
         return self._select(gates.c.suite == suite, limit=limit)
 
+    def suites(self) -> list[str]:
+        return sorted(row.suite for row in self._database.rows(sa.select(gates.c.suite).distinct()))
+
     def _select(self, *conditions: sa.ColumnElement[bool], limit: int | None = None) -> list[GateRecord]:
         """Newest first."""
         query = sa.select(*(gates.c[field.name] for field in fields(GateRecord))).where(*conditions)

@@ -1,0 +1,1 @@
+"""The workbench: pages over the store, and over the functions that the command line calls."""

@@ -1,0 +1,127 @@
+"""From clusters of complaints to golden cases."""
+
+from collections import Counter
+from threading import Lock
+from typing import Annotated, Any, Literal
+
+from fastapi import APIRouter, Form, HTTPException, Response
+
+from eval_assets.errors import InputError
+from eval_assets.feedback import promotion
+from eval_assets.feedback.clusters import clusters_of
+from eval_assets.feedback.curation import DEFERRED_DAYS, cluster_events, decide, event_named
+from eval_assets.feedback.states import STATES, states_of
+from eval_assets.reports.figures import counted
+from eval_assets.web.rendering import paged
+from eval_assets.web.workbench import LAUNCHING, Field, Visit, Visiting, explained
+
+PER_PAGE = 20
+PROMOTING = Lock()  # so that a form sent twice finds its case in the file
+router = APIRouter()
+
+
+@router.get("/curation")
+def ranking(visit: Visiting, show: Literal["open", "all"] = "open", page: int = 1) -> Response:
+    clusters, states = clusters_of(visit.store, visit.suite), states_of(visit.store, visit.suite)
+    rows = [(rank, c, sum(states[m] == "open" for m in c.members)) for rank, c in enumerate(clusters, 1)]
+    return visit.page(
+        "curation.html",
+        clusters=paged([row for row in rows if row[2] or show == "all"], page, PER_PAGE),
+        states=Counter(states.values()),
+        unclustered=len(states) - sum(cluster.size for cluster in clusters),
+        show=show,
+    )
+
+
+@router.post("/curation")
+def cluster_again(visit: Visiting) -> Response:
+    from eval_assets.defs.cluster_assets import materialize_clusters
+    from eval_assets.defs.instance import open_instance
+
+    with LAUNCHING, visit.session() as session, open_instance(session.store.path) as instance:
+        materialize_clusters(instance, session, session.project.only_suite(visit.suite))
+    found = counted(len(clusters_of(visit.store, visit.suite)), "cluster")
+    return visit.done(f"The queue now has {found}.", "/curation", suite=visit.suite)
+
+
+@router.get("/curation/{cluster_id}")
+def cluster(visit: Visiting, cluster_id: str, event: str = "", page: int = 1) -> Response:
+    return _cluster(visit, cluster_id, event, page, typed={})
+
+
+@router.post("/curation/{cluster_id}/promote")
+def promote(
+    visit: Visiting,
+    cluster_id: str,
+    event: Field,
+    by: Field = "",
+    expected: Field = "",
+    checks: Field = "",
+    variables: Field = "",
+    case_id: Field = "",
+    covers: Annotated[bool, Form()] = False,
+) -> Response:
+    answer = expected.replace("\r\n", "\n").strip()  # a browser sends every line break as CRLF
+    try:
+        reference = promotion.Reference.typed(
+            [answer] if answer else [], _lines(checks), _lines(variables), case_id.strip() or None
+        )
+        with PROMOTING, visit.session() as session:
+            chosen = event_named(visit.store, event, visit.suite)
+            others = cluster_events(visit.store, visit.suite, cluster_id) if covers else []
+            events = [chosen, *(other for other in others if other.id != chosen.id)]
+            done = promotion.promote(session.project, visit.store, events, reference, by)
+    except InputError as error:
+        typed = {"expected": expected, "checks": checks, "variables": variables, "case_id": case_id}
+        facts = {"typed": {**typed, "covers": covers}, "name": by, "problem": explained(error)[1]}
+        return _cluster(visit, cluster_id, event, 1, 400, **facts)
+    notice = " ".join([f"Added `{done.case.id}` to {done.file}. Commit it for review.", *done.warnings])
+    return visit.done(notice, "/curation", by=by, suite=visit.suite)
+
+
+@router.post("/curation/{cluster_id}/decide")
+def settle(
+    visit: Visiting,
+    cluster_id: str,
+    action: Annotated[Literal["dismiss", "defer", "reopen"], Form()],
+    by: Field = "",
+    reason: Field = "",
+    event: Field = "",
+) -> Response:
+    """On one event, or with none named, on the cluster's open ones."""
+    store, suite = visit.store, visit.suite
+    events = [event_named(store, event, suite)] if event else cluster_events(store, suite, cluster_id)
+    decide(store, events, action, by, reason)
+    notice = f"{counted(len(events), 'event')} now {STATES[action]}."
+    return visit.done(notice, f"/curation/{cluster_id}" if event else "/curation", by=by, suite=suite)
+
+
+def _cluster(
+    visit: Visit, cluster_id: str, event: str, page: int, status: int = 200, **facts: Any
+) -> Response:
+    store, suite = visit.store, visit.suite
+    found = next((each for each in clusters_of(store, suite) if each.id == cluster_id), None)
+    if found is None:
+        raise HTTPException(404, "There is no such cluster. The queue may have been clustered again.")
+    states, members = states_of(store, suite), paged(found.members, page, PER_PAGE)
+    undecided = [name for name in found.members if states[name] == "open"]
+    if event not in found.members:
+        event = (
+            found.lead.id if found.lead and found.lead.id in undecided else (undecided or found.members)[0]
+        )
+    return visit.page(
+        "cluster.html",
+        status,
+        cluster=found,
+        members=members,
+        events={each.id: each for each in store.feedback.find({event, *members.rows}, suite)},
+        chosen=event,
+        states=states,
+        open_count=len(undecided),
+        deferred_days=DEFERRED_DAYS,
+        **facts,
+    )
+
+
+def _lines(text: str) -> list[str]:
+    return [line for line in text.splitlines() if line.strip()]

@@ -1,0 +1,72 @@
+"""Labelling answers, with nothing on the page of what the judge said."""
+
+import sys
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import islice
+from threading import Lock
+from typing import Annotated
+
+from fastapi import APIRouter, Form, Query, Response
+
+from eval_assets.config.yardsticks import read_yardstick
+from eval_assets.errors import InputError
+from eval_assets.feedback.curation import curator
+from eval_assets.hashing import digest
+from eval_assets.judge.labels import Choice, Label
+from eval_assets.judge.picking import LabelFile, pick
+from eval_assets.web.workbench import Field, Visit, Visiting, explained
+
+CHOICES: dict[int, dict[str, Choice]] = {
+    1: {"pass": "pass", "fail": "fail"},
+    2: {"1": 1, "2": 2},
+}  # by answers
+WRITING = Lock()  # two opposite labels of one person would make the file unreadable
+router = APIRouter()
+
+
+@router.get("/labels")
+def next_answer(visit: Visiting, skip: Annotated[int, Query(ge=0, le=10**6)] = 0) -> Response:
+    try:
+        with visit.session() as session:
+            suite = session.project.only_suite(visit.suite or None)
+            file = LabelFile(session.project, suite)
+            rubric = read_yardstick(session.project, suite).yardstick.rubric
+        known, label = file.read(), next(islice(_unlabelled(visit, file), skip, None), None)
+    except InputError as error:
+        return visit.page("labels.html", obstacle=explained(error)[1])
+    facts = {"file": file, "known": known, "rubric": rubric, "label": label, "skip": skip}
+    return visit.page("labels.html", 200, obstacle=None, shown=label and _as_shown(label), **facts)
+
+
+@router.post("/labels/name")
+def introduce(visit: Visiting, by: Field = "") -> Response:
+    return visit.done("", "/labels", by=curator(by), suite=visit.suite)
+
+
+@router.post("/labels")
+def add(
+    visit: Visiting, shown: Field, choice: Field, by: Field = "", skip: Annotated[int, Form()] = 0
+) -> Response:
+    with WRITING, visit.session() as session:
+        file = LabelFile(session.project, session.project.only_suite(visit.suite))
+        same = (each for each in _unlabelled(visit, file) if shown.startswith(each.key))
+        label = next((each for each in same if _as_shown(each) == shown), None)
+        if label is None:
+            notice = "Nothing was added: that answer has a label already, or is no longer on offer."
+        elif chosen := CHOICES[len(label.answers)].get(choice):
+            file.add([replace(label, label=chosen, by=curator(by), source="human")])
+            notice = f"Added `{chosen}` to the end of {file.name}."
+        else:
+            raise InputError(f"The label is {' or '.join(CHOICES[len(label.answers)])}.")
+    return visit.done(notice, "/labels", suite=visit.suite, skip=skip)
+
+
+def _unlabelled(visit: Visit, file: LabelFile) -> Iterator[Label]:
+    yield from file.read().pending
+    yield from visit.engine.loop.wait(pick(visit.engine, visit.suite, file, sys.maxsize))
+
+
+def _as_shown(label: Label) -> str:
+    """With the order of a pair, which the key leaves out and the label depends on."""
+    return f"{label.key}-{digest([answer.text for answer in label.answers])}"

@@ -1,0 +1,54 @@
+"""The changes that wait for a person."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Form, Response
+
+from eval_assets.errors import EvalAssetsError
+from eval_assets.gate.reviews import report_of, unsettled
+from eval_assets.github.reviewing import give_review
+from eval_assets.store.gates import Decision
+from eval_assets.web.rendering import paged
+from eval_assets.web.workbench import Field, Visit, Visiting, explained
+
+GATES_PER_PAGE = 10
+ROWS_SHOWN = 20
+router = APIRouter()
+
+
+@router.get("/reviews")
+def queue(visit: Visiting, page: int = 1) -> Response:
+    return _queue(visit, page)
+
+
+@router.post("/reviews")
+def review(
+    visit: Visiting, gate: Field, decision: Annotated[Decision, Form()], by: Field = "", reason: Field = ""
+) -> Response:
+    try:
+        _, line = give_review(visit.store, gate, decision, by, reason)
+    except EvalAssetsError as error:
+        status, problem = explained(error)
+        return _queue(visit, 1, status, problem, {gate: reason})
+    return visit.done(line, "/reviews", by=by)
+
+
+def _queue(
+    visit: Visit,
+    page: int,
+    status: int = 200,
+    problem: str | None = None,
+    typed: dict[str, str] | None = None,
+) -> Response:
+    held = unsettled(visit.store)
+    gates = paged([gate for gate in held if gate.verdict == "review"], page, GATES_PER_PAGE)
+    return visit.page(
+        "reviews.html",
+        status,
+        gates=gates,
+        reports={gate.gate_id: report_of(visit.store, gate.gate_id) for gate in gates.rows},
+        stopped=[gate for gate in held if gate.verdict != "review"][:ROWS_SHOWN],
+        log=visit.store.reviews.of()[::-1][:ROWS_SHOWN],
+        problem=problem,
+        typed=typed or {},
+    )

@@ -1,0 +1,63 @@
+"""The list of runs, and one run beside another."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Depends, HTTPException, Response
+
+from eval_assets.errors import InputError
+from eval_assets.gate.history import history_of
+from eval_assets.judge.calibration import stored_calibration
+from eval_assets.reports.case_pairs import filtered, paired, status_counts
+from eval_assets.reports.csv_exports import cases_csv
+from eval_assets.reports.run_view import RunView, view_of
+from eval_assets.web.rendering import paged
+from eval_assets.web.workbench import Visiting, download
+
+RUNS_PER_PAGE = 50
+CASES_PER_PAGE = 25
+RUNS_SUGGESTED = 50
+router = APIRouter()
+
+
+def _view(visit: Visiting, run_id: str, gate: str = "", against: str = "") -> RunView:
+    try:
+        return view_of(visit.engine, run_id, gate, against)
+    except InputError as error:
+        raise HTTPException(404, str(error)) from None
+
+
+Viewed = Annotated[RunView, Depends(_view)]
+
+
+@router.get("/runs")
+def runs(visit: Visiting, page: int = 1) -> Response:
+    return visit.page(
+        "runs.html",
+        entries=paged(history_of(visit.store, visit.suite, None), page, RUNS_PER_PAGE),
+        gates={gate.run_id: gate for gate in reversed(visit.store.gates.of(visit.suite))},
+    )
+
+
+@router.get("/runs/{run_id}")
+def run(
+    visit: Visiting, view: Viewed, bucket: str = "", status: str = "", q: str = "", page: int = 1
+) -> Response:
+    pairs = filtered(paired(view.run, view.base), bucket, text=q) if view.run else []
+    return visit.page(
+        "run.html",
+        view=view,
+        suite=view.suite,
+        counts={"": len(pairs), **status_counts(pairs)},
+        pairs=paged(filtered(pairs, status=status), page, CASES_PER_PAGE),
+        others=[r for r in visit.store.runs(view.suite, RUNS_SUGGESTED) if r.run_id != view.run_id],
+        calibration=view.record and stored_calibration(visit.store.facts, view.suite, view.record.versions),
+    )
+
+
+@router.get("/runs/{run_id}/cases.csv")
+def cases(view: Viewed, bucket: str = "", status: str = "", q: str = "") -> Response:
+    if view.run is None:
+        raise HTTPException(404, "This store has no cases of this run.")
+    return download(
+        f"cases-{view.run_id}", cases_csv(filtered(paired(view.run, view.base), bucket, status, q))
+    )

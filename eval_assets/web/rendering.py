@@ -1,0 +1,90 @@
+"""Templates, in which every value is escaped."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from math import ceil
+from typing import TYPE_CHECKING, Any
+from urllib.parse import quote, urlencode
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+
+from eval_assets.golden.cases import message_text
+from eval_assets.reports import cost_text, figures, gate_text, judge_text
+from eval_assets.reports.differences import marked_words
+
+if TYPE_CHECKING:
+    from fastapi import Response
+
+
+@dataclass(frozen=True)
+class Paged:
+    rows: Sequence[Any]
+    number: int
+    pages: int
+    start: int
+    total: int
+
+
+def paged(rows: Sequence[Any], number: int, size: int) -> Paged:
+    pages = max(1, ceil(len(rows) / size))
+    number = min(max(number, 1), pages)
+    start = (number - 1) * size
+    return Paged(rows[start : start + size], number, pages, start, len(rows))
+
+
+def link(path: str, **query: object) -> str:
+    given = {name: value for name, value in query.items() if value}
+    return quote(path) + (f"?{urlencode(given)}" if given else "")
+
+
+def render(template: str, **facts: Any) -> bytes:
+    # A model may write half of a surrogate pair, which UTF-8 cannot hold.
+    return TEMPLATES.get_template(template).render(facts).encode(errors="replace")
+
+
+def html(template: str, status: int, **facts: Any) -> "Response":
+    from fastapi.responses import HTMLResponse  # the static report needs no server
+
+    return HTMLResponse(render(template, **facts), status)
+
+
+def _prose(text: str) -> Markup:
+    """A message, with what it has in backticks set as code."""
+    parts = text.split("`") if text.count("`") % 2 == 0 else [text]
+    return Markup().join(Markup("<code>{}</code>").format(p) if n % 2 else p for n, p in enumerate(parts))
+
+
+def _when(time: datetime) -> str:
+    return f"{time:%Y-%m-%d %H:%M}"
+
+
+TEMPLATES = Environment(
+    loader=PackageLoader("eval_assets.web"),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+TEMPLATES.policies["json.dumps_kwargs"] = {"ensure_ascii": False}
+TEMPLATES.filters.update(
+    points=figures.points,
+    signed=figures.signed_points,
+    money=figures.money,
+    counted=figures.counted,
+    snippet=figures.snippet,
+    percent=judge_text.percent,
+    number="{:,}".format,
+    message_text=message_text,
+    prose=_prose,
+    when=_when,
+)
+TEMPLATES.globals.update(
+    link=link,
+    marked_words=marked_words,
+    gate_text=gate_text,
+    judge_text=judge_text,
+    cost_text=cost_text,
+    bill_lines=figures.bill_lines,
+)

@@ -1,0 +1,19 @@
+// A key presses the control that names it, unless it is held down or typed into a field.
+addEventListener("keydown", (event) => {
+  if (event.repeat || event.ctrlKey || event.metaKey || event.altKey) return;
+  if (event.target.closest("input, textarea, select")) return;
+  const controls = [...document.querySelectorAll("[aria-keyshortcuts]")];
+  controls.find((control) => control.getAttribute("aria-keyshortcuts") === event.key.toLowerCase())?.click();
+});
+
+// A form that changes something is sent once, and a slow one says what it is doing.
+addEventListener("submit", (event) => {
+  const { target: form, submitter } = event;
+  if (form.method !== "post") return;
+  if (form.ariaBusy) return event.preventDefault();
+  form.ariaBusy = "true";
+  if (submitter?.dataset.busy) submitter.textContent = submitter.dataset.busy;
+});
+
+// Going back restores a page as it was left: busy, and out of date.
+addEventListener("pageshow", (event) => event.persisted && location.reload());

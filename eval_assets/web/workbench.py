@@ -1,0 +1,122 @@
+"""What a page has at hand: the store, the project as it is now, and the visitor."""
+
+from collections import OrderedDict
+from functools import cached_property
+from threading import Lock
+from typing import Annotated, Any
+from urllib.parse import quote, unquote, urlencode
+
+from fastapi import Depends, Form, HTTPException, Request, Response
+from fastapi.responses import RedirectResponse
+
+from eval_assets.config.environment import Secrets
+from eval_assets.config.locations import find_root
+from eval_assets.errors import EvalAssetsError, InputError
+from eval_assets.gate.reviews import waiting
+from eval_assets.reports.figures import snippet
+from eval_assets.runs.engine import Engine
+from eval_assets.runs.run import Run
+from eval_assets.session import Session
+from eval_assets.store.run_records import RunRecord
+from eval_assets.store.store import Store
+from eval_assets.web.rendering import html, link
+
+RUNS_RECALLED = 16
+NAME_COOKIE, NOTICE_COOKIE = "eval_assets_name", "eval_assets_notice"
+LAUNCHING = Lock()  # Dagster runs one job at a time in a process
+YEAR = 365 * 24 * 3600
+
+
+class RecallingEngine(Engine):
+    """A complete run never changes, so the latest few are derived only once."""
+
+    def __init__(self, store: Store) -> None:
+        super().__init__(store)
+        self._recalled: OrderedDict[str, Run] = OrderedDict()  # used only on the engine's own thread
+
+    async def replay(self, record: RunRecord) -> Run:
+        run = self._recalled.pop(record.run_id, None) or await super().replay(record)
+        if run.score is not None:
+            self._recalled[run.run_id] = run
+            if len(self._recalled) > RUNS_RECALLED:
+                self._recalled.popitem(last=False)
+        return run
+
+
+class Visit:
+    """One request."""
+
+    def __init__(self, request: Request) -> None:
+        self._request = request
+        self.engine: Engine = request.app.state.engine
+        self.store = self.engine.store
+        self.name = unquote(request.cookies.get(NAME_COOKIE, ""))
+
+    def session(self) -> Session:
+        """A new one, since the project's files change while the server runs."""
+        return Session(find_root(), store_folder=self.store.path)
+
+    @cached_property
+    def suites(self) -> list[str]:
+        """Those of the project first, in its order."""
+        try:
+            with self.session() as session:
+                configured = list(session.project.config.suites)
+        except EvalAssetsError:
+            configured = []  # the pages that need the project say what is wrong with it
+        stored = [*self.store.run_records.suites(), *self.store.gates.suites(), *self.store.feedback.suites()]
+        return list(dict.fromkeys([*configured, *stored]))
+
+    @property
+    def suite(self) -> str:
+        """The one in the address, or else the first. Empty while there is none."""
+        chosen = self._request.query_params.get("suite")
+        if chosen and chosen not in self.suites:
+            raise HTTPException(404, f'There is no suite "{snippet(chosen)}".')
+        return chosen or next(iter(self.suites), "")
+
+    def page(self, template: str, status: int = 200, **facts: Any) -> Response:
+        request, query = self._request, dict(self._request.query_params)
+
+        def here(**changes: object) -> str:
+            kept = {**query, "page": None, **changes}
+            return "?" + urlencode({name: value for name, value in kept.items() if value not in (None, "")})
+
+        frame = {
+            "suite": query["suite"] if query.get("suite") in self.suites else next(iter(self.suites), ""),
+            "suites": self.suites,
+            "waiting_count": len(waiting(self.store)),
+            "form_key": request.app.state.access.form_key,
+            "name": self.name,
+            "notice": unquote(request.cookies.get(NOTICE_COOKIE, "")),
+            "problem": None,
+            "query": query,
+            "here": here,
+        }
+        response = html(template, status, **(frame | facts))
+        if frame["notice"]:
+            response.delete_cookie(NOTICE_COOKIE)
+        return response
+
+    def done(self, notice: str, path: str, *, by: str = "", **query: object) -> Response:
+        """After a form: go to a page that says what happened, and remember who did it."""
+        response = RedirectResponse(link(path, **query), 303)
+        if notice:
+            response.set_cookie(NOTICE_COOKIE, quote(snippet(notice, 400), safe=""), 60, httponly=True)
+        if by.strip():
+            response.set_cookie(NAME_COOKIE, quote(snippet(by, 100), safe=""), YEAR, httponly=True)
+        return response
+
+
+def explained(error: Exception) -> tuple[int, str]:
+    """The status, and a message with no secret in it."""
+    return 400 if isinstance(error, InputError) else 500, Secrets().scrub(str(error))
+
+
+def download(name: str, table: bytes) -> Response:
+    headers = {"Content-Disposition": f'attachment; filename="{name}.csv"'}
+    return Response(table, media_type="text/csv", headers=headers)
+
+
+Visiting = Annotated[Visit, Depends()]
+Field = Annotated[str, Form()]

@@ -1,0 +1,108 @@
+import re
+import shutil
+import signal
+import socket
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+import requests
+import uvicorn
+from playwright.sync_api import sync_playwright
+
+from eval_assets.cli.sessions import open_store
+from eval_assets.web.access import Access
+from eval_assets.web.app import create_app
+from eval_assets.web.workbench import RecallingEngine
+
+QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--no-first-run"]
+
+
+class Workbench:
+    """A client that keeps its cookies."""
+
+    def __init__(self, url):
+        self.url, self.http = url, requests.Session()
+        self.http.trust_env = False
+
+    def get(self, path, status=200, **options):
+        return self._sent("GET", path, status, **options)
+
+    def post(self, path, fields, status=200, **options):
+        return self._sent("POST", path, status, data=fields, **options)
+
+    def submit(self, page, path, status=200, **fields):
+        """Send a form with the hidden fields that `page` has."""
+        hidden = re.findall(r'type="hidden" name="(\w+)" value="([^"]*)"', self.get(page).text)
+        return self.post(path, {**dict(hidden), **fields}, status)
+
+    def cases(self, path):
+        return re.findall(r'<h3 class="id">(.*?)</h3>', self.get(path).text)
+
+    def _sent(self, method, path, status, **options):
+        response = self.http.request(method, self.url + path, timeout=60, **options)
+        assert response.status_code == status, response.text
+        return response
+
+
+@pytest.fixture
+def workbench(project):
+    """Served from this process, which has imported Dagster already."""
+    with (
+        open_store() as store,
+        RecallingEngine(store) as engine,
+        socket.create_server(("127.0.0.1", 0)) as listener,
+    ):
+        app = create_app(engine, Access("127.0.0.1", None))
+        server = uvicorn.Server(uvicorn.Config(app, log_config=None, ws="none"))
+        thread = threading.Thread(target=server.run, args=[[listener]])
+        thread.start()
+        yield Workbench(f"http://127.0.0.1:{listener.getsockname()[1]}")
+        server.should_exit = True
+        thread.join()
+
+
+@pytest.fixture
+def ui_command(project):
+    """Starts `eval-assets ui` in a process of its own, which must end cleanly at Ctrl+C."""
+    processes = []
+
+    def start():
+        processes.append(process := project.start("ui", "--port", 0))
+        line = process.stdout.readline()
+        assert line, process.stderr.read()
+        return Workbench(re.search(r"http://\S+", line)[0])
+
+    yield start
+    for process in processes:
+        process.send_signal(signal.SIGINT)
+        _, errors = process.communicate(timeout=20)
+        assert (process.returncode, "Traceback" in errors) == (0, False), errors
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if not (chromium := shutil.which("chromium")):
+        pytest.skip("chromium is not on PATH")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium, args=QUIET)
+
+
+@pytest.fixture
+def page(browser, project, workbench):
+    """A tab that must log no error, and ask only one origin."""
+    cli = project.cli
+
+    def off_this_thread(*arguments):  # Playwright's event loop runs on this one, and Dagster needs its own
+        with ThreadPoolExecutor(1) as pool:
+            return pool.submit(cli, *arguments).result()
+
+    project.cli = off_this_thread
+    page, faults, origins = browser.new_page(), [], set()
+    page.on("console", lambda message: message.type == "error" and faults.append(message.text))
+    page.on("pageerror", lambda error: faults.append(str(error)))
+    page.on("request", lambda request: origins.add(request.url.split("/")[2]))
+    yield page
+    page.close()
+    assert faults == []
+    assert origins == {workbench.url.split("/")[2]}

@@ -1,0 +1,120 @@
+import csv
+import io
+import json
+import re
+import sqlite3
+
+from hypothesis import given
+from hypothesis import strategies as st
+
+from eval_assets.reports.differences import marked_words
+from eval_assets_tests.support.judges import LABELS, judged_by, pairwise, with_labels
+from eval_assets_tests.support.project import GOLDEN, cases
+
+PAGES = ["/", "/trend", "/runs", "/reviews", "/curation", "/labels", "/calibration", "/costs"]
+
+
+def table(response):
+    return list(csv.DictReader(io.StringIO(response.content.decode("utf-8-sig"))))
+
+
+def series(response):
+    return json.loads(re.search(r"data-series='(.*?)'", response.text)[1])
+
+
+def test_pages_follow_the_store_from_empty_to_a_gate_and_need_no_project(project, workbench):
+    for path in PAGES:
+        assert 'class="card empty"' in workbench.get(path).text
+    assert "eval-assets history" in workbench.get("/runs/0123456789", 404).text
+    workbench.get("/trend?suite=other", 404)
+    workbench.get("/costs?days=soon", 400)
+
+    edge = [{**case, "input": "=1+" + case["input"]} for case in cases(range(30, 40), bucket="edge")]
+    project.start_from([*cases(30), *edge], "Be helpful. break 0-1", team="@desk")
+    project.prompt("Be helpful. break 20-32")
+    gate = project.gate()
+    run = f"/runs/{gate['run_id']}"
+    text = workbench.get(run).text
+    assert "Blocked" in text and f"eval-assets replay {gate['run_id']}" in text
+    assert "Be helpful. break <ins>20</ins>-<ins>32</ins>" in text
+    assert "<del>It is item 20</del>." in text
+    assert workbench.cases(run)[:13] == [*(f"c{n}" for n in range(20, 32)), "c0"]
+    assert len({*workbench.cases(run), *workbench.cases(run + "?page=2")}) == 40
+    assert workbench.cases(run + "?bucket=edge&status=fail") == ["c30", "c31"]
+    assert workbench.cases(run + "?q=ITEM+17") == ["c17"]
+    assert workbench.cases(f"/runs/{gate['base_run_id']}?against={gate['run_id']}&status=worse") == ["c0"]
+    exported = table(workbench.get(run + "/cases.csv?bucket=edge&status=worse"))
+    assert [(row["input"], row["base_output"]) for row in exported] == [
+        (f"'=1+question {n}", f"It is item {n}.") for n in (30, 31)
+    ]
+
+    billed = project.cli("cost", "--json").json
+    assert [(row["team"], float(row["spent"])) for row in table(workbench.get("/costs.csv"))] == [
+        ("'@desk", run["spent"]) for run in billed["runs"]
+    ]
+    assert sum(series(workbench.get("/costs"))["stacks"]["@desk"]) == billed["teams"][0]["spent"]
+
+    project.approve(gate)
+    project.merge()
+    project.switch("main")
+    project.run()
+    trend = series(workbench.get("/trend"))
+    assert (trend["scores"], trend["baselines"]) == ([97.5, 70], [97.5, 70])
+    assert (trend["marks"], trend["buckets"]["edge"]) == ([[], ["approved drop"]], [100, 80])
+
+    project.write("evals.yaml", "suites: [")
+    assert "evals.yaml, line" in workbench.get("/labels").text
+    (project.path / "evals.yaml").unlink()
+    assert all(workbench.get(path).ok for path in PAGES)
+    assert "70.0" in workbench.get("/").text
+
+    # As in a store that has only what the data branch shares.
+    ledger = sqlite3.connect(project.path / ".evals/ledger.sqlite", isolation_level=None)
+    for lost in (gate["base_run_id"], gate["run_id"]):
+        ledger.execute("delete from eval_runs where run_id = ?", [lost])
+        assert workbench.cases(run)[:1] == ["c20"]
+        assert "stored report" in workbench.get(run).text
+    ledger.close()
+
+
+def test_a_pair_is_labelled_once_in_the_order_shown_and_blank_rows_come_first(project, workbench):
+    project.server.reply = judged_by(pairwise(len))
+    blank = {"input": "left blank", "output_1": "Zebra", "output_2": "Ant", "label": None}
+    with_labels(project, [blank], mode="pairwise")
+    project.start_from(cases(3))
+    project.prompt("insult 0-3")
+    project.gate()
+    workbench.submit("/labels", "/labels/name", by="labeller")
+    shown = re.search(r'name="shown" value="(.*?)"', workbench.get("/labels").text)[1]
+    workbench.submit("/labels", "/labels", 400, choice="pass")
+    workbench.submit("/labels", "/labels", choice="2")
+    assert "Nothing was added" in workbench.submit("/labels", "/labels", choice="1", shown=shown).text
+    answers = re.findall(r'dir="auto">(It is item.*?)<', workbench.get("/labels").text)
+    workbench.submit("/labels", "/labels", choice="1")
+    added = [json.loads(line) for line in project.read(LABELS).splitlines()[1:]]
+    assert [[row["output_1"], row["output_2"], row["label"]] for row in added] == [
+        ["Zebra", "Ant", 2],
+        [*answers, 1],
+    ]
+
+
+def test_a_refused_promotion_keeps_what_was_typed_and_a_dismissal_can_be_undone(project, workbench):
+    events = [{"id": f"f{n}", "input": "Where is my refund?", "output": "No idea."} for n in range(3)]
+    project.cli("feedback", "add", project.write_jsonl("../events.jsonl", events))
+    golden = project.read(GOLDEN)
+    cluster = re.search(r"/curation/[\w-]+", workbench.submit("/curation", "/curation").text)[0]
+    refused = workbench.submit(cluster, f"{cluster}/promote", 400, by="curator", expected="No idea.")
+    assert "drew the complaint" in refused.text and ">No idea.</textarea>" in refused.text
+    assert project.read(GOLDEN) == golden
+    dismissed = workbench.submit(cluster, f"{cluster}/decide", by="curator", action="dismiss", event="")
+    assert "3 events now dismissed" in dismissed.text and cluster not in dismissed.text
+    workbench.submit(cluster, f"{cluster}/decide", by="curator", action="reopen")
+    assert "<b>1</b> of 3" in workbench.get("/curation").text
+
+
+@given(*[st.text("ab 語.\n\u0301_", max_size=30)] * 2)
+def test_marking_differences_loses_no_text_and_leaves_the_same_words_on_both_sides(before, after):
+    sides = marked_words(before, after)
+    assert ["".join(text for text, _ in side) for side in sides] == [before, after]
+    old, new = ("".join(text for text, is_marked in side if not is_marked) for side in sides)
+    assert "".join(old.split()) == "".join(new.split())
