@@ -1,15 +1,18 @@
 """Groups of similar texts, with no count given: communities of a graph of nearest neighbours."""
 
 import math
-from collections import Counter
+from typing import Any
 
-import networkx as nx
 import numpy as np
 from numpy.typing import NDArray
+from scipy.sparse import csr_matrix
 from sklearn.neighbors import NearestNeighbors
 from sklearn.preprocessing import normalize
+from sknetwork.clustering import Louvain
 
 from eval_assets.feedback.cluster_vectors import Vectors
+
+Links = Any  # a symmetric sparse matrix of weights
 
 # Cosines. docs/clustering.md says on which data these were chosen.
 RELATED = 0.35  # below it, two texts have no link
@@ -18,7 +21,7 @@ SAME_TOPIC = 0.7  # between the centres of two communities
 
 APART = 3.5  # standard deviations; the halves of one bell curve are 2.7 apart, and of a flat one 3.5
 CANDIDATES = 5  # how many of its nearest communities one may join
-RUNS = 3
+RUNS = 15
 SEED = 0
 
 
@@ -26,41 +29,49 @@ def communities(vectors: Vectors, incidents: NDArray[np.bool_]) -> list[list[int
     """Row numbers, each in one group. A text with no related neighbour is a group of its own."""
     if len(vectors) == 1:
         return [[0]]
-    groups = _consensus(len(vectors), _links(vectors, incidents))
+    groups = _consensus(_links(vectors, incidents))
     lone_incidents = [group for group in groups if len(group) == 1 and incidents[group[0]]]
     others = [group for group in groups if len(group) > 1 or not incidents[group[0]]]
     return sorted([*lone_incidents, *_rejoined(vectors, others)])
 
 
-def _consensus(size: int, links: dict[tuple[int, int], float]) -> list[list[int]]:
+def _consensus(links: Links) -> list[list[int]]:
     """One run of Louvain owes much to its seed, so a last run sees only the links that most runs kept."""
-    votes: Counter[tuple[int, int]] = Counter()
-    for run in range(RUNS):
-        group_of = {row: group[0] for group in _louvain(size, links, SEED + run) for row in group}
-        votes.update(pair for pair in links if group_of[pair[0]] == group_of[pair[1]])
-    return _louvain(size, {pair: links[pair] for pair in links if votes[pair] * 2 > RUNS}, SEED)
+    rows, columns = links.nonzero()
+    runs = [_louvain(links, SEED + run) for run in range(RUNS)]
+    kept = sum(labels[rows] == labels[columns] for labels in runs) * 2 > RUNS
+    agreed = csr_matrix((links.data[kept], (rows[kept], columns[kept])), shape=links.shape)
+    groups: dict[int, list[int]] = {}
+    for row, label in enumerate(_louvain(agreed, SEED).tolist()):
+        groups.setdefault(label, []).append(row)
+    return list(groups.values())
 
 
-def _louvain(size: int, links: dict[tuple[int, int], float], seed: int) -> list[list[int]]:
-    graph = nx.Graph()
-    graph.add_nodes_from(range(size))
-    graph.add_weighted_edges_from((*pair, weight) for pair, weight in links.items())
+def _louvain(links: Links, seed: int) -> NDArray[np.intp]:
+    size = links.shape[0]
+    if not links.nnz:
+        return np.arange(size)
     # At a fixed resolution, modularity lumps more topics together the longer the queue is.
     resolution = max(1, math.sqrt(size) / 3)
-    found = nx.community.louvain_communities(graph, resolution=resolution, threshold=1e-3, seed=seed)
-    return sorted(sorted(group) for group in found)
+    louvain = Louvain(
+        resolution,
+        "newman",
+        shuffle_nodes=True,
+        return_probs=False,
+        return_aggregate=False,
+        random_state=seed,
+    )
+    return np.asarray(louvain.fit_predict(links))
 
 
-def _links(vectors: Vectors, incidents: NDArray[np.bool_]) -> dict[tuple[int, int], float]:
+def _links(vectors: Vectors, incidents: NDArray[np.bool_]) -> Links:
     """A link that both texts chose counts twice."""
     count = min(len(vectors) - 1, round(1.5 * math.log2(len(vectors))))
     cosines, neighbours = _nearest(vectors, count)
-    floors = np.where(incidents[:, None] | incidents[neighbours], RELATED_TO_INCIDENT, RELATED)
-    links: dict[tuple[int, int], float] = {}
-    for row, column in np.argwhere(cosines > floors).tolist():
-        low, high = sorted((row, int(neighbours[row, column])))
-        links[low, high] = links.get((low, high), 0) + float(cosines[row, column] - RELATED)
-    return links
+    linked = cosines > np.where(incidents[:, None] | incidents[neighbours], RELATED_TO_INCIDENT, RELATED)
+    ends = (linked.nonzero()[0], neighbours[linked])
+    chosen = csr_matrix((cosines[linked] - RELATED, ends), shape=(len(vectors), len(vectors)))
+    return chosen + chosen.T
 
 
 def _rejoined(vectors: Vectors, groups: list[list[int]]) -> list[list[int]]:
