@@ -1,3 +1,3 @@
-from eval_assets.cli import main
+from eval_assets.cli import process_main
 
-main()
+process_main()

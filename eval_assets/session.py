@@ -1,6 +1,7 @@
 """One command's work on a project. The assets are thin steps over these methods."""
 
 from collections.abc import Awaitable, Callable, Collection, Iterator
+from concurrent.futures import Future
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from functools import cached_property
@@ -56,7 +57,8 @@ class Session:
         self._runs: dict[str, Run] = {}
         self._calibrations: dict[str, Calibration | None] = {}
         self._gates: dict[str, Gate] = {}
-        self._outcomes: dict[str, Outcome] = {}
+        self._evaluations: dict[str, Future[Run]] = {}
+        self._outcomes: dict[str, Future[Outcome]] = {}
 
     def __enter__(self) -> Self:
         return self
@@ -148,14 +150,21 @@ class Session:
             self._suites[plan.key] = live if live and live.versions == plan.versions else stored
         return self._suites[plan.key]
 
+    def get_under_way(self, plan: Plan) -> None:
+        """Begin a plan's calls, and return at the first result: what comes next can load while they wait."""
+        if plan.only_calibrates:
+            return
+        work = self._gating(plan) if plan.base else self._evaluating(plan)
+        work.add_done_callback(lambda _: self.engine.under_way.set())
+        self.engine.under_way.wait()
+
     def measure(self, plan: Plan) -> Run | None:
         """Make the calls that the plan lacks. None for a gate that has nothing to measure."""
         if plan.base:
             return self.outcome(plan).run
-        suite = self.suite(plan)
-        if suite.subject.access.workspace is None:
+        if self.suite(plan).subject.access.workspace is None:
             return self.recorded(plan, GONE)
-        self._runs[plan.key] = self._wait(lambda: self.engine.evaluate(self._served(suite), plan.sample))
+        self._runs[plan.key] = self._evaluating(plan).result()
         return self._runs[plan.key]
 
     def calibration(self, plan: Plan) -> Calibration | None:
@@ -210,9 +219,7 @@ class Session:
         return self._gates[plan.key]
 
     def outcome(self, plan: Plan) -> "Outcome":
-        if plan.key not in self._outcomes:
-            self._outcomes[plan.key] = self.engine.loop.wait(self.gate(plan).conduct())
-        return self._outcomes[plan.key]
+        return self._gating(plan).result()
 
     def pin(self, run: Run) -> None:
         pin(self.engine, self.branches, self.project, run)
@@ -224,6 +231,18 @@ class Session:
         if previous is None:
             return run
         return replace(run, moved=run.moved_since(self.engine.loop.wait(self.engine.replay(previous))))
+
+    def _evaluating(self, plan: Plan) -> Future[Run]:
+        if plan.key not in self._evaluations:
+            suite = self.suite(plan)
+            work = again_if_swapped(lambda: self.engine.evaluate(self._served(suite), plan.sample))
+            self._evaluations[plan.key] = self.engine.loop.start(work)
+        return self._evaluations[plan.key]
+
+    def _gating(self, plan: Plan) -> "Future[Outcome]":
+        if plan.key not in self._outcomes:
+            self._outcomes[plan.key] = self.engine.loop.start(self.gate(plan).conduct())
+        return self._outcomes[plan.key]
 
     def _read(self, name: str) -> Suite:
         suite = read_suite(self.project, name)  # before the store opens, so that a bad project makes none

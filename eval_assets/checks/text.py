@@ -25,8 +25,8 @@ CaseSensitive = Annotated[bool, Field(description="Tell capital letters from sma
 WholeWords = Annotated[bool, Field(description='Do not find "valid" in "invalid".')]
 
 # Only scripts with letter case: Chinese has no spaces, and Korean and Arabic join particles to words.
-_WORD_START = r"(?!(?<=\p{LC}\p{M}*)\p{LC})"
-_WORD_END = r"(?:(?<=[a-zA-Z]{3})s|(?<=[a-zA-Z]{4})(?:es|ed|ing))??(?!(?<=\p{LC})(?:\p{LC}|'t\b))"
+_WORD_START = regex.compile(r"(?!(?<=\p{LC}\p{M}*)\p{LC})")
+_WORD_END = regex.compile(r"(?:(?<=[a-zA-Z]{3})s|(?<=[a-zA-Z]{4})(?:es|ed|ing))??(?!(?<=\p{LC})(?:\p{LC}|'t\b))")
 
 
 def find_phrase(phrase: str, text: str, *, case_sensitive: bool = False, whole_words: bool = True) -> bool:
@@ -34,13 +34,15 @@ def find_phrase(phrase: str, text: str, *, case_sensitive: bool = False, whole_w
     phrase, text = (
         without_thousands_commas(normalize(each, case_sensitive=case_sensitive)) for each in (phrase, text)
     )
-    if phrase not in text:
-        return False
-    pattern = f"({regex.escape(phrase)})"
-    if whole_words:
-        pattern = _WORD_START + pattern + _WORD_END
-    inside = offsets_inside_numbers(text) if regex.search(r"\d", phrase) else set()
-    return any(inside.isdisjoint(match.span(1)) for match in regex.finditer(pattern, text, overlapped=True))
+    start = text.find(phrase)
+    inside = offsets_inside_numbers(text) if start >= 0 and any(map(str.isdecimal, phrase)) else set()
+    while start >= 0:
+        end = start + len(phrase)
+        is_whole = not whole_words or (_WORD_START.match(text, start) and _WORD_END.match(text, end))
+        if is_whole and inside.isdisjoint((start, end)):
+            return True
+        start = text.find(phrase, start + 1)
+    return False
 
 
 def _findable(phrases: tuple[str, ...]) -> tuple[str, ...]:

@@ -1,5 +1,5 @@
 """The command line. Commands import what they need when they run, so that --help is quick."""
 
-from eval_assets.cli.app import main
+from eval_assets.cli.app import main, process_main
 
-__all__ = ["main"]
+__all__ = ["main", "process_main"]

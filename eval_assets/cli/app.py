@@ -1,6 +1,8 @@
 """The tree of commands."""
 
+import gc
 import os
+import sys
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated
@@ -63,3 +65,15 @@ def _options(
 
 def main(arguments: Sequence[str] | None = None) -> None:
     app(arguments, prog_name="eval-assets")
+
+
+def process_main() -> None:
+    """`main`, in a process that is ours to tune."""
+    # Loading libraries and holding a run's cases makes many objects and little garbage.
+    gc.set_threshold(200_000, 30, 30)
+    # At the default, each socket call of the event loop waits 5 ms while Dagster loads beside it.
+    sys.setswitchinterval(0.0002)
+    try:
+        main()
+    finally:
+        gc.freeze()  # or Python would search them all for cycles on its way out

@@ -39,6 +39,8 @@ def open_session(root: Path | None = None, **options: Any) -> Iterator[Session]:
 
 
 def materialize_all(session: Session, plans: Sequence[Plan]) -> None:
+    session.get_under_way(plans[0])
+    session.store.results.refresh_views()
     from eval_assets.defs.instance import open_instance
     from eval_assets.defs.jobs import materialize
 
@@ -51,6 +53,7 @@ def materialize_all(session: Session, plans: Sequence[Plan]) -> None:
 def open_store() -> Iterator[Store]:
     store = Store(find_store())
     try:
+        store.results.refresh_views()
         yield store
     finally:
         store.close()

@@ -1,11 +1,13 @@
 """The one path from a suite to a run, for every front door."""
 
 import asyncio
+import threading
 from collections import defaultdict
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from typing import Self
 
+from eval_assets.runs.case_result import CaseResult
 from eval_assets.config.schema import Price
 from eval_assets.costs.budget import Budget
 from eval_assets.costs.prices import Tariff
@@ -38,6 +40,7 @@ class Engine:
         self._tabs: dict[str, list[Tab]] = defaultdict(list)
         self._budgets: dict[str, Budget] = {}
         self._budget = budget
+        self.under_way = threading.Event()  # from the first result on
         self.deadline = Deadline()
         self.judges = ServedJudges(store.facts)
 
@@ -51,6 +54,7 @@ class Engine:
         self.loop.close(last=self.clients.aclose())
         if self._tabs:
             export_costs(self.store)
+            self.store.results.refresh_views()
 
     def sample_for(self, suite: Suite, fresh: bool = False, beside: Sample | None = None) -> Sample:
         samples, subject = self.store.samples, suite.subject
@@ -64,7 +68,14 @@ class Engine:
         """Score a suite, making only the calls that the ledger lacks. Without `generate`, only to score."""
         suite.snapshot(self.store.snapshots)
         label = suite.name if activity == "run" else f"{suite.name}: {activity}"
-        on_case = self._progress(label, len(suite.yardstick.golden.cases)) if self._progress else None
+        report = self._progress(label, len(suite.yardstick.golden.cases)) if self._progress else None
+
+        def on_case(done: int, total: int, result: CaseResult) -> None:
+            if done == 1:
+                self.under_way.set()
+            if report:
+                report(done, total, result)
+
         tab = self.tab(suite, sample, activity, generate)
         run = await self._run(suite, sample, tab, on_case, self.deadline)
         self.judges.observe(suite.yardstick.judge, tab.judges_heard)

@@ -3,6 +3,7 @@
 import asyncio
 import threading
 from collections.abc import Collection, Coroutine
+from concurrent.futures import Future
 from typing import Any, TypeVar
 
 Result = TypeVar("Result")
@@ -15,8 +16,11 @@ class Loop:
         self._thread.start()
         self._awaited: set[asyncio.Task[Any]] = set()
 
+    def start(self, work: Coroutine[Any, Any, Result]) -> Future[Result]:
+        return asyncio.run_coroutine_threadsafe(self._tracked(work), self._loop)
+
     def wait(self, work: Coroutine[Any, Any, Result]) -> Result:
-        return asyncio.run_coroutine_threadsafe(self._tracked(work), self._loop).result()
+        return self.start(work).result()
 
     def close(self, last: Coroutine[Any, Any, None]) -> None:
         """Cancel what an interrupted caller left running, then run `last`."""
