@@ -15,7 +15,8 @@ UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"  # Thai, kana and Han: each
 WORD = re.compile(rf"(?:[^\W{UNSPACED}]+|\S)\s*|\s+")
 MOST_WORD_PAIRS = 400_000  # matching is quadratic, so past this the middle is marked as a whole
 CONTEXT_LINES = 3
-READABLE_PARTS = ("prompt", "model", "judge", "rubric", "checks")
+MOST_DOCUMENTS = 5
+READABLE_PARTS = ("prompt", "model", "retrieval", "judge", "rubric", "checks")
 
 Spans = list[tuple[str, bool]]  # each a piece of text, and whether the other side lacks it
 
@@ -60,19 +61,27 @@ def marked_lines(before: str, after: str) -> list[Line]:
 
 
 def part_edits(snapshots: Snapshots, before: dict[str, str], after: dict[str, str]) -> dict[str, list[Line]]:
-    """For each readable part in which two tuples differ, where the store has both sides."""
+    """By title: each readable part in which two tuples differ, where the store has both sides."""
     edits = {}
     for part in (part for part in READABLE_PARTS if before[part] != after[part]):
         try:
-            edits[part] = marked_lines(*(part_text(snapshots, side[part]) for side in (before, after)))
+            old, new = (
+                {} if side[part] == ABSENT else snapshots.read(side[part]) for side in (before, after)
+            )
         except StoreError:
             continue
-    return {part: lines for part, lines in edits.items() if lines}
+        edits[part] = marked_lines(_readable(old), _readable(new))
+        was, now = old.get("documents", {}), new.get("documents", {})
+        names = sorted(name for name in was.keys() | now.keys() if was.get(name) != now.get(name))
+        for number, name in enumerate(names[:MOST_DOCUMENTS], 1):
+            place = f" ({number} of {len(names):,} changed)" if len(names) > 1 else ""
+            edits[f"document {name}{place}"] = marked_lines(was.get(name, ""), now.get(name, ""))
+    return {title: lines for title, lines in edits.items() if lines}
 
 
-def part_text(snapshots: Snapshots, version: str) -> str:
-    content: dict[str, Any] = {} if version == ABSENT else dict(snapshots.read(version))
-    content.pop("rows", None)  # recorded outputs are shown case by case
+def _readable(part: dict[str, Any]) -> str:
+    """Without recorded outputs and documents, which are shown one by one."""
+    content = {name: value for name, value in part.items() if name not in ("rows", "documents")}
     prose = content.pop("template", None) or content.pop("instructions", None)
     settings = {name: value for name, value in content.items() if value is not None}
     rest = json.dumps(settings, indent=2, ensure_ascii=False, sort_keys=True) if settings else None

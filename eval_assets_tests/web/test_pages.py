@@ -112,6 +112,17 @@ def test_a_refused_promotion_keeps_what_was_typed_and_a_dismissal_can_be_undone(
     assert "<b>1</b> of 3" in workbench.get("/curation").text
 
 
+def test_a_run_shows_the_edited_document_and_what_each_side_retrieved(project, workbench):
+    project.write("kb/items.md", "Each question takes five days.")
+    project.start_from(
+        cases(2), "{{ context }}", target={**project.suite["target"], "retrieval": {"index": "kb"}}
+    )
+    project.write("kb/items.md", "Each question takes nine days.")
+    text = workbench.get(f"/runs/{project.gate()['run_id']}").text
+    assert "Each question takes <ins>nine </ins>days." in text
+    assert re.findall(r"Each question takes (\w+) days", text) == ["five", "nine"] * 2
+
+
 @given(*[st.text("ab 語.\n\u0301_", max_size=30)] * 2)
 def test_marking_differences_loses_no_text_and_leaves_the_same_words_on_both_sides(before, after):
     sides = marked_words(before, after)

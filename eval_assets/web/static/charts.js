@@ -72,7 +72,7 @@ const charts = {
     ];
     const datasets = [
       line("Score", series.scores, color("accent"), seams(series)),
-      line("Baseline", series.baselines, color("muted"), { ...band, borderWidth: 1.5, borderDash: [6, 4], stepped: true }),
+      line("Baseline", series.baselines, color("muted"), { ...band, borderWidth: 1.5, segment: { borderDash: () => [6, 4] }, stepped: true }),
       line("95% interval", series.highs, color("band"), { ...band, fill: "+1" }),
       line("", series.lows, color("band"), band),
     ];
