@@ -1,7 +1,7 @@
 """Validators for users' JSON Schemas: offline, and the same on every machine."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from datetime import datetime
 from fractions import Fraction
 from functools import lru_cache
@@ -20,6 +20,7 @@ from eval_assets.checks.patterns import has_match
 
 # The library checks further formats only if optional packages happen to be installed.
 _FORMATS = jsonschema.FormatChecker(["date", "email", "ipv4", "ipv6", "uuid"])
+OF_OTHER_NAMES = {"additionalProperties", "unevaluatedProperties"}
 _DATE_TIME = regex.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]\d\d:\d\d)")
 
 
@@ -59,7 +60,15 @@ def _build(schema_text: str) -> Validator:
     root = specification_with(draft.META_SCHEMA["$schema"]).create_resource(schema)
     offline: Registry[Any] = Registry()
     _require_local_references(root, offline.resolver_with_root(root))
-    keywords = {"pattern": _timed_pattern, "multipleOf": _exact_multiple}
+    keywords = {
+        "pattern": _timed_pattern,
+        "multipleOf": _exact_multiple,
+        "patternProperties": _timed_properties,
+        **{
+            name: _with_names_matched(draft.VALIDATORS[name])
+            for name in OF_OTHER_NAMES & draft.VALIDATORS.keys()
+        },
+    }
     extended = validators.extend(draft, keywords)  # type: ignore[no-untyped-call]
     validator: Validator = extended(schema, registry=offline, format_checker=_FORMATS)
     return validator
@@ -82,6 +91,29 @@ def _require_local_references(resource: Resource[Any], resolver: Any) -> None:
 def _timed_pattern(validator: Validator, pattern: str, value: Any, schema: Any) -> Iterator[Exception]:
     if isinstance(value, str) and not has_match(pattern, value):
         yield jsonschema.ValidationError(f"{value!r} does not match {pattern!r}")
+
+
+def _timed_properties(
+    validator: Any, patterns: dict[str, Any], value: Any, schema: Any
+) -> Iterator[Exception]:
+    for pattern, part in patterns.items() if isinstance(value, dict) else ():
+        for name in value:
+            if has_match(pattern, name):
+                yield from validator.descend(value[name], part, path=name, schema_path=pattern)
+
+
+def _with_names_matched(keyword: Callable[..., Iterator[Exception]]) -> Callable[..., Iterator[Exception]]:
+    """The library's keyword would try `patternProperties` itself, with no time limit."""
+
+    def timed(validator: Validator, setting: Any, value: Any, schema: dict[str, Any]) -> Iterator[Exception]:
+        if isinstance(value, dict) and "patternProperties" in schema:
+            schema = dict(schema)
+            patterns = schema.pop("patternProperties")
+            matched = {name: True for name in value if any(has_match(pattern, name) for pattern in patterns)}
+            schema["properties"] = matched | schema.get("properties", {})
+        return keyword(validator, setting, value, schema)
+
+    return timed
 
 
 def _exact_multiple(validator: Validator, step: float, value: Any, schema: Any) -> Iterator[Exception]:

@@ -26,7 +26,9 @@ WholeWords = Annotated[bool, Field(description='Do not find "valid" in "invalid"
 
 # Only scripts with letter case: Chinese has no spaces, and Korean and Arabic join particles to words.
 _WORD_START = regex.compile(r"(?!(?<=\p{LC}\p{M}*)\p{LC})")
-_WORD_END = regex.compile(r"(?:(?<=[a-zA-Z]{3})s|(?<=[a-zA-Z]{4})(?:es|ed|ing))??(?!(?<=\p{LC})(?:\p{LC}|'t\b))")
+_WORD_END = regex.compile(
+    r"(?:(?<=[a-zA-Z]{3})s|(?<=[a-zA-Z]{4})(?:es|ed|ing))??(?!(?<=\p{LC})(?:\p{LC}|'t\b))"
+)
 
 
 def find_phrase(phrase: str, text: str, *, case_sensitive: bool = False, whole_words: bool = True) -> bool:

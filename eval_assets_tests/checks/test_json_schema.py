@@ -61,3 +61,14 @@ def test_an_older_draft_keeps_its_meaning():
 def test_a_schema_that_loops_is_an_error():
     with pytest.raises(CallFailed, match="recursed"):
         check({"type": "json_schema", "value": {"$ref": "#"}}, "1")
+
+
+def test_patterns_for_names_apply_and_have_the_time_limit():
+    def by_names(pattern):
+        schema = {"patternProperties": {pattern: {"type": "number"}}, "additionalProperties": False}
+        return {"type": "json_schema", "schema": schema}
+
+    verdicts = [check(by_names("^n"), answer).passed for answer in ('{"n1": 1}', '{"n1": "x"}', '{"m": 1}')]
+    assert verdicts == [True, False, False]
+    with pytest.raises(CallFailed, match="took over"):
+        check(by_names("^(a|aa|a{3})+$"), '{"%s!": 1}' % ("a" * 80))

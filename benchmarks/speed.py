@@ -1,0 +1,133 @@
+"""The same work on eval-assets, pydantic-evals and Inspect, as whole processes against a loopback server.
+
+Usage: python -m benchmarks.speed [--peers PYTHON] [--repeats N] [--only NAME]
+PYTHON is an interpreter that has pydantic-evals, inspect-ai and openai[aiohttp].
+"""
+
+import argparse
+import json
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import contextmanager
+from pathlib import Path
+from statistics import median
+
+from benchmarks.commands import clean_environment, commit_all, write_project
+from eval_assets_tests.support.model_server import ModelServer, Reply
+from eval_assets_tests.support.project import cases, number_of, verdict
+
+PEERS = {"pydantic-evals": "on_pydantic_evals.py", "Inspect": "on_inspect.py"}
+OURS = [sys.executable, "-m", "eval_assets"]
+IN_FLIGHT = 64
+
+
+@contextmanager
+def work(size, generation_seconds, judgment_seconds):
+    """A project of which 30% fails the check, and its server."""
+
+    def reply(request):
+        if request.model == "grader":
+            return Reply(verdict(True), delay=judgment_seconds)
+        number = number_of(request)
+        text = (
+            "No idea."
+            if number % 10 < 3
+            else f"It is item {number}{'!' if 'Changed' in request.text else '.'}"
+        )
+        return Reply(text, delay=generation_seconds)
+
+    with ModelServer(reply) as server, tempfile.TemporaryDirectory() as name:
+        settings = {"base_url": server.url, "concurrency": IN_FLIGHT, "price": {"input": 1, "output": 2}}
+        suite = {
+            "golden": "golden.jsonl",
+            "target": {"model": "bot", "prompt": "prompt.md"},
+            "checks": [{"type": "contains"}],
+            "judge": {"model": "grader", "rubric": "rubric.md"},
+        }
+        models = {model: {"model": model, **settings} for model in ("bot", "grader")}
+        write_project(
+            folder := Path(name), {"models": models, "suites": {"speed": suite}}, golden=cases(size)
+        )
+        (folder / "prompt.md").write_text("Be helpful.")
+        (folder / "rubric.md").write_text("The answer is polite.")
+        commit_all(folder)
+        yield server, folder
+
+
+def timed(command, folder):
+    """Seconds, peak megabytes and standard output."""
+    started = time.perf_counter()
+    with subprocess.Popen(
+        command, cwd=folder, env=clean_environment(), stdout=subprocess.PIPE, text=True
+    ) as process:
+        output = process.stdout.read()
+        _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        sys.exit(f"{command} failed.")
+    return time.perf_counter() - started, usage.ru_maxrss / 1024, output
+
+
+def measure(label, command, server, folder, calls, repeats, cold=True):
+    results = []
+    for _ in range(repeats):
+        if cold:
+            shutil.rmtree(folder / ".evals", ignore_errors=True)
+        server.reset()
+        seconds, megabytes, output = timed(command, folder)
+        score = json.loads(output)["suites"][0]["score"] if command[:3] == OURS else float(output.split()[-1])
+        if (server.calls(), round(score, 6)) != (calls, 0.7):
+            sys.exit(f"{label} did other work: {server.calls()} calls, and a score of {score}.")
+        results.append((seconds, megabytes))
+    seconds, megabytes = map(median, zip(*results, strict=True))
+    print(f"{label}: {seconds:.2f} s, {megabytes:.0f} MB", flush=True)
+
+
+def against_peers(size, latency, options):
+    label, calls = f"{size:,} cases, {latency} s a call", size * 17 // 10
+    repeats = options.repeats if size <= 1000 else 1
+    with work(size, latency, latency) as (server, folder):
+        measure(f"{label}, eval-assets", [*OURS, "run", "--json"], server, folder, calls, options.repeats)
+        measure(
+            f"{label}, the same tuple again",
+            [*OURS, "run", "--json"],
+            server,
+            folder,
+            0,
+            options.repeats,
+            False,
+        )
+        for name, script in PEERS.items() if options.peers else ():
+            command = [options.peers, str(Path(__file__).parent / "peers" / script), server.url, str(folder)]
+            measure(f"{label}, {name}", command, server, folder, calls, repeats)
+
+
+def whole_gate(options):
+    with work(500, 2, 1) as (server, folder):
+        (folder / "prompt.md").write_text("Changed.")
+        measure("A gate on an empty store, 500 cases", [*OURS, "gate", "--json"], server, folder, 1700, 1)
+
+
+def help_text(options):
+    print(f"--help: {median(timed([*OURS, '--help'], '.')[0] for _ in range(11)):.2f} s")
+
+
+PARTS = {
+    "latency": lambda options: against_peers(1000, 0.5, options),
+    "small": lambda options: against_peers(1000, 0, options),
+    "large": lambda options: against_peers(10_000, 0, options),
+    "gate": whole_gate,
+    "help": help_text,
+}
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--peers")
+    parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--only", choices=PARTS, action="append")
+    chosen = parser.parse_args()
+    for part in chosen.only or PARTS:
+        PARTS[part](chosen)
