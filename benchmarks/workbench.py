@@ -2,7 +2,7 @@
 
     python -m benchmarks.workbench [--runs 2000] [--keep FOLDER]
 
-The latest ten runs and one gate are real, against a loopback model. The older runs are copies of their records,
+The latest twelve runs and one gate are real, against a loopback model. The older runs are copies of their records,
 each with a trend point, a gate and charges. Each page is timed on a newly started server, and then again.
 """
 
@@ -25,12 +25,13 @@ from eval_assets import Store
 from eval_assets.answers import Usage
 from eval_assets.golden.cases import BUCKETS
 from eval_assets.hashing import digest
+from eval_assets.judge.picking import RECENT_RUNS
 from eval_assets.store.calls import Account, Call, Charge
 from eval_assets_tests.support.model_server import ModelServer
 from eval_assets_tests.support.project import help_desk
 from eval_assets_tests.support.repository import Repository
 
-CASES, REAL_RUNS, EVENTS, LIMIT = 500, 10, 2000, 1.0
+CASES, EVENTS, LIMIT = 500, 2000, 1.0
 SENTENCE = "the order ships from our store within five days and a refund goes back to your card or account"
 WORDS = SENTENCE.split()
 
@@ -63,12 +64,15 @@ def measure_for_real(folder):
         models = {name: {"model": f"{name}-1", **hosted} for name in ("bot", "grader")}
         write_project(folder, {"models": models, "suites": {"support": suite}}, golden=golden, labels=labels)
         (folder / "rubric.md").write_text("The answer is polite.")
-        for number in range(REAL_RUNS - 1):
-            (folder / "prompt.md").write_text(f"Be helpful, take {number}. insult 0-40")
+        prompt = folder / "prompt.md"
+        prompt.write_text("Be helpful. insult 0-40")
+        repository.commit()
+        prompt.write_text("Be helpful. insult 0-40 break 40-90")
+        eval_assets(folder, "gate", exit_codes=(1,))
+        for number in range(RECENT_RUNS):  # so that the gate's two are not among those derived at start-up
+            prompt.write_text(f"Be helpful, take {number}. insult 0-40")
             repository.commit()
             eval_assets(folder, "run")
-        (folder / "prompt.md").write_text("Be helpful. insult 0-40 break 40-90")
-        eval_assets(folder, "gate", exit_codes=(1,))
     events = [{"input": " ".join(random.Random(n).choices(WORDS, k=8))} for n in range(EVENTS)]
     write_rows(folder / "events.jsonl", events)
     eval_assets(folder, "feedback", "add", "events.jsonl")
@@ -132,7 +136,9 @@ def main():
         if is_new:
             add_history(store, options.runs - len(store.runs("support", None)))
         run, cluster = store.gates.of("support", 1)[0].run_id, store.clusters.of("support")[0]["id"]
-        print(f"{len(store.runs('support', None)):,} runs of {CASES} cases\n{'page':44} first  again")
+        print(
+            f"{len(store.runs('support', None)):,} runs of {CASES} cases\n{'page':44} first  again  start-up"
+        )
         paths = [
             "/",
             "/trend?last=0",
@@ -144,10 +150,12 @@ def main():
         ]
         slowest = 0
         for path in [*paths, f"/curation/{cluster}", "/labels", "/calibration", "/costs", "/costs.csv"]:
+            launched = time.perf_counter()
             with workbench(folder) as get:
+                start_up = time.perf_counter() - launched
                 first, again = seconds(get, path), seconds(get, path)
             slowest = max(slowest, first, again)
-            print(f"{path:44} {first:.2f}   {again:.2f}", flush=True)
+            print(f"{path:44} {first:.2f}   {again:.2f}   {start_up:.1f}", flush=True)
     if slowest >= LIMIT:
         sys.exit(f"The slowest page took {slowest:.2f} s.")
 

@@ -65,9 +65,7 @@ def part_edits(snapshots: Snapshots, before: dict[str, str], after: dict[str, st
     edits = {}
     for part in (part for part in READABLE_PARTS if before[part] != after[part]):
         try:
-            old, new = (
-                {} if side[part] == ABSENT else snapshots.read(side[part]) for side in (before, after)
-            )
+            old, new = (_content(snapshots, side[part]) for side in (before, after))
         except StoreError:
             continue
         edits[part] = marked_lines(_readable(old), _readable(new))
@@ -77,6 +75,10 @@ def part_edits(snapshots: Snapshots, before: dict[str, str], after: dict[str, st
             place = f" ({number} of {len(names):,} changed)" if len(names) > 1 else ""
             edits[f"document {name}{place}"] = marked_lines(was.get(name, ""), now.get(name, ""))
     return {title: lines for title, lines in edits.items() if lines}
+
+
+def _content(snapshots: Snapshots, version: str) -> dict[str, Any]:
+    return {} if version == ABSENT else dict(snapshots.read(version))
 
 
 def _readable(part: dict[str, Any]) -> str:

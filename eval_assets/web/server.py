@@ -15,6 +15,7 @@ from eval_assets.web.workbench import RecallingEngine
 def serve(store: Store, access: Access, port: int) -> None:
     """Until the process is interrupted."""
     with _listen(access.host, port) as listener, RecallingEngine(store) as engine:
+        engine.warm_up()
         config = uvicorn.Config(
             create_app(engine, access), log_level="warning", ws="none", timeout_graceful_shutdown=3
         )

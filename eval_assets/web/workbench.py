@@ -1,6 +1,8 @@
 """What a page has at hand: the store, the project as it is now, and the visitor."""
 
+import time
 from collections import OrderedDict
+from contextlib import suppress
 from functools import cached_property
 from threading import Lock
 from typing import Annotated, Any
@@ -13,15 +15,18 @@ from eval_assets.config.environment import Secrets
 from eval_assets.config.locations import find_root
 from eval_assets.errors import EvalAssetsError, InputError
 from eval_assets.gate.reviews import waiting
+from eval_assets.judge.picking import RECENT_RUNS
 from eval_assets.reports.figures import snippet
 from eval_assets.runs.engine import Engine
 from eval_assets.runs.run import Run
+from eval_assets.runs.suite import ABSENT
 from eval_assets.session import Session
 from eval_assets.store.run_records import RunRecord
 from eval_assets.store.store import Store
 from eval_assets.web.rendering import html, link
 
-RUNS_RECALLED = 16
+RUNS_RECALLED = 32
+LONGEST_WARM_UP = 3  # seconds
 NAME_COOKIE, NOTICE_COOKIE = "eval_assets_name", "eval_assets_notice"
 LAUNCHING = Lock()  # Dagster runs one job at a time in a process
 YEAR = 365 * 24 * 3600
@@ -41,6 +46,16 @@ class RecallingEngine(Engine):
             if len(self._recalled) > RUNS_RECALLED:
                 self._recalled.popitem(last=False)
         return run
+
+    def warm_up(self) -> None:
+        """Derive the runs that labelling draws from, which would hold up its first page."""
+        end, records = time.monotonic() + LONGEST_WARM_UP, self.store.run_records
+        recent = (record for suite in records.suites() for record in records.of(suite, RECENT_RUNS))
+        judged = [record for record in recent if record.versions["judge"] != ABSENT]
+        for record in judged[:RUNS_RECALLED]:
+            if time.monotonic() < end and records.notes(record.run_id):
+                with suppress(EvalAssetsError):  # a run's own page says what the store lacks
+                    self.loop.wait(self.replay(record))
 
 
 class Visit:
