@@ -47,14 +47,17 @@ def _story(repository: DemoRepository) -> dict[str, ExitCode]:
     repository.git("switch", "--quiet", "main")
     repository.git("merge", "--quiet", "--no-verify", "shorter-prompt")
 
-    _step("4. The fix is merged. Complaints come in, and a curator promotes one")
+    _step("4. The fix is merged, and joins the trend with no new call")
+    _command("run")
+
+    _step("5. Complaints come in, and a curator promotes one")
     _command("feedback", "add", str(repository.root / "feedback/support.jsonl"))
     _command("feedback", "cluster")
     _command("golden", "promote", "fb-1", "--expected", "within 30 days", "--expected", "yes", "--by", "demo")
     repository.commit("Add a case from an incident")
     _command("run")
 
-    _step("5. A doubtful change: the article on sharing is cut short")
+    _step("6. A doubtful change: the article on sharing is cut short")
     repository.git("switch", "--quiet", "--create", "shorter-article")
     repository.apply("sharing.md", "kb/sharing.md", "Shorten the article on sharing")
     verdicts["The shorter article"] = _command("gate")
