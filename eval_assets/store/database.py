@@ -2,7 +2,7 @@
 
 import sqlite3
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +10,7 @@ import sqlalchemy as sa
 from filelock import FileLock
 
 from eval_assets.errors import EvalAssetsError, InputError
+from eval_assets.store.work_lock import file_lock, postgres_lock
 
 FORMAT = "0001"  # the newest migration
 FORMAT_TABLE = "eval_format"
@@ -26,15 +27,33 @@ class Database:
     def __init__(self, folder: Path, url: str | None) -> None:
         self._engine = _postgres(url) if url else _sqlite(folder / "ledger.sqlite")
         self.is_local = not url
+        self._work_file, self._until_closed, self._is_at_work = folder / "work.lock", ExitStack(), False
         self.name = self._engine.url.set(query={}).render_as_string(hide_password=True)
         with FileLock(folder / "ledger.lock"), self.transaction() as connection:
             _bring_up_to_date(connection)
 
     @contextmanager
     def transaction(self) -> Iterator[sa.Connection]:
+        with self._explained(), self._engine.begin() as connection:
+            yield connection
+
+    @contextmanager
+    def work_lock(self, alone: bool = False) -> Iterator[bool]:
+        """Whether it is held. Sharing it waits; taking it alone does not, so that no run queues behind that."""
+        lock = file_lock(self._work_file, alone) if self.is_local else postgres_lock(self._engine, alone)
+        with self._explained(), lock as is_held:
+            yield is_held
+
+    def begin_work(self) -> None:
+        """Hold off pruning until this is closed."""
+        if not self._is_at_work:
+            self._until_closed.enter_context(self.work_lock())
+            self._is_at_work = True
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
         try:
-            with self._engine.begin() as connection:
-                yield connection
+            yield
         except sa.exc.DBAPIError as error:
             # Only the driver's words: SQLAlchemy's message would quote the rows.
             raise StoreError(f"The ledger at {self.name} failed: {str(error.orig).strip()}") from None
@@ -62,11 +81,13 @@ class Database:
             from sqlalchemy.dialects import sqlite
 
             return sqlite.insert(table)
-        from sqlalchemy.dialects import postgresql
+        from eval_assets.store.postgres_insert import Insert
 
-        return postgresql.insert(table)
+        return Insert(table)
 
     def close(self) -> None:
+        self._until_closed.close()
+        self._is_at_work = False
         self._engine.dispose()
 
 
@@ -82,9 +103,13 @@ def _sqlite(path: Path) -> sa.Engine:
 
 
 def _postgres(url: str) -> sa.Engine:
+    return sa.create_engine(postgres_address(url), pool_pre_ping=True, connect_args={"connect_timeout": 10})
+
+
+def postgres_address(url: str) -> sa.URL:
     cure = "Write EVAL_ASSETS_DATABASE_URL as postgresql://USER:PASSWORD@HOST/DATABASE."
     try:
-        address = sa.make_url(url)
+        address = sa.make_url(url.strip())
     except (sa.exc.ArgumentError, ValueError):
         raise InputError(f"The ledger's address is no URL. {cure}") from None
     if address.drivername in ("postgres", "postgresql"):
@@ -92,7 +117,7 @@ def _postgres(url: str) -> sa.Engine:
         address = address.set(drivername="postgresql+psycopg2")
     if address.get_backend_name() != "postgresql":
         raise InputError(f"The ledger cannot run on {address.get_backend_name()}. {cure}")
-    return sa.create_engine(address, pool_pre_ping=True, connect_args={"connect_timeout": 10})
+    return address
 
 
 def _stored_format(connection: sa.Connection) -> str | None:

@@ -22,4 +22,7 @@ class Facts:
     def under(self, prefix: str) -> dict[str, Any]:
         """Newest first."""
         query = sa.select(facts).where(facts.c.key.startswith(prefix, autoescape=True))
-        return {row.key: row.value for row in self._database.rows(query.order_by(facts.c.time.desc()))}
+        rows = self._database.rows(query.order_by(facts.c.time.desc()))
+        return {
+            row.key: row.value for row in rows if row.key.startswith(prefix)
+        }  # SQLite's LIKE ignores case

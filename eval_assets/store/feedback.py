@@ -58,8 +58,10 @@ class Feedback:
     def add(self, events: Sequence[Event]) -> set[str]:
         """The ids that were new."""
         insert = self._database.insert(feedback).on_conflict_do_nothing().returning(feedback.c.id)
+        # Sorted, so that two writers on Postgres take their row locks in one order.
+        rows = [vars(event) for event in sorted(events, key=lambda event: event.id)]
         with self._database.transaction() as connection:
-            return set(connection.scalars(insert, [vars(event) for event in events])) if events else set()
+            return set(connection.scalars(insert, rows)) if rows else set()
 
     def of(self, suite: str) -> list[Event]:
         return self._select(feedback.c.suite == suite)
@@ -93,5 +95,6 @@ class Feedback:
         return [Curation(*row) for row in self._database.rows(query)]
 
     def _select(self, *conditions: sa.ColumnElement[bool]) -> list[Event]:
-        query = sa.select(feedback).where(*conditions).order_by(feedback.c.id)
-        return [Event(*row) for row in self._database.rows(query)]
+        # Sorted here, since Postgres would order the ids by its own locale.
+        rows = self._database.rows(sa.select(feedback).where(*conditions))
+        return sorted((Event(*row) for row in rows), key=lambda event: event.id)

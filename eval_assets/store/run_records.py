@@ -69,6 +69,10 @@ class RunRecords:
     def all(self) -> list[RunRecord]:
         return self._select(runs.c.draw == 0)
 
+    def with_draws(self) -> list[RunRecord]:
+        """Newest first."""
+        return self._select()
+
     def state(self) -> str:
         """It changes whenever a run is added, completed or removed."""
         return str(

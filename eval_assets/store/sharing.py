@@ -63,7 +63,7 @@ class Sharing:
         for table_name, row in map(json.loads, lines):
             by_table.setdefault(BY_NAME[table_name], []).append(_with_times(BY_NAME[table_name], row))
         marks = [{"kind": PACK, "key": name, "time": None}]
-        with self._database.transaction() as connection:
+        with self._database.work_lock(), self._database.transaction() as connection:
             for table, rows in by_table.items():
                 connection.execute(self._merging(table), rows)
                 marks += [

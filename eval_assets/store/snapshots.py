@@ -1,12 +1,13 @@
 """Content kept under its own hash: the parts of a version tuple."""
 
 from collections.abc import Mapping
+from datetime import datetime
 from typing import Any
 
 import sqlalchemy as sa
 
 from eval_assets.store.database import Database, StoreError
-from eval_assets.store.tables import plans, snapshots
+from eval_assets.store.tables import now, plans, snapshots
 
 
 class Snapshots:
@@ -14,6 +15,7 @@ class Snapshots:
         self._database = database
 
     def keep(self, contents: Mapping[str, Any]) -> None:
+        self._database.begin_work()  # every run starts here
         query = sa.select(snapshots.c.version).where(snapshots.c.version.in_(contents))
         known = {row.version for row in self._database.rows(query)}
         new = sorted(set(contents) - known)
@@ -25,6 +27,9 @@ class Snapshots:
             raise StoreError(f"The ledger lacks the snapshot {version}. Restore it from a backup.")
         return rows[0].content
 
+    def versions(self) -> set[str]:
+        return {row.version for row in self._database.rows(sa.select(snapshots.c.version))}
+
 
 class Plans:
     """What each Dagster partition stands for."""
@@ -34,8 +39,12 @@ class Plans:
 
     def keep(self, key: str, content: Mapping[str, Any]) -> None:
         # What the key leaves open, such as the commit to find the code at, follows the latest use.
-        self._database.put(plans, {"key": key, "content": content})
+        self._database.put(plans, {"key": key, "content": content, "time": now()})
 
     def read(self, key: str) -> dict[str, Any] | None:
         rows = self._database.rows(sa.select(plans.c.content).where(plans.c.key == key))
         return rows[0].content if rows else None
+
+    def all(self) -> dict[str, tuple[datetime, dict[str, Any]]]:
+        """Each plan's latest use and its content."""
+        return {row.key: (row.time, row.content) for row in self._database.rows(sa.select(plans))}

@@ -1,6 +1,7 @@
 """The ledger's tables. Their names have a prefix so that Dagster can share the database."""
 
 import json
+import re
 from datetime import UTC, datetime
 from typing import Any
 
@@ -18,6 +19,21 @@ class Json(sa.TypeDecorator[Any]):
 
     def process_result_value(self, value: str | None, dialect: sa.Dialect) -> Any:
         return None if value is None else json.loads(value)
+
+
+class Name(sa.TypeDecorator[str]):
+    """Users' text that is searched by. Postgres holds no NUL, and neither database half a surrogate pair."""
+
+    impl = sa.Text
+    cache_ok = True
+    _UNSTORABLE = re.compile("[\0\1\ud800-\udfff]")
+    _ESCAPED = re.compile("\1(.{4})")
+
+    def process_bind_param(self, value: str | None, dialect: sa.Dialect) -> str | None:
+        return value and self._UNSTORABLE.sub(lambda found: f"\1{ord(found[0]):04x}", value)
+
+    def process_result_value(self, value: str | None, dialect: sa.Dialect) -> str | None:
+        return value and self._ESCAPED.sub(lambda found: chr(int(found[1], 16)), value)
 
 
 class Time(sa.TypeDecorator[datetime]):
@@ -57,13 +73,13 @@ calls = sa.Table(
 charges = sa.Table(
     "eval_charges",
     metadata,
-    sa.Column("id", sa.Text, primary_key=True),
-    sa.Column("run_id", sa.Text, nullable=False, index=True),
-    sa.Column("suite", sa.Text, nullable=False),
-    sa.Column("team", sa.Text),
+    sa.Column("id", Name, primary_key=True),
+    sa.Column("run_id", Name, nullable=False, index=True),
+    sa.Column("suite", Name, nullable=False),
+    sa.Column("team", Name),
     sa.Column("purpose", sa.Text, nullable=False),
     sa.Column("activity", sa.Text, nullable=False),
-    sa.Column("model", sa.Text),
+    sa.Column("model", Name),
     sa.Column("calls", sa.BigInteger, nullable=False),
     sa.Column("input_tokens", sa.BigInteger, nullable=False),
     sa.Column("cached_tokens", sa.BigInteger, nullable=False),
@@ -77,8 +93,8 @@ charges = sa.Table(
 samples = sa.Table(
     "eval_samples",
     metadata,
-    sa.Column("id", sa.Text, primary_key=True),
-    sa.Column("suite", sa.Text, nullable=False, index=True),
+    sa.Column("id", Name, primary_key=True),
+    sa.Column("suite", Name, nullable=False, index=True),
     sa.Column("subject", sa.Text, nullable=False),
     sa.Column("number", sa.BigInteger, nullable=False),
 )
@@ -86,22 +102,23 @@ samples = sa.Table(
 plans = sa.Table(
     "eval_plans",
     metadata,
-    sa.Column("key", sa.Text, primary_key=True),
+    sa.Column("key", Name, primary_key=True),
     sa.Column("content", Json, nullable=False),
+    sa.Column("time", Time, nullable=False),
 )
 
 runs = sa.Table(
     "eval_runs",
     metadata,
-    sa.Column("run_id", sa.Text, primary_key=True),
-    sa.Column("suite", sa.Text, nullable=False, index=True),
-    sa.Column("team", sa.Text),
+    sa.Column("run_id", Name, primary_key=True),
+    sa.Column("suite", Name, nullable=False, index=True),
+    sa.Column("team", Name),
     sa.Column("versions", Json, nullable=False),
     sa.Column("sample", sa.BigInteger, nullable=False),
     sa.Column("draw", sa.Integer, nullable=False),
     sa.Column("score", sa.Double),
     sa.Column("summary", Json, nullable=False),
-    sa.Column("commit", sa.Text),
+    sa.Column("commit", Name),
     sa.Column("time", Time, nullable=False),
 )
 
@@ -109,19 +126,19 @@ runs = sa.Table(
 run_notes = sa.Table(
     "eval_run_notes",
     metadata,
-    sa.Column("run_id", sa.Text, primary_key=True),
+    sa.Column("run_id", Name, primary_key=True),
     sa.Column("notes", Json, nullable=False),
 )
 
 trend = sa.Table(
     "eval_trend",
     metadata,
-    sa.Column("id", sa.Text, primary_key=True),
-    sa.Column("suite", sa.Text, nullable=False, index=True),
-    sa.Column("run_id", sa.Text, nullable=False),
+    sa.Column("id", Name, primary_key=True),
+    sa.Column("suite", Name, nullable=False, index=True),
+    sa.Column("run_id", Name, nullable=False),
     sa.Column("kind", sa.Text, nullable=False),
-    sa.Column("note", sa.Text, nullable=False),
-    sa.Column("commit", sa.Text),
+    sa.Column("note", Name, nullable=False),
+    sa.Column("commit", Name),
     sa.Column("committed", Time, nullable=False),
     sa.Column("depth", sa.Integer, nullable=False),
     sa.Column("time", Time, nullable=False),
@@ -130,11 +147,11 @@ trend = sa.Table(
 gates = sa.Table(
     "eval_gates",
     metadata,
-    sa.Column("gate_id", sa.Text, primary_key=True),
-    sa.Column("suite", sa.Text, nullable=False, index=True),
-    sa.Column("run_id", sa.Text, nullable=False, index=True),
-    sa.Column("source", sa.Text, nullable=False),
-    sa.Column("change", sa.Text, nullable=False),
+    sa.Column("gate_id", Name, primary_key=True),
+    sa.Column("suite", Name, nullable=False, index=True),
+    sa.Column("run_id", Name, nullable=False, index=True),
+    sa.Column("source", Name, nullable=False),
+    sa.Column("change", Name, nullable=False),
     sa.Column("verdict", sa.Text, nullable=False),
     sa.Column("time", Time, nullable=False),
     sa.Column("reasons", Json, nullable=False),
@@ -145,13 +162,13 @@ gates = sa.Table(
 reviews = sa.Table(
     "eval_reviews",
     metadata,
-    sa.Column("id", sa.Text, primary_key=True),
-    sa.Column("gate_id", sa.Text, nullable=False),
-    sa.Column("run_id", sa.Text, nullable=False),
-    sa.Column("suite", sa.Text, nullable=False, index=True),
-    sa.Column("change", sa.Text, nullable=False),
+    sa.Column("id", Name, primary_key=True),
+    sa.Column("gate_id", Name, nullable=False),
+    sa.Column("run_id", Name, nullable=False),
+    sa.Column("suite", Name, nullable=False, index=True),
+    sa.Column("change", Name, nullable=False),
     sa.Column("decision", sa.Text, nullable=False),
-    sa.Column("by", sa.Text, nullable=False),
+    sa.Column("by", Name, nullable=False),
     sa.Column("reason", Json, nullable=False),
     sa.Column("by_author", sa.Boolean, nullable=False),
     sa.Column("time", Time, nullable=False),
@@ -161,7 +178,7 @@ reviews = sa.Table(
 facts = sa.Table(
     "eval_facts",
     metadata,
-    sa.Column("key", sa.Text, primary_key=True),
+    sa.Column("key", Name, primary_key=True),
     sa.Column("value", Json, nullable=False),
     sa.Column("time", Time, nullable=False),
 )
@@ -171,16 +188,16 @@ shared = sa.Table(
     "eval_shared",
     metadata,
     sa.Column("kind", sa.Text, primary_key=True),
-    sa.Column("key", sa.Text, primary_key=True),
+    sa.Column("key", Name, primary_key=True),
     sa.Column("time", Time),
 )
 
 feedback = sa.Table(
     "eval_feedback",
     metadata,
-    sa.Column("suite", sa.Text, primary_key=True),
-    sa.Column("id", sa.Text, primary_key=True),
-    sa.Column("source", sa.Text, nullable=False),
+    sa.Column("suite", Name, primary_key=True),
+    sa.Column("id", Name, primary_key=True),
+    sa.Column("source", Name, nullable=False),
     sa.Column("text_key", sa.Text, nullable=False),
     sa.Column("input", Json, nullable=False),
     sa.Column("output", Json, nullable=False),
@@ -193,8 +210,8 @@ feedback = sa.Table(
 set_aside = sa.Table(
     "eval_set_aside",
     metadata,
-    sa.Column("id", sa.Text, primary_key=True),
-    sa.Column("suite", sa.Text, nullable=False),
+    sa.Column("id", Name, primary_key=True),
+    sa.Column("suite", Name, nullable=False),
     sa.Column("place", Json, nullable=False),
     sa.Column("reason", Json, nullable=False),
     sa.Column("time", Time, nullable=False),
@@ -203,9 +220,9 @@ set_aside = sa.Table(
 curations = sa.Table(
     "eval_curations",
     metadata,
-    sa.Column("id", sa.Text, primary_key=True),
-    sa.Column("suite", sa.Text, nullable=False, index=True),
-    sa.Column("feedback_id", sa.Text, nullable=False),
+    sa.Column("id", Name, primary_key=True),
+    sa.Column("suite", Name, nullable=False, index=True),
+    sa.Column("feedback_id", Name, nullable=False),
     sa.Column("action", sa.Text, nullable=False),
     sa.Column("by", Json, nullable=False),
     sa.Column("note", Json, nullable=False),
@@ -223,6 +240,6 @@ embeddings = sa.Table(
 clusters = sa.Table(
     "eval_clusters",
     metadata,
-    sa.Column("suite", sa.Text, primary_key=True),
+    sa.Column("suite", Name, primary_key=True),
     sa.Column("ranked", Json, nullable=False),
 )

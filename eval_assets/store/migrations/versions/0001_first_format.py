@@ -47,6 +47,7 @@ def upgrade() -> None:
         "eval_plans",
         sa.Column("key", sa.Text, primary_key=True),
         sa.Column("content", sa.Text, nullable=False),
+        sa.Column("time", sa.DateTime, nullable=False),
     )
     op.create_table(
         "eval_runs",
