@@ -21,6 +21,7 @@ from eval_assets.cli import (
     project_commands,
     review_commands,
     run_commands,
+    store_commands,
     ui_commands,
 )
 from eval_assets.cli.shared import add_commands, new_group
@@ -30,6 +31,7 @@ add_commands(app, project_commands.init, project_commands.demo)
 add_commands(app, run_commands.run, run_commands.replay, run_commands.history, run_commands.sql)
 add_commands(app, gate_commands.gate, gate_commands.power, cost_commands.cost, project_commands.dagster)
 add_commands(app, ui_commands.ui)
+add_commands(app, store_commands.fan_out, store_commands.worker, store_commands.prune)
 app.add_typer(judge_commands.judge, name="judge")
 app.add_typer(github_commands.github, name="github")
 feedback = new_group("Bring in production failures, cluster them, and decide on them.")

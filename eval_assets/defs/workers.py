@@ -1,0 +1,105 @@
+"""Celery workers on Redis. Celery is imported only by those who use them."""
+
+import os
+import sys
+import time
+import warnings
+from collections.abc import Callable
+from importlib.util import find_spec
+from typing import Any
+
+import dagster as dg
+
+from eval_assets.errors import EvalAssetsError, InputError
+
+BROKER = "EVAL_ASSETS_BROKER_URL"
+TAKEN_TASKS = "unacked_index"  # where Celery keeps the time at which each task was taken
+
+
+def celery_settings() -> dict[str, str]:
+    """From the environment, and not from a run's configuration, where Dagster would show the password."""
+    if not find_spec("dagster_celery"):
+        raise InputError("Workers need the `celery` extra. Install eval-assets[celery].")
+    url = os.environ.get(BROKER, "").strip()
+    if not url.startswith(("redis://", "rediss://")):
+        raise InputError(f"Set {BROKER} to the workers' Redis, as redis://:PASSWORD@HOST:PORT/0.")
+    return {"broker": url, "backend": url}
+
+
+@dg.executor(name="celery", requirements=dg.multiple_process_executor_requirements())
+def on_workers(_: dg.InitExecutorContext) -> dg.Executor:
+    # Dagster registers its one task anew for each step that it sends.
+    warnings.filterwarnings("ignore", "Task name 'execute_plan' is already registered")
+    executor: dg.Executor = _executor()
+    return executor
+
+
+def require_workers() -> None:
+    """With none, a run would wait in silence."""
+    with _app() as app:
+        from kombu.exceptions import OperationalError
+
+        try:
+            # More than once, since a worker that is still starting misses a ping.
+            answers = any(app.control.ping(timeout=seconds, limit=1) for seconds in (1, 1, 4))
+        except OperationalError as error:
+            raise EvalAssetsError(f"The Redis in {BROKER} cannot be reached: {error}") from None
+    if not answers:
+        raise EvalAssetsError("No worker answers. Start `eval-assets worker` on each machine.")
+
+
+def work(processes: int, lost_after: float) -> int:
+    """Take shards until told to stop."""
+    app = _app()
+    from celery import signals
+    from dagster_celery.tasks import create_task
+
+    create_task(app)  # type: ignore[no-untyped-call]
+    # A task stays in Redis until it is done, and goes to another worker once its lease has run out.
+    app.conf.update(task_acks_late=True, task_reject_on_worker_lost=True)
+    app.conf.broker_transport_options = {
+        "visibility_timeout": lost_after,
+        "unacked_index_key": TAKEN_TASKS,
+        "unacked_restore_interval": lost_after / 3,
+        "unacked_restore_throttle": 1,
+    }
+    worker = app.Worker(hostname=f"eval-assets-{os.getpid()}@{os.uname().nodename}", concurrency=processes)
+
+    def on_ready(**_: object) -> None:
+        worker.timer.call_repeatedly(min(1, lost_after / 6), _shard_keeper(worker.pool))
+        print("Ready for shards.", file=sys.__stderr__, flush=True)
+
+    signals.worker_ready.connect(on_ready)
+    worker.start()
+    return int(worker.exitcode or 0)
+
+
+def _shard_keeper(pool: Any) -> Callable[[], None]:
+    from celery.worker.state import active_requests, reserved_requests, revoked
+    from redis import Redis
+
+    redis = Redis.from_url(celery_settings()["broker"], socket_timeout=5)
+
+    def keep() -> None:
+        # Dagster only withdraws a cancelled run's tasks, and those that had begun would go on paying.
+        for request in [request for request in active_requests if request.id in revoked]:
+            request.terminate(pool)
+        # Celery never renews a lease, so it would take a long shard for a lost one, and run it twice.
+        if leases := {request.message.delivery_tag: time.time() for request in list(reserved_requests)}:
+            redis.zadd(TAKEN_TASKS, leases, xx=True)
+
+    return keep
+
+
+def _executor() -> Any:
+    settings = celery_settings()
+    from dagster_celery.executor import CeleryExecutor
+
+    return CeleryExecutor.for_cli(**settings)  # type: ignore[no-untyped-call]
+
+
+def _app() -> Any:
+    executor = _executor()
+    from dagster_celery.make_app import make_app
+
+    return make_app(executor.app_args())  # type: ignore[no-untyped-call]

@@ -1,0 +1,214 @@
+"""Two real workers, each with a checkout and a store folder of its own, on Redis and PostgreSQL."""
+
+import json
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import time
+from collections import Counter
+from contextlib import suppress
+
+import dagster as dg
+import pytest
+
+from eval_assets_tests.support.model_server import ModelServer, Reply
+from eval_assets_tests.support.project import PROMPT, cases, help_desk
+from eval_assets_tests.support.servers import (
+    dagster_on_postgres,
+    free_port,
+    running_postgres,
+    running_redis,
+    until,
+)
+
+pytest.importorskip("dagster_celery", reason="The `celery` extra is not installed.")
+LOST_AFTER = 3
+
+
+class Cluster:
+    def __init__(self, folder, database, broker):
+        self.settings = {
+            "EVAL_ASSETS_DATABASE_URL": database,
+            "EVAL_ASSETS_BROKER_URL": broker,
+            "DAGSTER_HOME": dagster_on_postgres(folder / "dagster"),
+        }
+        self.checkouts = [folder / name for name in ("first", "second")]
+        self.workers = [self._start(checkout) for checkout in self.checkouts]
+
+    def make_ready(self):
+        self.workers = [
+            worker if worker.poll() is None else self._start(checkout)
+            for worker, checkout in zip(self.workers, self.checkouts, strict=True)
+        ]
+        until(lambda: all("Ready" in path.with_suffix(".log").read_text() for path in self.checkouts))
+
+    def _start(self, checkout):
+        checkout.mkdir(exist_ok=True)
+        (checkout / "evals.yaml").touch()
+        ours = {name: value for name, value in os.environ.items() if not name.startswith("EVAL_ASSETS_")}
+        command = [sys.executable, "-m", "eval_assets", "worker", "--lost-after", str(LOST_AFTER)]
+        with checkout.with_suffix(".log").open("w") as log:
+            return subprocess.Popen(
+                command, cwd=checkout, env=ours | self.settings, stdout=log, stderr=log, process_group=0
+            )
+
+    def deploy(self, project):
+        for checkout in self.checkouts:
+            shutil.copytree(project.path, checkout, dirs_exist_ok=True, ignore=shutil.ignore_patterns(".*"))
+
+    def kill(self, worker):
+        with suppress(ProcessLookupError):
+            os.killpg(worker.pid, signal.SIGKILL)
+        worker.wait()
+
+
+@pytest.fixture(scope="module")
+def running_cluster(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("cluster")
+    with running_postgres() as postgres, running_redis(folder) as broker:
+        started = Cluster(folder, postgres.new_database(), broker)
+        yield started
+        for worker in started.workers:
+            started.kill(worker)
+
+
+@pytest.fixture
+def cluster(running_cluster, monkeypatch):
+    running_cluster.make_ready()
+    for name, value in running_cluster.settings.items():
+        monkeypatch.setenv(name, value)
+    return running_cluster
+
+
+def slowly(seconds):
+    return lambda request: Reply(help_desk(request), delay=seconds)
+
+
+def last_fan_out():
+    """The events of the latest fan-out."""
+    with dg.DagsterInstance.from_config(os.environ["DAGSTER_HOME"]) as instance:
+        [run] = instance.get_runs(dg.RunsFilter(job_name="fan_out"), limit=1)
+        return [entry.dagster_event for entry in instance.all_logs(run.run_id) if entry.dagster_event]
+
+
+def shards_started():
+    return sorted(e.step_key for e in last_fan_out() if e.is_step_start and "score_shard" in e.step_key)
+
+
+def test_the_result_equals_the_in_process_one_and_the_workers_share_the_concurrency(
+    project, cluster, monkeypatch, tmp_path
+):
+    project.golden([*cases(40), {**cases(1)[0], "id": "same-input"}])
+    project.prompt("break 0-4 insult 4-9")
+    project.model("bot", concurrency=5)
+    project.model("grader", concurrency=3)
+    with ModelServer(slowly(0.05)) as judge:
+        project.model("grader", base_url=judge.url)
+        cluster.deploy(project)
+        project.server.reply = slowly(0.5)  # so that each shard outlasts its lease
+        fanned = project.cli("fan-out", "--json").suite
+        assert (project.server.calls(), project.server.most_in_flight) == (40, 5)
+        assert judge.calls() == 36 and judge.most_in_flight <= 3
+        assert shards_started() == ["score_shard[0]", "score_shard[1]"]
+        [row] = project.sql(f"select spent, score from runs where run_id = '{fanned['run_id']}'")
+        assert row == {"spent": pytest.approx(fanned["cost"]["spent"]), "score": 31 / 41}
+
+        for name in cluster.settings:
+            monkeypatch.delenv(name)
+        monkeypatch.setenv("EVAL_ASSETS_STORE", str(tmp_path / "alone"))
+        project.server.reply = help_desk
+        assert project.run() == fanned
+
+
+def test_a_concurrency_below_the_number_of_shards_is_kept(project, cluster):
+    project.model("bot", concurrency=1)
+    project.configure(judge=None)
+    cluster.deploy(project)
+    project.server.reply = slowly(0.05)
+    assert project.cli("fan-out", "--shards", 4, "--json").suite["score"] == 1
+    assert (project.server.calls(), project.server.most_in_flight) == (20, 1)
+
+
+def test_the_workers_share_one_budget(project, cluster):
+    project.configure(judge=None)
+    cluster.deploy(project)
+    outcome = project.cli("fan-out", "--budget", 10 * 0.00012, "--json")
+    assert outcome.code == 4 and project.server.calls() == 10
+    assert "is used up" in outcome.err
+
+
+def test_a_worker_with_another_tuple_fails_the_run_and_says_what_differs(project, cluster):
+    cluster.deploy(project)
+    (cluster.checkouts[1] / PROMPT).write_text("An older prompt.")
+    project.server.reply = slowly(1)  # so that the other worker cannot take every shard
+    outcome = project.cli("fan-out")
+    assert outcome.code == 2
+    assert f"{cluster.checkouts[1]}, has another tuple" in outcome.err and "differs in prompt" in outcome.err
+    assert not any("An older prompt." in request.text for request in project.server.requests)
+
+
+def test_a_launcher_on_another_ledger_is_told_so(project, cluster, monkeypatch):
+    monkeypatch.delenv("EVAL_ASSETS_DATABASE_URL")
+    monkeypatch.delenv("DAGSTER_HOME")
+    cluster.deploy(project)
+    outcome = project.cli("fan-out")
+    assert outcome.code == 2 and "another ledger" in outcome.err
+
+
+def test_ctrl_c_stops_the_shards_that_have_begun(project, cluster):
+    project.golden(cases(200))
+    project.model("bot", concurrency=2)
+    cluster.deploy(project)
+    project.server.reply = slowly(0.2)
+    launcher = project.start("fan-out")
+    until(lambda: project.server.calls() > 10)
+    launcher.send_signal(signal.SIGINT)
+    assert launcher.wait(60) == 130, launcher.communicate()
+
+    def is_quiet():
+        before = project.server.calls()
+        time.sleep(1)
+        return project.server.calls() == before
+
+    until(is_quiet)
+    assert project.server.calls("bot-1") < 200
+
+
+def test_a_killed_worker_loses_nothing_and_only_its_calls_in_flight_are_repeated(project, cluster):
+    project.golden(cases(48))
+    project.model("bot", concurrency=6)
+    project.configure(judge=None)
+    cluster.deploy(project)
+    project.server.reply = slowly(0.4)
+    launcher = project.start("fan-out", "--json")
+    try:
+        until(lambda: project.server.most_in_flight == 6 and project.server.calls() >= 24)
+        cluster.kill(cluster.workers[0])
+        out, err = launcher.communicate(timeout=90)
+    finally:
+        launcher.kill()
+    assert launcher.returncode == 0, err
+    assert json.loads(out)["suites"][0]["counts"] == {"total": 48, "passed": 48, "failed": 0, "errors": 0}
+    asked = Counter(request.last for request in project.server.requests)
+    assert len(asked) == 48 and asked.total() <= 48 + 3
+    assert project.server.most_in_flight == 6 and len(shards_started()) == 3
+
+
+def test_with_no_worker_the_launch_fails_instead_of_waiting(project, monkeypatch, tmp_path):
+    assert "EVAL_ASSETS_BROKER_URL" in project.cli("fan-out").err
+    monkeypatch.setenv("EVAL_ASSETS_BROKER_URL", f"redis://:hidden-word@127.0.0.1:{free_port()}/0")
+    outcome = project.cli("fan-out")
+    assert outcome.code == 4 and "cannot be reached" in outcome.err and "hidden-word" not in outcome.err
+    with running_redis(tmp_path) as broker:
+        monkeypatch.setenv("EVAL_ASSETS_BROKER_URL", broker)
+        assert "No worker answers" in project.cli("fan-out").err
+
+
+def test_the_definitions_hold_the_job_without_importing_celery():
+    script = (
+        "import sys; from eval_assets.definitions import defs; defs.resolve_job_def('fan_out');"
+        "assert not {'celery', 'redis', 'dagster_celery'} & set(sys.modules)"
+    )
+    subprocess.run([sys.executable, "-c", script], check=True)
