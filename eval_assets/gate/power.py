@@ -11,6 +11,7 @@ from eval_assets.errors import InputError
 from eval_assets.gate.contenders import recorded_reading, scale_of
 from eval_assets.gate.readings import Reading, Scale
 from eval_assets.runs.engine import Engine
+from eval_assets.runs.suite import SCORING_PARTS
 from eval_assets.stats.sensitivity import Noise, unpaired_band
 from eval_assets.store.run_records import RunRecord
 
@@ -75,8 +76,7 @@ async def power_of(engine: Engine, suite: str, threshold: float, wanted: float) 
 
 def _chains(engine: Engine, complete: list[RunRecord]) -> tuple[str, list[list[RunRecord]]]:
     """Lists of runs in which neighbours differ by noise alone, if there are any."""
-    scoring = ("judge", "rubric", "checks")
-    alike = [r for r in complete if all(r.versions[p] == complete[0].versions[p] for p in scoring)][
+    alike = [r for r in complete if all(r.versions[p] == complete[0].versions[p] for p in SCORING_PARTS)][
         :MOST_RUNS
     ]
     alike = list({(str(r.versions), r.sample): r for r in alike}.values())

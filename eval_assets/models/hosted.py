@@ -12,6 +12,7 @@ from eval_assets.golden.cases import Message
 from eval_assets.models.chat_replies import read_chat_reply
 from eval_assets.models.endpoints import Destination, api_key, hosted_destination
 from eval_assets.models.retries import Caller
+from eval_assets.models.throttle import Throttle
 
 if TYPE_CHECKING:
     from eval_assets.models.openai_client import ChatClient
@@ -20,8 +21,9 @@ if TYPE_CHECKING:
 class HostedChat:
     """Share one per model: it keeps the limit on calls in flight. It needs no key until it is called."""
 
-    def __init__(self, name: str, config: ModelConfig) -> None:
+    def __init__(self, name: str, config: ModelConfig, throttle: Throttle | None = None) -> None:
         self.name, self.config = name, config
+        self._throttle = throttle
         self._client: ChatClient | None = None
 
     def require_key(self) -> None:
@@ -76,5 +78,8 @@ class HostedChat:
     def _caller(self) -> Caller:
         config = self.config
         return Caller(
-            self._who, concurrency=config.concurrency, timeout=config.timeout, retries=config.retries
+            self._who,
+            throttle=self._throttle or Throttle(config.concurrency),
+            timeout=config.timeout,
+            retries=config.retries,
         )

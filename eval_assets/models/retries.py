@@ -26,9 +26,9 @@ _jitter = random.Random()  # its own generator: user code may seed the shared on
 
 
 class Caller:
-    def __init__(self, who: str, *, concurrency: int, timeout: float, retries: int) -> None:
+    def __init__(self, who: str, *, throttle: Throttle, timeout: float, retries: int) -> None:
         self._who, self._timeout, self._retries = who, timeout, retries
-        self._throttle = Throttle(concurrency)
+        self._throttle = throttle
         self._watch = OutageWatch()
         self._open_calls: set[asyncio.Timeout] = set()
         self._stopped: EvalAssetsError | None = None

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, Protocol, TypeVar, cast
 
 from eval_assets.answers import Completion
 from eval_assets.golden.cases import Case, Message
+from eval_assets.models.throttle import Throttle
 from eval_assets.runs.suite import Access, Subject, Yardstick
 
 if TYPE_CHECKING:
@@ -38,7 +39,7 @@ class Clients:
         self._open: dict[Hashable, Any] = {}
 
     def chat(self, access: Access) -> Chat:
-        return self._shared(("chat", access.model_key), lambda: _open_chat(access))
+        return self._shared(("chat", access.model_key), lambda: _open_chat(access, self._throttle(access)))
 
     def entailment(self, access: Access) -> "LocalEntailment":
         from eval_assets.models.local import LocalEntailment
@@ -76,13 +77,20 @@ class Clients:
         clients, self._open = self._open.values(), {}
         await asyncio.gather(*(client.aclose() for client in clients if hasattr(client, "aclose")))
 
+    def _throttle(self, access: Access) -> Throttle:
+        """One for both sides of a gate, even where the change edits the model's `params`."""
+        model = access.model
+        assert model
+        key = ("throttle", access.model_name, model.base_url, model.model, model.concurrency)
+        return self._shared(key, lambda: Throttle(model.concurrency))
+
     def _shared(self, key: Hashable, open_client: Callable[[], Client]) -> Client:
         if key not in self._open:
             self._open[key] = open_client()
         return cast(Client, self._open[key])
 
 
-def _open_chat(access: Access) -> Chat:
+def _open_chat(access: Access, throttle: Throttle) -> Chat:
     assert access.model
     if access.model.local:
         from eval_assets.models.local import LocalChat
@@ -91,7 +99,7 @@ def _open_chat(access: Access) -> Chat:
         return LocalChat(access.model, access.workspace)
     from eval_assets.models.hosted import HostedChat
 
-    return HostedChat(access.model_name, access.model)
+    return HostedChat(access.model_name, access.model, throttle)
 
 
 def _open_target(access: Access) -> Target:

@@ -18,6 +18,7 @@ from eval_assets.store.snapshots import Snapshots
 
 PARTS = ("prompt", "model", "retrieval", "golden", "judge", "rubric", "checks")
 SUBJECT_PARTS = PARTS[:3]
+SCORING_PARTS = PARTS[4:]
 ABSENT = "none"
 DEFAULT_THRESHOLD = 0.03
 PAIRWISE_THRESHOLD = 0.05

@@ -10,6 +10,7 @@ from eval_assets.golden.cases import Case
 from eval_assets.models.endpoints import http_destination
 from eval_assets.models.faults import CONNECT_TIMEOUT, Complaint, Response, connection_fault
 from eval_assets.models.retries import Caller
+from eval_assets.models.throttle import Throttle
 from eval_assets.targets.replies import parse_reply
 
 
@@ -38,7 +39,7 @@ class _Connection:
         self._destination = http_destination(target)
         self._who = f"The target at {self._destination.shown}"
         self.caller = Caller(
-            self._who, concurrency=target.concurrency, timeout=target.timeout, retries=target.retries
+            self._who, throttle=Throttle(target.concurrency), timeout=target.timeout, retries=target.retries
         )
         self.session = aiohttp.ClientSession(
             connector=aiohttp.TCPConnector(limit=target.concurrency),

@@ -199,3 +199,11 @@ def test_a_ref_that_does_not_exist_is_bad_usage(project):
     outcome = project.cli("gate", "--base", "nowhere")
     assert outcome.code == 2
     assert "nowhere" in outcome.err
+
+
+def test_both_sides_together_keep_to_the_models_concurrency(project):
+    project.model("bot", concurrency=3)
+    project.start_from(judge=None)
+    project.model("bot", params={"temperature": 0})
+    project.server.reply = lambda request: Reply(help_desk(request), delay=0.02)
+    assert (project.gate()["verdict"], project.server.most_in_flight) == ("pass", 3)
