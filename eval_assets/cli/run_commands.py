@@ -43,7 +43,7 @@ def run(
                 session.pin(made)
         if fresh:
             runs = [session.with_movement(made) for made in runs]
-    return _report(runs, as_json)
+    return report_runs(runs, as_json)
 
 
 def replay(run_id: str, as_json: AsJson = False) -> int:
@@ -59,7 +59,7 @@ def replay(run_id: str, as_json: AsJson = False) -> int:
     if record.score is not None and derived.score != record.score:
         cause = derived.worst()[0].reason if derived.score is None else "A check or scorer has changed since."
         raise EvalAssetsError(f"The run scored {record.score}, but re-derives as {derived.score}. {cause}")
-    return _report([derived], as_json)
+    return report_runs([derived], as_json)
 
 
 def history(
@@ -126,7 +126,7 @@ def _json_value(value: Any) -> Any:
     return value.isoformat() if hasattr(value, "isoformat") else value
 
 
-def _report(runs: Sequence["Run"], as_json: bool) -> int:
+def report_runs(runs: Sequence["Run"], as_json: bool) -> int:
     from eval_assets.reports.terminal import run_report
 
     if as_json:

@@ -53,7 +53,6 @@ def materialize_all(session: Session, plans: Sequence[Plan]) -> None:
 def open_store() -> Iterator[Store]:
     store = Store(find_store())
     try:
-        store.results.refresh_views()
         yield store
     finally:
         store.close()

@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from eval_assets.cli.run_commands import report_runs
 from eval_assets.cli.shared import AsJson, Budget, EverySuite, print_json, show
 from eval_assets.errors import ExitCode
 
@@ -22,18 +23,13 @@ def fan_out(
     from eval_assets.defs.instance import open_instance
     from eval_assets.defs.shard_jobs import run_on_workers
     from eval_assets.defs.workers import require_workers
-    from eval_assets.reports.terminal import run_report
 
     require_workers()
     with open_session() as session:
         plans = session.plan_runs(suite, fresh)
         with open_instance(session.store.path) as instance:
             runs = [run_on_workers(instance, session, plan, shards, budget) for plan in plans]
-    if as_json:
-        print_json({"suites": [made.to_json() for made in runs]})
-    else:
-        show(*(part for made in runs for part in (run_report(made), "")))
-    return ExitCode.NO_ANSWER if any(made.tally.errors for made in runs) else ExitCode.DONE
+    return report_runs(runs, as_json)
 
 
 def worker(

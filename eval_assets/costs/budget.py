@@ -20,7 +20,9 @@ class Budget:
 
     def pay(self, purpose: str, dollars: float | None) -> None:
         if dollars is None:
-            self.refusal = f"A budget cannot be kept, since a {purpose} call has no known price. Set a `price`."
+            self.refusal = (
+                f"A budget cannot be kept, since a {purpose} call has no known price. Set a `price`."
+            )
             return
         self._spent += dollars
         self._dearest[purpose] = max(dollars, self._dearest.get(purpose, 0))

@@ -7,13 +7,13 @@ from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from typing import Self
 
-from eval_assets.runs.case_result import CaseResult
 from eval_assets.config.schema import Price
 from eval_assets.costs.budget import Budget
 from eval_assets.costs.prices import Tariff
 from eval_assets.costs.totals import export_costs
 from eval_assets.golden.versions import GoldenSet
 from eval_assets.judge.served import ServedJudges
+from eval_assets.runs.case_result import CaseResult
 from eval_assets.runs.clients import Clients
 from eval_assets.runs.deadline import Deadline
 from eval_assets.runs.evaluation import Evaluation, OnCase

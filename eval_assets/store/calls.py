@@ -128,7 +128,7 @@ class Calls:
 def _rows_of(paid: Sequence[Charge]) -> list[dict[str, Any]]:
     rows: dict[tuple[str, str, str | None], dict[str, Any]] = {}
     for charge in paid:
-        model = charge.call.model and charge.call.model.replace("\0", "")  # Postgres holds no NUL
+        model = charge.call.model
         if (key := (charge.account.work, charge.purpose, model)) not in rows:
             names = {name: value for name, value in vars(charge.account).items() if name != "work"}
             rows[key] = {

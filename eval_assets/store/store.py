@@ -49,7 +49,6 @@ class Store:
         self.clusters = Clusters(self.database)
         self.sharing = Sharing(self.database)
         self.results = Results(self.path)
-        self.results.refresh_views()
 
     @classmethod
     def in_memory(cls) -> Self:
@@ -70,6 +69,7 @@ class Store:
 
     def close(self) -> None:
         self.database.close()
+        self.results.refresh_views()  # they name the store's folder, which may have moved
 
     def _make_folder(self) -> None:
         try:
