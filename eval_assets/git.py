@@ -84,6 +84,10 @@ def resolve_commit(cwd: Path, ref: str) -> str:
         raise GitError(f"{ref!r} is no commit in {cwd}. Check its name, or fetch it. ({error})") from error
 
 
+def is_shallow(repository: Path) -> bool:
+    return git(repository, "rev-parse", "--is-shallow-repository") == "true"
+
+
 def is_work_tree(folder: Path) -> bool:
     return (folder / ".git").exists() and shutil.which("git") is not None
 

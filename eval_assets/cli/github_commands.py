@@ -33,12 +33,14 @@ def gate(
     return report_gates(outcomes, files, as_json)
 
 
-def abort() -> None:
-    """Turn a status that this job left pending into an error."""
-    from eval_assets.github import actions
+def abort(data_branch: DataBranchName = DATA_BRANCH) -> None:
+    """Turn a status that this job left pending into an error, and keep what the job has spent."""
+    from eval_assets.cli.sessions import materialize_all, open_session
+    from eval_assets.github.actions import Job
     from eval_assets.github.events import Event
 
-    actions.abort(Event.of_this_job())
+    with open_session() as session:
+        Job(Event.of_this_job(), session, materialize_all, data_branch).abort()
 
 
 def sync(data_branch: DataBranchName = DATA_BRANCH) -> None:

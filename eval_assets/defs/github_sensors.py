@@ -69,7 +69,9 @@ def _request(key: str, job: "Job") -> dg.RunRequest:
         config = {"run_head": {"config": {"commit": job.commit}}}
         return dg.RunRequest(key, {"ops": config}, {"commit": job.commit})
     tags = {"pull_request": str(job.pull), "commit": job.commit}
-    return dg.RunRequest(key, {"ops": {"gate_head": {"config": job.model_dump()}}}, tags)
+    return dg.RunRequest(
+        key, {"ops": {"gate_head": {"config": {"pull": job.pull, "commit": job.commit}}}}, tags
+    )
 
 
 def _follow_runs(instance: dg.DagsterInstance, watch: "Watch") -> None:

@@ -7,7 +7,7 @@ from functools import cached_property
 from pathlib import Path
 
 from eval_assets.errors import InputError
-from eval_assets.git import GitError, git, is_work_tree, resolve_commit
+from eval_assets.git import GitError, git, is_shallow, is_work_tree, resolve_commit
 
 USUAL_NAMES = ("main", "master", "trunk")
 
@@ -105,7 +105,7 @@ class Branches:
 
     @cached_property
     def _is_shallow(self) -> bool:
-        return self._git("rev-parse", "--is-shallow-repository") == "true"
+        return is_shallow(self._repository)
 
     def _git(self, *arguments: str) -> str:
         return git(self._repository, *arguments)

@@ -42,19 +42,21 @@ class Terms:
 
 
 def settle(store: Store, record: GateRecord, report: GateReport, terms: Terms) -> None:
-    """Apply the review that holds, if any does, and record the gate."""
-    of_change = (
-        review for review in reversed(store.reviews.of(record.suite)) if review.change == record.change
+    """Record a gate, with the review that holds."""
+    _apply_reviews(store, report, terms)
+    store.gates.keep(
+        replace(record, verdict=report.verdict, reasons=report.reasons), vars(terms), report.model_dump()
     )
+
+
+def _apply_reviews(store: Store, report: GateReport, terms: Terms) -> None:
+    of_change = reversed(store.reviews.of_change(report.change))
     review = next((review for review in of_change if terms.is_same_edit(Terms(**review.terms))), None)
     report.review = report.lapsed_review = None
     if review and review.decision == "approve" and (why := _why_void(review, terms)):
         report.lapsed_review = f"The approval by {review.by} no longer holds: {why}."
     elif review:
         report.review = Reviewed(**{**vars(review), "time": review.time.isoformat()})
-    store.gates.keep(
-        replace(record, verdict=report.verdict, reasons=report.reasons), vars(terms), report.model_dump()
-    )
 
 
 def _why_void(approval: Review, terms: Terms) -> str | None:
@@ -75,7 +77,10 @@ def _why_void(approval: Review, terms: Terms) -> str | None:
 
 
 def report_of(store: Store, gate_id: str) -> GateReport:
-    return GateReport(**store.gates.details(gate_id, "report"))
+    """With today's reviews, which may have come from another store."""
+    report = GateReport(**store.gates.details(gate_id, "report"))
+    _apply_reviews(store, report, Terms(**store.gates.details(gate_id, "terms")))
+    return report
 
 
 def terms_of(store: Store, gate: GateRecord) -> Terms:

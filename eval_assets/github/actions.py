@@ -1,13 +1,9 @@
 """One GitHub Actions job, for each kind of event."""
 
-import json
-import os
 import sys
-import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
-from pathlib import Path
 
 from eval_assets.config.environment import Secrets
 from eval_assets.errors import EvalAssetsError, MissingKey
@@ -15,23 +11,23 @@ from eval_assets.gate.report import Outcome, gravest
 from eval_assets.gate.reviews import close_source
 from eval_assets.git import GitError, git
 from eval_assets.github.client import GitHubError, Pull
-from eval_assets.github.comment_commands import is_allow, is_allowed, read_reviews
+from eval_assets.github.comment_commands import is_allow, is_allowed, is_verdict, source_of
 from eval_assets.github.data_branch import DataBranch
 from eval_assets.github.events import Event
-from eval_assets.github.fetching import fetch_pull, find_base
+from eval_assets.github.fetching import fetch_merge, fetch_pull, find_base
 from eval_assets.github.gating import Materialize, extend_trend, gate_commit, why_no_key
+from eval_assets.github.job_files import left_pending, note_pending, summarize
 from eval_assets.github.posting import (
     STATES,
     Posting,
     connect,
     error_markdown,
+    live_pull,
     post,
     post_error,
     refresh,
     report_markdown,
-    source_of,
 )
-from eval_assets.reports.figures import snippet
 from eval_assets.session import Session
 
 
@@ -51,6 +47,10 @@ class Job:
         if event.name == "merge_group":
             group, number = payload["merge_group"], event.queued_pull
             posting = replace(self._posting(number, group["head_sha"]), is_queued=True)
+            if (
+                base := group.get("base_ref", "").removeprefix("refs/heads/")
+            ) and event.default_branch not in (None, base):
+                posting = replace(posting, other_base=base)
             pull = self._github.pull(number) if number else None
             return self._gate(
                 self._session, posting, pull and replace(pull, is_fork=False), None, group["base_sha"]
@@ -60,31 +60,44 @@ class Job:
             return self._on_default_branch(posting)
         return self._gate(self._session, posting, None, event.default_branch, None)
 
+    def abort(self) -> None:
+        """For the last step of a job that was cancelled or killed."""
+        if posting := left_pending():
+            posting.send(self._github, "error", "The job ended with no verdict.")
+            note_pending(None)
+            self._data.push()
+
     def _on_pull(self, pull: Pull) -> list[Outcome]:
         self._may_be_read_only = pull.is_fork or pull.author == "dependabot[bot]"
-        if self._event.payload.get("action") != "closed":
-            return self._gate(
-                self._session, self._posting(pull.number, pull.head), pull, pull.base_ref, pull.base_sha
-            )
-        close_source(self._session.store, source_of(self._event.repository, pull.number))
-        self._write(self._data.push)
-        return []
+        action, changes = self._event.payload.get("action"), self._event.payload.get("changes", {})
+        if action == "closed":
+            close_source(self._session.store, source_of(self._event.repository, pull.number))
+            self._write(self._data.push)
+            return []
+        # A job that is run again keeps its old event.
+        now = live_pull(self._github, pull.number) or pull
+        if not now.is_open or now.base_ref != pull.base_ref or (action == "edited" and "base" not in changes):
+            return []
+        return self._gate(self._session, self._posting_for(pull), pull, pull.base_ref, pull.base_sha)
 
     def _on_comment(self, number: int) -> list[Outcome]:
-        """The checkout is the default branch's. A review runs none of the pull request's code."""
-        github, store, pull = self._github, self._session.store, self._github.pull(number)
+        """The checkout is the default branch's. A review of a stored verdict runs none of the change's code."""
+        github, pull, comment = self._github, self._github.pull(number), self._event.payload["comment"]
         self._data.pull()
-        is_gated = refresh(github, store, number, read_reviews(github, store, pull))
+        has_verdict = refresh(github, self._session.store, pull)
         self._data.push()
-        commenter = self._event.payload["comment"]["user"]["login"]
-        if (is_gated and not is_allow(self._event.payload["comment"]["body"])) or not (
-            pull.is_open and github.can_write(commenter) and is_allowed(github, pull)
+        needs_gate = is_allow(comment["body"]) or (is_verdict(comment["body"]) and not has_verdict)
+        if not (
+            needs_gate
+            and pull.is_open
+            and github.can_write(comment["user"]["login"])
+            and is_allowed(github, pull)
         ):
             return []
         fetch_pull(self._repository, number, pull.head, pull.base_ref)
-        with self._session.at(pull.head) as session:
+        with self._session.at(fetch_merge(self._repository, number, pull.head)) as session:
             return self._gate(
-                session, self._posting(number, pull.head), replace(pull, is_fork=False), pull.base_ref, None
+                session, self._posting_for(pull), replace(pull, is_fork=False), pull.base_ref, None
             )
 
     def _on_default_branch(self, posting: Posting) -> list[Outcome]:
@@ -96,10 +109,10 @@ class Job:
                 self._session, self._materialize, posting.commit, self._event.name == "schedule"
             )
             reports = [outcome.report for outcome in outcomes]
-            _summarize(report_markdown(reports))
+            summarize(report_markdown(reports))
             worst = next(r for r in reports if r.verdict == gravest([report.verdict for report in reports]))
-        self._github.set_status(posting.commit, STATES[worst.verdict], snippet(worst.reasons[0]), posting.url)
-        _note_pending(None)
+        posting.send(self._github, STATES[worst.verdict], worst.reasons[0])
+        note_pending(None)
         self._data.push()
         return outcomes
 
@@ -109,10 +122,10 @@ class Job:
         with self._pending(posting, pull):
             base = find_base(self._repository, branch, commit, self._event.default_branch)
             gated = gate_commit(self._github, session, self._materialize, posting, pull, base)
-        _summarize(report_markdown([outcome.report for outcome in gated.outcomes], gated.remarks))
+        summarize(report_markdown([outcome.report for outcome in gated.outcomes], gated.remarks))
         try:
             self._write(lambda: post(self._github, session.store, gated.posting, gated.remarks))
-            _note_pending(None)
+            note_pending(None)
         finally:
             self._write(self._data.push)
         return gated.outcomes
@@ -120,16 +133,16 @@ class Job:
     @contextmanager
     def _pending(self, posting: Posting, pull: Pull | None) -> Iterator[None]:
         """However the work fails, the status does not stay pending."""
-        self._write(lambda: self._github.set_status(posting.commit, "pending", "Measuring", posting.url))
-        _note_pending(posting)
+        self._write(lambda: posting.send(self._github, "pending", "Measuring"))
+        note_pending(posting)
         try:
             self._data.pull()
             yield
         except BaseException as error:
             message = why_no_key(error, pull) if isinstance(error, MissingKey) else _words(error)
-            _summarize(error_markdown(message))
-            self._write(lambda: post_error(self._github, posting, message))
-            _note_pending(None)
+            summarize(error_markdown(message))
+            self._write(lambda: post_error(self._github, self._session.store, posting, message))
+            note_pending(None)
             with suppress(GitError):
                 self._data.push()
             if isinstance(error, MissingKey):
@@ -146,36 +159,12 @@ class Job:
                 "This job's token is read-only, so its report is in the job summary alone.", file=sys.stderr
             )
 
+    def _posting_for(self, pull: Pull) -> Posting:
+        is_other = self._event.default_branch not in (None, pull.base_ref)
+        return replace(self._posting(pull.number, pull.head), other_base=pull.base_ref if is_other else None)
+
     def _posting(self, pull: int | None, commit: str) -> Posting:
         return Posting(self._github.api_url, self._event.repository, pull, commit, url=self._event.job_url)
-
-
-def abort(event: Event) -> None:
-    """For the last step of a job that was cancelled or killed."""
-    if (note := _pending_note()).exists():
-        posting = Posting(**json.loads(note.read_bytes()))
-        connect(event.repository).set_status(
-            posting.commit, "error", "The job ended with no verdict.", posting.url
-        )
-        note.unlink()
-
-
-def _pending_note() -> Path:
-    job = "-".join(os.environ.get(name, "") for name in ("GITHUB_RUN_ID", "GITHUB_RUN_ATTEMPT"))
-    return Path(os.environ.get("RUNNER_TEMP") or tempfile.gettempdir()) / f"eval-assets-pending-{job}.json"
-
-
-def _note_pending(posting: Posting | None) -> None:
-    if posting:
-        _pending_note().write_text(json.dumps(vars(posting)))
-    else:
-        _pending_note().unlink(missing_ok=True)
-
-
-def _summarize(markdown: str) -> None:
-    if path := os.environ.get("GITHUB_STEP_SUMMARY"):
-        with open(path, "a", encoding="utf-8") as summary:
-            summary.write(markdown)
 
 
 def _words(error: BaseException) -> str:

@@ -112,11 +112,15 @@ class GitHub:
         name = self._api.get(self._root)["default_branch"]
         return name, self._api.get(f"{self._root}/branches/{quote(name, safe='')}")["commit"]["sha"]
 
-    def set_status(self, sha: str, state: str, description: str, url: str | None = None) -> None:
+    def set_status(
+        self, sha: str, state: str, description: str, url: str | None = None, base: str | None = None
+    ) -> None:
+        """A status belongs to a commit, so a verdict against another `base` than the default has its own name."""
+        context = f"{CONTEXT} ({base})" if base else CONTEXT
         text = " ".join(re.sub("[\ud800-\udfff\U00010000-\U0010ffff]", "", description).split())
         if len(text) > DESCRIPTION_LIMIT:
             text = text[: DESCRIPTION_LIMIT - 1] + "…"
-        status = {"state": state, "description": text, "context": CONTEXT} | (
+        status = {"state": state, "description": text, "context": context} | (
             {"target_url": url} if url else {}
         )
         self._api.write("POST", f"{self._root}/statuses/{quote(sha, safe='')}", status)

@@ -18,12 +18,20 @@ ALLOW = re.compile(rf"{PREFIX}\s+allow\s+([0-9a-f]{{40,64}})\b", re.I)
 PLACEHOLDER = "YOUR REASON"
 
 
+def source_of(repository: str, pull: int) -> str:
+    return f"{repository}#{pull}"
+
+
 def is_command(comment: Comment) -> bool:
     return comment.body.lstrip().lower().startswith(PREFIX)
 
 
 def is_allow(body: str) -> bool:
     return ALLOW.match(body.strip()) is not None
+
+
+def is_verdict(body: str) -> bool:
+    return VERDICT.match(body.strip()) is not None
 
 
 def ticket_of(report: GateReport) -> str:
@@ -66,16 +74,17 @@ class _Verdict:
     comment: Comment
 
     def record(self, recorded: set[str]) -> str | None:
-        found = VERDICT.match(self.comment.body.strip())
-        if found is None or found["reason"].strip() == PLACEHOLDER:
-            return "copy the command from this comment, and end it with your reason"
-        decision: Decision = "approve" if found[1].lower() == "approve" else "reject"
-        for change, shown in re.findall(TICKET, found[2].lower()):
-            name = f"{self.github.repository}/comments/{self.comment.id:020}/{change}"
-            if name not in recorded and (
-                refusal := self._record_one(name, decision, change, shown, found["reason"])
-            ):
-                return refusal
+        for command in re.split(rf"\n(?=\s*{PREFIX}\s)", self.comment.body.strip(), flags=re.I):
+            found = VERDICT.match(command.strip())
+            if found is None or found["reason"].strip() == PLACEHOLDER:
+                return "copy the command from this comment, and end it with your reason"
+            decision: Decision = "approve" if found[1].lower() == "approve" else "reject"
+            for change, shown in re.findall(TICKET, found[2].lower()):
+                name = f"{self.github.repository}/comments/{self.comment.id:020}/{change}"
+                if name not in recorded and (
+                    refusal := self._record_one(name, decision, change, shown, found["reason"])
+                ):
+                    return refusal
         return None
 
     def _record_one(self, name: str, decision: Decision, change: str, shown: str, reason: str) -> str | None:
@@ -84,11 +93,14 @@ class _Verdict:
             return "it was edited, so write a new one"
         if not self.github.can_write(comment.author):
             return "a review needs write access"
-        gates = self.store.gates.of_change(change)
+        source = source_of(self.github.repository, self.pull.number)
+        gates = [gate for gate in self.store.gates.of_change(change) if gate.source == source]
         seen = [gate for gate in gates if gate.time.replace(microsecond=0) <= comment.created]
         held = (gate for gate in [*seen, *reversed(gates)] if terms_of(self.store, gate).verdict != "pass")
         if (gate := next(held, None)) is None:
-            return None if gates else "the change has been edited since"
+            return (
+                None if gates else "it names another change than this one, which may have been edited since"
+            )
         terms, by_author = terms_of(self.store, gate), comment.author.lower() == self.pull.author.lower()
         if by_author and not terms.allows_self_review:
             return "the author cannot review their own change, unless the base sets gate.self_review"

@@ -7,6 +7,7 @@ from pathlib import Path
 from eval_assets.git import GitError, git, git_bytes
 from eval_assets.runs.engine import Engine
 from eval_assets.runs.grounds import grounds_of, trend_records
+from eval_assets.runs.publishing import revise
 from eval_assets.store.store import Store
 
 NAME_FACT = "data branch"
@@ -40,8 +41,15 @@ class DataBranch:
         blobs = {entry.split()[2] for entry in self._entries(tip) if entry.endswith(".jsonl.gz")}
         if not self._sharing.packs() <= blobs:  # the branch was rewritten
             self._sharing.forget()
-        for blob in sorted(blobs - self._sharing.packs()):
-            self._sharing.take_in(blob, git_bytes(self._repository, "cat-file", "blob", blob))
+        new, ours = (
+            sorted(blobs - self._sharing.packs()),
+            self._engine.store.run_records.ids() - self._sharing.runs(),
+        )
+        replaced = [
+            self._sharing.take_in(blob, git_bytes(self._repository, "cat-file", "blob", blob)) for blob in new
+        ]
+        if any(replaced):  # another job made the same calls at the same time
+            revise(self._engine, ours)
         if branch_in_use(self._engine.store) != self._name:
             self._engine.store.facts.keep(NAME_FACT, self._name)
         return tip

@@ -7,9 +7,8 @@ from dataclasses import dataclass, field, replace
 from eval_assets.errors import InputError
 from eval_assets.gate.report import GateReport, gravest
 from eval_assets.gate.reviews import report_of
-from eval_assets.github.client import GitHub, GitHubError
-from eval_assets.github.comment_commands import PLACEHOLDER, PREFIX, ticket_of
-from eval_assets.hashing import digest
+from eval_assets.github.client import GitHub, GitHubError, Pull
+from eval_assets.github.comment_commands import PLACEHOLDER, PREFIX, read_reviews, source_of, ticket_of
 from eval_assets.reports.figures import signed_points, snippet
 from eval_assets.reports.gate_text import headline
 from eval_assets.reports.markdown import gate_markdown, inert
@@ -31,15 +30,17 @@ class Posting:
     gate_ids: list[str] = field(default_factory=list)
     url: str | None = None
     is_queued: bool = False  # the commit is a merge queue's
-    shown: str = ""  # a hash of the status that was last sent
+    other_base: str | None = None  # the base branch, if it is not the default one
 
     @property
     def source(self) -> str:
         return source_of(self.repository, self.pull) if self.pull else self.commit
 
+    def send(self, github: GitHub, state: str, description: str) -> None:
+        github.set_status(self.commit, state, snippet(description), self.url, self.other_base)
 
-def source_of(repository: str, pull: int) -> str:
-    return f"{repository}#{pull}"
+    def keep(self, store: Store) -> None:
+        store.facts.keep(f"posting/{self.source}/{self.commit}", vars(self))
 
 
 def connect(repository: str, patience: float = 120) -> GitHub:
@@ -57,27 +58,27 @@ def post(github: GitHub, store: Store, posting: Posting, remarks: Sequence[str] 
     """Show the gates as they stand after the reviews so far."""
     reports = [report_of(store, gate_id) for gate_id in posting.gate_ids]
     verdict = gravest([report.verdict for report in reports])
-    status = STATES[verdict], "; ".join(_brief(report) for report in reports if report.verdict == verdict)
-    key = f"posting/{posting.source}/{posting.commit}"
-    if posting.shown != digest(status):
-        store.facts.keep(key, vars(posting))
-        github.set_status(posting.commit, *status, posting.url)
-        store.facts.keep(key, vars(replace(posting, shown=digest(status))))
+    posting.keep(store)
+    posting.send(github, STATES[verdict], "; ".join(_brief(r) for r in reports if r.verdict == verdict))
     if not (posting.is_queued and verdict == "pass"):
         _comment(github, posting, report_markdown(reports, remarks))
 
 
-def post_error(github: GitHub, posting: Posting, message: str) -> None:
-    github.set_status(posting.commit, "error", snippet(message), posting.url)
+def post_error(github: GitHub, store: Store, posting: Posting, message: str) -> None:
+    replace(posting, gate_ids=[]).keep(store)  # or a later comment would bring an older verdict back
+    posting.send(github, "error", message)
     _comment(github, posting, error_markdown(message))
 
 
-def refresh(github: GitHub, store: Store, pull: int, remarks: Sequence[str] = ()) -> bool:
-    """Bring a pull request up to date with its reviews. False if its head has not been gated."""
-    head = github.pull(pull).head
-    postings = postings_of(store, source_of(github.repository, pull))
-    current = [posting for posting in postings if posting.commit == head]
-    for posting in [*current, *[posting for posting in postings[:1] if posting.is_queued]]:
+def refresh(github: GitHub, store: Store, pull: Pull) -> bool:
+    """Bring a pull request up to date with its reviews. False if its head has no verdict."""
+    remarks = read_reviews(github, store, pull)
+    postings = postings_of(store, source_of(github.repository, pull.number))
+    current = [posting for posting in postings if posting.commit == pull.head and posting.gate_ids]
+    for posting in [
+        *current,
+        *[posting for posting in postings[:1] if posting.is_queued and posting.gate_ids],
+    ]:
         post(github, store, posting, remarks)
     return bool(current)
 
@@ -90,7 +91,7 @@ def announce(store: Store, gate: GateRecord) -> str | None:
         github = connect(posting.repository)
         if posting.pull is None or github.api_url != posting.api_url:
             return "The pull request is on another GitHub than GITHUB_API_URL, so it was not updated."
-        refresh(github, store, posting.pull)
+        refresh(github, store, github.pull(posting.pull))
         return f"Updated {gate.source}."
     return None
 
@@ -106,14 +107,18 @@ def error_markdown(message: str) -> str:
 
 
 def _comment(github: GitHub, posting: Posting, body: str) -> None:
-    # A run that a newer push has overtaken must not replace that push's report.
-    if posting.pull and (posting.is_queued or _head_of(github, posting.pull) in (posting.commit, None)):
+    """A run that a newer push has overtaken must not replace that push's report."""
+    if posting.pull is None:
+        return
+    pull = live_pull(github, posting.pull)
+    if posting.is_queued or pull is None or pull.head == posting.commit:
         github.write_comment(posting.pull, f"{body}\n<sub>For commit {posting.commit[:10]}.</sub>")
 
 
-def _head_of(github: GitHub, pull: int) -> str | None:
+def live_pull(github: GitHub, number: int) -> Pull | None:
+    """None if the token may not read it."""
     try:
-        return github.pull(pull).head
+        return github.pull(number)
     except GitHubError as error:
         if error.status == 404:
             return None

@@ -24,8 +24,9 @@ def gate_pull(
         raise EvalAssetsError("A newer push has superseded this commit.")
     if not is_allowed(github, pull):  # for a run that was launched by hand
         raise EvalAssetsError(f"This commit comes from a fork. {how_to_allow(pull)}")
-    github.set_status(commit, "pending", "Measuring")
     default, _ = github.default_branch()
+    posting = replace(posting, other_base=None if pull.base_ref == default else pull.base_ref)
+    posting.send(github, "pending", "Measuring")
     try:
         with _fetching(clone):
             fetch_pull(clone.workspace.repository, number, commit, pull.base_ref, default)
@@ -33,7 +34,7 @@ def gate_pull(
             base = f"refs/remotes/origin/{pull.base_ref}"
             gated = gate_commit(github, session, materialize, posting, replace(pull, is_fork=False), base)
     except EvalAssetsError as error:
-        post_error(github, posting, Secrets().scrub(str(error)))
+        post_error(github, clone.store, posting, Secrets().scrub(str(error)))
         raise
     post(github, clone.store, gated.posting, gated.remarks)
     return gated.outcomes

@@ -3,17 +3,19 @@
 import time
 from collections.abc import Callable, Mapping
 from datetime import UTC, datetime, timedelta
-from functools import partial
+from functools import cached_property, partial
+from typing import Literal
 
 from pydantic import BaseModel
 
 from eval_assets.gate.reviews import close_source
 from eval_assets.github.client import GitHub, GitHubError, Pull, RateLimited
-from eval_assets.github.comment_commands import PREFIX, is_allowed, is_command, read_reviews
-from eval_assets.github.posting import refresh, source_of
+from eval_assets.github.comment_commands import PREFIX, is_allowed, is_command, source_of
+from eval_assets.github.posting import refresh
 from eval_assets.store.store import Store
 
 CLOCK_SKEW = timedelta(minutes=10)
+MOST_CLOSED = 1000
 SECONDS_A_LOOK = 30  # Dagster gives a sensor a minute
 
 
@@ -21,7 +23,7 @@ class Head(BaseModel):
     commit: str
     base_ref: str
     push: int = 0  # so that a commit which a force-push brings back is gated again
-    state: str = "new"  # then "waiting" for a maintainer, or "requested"
+    state: Literal["new", "waiting", "requested"] = "new"  # a fork's waits for a maintainer
 
 
 class Job(BaseModel):
@@ -29,11 +31,13 @@ class Job(BaseModel):
 
     commit: str
     pull: int | None = None
+    other_base: str | None = None
 
 
 class WatchState(BaseModel):
     heads: dict[int, Head] = {}
     open_jobs: dict[str, Job] = {}  # by run key, until the run has ended and its status says so
+    closed: dict[int, int] = {}  # the last push of each, in case it is reopened
     to_refresh: set[int] = set()
     comments_since: datetime | None = None
     comments_seen: list[int] = []
@@ -86,7 +90,7 @@ class Watch:
         def report(key: str) -> None:
             job = self.state.open_jobs[key]
             if (why := endings[key]) and current.get(job.commit, key) == key:
-                self._github.set_status(job.commit, "error", why)
+                self._github.set_status(job.commit, "error", why, base=job.other_base)
             del self.state.open_jobs[key]
 
         for key in endings:
@@ -100,7 +104,7 @@ class Watch:
             if pull.is_fork:
                 self.attempt(partial(self._admit_fork, pull, head))
             else:
-                self._request(_key(pull.number, head), head, Job(commit=pull.head, pull=pull.number))
+                self._request(_key(pull.number, head), head, self._job(pull))
         # A list that shifts between its pages can leave out one that is still open.
         for number in self.state.heads.keys() - pulls.keys():
             self.attempt(partial(self._drop_if_closed, number))
@@ -108,19 +112,25 @@ class Watch:
     def _moved(self, number: int, commit: str, base_ref: str) -> Head:
         known = self.state.heads.get(number)
         if known is None or (known.commit, known.base_ref) != (commit, base_ref):
-            self.state.heads[number] = Head(
-                commit=commit, base_ref=base_ref, push=known.push + 1 if known else 0
-            )
+            last = known.push if known else self.state.closed.pop(number, -1)
+            self.state.heads[number] = Head(commit=commit, base_ref=base_ref, push=last + 1)
         return self.state.heads[number]
 
     def _admit_fork(self, pull: Pull, head: Head) -> None:
         if is_allowed(self._github, pull):
-            self._request(_key(pull.number, head), head, Job(commit=pull.head, pull=pull.number))
+            self._request(_key(pull.number, head), head, self._job(pull))
         else:
-            self._github.set_status(
-                pull.head, "pending", f"A maintainer must comment: {PREFIX} allow {pull.head}"
-            )
+            waiting = f"A maintainer must comment: {PREFIX} allow {pull.head}"
+            self._github.set_status(pull.head, "pending", waiting, base=self._job(pull).other_base)
             head.state = "waiting"
+
+    def _job(self, pull: Pull) -> Job:
+        other_base = None if pull.base_ref == self._default else pull.base_ref
+        return Job(commit=pull.head, pull=pull.number, other_base=other_base)
+
+    @cached_property
+    def _default(self) -> str:
+        return self._github.default_branch()[0]
 
     def _request(self, key: str, head: Head, job: Job) -> None:
         head.state = "requested"
@@ -129,7 +139,8 @@ class Watch:
     def _drop_if_closed(self, number: int) -> None:
         if not self._github.pull(number).is_open:
             close_source(self._store, source_of(self._github.repository, number))
-            del self.state.heads[number]
+            latest = [*self.state.closed.items()][-MOST_CLOSED:]
+            self.state.closed = {**dict(latest), number: self.state.heads.pop(number).push}
 
     def _note_commands(self) -> None:
         state = self.state
@@ -158,8 +169,7 @@ class Watch:
             self.state.reviews_seen = count
 
     def _refresh(self, number: int) -> None:
-        remarks = read_reviews(self._github, self._store, self._github.pull(number))
-        refresh(self._github, self._store, number, remarks)
+        refresh(self._github, self._store, self._github.pull(number))
         self.state.to_refresh.remove(number)
 
 

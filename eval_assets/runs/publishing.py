@@ -1,6 +1,7 @@
 """Keeping a run: its record in the ledger, and its rows for DuckDB."""
 
 import json
+from collections.abc import Iterable
 from typing import Any
 
 from eval_assets.costs.totals import export_costs
@@ -13,7 +14,7 @@ from eval_assets.store.store import Store
 from eval_assets.store.tables import now
 
 
-def publish(store: Store, run: Run, commit: str | None = None) -> RunRecord:
+def publish(store: Store, run: Run, commit: str | None = None, *, is_revision: bool = False) -> RunRecord:
     suite, sample = run.suite, run.sample
     record = RunRecord(
         run.run_id, suite.name, suite.team, suite.versions, sample.number, sample.draw,
@@ -25,11 +26,21 @@ def publish(store: Store, run: Run, commit: str | None = None) -> RunRecord:
         "rival": suite.rival and suite.rival.to_json(),
         "prices": {purpose: price and price.model_dump() for purpose, price in run.prices.items()},
     }
-    store.run_records.keep(record, notes)
+    store.run_records.keep(record, notes, is_revision)
     kept = store.run_records.named(run.run_id)
     if kept.score == run.score:  # else another process has completed this run meanwhile
         _write_results(store, kept, run)
     return kept
+
+
+def revise(engine: Engine, run_ids: Iterable[str]) -> None:
+    """Make runs agree with calls that have replaced theirs. One that now lacks a call leaves the trend."""
+    for run_id in run_ids:
+        run = engine.loop.wait(engine.replay(engine.store.run_records.named(run_id)))
+        engine.store.results.remove(run_id)
+        publish(engine.store, run, is_revision=True)
+        if run.score is None:
+            engine.store.trend.withdraw(run_id)
 
 
 def rebuild_results(engine: Engine) -> None:

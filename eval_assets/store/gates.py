@@ -90,6 +90,12 @@ class Reviews:
         return int(self._database.rows(sa.select(sa.func.count()).select_from(reviews))[0][0])
 
     def of(self, suite: str | None = None) -> list[Review]:
+        return self._select(reviews.c.suite == suite if suite else sa.true())
+
+    def of_change(self, change: str) -> list[Review]:
+        return self._select(reviews.c.change == change)
+
+    def _select(self, condition: sa.ColumnElement[bool]) -> list[Review]:
         """Oldest first."""
-        query = sa.select(reviews).where(reviews.c.suite == suite if suite else sa.true())
-        return [Review(*row) for row in self._database.rows(query.order_by(reviews.c.time, reviews.c.id))]
+        query = sa.select(reviews).where(condition).order_by(reviews.c.time, reviews.c.id)
+        return [Review(*row) for row in self._database.rows(query)]

@@ -10,11 +10,11 @@ import sqlalchemy as sa
 
 from eval_assets.errors import InputError
 from eval_assets.store import tables
-from eval_assets.store.calls import KEYS_PER_QUERY
+from eval_assets.store.calls import KEYS_PER_QUERY, Call, Calls
 from eval_assets.store.database import FORMAT, Database
 from eval_assets.store.tables import shared
 
-REPLACEABLE = (tables.gates, tables.facts, tables.charges)  # the later row wins; in other tables, the first
+REPLACEABLE = (tables.gates, tables.facts, tables.charges)  # the later row wins
 WHOLE = (*REPLACEABLE, tables.trend, tables.reviews, tables.samples)
 BEHIND_RUNS = (tables.calls, tables.snapshots, tables.run_notes, tables.runs)
 BY_NAME = {table.name: table for table in (*BEHIND_RUNS, *WHOLE)}
@@ -55,7 +55,8 @@ class Sharing:
         if lines:
             yield _packed(lines)
 
-    def take_in(self, name: str, pack: bytes) -> None:
+    def take_in(self, name: str, pack: bytes) -> bool:
+        """The pack's calls were recorded first, so they win. Gives whether they replaced any of ours."""
         header, *lines = gzip.decompress(pack).decode().split("\n")
         if json.loads(header)["format"] > FORMAT:
             raise InputError("The data branch was written by a later release. Upgrade eval-assets.")
@@ -64,6 +65,8 @@ class Sharing:
             by_table.setdefault(BY_NAME[table_name], []).append(_with_times(BY_NAME[table_name], row))
         marks = [{"kind": PACK, "key": name, "time": None}]
         with self._database.work_lock(), self._database.transaction() as connection:
+            theirs = {row["key"]: Call.from_json(row["record"]) for row in by_table.get(tables.calls, [])}
+            replaced = any(ours != theirs[key] for key, ours in Calls(self._database).find(theirs).items())
             for table, rows in by_table.items():
                 connection.execute(self._merging(table), rows)
                 marks += [
@@ -71,6 +74,7 @@ class Sharing:
                     for row in rows
                 ]
             connection.execute(self._merging(shared), marks)
+        return replaced
 
     def _merging(self, table: sa.Table) -> Any:
         insert = self._database.insert(table)
@@ -78,6 +82,8 @@ class Sharing:
             replaces = insert.excluded.time > table.c.time
         elif table is tables.runs:
             replaces = table.c.score.is_(None)
+        elif table is tables.calls:
+            replaces = None
         else:
             return insert.on_conflict_do_nothing()
         return insert.on_conflict_do_update(table.primary_key, set_=dict(insert.excluded), where=replaces)

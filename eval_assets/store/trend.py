@@ -35,6 +35,10 @@ class Trend:
         name = digest([point.run_id, point.kind, point.note, point.commit, again], 32)
         self._database.add(trend, [{"id": name, **vars(point)}])
 
+    def withdraw(self, run_id: str) -> None:
+        with self._database.transaction() as connection:
+            connection.execute(trend.delete().where(trend.c.run_id == run_id))
+
     def of(self, suite: str) -> list[TrendPoint]:
         """Oldest first."""
         return self._select(trend.c.suite == suite)

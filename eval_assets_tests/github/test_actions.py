@@ -5,7 +5,7 @@ import time
 import pytest
 
 from eval_assets_tests.support.model_server import Reply
-from eval_assets_tests.support.project import help_desk
+from eval_assets_tests.support.project import cases, help_desk, number_of
 
 
 def test_a_harmful_pull_request_is_blocked_its_fix_passes_and_its_merge_extends_the_trend(hosting, project):
@@ -124,6 +124,8 @@ def test_a_closed_pull_request_leaves_the_queue(hosting, project):
     drop = hosting.push(1, "break 0-2")
     hosting.on_pull(drop)
     assert hosting.on_pull(drop, action="closed").code == 0
+    hosting.github.close_pull(1)
+    hosting.on_pull(drop, action="edited")
     assert project.cli("review", "list", "--json").json == {"reviews": []}
 
 
@@ -182,14 +184,87 @@ def test_the_comment_fits_however_much_there_is_to_say(hosting, project):
 
 
 def test_a_killed_job_leaves_no_status_pending(hosting, project):
-    project.server.reply = lambda request: Reply(help_desk(request), delay=600)
+    project.server.reply = lambda request: Reply(help_desk(request), delay=600 * ("Changed" in request.text))
     pull = hosting.push(1, "Changed")
     hosting.prepare_job("pull_request", {"pull_request": pull}, pull["head"]["sha"])
     job = project.start("github", "gate", env={**os.environ, "EVAL_ASSETS_PROJECT": hosting.clone})
-    while not project.server.requests:
+    while project.server.calls() < 50:
         assert job.poll() is None, job.communicate()
         time.sleep(0.05)
     job.send_signal(signal.SIGKILL)
     job.communicate()
     assert hosting.state(pull) == "pending"
     assert (project.cli("github", "abort").code, hosting.state(pull)) == (0, "error")
+    hosting.wipe_cache()
+    project.cli("github", "sync")
+    assert project.cli("cost", "--json").json["teams"][0]["spent"] > 0
+
+
+def test_a_review_from_a_stale_store_does_not_undo_a_rejection(hosting, project, tmp_path, monkeypatch):
+    project.suites["sales"] = project.suite
+    project.configure()
+    hosting.push_main()
+    drop = hosting.push(1, "break 0-20")
+    gates = hosting.on_pull(drop).json["suites"]
+    first, second = (f"/eval-assets approve {gate['change']}:-50.0 Fine." for gate in gates)
+    hosting.on_comment(1, "maintainer", f"{first}\n{second}")
+    assert hosting.state(drop) == "success"
+    with monkeypatch.context() as laptop:
+        laptop.setenv("EVAL_ASSETS_STORE", str(tmp_path / "laptop"))
+        project.cli("github", "sync")
+    hosting.on_comment(1, "maintainer", first.replace("approve", "reject"))
+    monkeypatch.setenv("EVAL_ASSETS_STORE", str(tmp_path / "laptop"))
+    project.approve(gates[1])
+    assert hosting.state(drop) == "failure"
+
+
+def test_an_author_cannot_approve_from_another_pull_request(hosting):
+    drop = hosting.push(1, "break 0-20")
+    hosting.on_pull(drop)
+    hosting.push(2, "Be brief.", author="maintainer")
+    hosting.on_comment(2, "author", hosting.approval(1))
+    assert hosting.on_pull(drop).code == 1
+
+
+def test_a_verdict_against_another_base_never_stands_for_the_default_branch(hosting, project):
+    stacked = hosting.push(1, "break 0-20", base_ref="feature")
+    head = stacked["head"]["sha"]
+    project.git("push", "--quiet", "origin", f"{head}:refs/heads/feature")
+    hosting.on_pull(stacked)
+    assert {status["context"] for status in hosting.github.statuses[head]} == {"eval-assets (feature)"}
+    hosting.on_pull(hosting.github.open_pull(1, head, hosting.github.default_head))
+    hosting.on_pull(stacked)
+    assert hosting.state(stacked) == "failure"
+
+
+def test_a_comment_gates_what_would_be_merged_and_not_the_bare_head(hosting, project):
+    hosting.push(1)
+    project.configure(target={"model": "bot", "prompt": "rubrics/support.md"})
+    pull = hosting.push(1)
+    project.switch("main")
+    project.git("rm", "rubrics/support.md")
+    hosting.push_main()
+    project.git("switch", "--quiet", "--detach")
+    project.git("merge", "--quiet", "--no-edit", "pull-1")
+    project.git("push", "--quiet", "origin", "HEAD:refs/pull/1/merge")
+    merged = project.git("rev-parse", "HEAD")
+    assert hosting.job("pull_request", {"pull_request": pull}, merged).code == 2
+    hosting.on_comment(1, "author", f"/eval-assets allow {pull['head']['sha']}")
+    assert hosting.state(pull) == "error"
+
+
+def test_two_jobs_that_made_the_same_calls_leave_a_trend_that_replays(
+    hosting, project, tmp_path, monkeypatch
+):
+    first = hosting.github.default_head
+    project.golden(cases(41))
+    second = hosting.push_main()
+    project.server.reply = lambda request: "No." if number_of(request) < 4 else help_desk(request)
+    hosting.job("push", {"ref": "refs/heads/main"}, second, arguments=("--data-branch", ""))
+    project.server.reply = help_desk
+    monkeypatch.setenv("EVAL_ASSETS_STORE", str(tmp_path / "quicker"))
+    hosting.job("push", {"ref": "refs/heads/main"}, first)
+    for store in (hosting.cache, tmp_path / "new"):
+        monkeypatch.setenv("EVAL_ASSETS_STORE", str(store))
+        project.cli("github", "sync")
+        assert [project.cli("replay", entry["run_id"]).code for entry in hosting.trend()] == [0, 0]

@@ -169,3 +169,14 @@ def test_the_nightly_run_takes_a_fresh_sample(hosting, project, home):
     defs.resolve_job_def("extend_trend").execute_in_process(request.run_config, instance=instance)
     assert project.calls == (80, 0)
     assert len(hosting.trend()) == 2
+
+
+def test_a_reopened_pull_request_is_gated_again(hosting, home):
+    sensor, pull = Sensor(home), hosting.push(1)
+    sensor.look()
+    hosting.github.close_pull(1)
+    sensor.look()
+    hosting.github.open_pull(1, pull["head"]["sha"])
+    sensor.look()
+    runs = sensor.instance.get_runs(dg.RunsFilter(job_name="gate_pull_request"))
+    assert len({run.tags["dagster/run_key"] for run in runs}) == 2
