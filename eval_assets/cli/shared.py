@@ -2,6 +2,7 @@
 
 import functools
 import json
+import os
 import sys
 import traceback
 from collections.abc import Callable
@@ -41,7 +42,7 @@ def add_commands(group: typer.Typer, *commands: Command) -> None:
 
 def print_json(document: object) -> None:
     # A CI runner obeys "##[" anywhere in a line. The escape reads back as the same text.
-    print(json.dumps(document, indent=2, default=str, allow_nan=False).replace("##[", "#\\u0023["))
+    _write(json.dumps(document, indent=2, default=str, allow_nan=False).replace("##[", "#\\u0023[") + "\n")
 
 
 def show(*parts: "RenderableType") -> None:
@@ -50,8 +51,19 @@ def show(*parts: "RenderableType") -> None:
     console = Console(markup=False, highlight=False, emoji=False)
     if not console.is_terminal:
         console.width = 10_000  # a log wraps by itself, and a broken line cannot be searched
-    for part in parts:
-        console.print(part)
+    with console.capture() as captured:
+        for part in parts:
+            console.print(part)
+    _write(captured.get())
+
+
+def _write(text: str) -> None:
+    """Neither a closed pipe nor a narrow encoding may change a verdict's exit code."""
+    encoding = sys.stdout.encoding or "utf-8"
+    try:
+        print(text.encode(encoding, "backslashreplace").decode(encoding), end="", flush=True)
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def _with_exit_code(command: Command) -> Callable[..., None]:
@@ -64,8 +76,6 @@ def _with_exit_code(command: Command) -> Callable[..., None]:
         except KeyboardInterrupt:
             print("Interrupted. The calls that had returned are kept.", file=sys.stderr)
             code = INTERRUPTED
-        except BrokenPipeError:
-            code = ExitCode.NO_ANSWER
         except Exception as error:
             code = _report(error, arguments.get("as_json", False))
         raise typer.Exit(int(code))

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -14,6 +15,13 @@ TOOL_FOLDERS = {".git", ".hg", ".mypy_cache", ".nox", ".pytest_cache", ".ruff_ca
 # Whatever the user set for speed, every edit must show, and our scratch index must stand alone.
 EXACT = ("core.checkStat=default", "core.fsmonitor=false", "core.trustctime=true", "core.ignoreStat=false")
 SCRATCH = ("core.safecrlf=false", "core.sparseCheckout=false", "core.splitIndex=false")
+REPORT_SUFFIXES = {".html", ".json", ".log", ".md", ".out", ".txt", ".xml"}
+REPORT_START = re.compile(
+    rb'{\n  "suites": \[\n    {\n      "suite": |{\n  "error": |<testsuites [^>]*name="eval-assets"'
+    rb"|(### )?\S+: (passed|blocked|waits for review|undecided)\n|\S+: (no score:|[\d.]+ points \(95%)"
+    rb"|(?s:<!doctype html>.*<title>Gate report)",
+    re.I,
+)
 
 Wanted = Callable[[str], bool]
 
@@ -80,13 +88,22 @@ def _list_nested(repository: Path, folder: str, wanted: Wanted) -> dict[str, str
 
 
 def _untracked(repository: Path) -> set[str]:
-    """Less the environments that nobody told git to ignore."""
+    """Less the environments and our own reports, which nobody told git to ignore."""
     names = {name.rstrip("/") for name in _ls_files(repository, "--others", "--exclude-standard")}
     folders = {parent for folder in set(map(os.path.dirname, names)) for parent in Path(folder, "_").parents}
     environments = tuple(
         f"{each}/" for each in folders if each.name and is_environment(str(repository / each))
     )
-    return {name for name in names if not name.startswith(environments)}
+    return {name for name in names if not name.startswith(environments) and not _is_report(repository / name)}
+
+
+def _is_report(path: Path) -> bool:
+    """After `gate > report.json`, or while the shell holds that file empty, the code is still the same."""
+    if path.suffix.lower() not in REPORT_SUFFIXES or not path.is_file():
+        return False
+    with path.open("rb") as file:
+        start = file.read(1000)
+    return not start or REPORT_START.match(start) is not None
 
 
 def _as_git_would_add(repository: Path, names: list[str], staged: dict[str, str]) -> dict[str, str]:

@@ -65,12 +65,6 @@ def function_version(workspace: Workspace, name: str) -> str:
     return digest([name, module.file and _source_hash(module.file), sources])
 
 
-def function_files(workspace: Workspace, name: str) -> list[Path]:
-    """The files behind `function_version`."""
-    module = _module_of(workspace, name)
-    return sorted(module.project_files | ({module.file} if module.file else set()))
-
-
 def _module_of(workspace: Workspace, function: str) -> Module:
     module = find_module(workspace, function)
     if module is None:

@@ -14,7 +14,7 @@ from eval_assets.errors import InputError
 from eval_assets.golden.cases import Case
 from eval_assets.golden.files import read_golden
 from eval_assets.golden.versions import GoldenSet
-from eval_assets.judge.labels import read_labels
+from eval_assets.judge.label_files import read_labels
 from eval_assets.judge.rubric import SHIPPED, Rubric, read_rubric
 from eval_assets.judge.spec import JudgeSpec
 from eval_assets.runs.applicable import require_scorable

@@ -6,8 +6,9 @@ from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
 
+from eval_assets.code.workspace import Workspace
 from eval_assets.errors import InputError
-from eval_assets.git import GitError, git, is_shallow, is_work_tree, resolve_commit
+from eval_assets.git import GitError, git, head_commit, is_shallow, is_work_tree, resolve_commit
 
 USUAL_NAMES = ("main", "master", "trunk")
 
@@ -45,7 +46,7 @@ class Branches:
         return self._at or self._git("branch", "--show-current") or self._git("rev-parse", "HEAD")
 
     def merge_base(self, ref: str | None) -> str:
-        if not is_work_tree(self._repository):
+        if head_commit(Workspace(self._repository, self._repository)) is None:
             raise InputError(
                 "The gate compares with a git commit. Put the project in a repository and commit it."
             )

@@ -9,7 +9,8 @@ from pathlib import Path
 from eval_assets.answers import Answer
 from eval_assets.config.project import Project
 from eval_assets.files.appending import append_rows
-from eval_assets.judge.labels import COLUMNS, Label, LabelSet, answer_id, read_labels, row_of
+from eval_assets.judge.label_files import COLUMNS, read_labels
+from eval_assets.judge.labels import Label, LabelSet, answer_id, row_of
 from eval_assets.runs.engine import Engine
 from eval_assets.runs.run import Run
 

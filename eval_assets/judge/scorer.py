@@ -8,7 +8,7 @@ from eval_assets.config.schema import ModelConfig
 from eval_assets.golden.files import golden_from_records
 from eval_assets.golden.versions import GoldenSet
 from eval_assets.judge.grading import Judge
-from eval_assets.judge.labels import read_labels
+from eval_assets.judge.label_files import read_labels
 from eval_assets.judge.rubric import SHIPPED, Rubric, read_rubric
 from eval_assets.judge.spec import JudgeSpec
 from eval_assets.models.endpoints import hosted_identity

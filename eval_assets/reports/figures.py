@@ -54,7 +54,11 @@ def bill_lines(bill: "Bill") -> list[str]:
     counts = "; ".join(
         f"{name} {count.made:,} made, {count.reused:,} reused" for name, count in bill.calls.items()
     )
-    cure = " (a `price` on the model makes it known)" if bill.spent is None or bill.full is None else ""
+    cure = (
+        " (give a model its `price`; code can return its `cost`)"
+        if bill.spent is None or bill.full is None
+        else ""
+    )
     return [
         f"Calls: {counts}",
         f"Cost: {money(bill.spent)} now, {money(bill.full)} with nothing reused{cure}",

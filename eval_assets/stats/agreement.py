@@ -7,8 +7,6 @@ from math import hypot
 
 from eval_assets.stats.intervals import mean_interval
 
-Interval = tuple[float, float]
-
 
 @dataclass(frozen=True)
 class Estimate:

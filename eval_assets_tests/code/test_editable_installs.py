@@ -7,7 +7,7 @@ import zipfile
 
 import pytest
 
-from eval_assets.code.versions import function_files
+from eval_assets.code.modules import find_module
 from eval_assets.errors import CallFailed, InputError
 from eval_assets.git import checkout, workspace_of
 from eval_assets_tests.support.code_targets import complete
@@ -86,7 +86,7 @@ def test_each_side_runs_its_own_code(project, target):
 
 def test_each_side_is_versioned_by_its_own_files(project):
     for workspace in project:
-        files = function_files(workspace, "bot.agent:answer")
+        files = sorted(find_module(workspace, "bot.agent:answer").project_files)
         assert [file.name for file in files] == ["__init__.py", "agent.py", "words.py"]
         assert all(file.is_relative_to(workspace.repository) for file in files)
 

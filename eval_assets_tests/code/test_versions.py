@@ -2,7 +2,8 @@ import shutil
 
 import pytest
 
-from eval_assets.code.versions import code_files, function_files, function_version
+from eval_assets.code.modules import find_module
+from eval_assets.code.versions import code_files, function_version
 from eval_assets.config.schema import TargetConfig
 from eval_assets.errors import InputError
 from eval_assets.git import checkout, workspace_of
@@ -186,7 +187,7 @@ def test_a_function_is_versioned_by_what_it_imports_without_running_it(repo):
     workspace = workspace_of(repo.path / "bot")
     before = function_version(workspace, "pkg.checks:ok")
     repo.write("bot/src/pkg/unused.py", "")
-    assert function_files(workspace, "pkg.checks:ok") == sorted(paths)
+    assert find_module(workspace, "pkg.checks:ok").project_files == set(paths)
     with checkout(workspace, repo.commit()) as base:
         assert function_version(base, "pkg.checks:ok") == before
     repo.write("bot/src/space/inner/far.py", "x = 2")

@@ -1,3 +1,4 @@
+import os
 from collections import Counter
 from xml.etree import ElementTree
 
@@ -57,3 +58,14 @@ def test_power_takes_the_noise_from_repeated_samples(project):
     assert sizes[50]["mde"] > sizes[200]["mde"] > 0.06 > sizes[500]["mde"] > 0.03
     assert 200 < found["cases_needed"] < 500
     assert "±5.9" in project.cli("power").out
+
+
+def test_a_closed_pipe_or_an_ascii_terminal_keeps_the_exit_code(project):
+    project.start_from([case | {"input": f"¿{case['input']} 日本?"} for case in cases(20)], judge=None)
+    project.prompt("break 0-1")
+    closed = project.start("gate")
+    closed.stdout.close()
+    assert closed.wait() == 3
+    narrow = project.start("gate", env={**os.environ, "PYTHONIOENCODING": "ascii"})
+    assert "waits for review" in narrow.communicate()[0]
+    assert narrow.returncode == 3

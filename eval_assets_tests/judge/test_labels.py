@@ -7,7 +7,8 @@ from eval_assets.answers import Answer, Passage, ToolCall
 from eval_assets.errors import InputError
 from eval_assets.files.appending import append_rows
 from eval_assets.golden.cases import Case
-from eval_assets.judge.labels import COLUMNS, Label, LabelSet, read_labels, row_of
+from eval_assets.judge.label_files import COLUMNS, read_labels
+from eval_assets.judge.labels import Label, LabelSet, row_of
 
 ONE = {"input": "q", "output": "a", "label": "pass"}
 PAIR = {"input": "q", "output_1": "a", "output_2": "b", "label": 1}
