@@ -94,7 +94,7 @@ def test_torch_stays_unloaded_when_nothing_is_new(project):
     out, err = process.communicate()
     imported = {line.rpartition("|")[2].strip() for line in err.splitlines()}
     assert "event only: Where is my refund?" in out
-    assert "networkx" in imported and "torch" not in imported
+    assert "sknetwork" in imported and "torch" not in imported
 
 
 def test_a_decided_cluster_ranks_last_and_leaves_the_list(project):
