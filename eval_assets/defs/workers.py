@@ -19,7 +19,7 @@ TAKEN_TASKS = "unacked_index"  # where Celery keeps the time at which each task 
 def celery_settings() -> dict[str, str]:
     """From the environment, and not from a run's configuration, where Dagster would show the password."""
     if not find_spec("dagster_celery"):
-        raise InputError("Workers need the `celery` extra. Install eval-assets[celery].")
+        raise InputError("Workers need the `celery` extra. Install eval-assets again with it.")
     url = os.environ.get(BROKER, "").strip()
     if not url.startswith(("redis://", "rediss://")):
         raise InputError(f"Set {BROKER} to the workers' Redis, as redis://:PASSWORD@HOST:PORT/0.")

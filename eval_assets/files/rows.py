@@ -11,7 +11,7 @@ from eval_assets.files.json_files import json_lines_records, json_records
 from eval_assets.files.names import Columns
 from eval_assets.files.records import Record
 from eval_assets.files.scalars import kind_of, require_storable
-from eval_assets.files.text import read_text
+from eval_assets.files.text import read_text, refuse_fence
 from eval_assets.files.yaml_files import yaml_records
 
 READERS: dict[str, Callable[[str, str, Columns], Iterator[Record]]] = {
@@ -43,8 +43,7 @@ def read_rows(
         problem = f"the name does not end in {', '.join(READERS)}. Save the file in one of these formats."
         raise InputError(problem, file=name)
     text = read_text(path, name)
-    if text.lstrip().startswith("```"):
-        raise InputError("the file is inside a Markdown fence. Remove the ``` lines.", file=name, line=1)
+    refuse_fence(text, name)
     known = Columns(columns)
     rows = []
     for record in reader(text, name, known):

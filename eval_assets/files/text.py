@@ -25,3 +25,8 @@ def read_text(path: Path, name: str) -> str:
         line = len(error.object[: error.start + 1].splitlines())
         raise InputError(f"this is not UTF-8 text. Save the file as {form}.", file=name, line=line) from None
     return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def refuse_fence(text: str, name: str) -> None:
+    if text.lstrip().startswith("```"):
+        raise InputError("the file is inside a Markdown fence. Remove the ``` lines.", file=name, line=1)

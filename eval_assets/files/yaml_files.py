@@ -16,7 +16,7 @@ from eval_assets.files.limits import ALIAS_BYTES_PER_VALUE, MAX_ALIAS_BYTES, MAX
 from eval_assets.files.names import Columns, quoted
 from eval_assets.files.records import Record, key_of_rows
 from eval_assets.files.scalars import TypedBool, typed_float
-from eval_assets.files.text import read_text
+from eval_assets.files.text import read_text, refuse_fence
 
 _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,99}")
 _DECIMAL = re.compile(r"-?(?=[0-9]*[.eE])((0|[1-9][0-9]*)(\.[0-9]*)?|\.[0-9]+)([eE][-+]?[0-9]+)?")
@@ -67,6 +67,7 @@ def read_yaml(path: Path, name: str) -> YamlDocument:
 
 
 def parse_yaml(text: str, name: str) -> YamlDocument:
+    refuse_fence(text, name)
     root, *others = _Builder(text, name).documents() or [Node(None, 1)]
     if others:
         raise InputError("a second document starts here. Remove the `---`.", file=name, line=others[0].line)

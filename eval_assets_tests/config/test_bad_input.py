@@ -107,3 +107,8 @@ def test_no_key_reaches_the_store_or_a_report(project, monkeypatch, status):
     shown_too = project.cli("sql", "select * from cases")
     stored = b"".join(path.read_bytes() for path in (project.path / ".evals").rglob("*") if path.is_file())
     assert KEY not in shown.out + shown.err + shown_too.out and KEY.encode() not in stored
+
+
+def test_settings_pasted_with_their_markdown_fence_are_told_so(project):
+    project.write("evals.yaml", f"```yaml\n{project.read('evals.yaml')}```\n")
+    assert "Markdown fence" in project.cli("run").err
