@@ -94,13 +94,18 @@ class Session:
     def engine(self) -> Engine:
         return self._cleanup.enter_context(Engine(self.store, self._progress, self._budget))
 
+    def read(self, name: str) -> Suite:
+        """The working tree's suite, with the judge that its server now serves."""
+        suite = read_suite(self.project, name)  # before the store opens, so that a bad project makes none
+        return self._served(suite)
+
     def plan_runs(self, chosen: str | None, fresh: bool = False) -> list[Plan]:
         """Plan the working tree's suites. All are read first, so that a bad one costs nothing."""
-        suites = [self._read(name) for name in self.project.suite_names(chosen)]
+        suites = [self.read(name) for name in self.project.suite_names(chosen)]
         return [self._plan(suite, fresh) for suite in suites]
 
     def forecasts(self, chosen: str | None, fresh: bool) -> list[Forecast]:
-        suites = [self._read(name) for name in self.project.suite_names(chosen)]
+        suites = [self.read(name) for name in self.project.suite_names(chosen)]
         return [self.engine.loop.wait(forecast(self.engine, suite, fresh)) for suite in suites]
 
     def plan_gates(
@@ -127,7 +132,7 @@ class Session:
         return plans
 
     def plan_calibration(self, chosen: str | None) -> Plan:
-        suite = self._read(self.project.only_suite(chosen))
+        suite = self.read(self.project.only_suite(chosen))
         if not (suite.yardstick.labels and suite.yardstick.labels.labels):
             cure = "Name a file under `judge.labels`, run `eval-assets judge pick`, and label those answers."
             raise self.project.error(f'the suite "{suite.name}" has no labels. {cure}', "suites", suite.name)
@@ -145,7 +150,7 @@ class Session:
     def suite(self, plan: Plan) -> Suite:
         """The plan's suite, live if the project still has it, and else from its snapshots."""
         if plan.key not in self._suites:
-            live = self._read(plan.suite) if plan.suite in self.project.config.suites else None
+            live = self.read(plan.suite) if plan.suite in self.project.config.suites else None
             stored = Suite.restore(self.store.snapshots, plan.suite, plan.team, plan.versions)
             self._suites[plan.key] = live if live and live.versions == plan.versions else stored
         return self._suites[plan.key]
@@ -243,10 +248,6 @@ class Session:
         if plan.key not in self._outcomes:
             self._outcomes[plan.key] = self.engine.loop.start(self.gate(plan).conduct())
         return self._outcomes[plan.key]
-
-    def _read(self, name: str) -> Suite:
-        suite = read_suite(self.project, name)  # before the store opens, so that a bad project makes none
-        return self._served(suite)
 
     def _served(self, suite: Suite) -> Suite:
         return replace(suite, yardstick=self.engine.judges.current(suite.yardstick))

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Any
 
 from rich.console import Console
@@ -18,7 +17,7 @@ from eval_assets.store.store import Store
 
 
 @contextmanager
-def open_session(root: Path | None = None, **options: Any) -> Iterator[Session]:
+def open_session(**options: Any) -> Iterator[Session]:
     console = Console(stderr=True)
     columns = (
         TextColumn("{task.description}", markup=False),
@@ -34,7 +33,7 @@ def open_session(root: Path | None = None, **options: Any) -> Iterator[Session]:
         task = bars.add_task(label, total=total)
         return lambda done, _total, _result: bars.update(task, completed=done)
 
-    with bars, Session(root or find_root(), new_bar, **options) as session:
+    with bars, Session(find_root(), new_bar, **options) as session:
         yield session
 
 

@@ -139,4 +139,4 @@ def _cost(record: RunRecord | None, charges: list[Spending]) -> Cost:
 
 
 def _dollars(charges: list[Spending]) -> float | None:
-    return total(None if charge.unpriced_calls else charge.cost for charge in charges)
+    return total(charge.dollars for charge in charges)

@@ -8,6 +8,7 @@ import dagster as dg
 from eval_assets.defs.findings import table
 from eval_assets.defs.resources import GROUP, explained, tuples
 from eval_assets.hashing import digest
+from eval_assets.judge.bridging import judging
 from eval_assets.reports.judge_text import calibration_rows, standing_lines
 from eval_assets.session import Session
 
@@ -36,9 +37,7 @@ def judge_calibration(
         }
     passed = not has_judge or bool(found and found.attenuation and not found.is_chance)
     yield dg.MaterializeResult(
-        data_version=dg.DataVersion(
-            digest(found.versions if found else [plan.versions[p] for p in ("judge", "rubric")])
-        ),
+        data_version=dg.DataVersion(digest(found.versions if found else judging(plan.versions))),
         metadata=metadata,
         check_results=[
             dg.AssetCheckResult(

@@ -24,6 +24,7 @@ class Branches:
     def __init__(self, repository: Path, default: str | None = None, at: str | None = None) -> None:
         """`at` is a commit that stands in for the working tree."""
         self._repository, self._at = repository, at
+        self._ancestries: dict[str, list[str]] = {}
         self.default = default or os.environ.get("EVAL_ASSETS_DEFAULT_BRANCH")
 
     @cached_property
@@ -80,14 +81,13 @@ class Branches:
 
     def place(self, commit: str) -> Place:
         seconds = self._git("rev-list", "--max-count=1", "--timestamp", commit, "--").split()[0]
-        depth = int(self._git("rev-list", "--count", commit, "--"))
-        return Place(commit, datetime.fromtimestamp(int(seconds), UTC), depth)
+        return Place(commit, datetime.fromtimestamp(int(seconds), UTC), len(self._ancestry(commit)))
 
     def ranks(self, place: Place, others: list[Place]) -> dict[str | None, int]:
         """Of the others, those that lead up to a commit: the higher the rank, the closer to it."""
         if place.commit is None:
             return {other.commit: 0 for other in others}
-        ancestors = self._git("rev-list", "--topo-order", "--reverse", place.commit, "--").split()
+        ancestors = self._ancestry(place.commit)
         ranks: dict[str | None, int] = {commit: rank for rank, commit in enumerate(ancestors, 1)}
         # A shallow clone cannot see its older commits, so their dates must tell.
         unseen = {o.commit: 0 for o in others if self._is_shallow and o.committed <= place.committed}
@@ -100,6 +100,14 @@ class Branches:
 
     def is_on_another_branch(self) -> bool:
         return not self._at and bool(self._git("branch", "--show-current")) and not self._is_on_default()
+
+    def _ancestry(self, commit: str) -> list[str]:
+        """Oldest first. Each suite's gate asks several times, and this walks the whole history."""
+        if commit not in self._ancestries:
+            self._ancestries[commit] = self._git(
+                "rev-list", "--topo-order", "--reverse", commit, "--"
+            ).split()
+        return self._ancestries[commit]
 
     def _is_on_default(self) -> bool:
         return f"refs/heads/{self._git('branch', '--show-current')}" in self.default_refs

@@ -9,7 +9,7 @@ from eval_assets.errors import RunStopped, SelfJudging
 from eval_assets.gate.contenders import Contender, reading_of, recorded_reading
 from eval_assets.gate.decision import Anchor
 from eval_assets.gate.readings import Reading, Side, pool
-from eval_assets.gate.trend import Lineage, are_other_models
+from eval_assets.gate.trend import Lineage, is_swap
 from eval_assets.gate.window import WINDOW
 from eval_assets.judge.pairwise import TIE
 from eval_assets.runs.suite import SCORING_PARTS, Sample
@@ -20,7 +20,7 @@ class EarlierRuns:
     def __init__(self, lineage: Lineage, base: Contender) -> None:
         self._base, self._engine, self._yardstick = base, base.engine, base.suite.yardstick
         records = lineage.since_anchor()
-        self._records = [] if records and self._is_of_another_model(records[-1]) else records
+        self._records = [] if records and is_swap(records[-1], base.run) else records
 
     async def window(self) -> list[Reading]:
         """Newest first. Win rates have no level, so a pairwise suite has none."""
@@ -63,7 +63,3 @@ class EarlierRuns:
 
     def _is_comparable(self, record: RunRecord) -> bool:
         return all(record.versions[part] == self._yardstick.versions[part] for part in SCORING_PARTS)
-
-    def _is_of_another_model(self, record: RunRecord) -> bool:
-        same_name = record.versions["model"] == self._base.suite.versions["model"]
-        return same_name and are_other_models(record.summary, self._base.run.summary())

@@ -1,7 +1,6 @@
 """Which runs stand for the default branch, and which of them a change is held against."""
 
 from dataclasses import dataclass
-from typing import Any
 
 from eval_assets.errors import RunStopped
 from eval_assets.gate.branches import Branches, Place
@@ -37,15 +36,14 @@ class Lineage:
         return kept
 
 
-def is_swap(earlier: RunRecord, later: RunRecord) -> bool:
+def is_swap(earlier: RunRecord, later: RunRecord | Run) -> bool:
     """Whether the server has put another model behind the same name."""
-    same_name = earlier.versions["model"] == later.versions["model"]
-    return same_name and are_other_models(earlier.summary, later.summary)
-
-
-def are_other_models(earlier: dict[str, Any], later: dict[str, Any]) -> bool:
-    old, new = (set(summary["reported_models"]["generation"]) for summary in (earlier, later))
-    return bool(old and new and old != new)
+    if isinstance(later, Run):
+        versions, reported = later.suite.versions, later.reported_models
+    else:
+        versions, reported = later.versions, later.summary["reported_models"]
+    old, new = set(earlier.summary["reported_models"]["generation"]), set(reported["generation"])
+    return earlier.versions["model"] == versions["model"] and bool(old and new and old != new)
 
 
 class Trend:

@@ -17,6 +17,7 @@ CHAT_PATH = "/chat/completions"
 DEFAULT_PORTS = {"http": 80, "https": 443}
 OPENAI_ACCOUNT_HEADERS = {"openai-organization": "OPENAI_ORG_ID", "openai-project": "OPENAI_PROJECT_ID"}
 HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
+UNLIKE_A_KEY = re.compile(r"[A-Z_][A-Z0-9_]*|[A-Za-z_]+")
 
 
 @dataclass(frozen=True)
@@ -72,13 +73,17 @@ def api_key(name: str, config: ModelConfig) -> str | None:
     if key := os.environ.get(variable, "").strip():
         return key
     # A key pasted in place of a variable's name must not be printed.
-    if not re.fullmatch(r"[A-Z_][A-Z0-9_]*|[A-Za-z_]+", variable):
+    if not UNLIKE_A_KEY.fullmatch(variable):
         raise MissingKey(
             f"`api_key_env` of model `{name}` names no variable that is set. "
             "Give the bare name of the variable that holds the key, such as OPENAI_API_KEY.",
             file="evals.yaml",
         )
     raise MissingKey(f"Model `{name}` needs a key. Set the environment variable {variable}.")
+
+
+def has_openais_host(address: SplitResult) -> bool:
+    return f".{address.hostname}".endswith(".api.openai.com")
 
 
 def _base_url(config: ModelConfig) -> SplitResult:
@@ -100,7 +105,7 @@ def _parse(written: str, setting: str) -> SplitResult:
 
 
 def _is_openai(address: SplitResult) -> bool:
-    return address.scheme == "https" and f".{address.hostname}".endswith(".api.openai.com")
+    return address.scheme == "https" and has_openais_host(address)
 
 
 def _origin(address: SplitResult) -> str:

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, replace
 
-from eval_assets.config.subjects import read_suite
 from eval_assets.costs.prices import total
 from eval_assets.errors import EvalAssetsError, InputError, RunStopped
 from eval_assets.golden.cases import Case
@@ -45,8 +44,7 @@ def shards_of(session: Session, plan: Plan, most: int, budget: float | None) -> 
 
 def live_suite(session: Session, plan: Plan) -> Suite:
     """The plan's suite as this machine's checkout has it."""
-    suite = read_suite(session.project, plan.suite)
-    suite = replace(suite, yardstick=session.engine.judges.current(suite.yardstick))
+    suite = session.read(plan.suite)
     if others := [part for part in PARTS if suite.versions[part] != plan.versions[part]]:
         raise InputError(
             f'This worker\'s checkout, {session.workspace.root}, has another tuple of "{plan.suite}": it '
@@ -107,11 +105,10 @@ def report_elsewhere(session: Session, plan: Plan, earlier: list[Spending]) -> R
     for purpose, count in run.bill.calls.items():
         made = sum(c.calls for c in new if c.purpose == purpose and c.activity == "run")
         calls[purpose] = CallCount(made, max(0, count.reused - made), count.tokens)
-    costs = [(charge.activity, None if charge.unpriced_calls else charge.cost) for charge in new]
-    full = total([run.bill.full, *(cost for activity, cost in costs if activity != "run")])
+    full = total([run.bill.full, *(charge.dollars for charge in new if charge.activity != "run")])
     return replace(
         run,
-        bill=Bill(total(cost for _, cost in costs), full, calls),
+        bill=Bill(total(charge.dollars for charge in new), full, calls),
         calibration=stored_calibration(session.store.facts, plan.suite, plan.versions),
     )
 

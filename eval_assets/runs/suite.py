@@ -121,7 +121,7 @@ class Yardstick:
 
     @cached_property
     def versions(self) -> dict[str, str]:
-        others = {part: version_of(self.content(part)) for part in ("judge", "rubric", "checks")}
+        others = {part: version_of(self.content(part)) for part in SCORING_PARTS}
         return {"golden": self.golden.version, **others}
 
 

@@ -8,9 +8,9 @@ from urllib.parse import urlsplit
 from eval_assets.config.environment import VARIABLE
 from eval_assets.config.project import Project
 from eval_assets.config.schema import ModelConfig
+from eval_assets.models.endpoints import UNLIKE_A_KEY, has_openais_host
 
 SECRET_NAME = re.compile(r"(?!GITHUB_)[A-Z_]\w*", re.ASCII | re.I)
-UNLIKE_A_KEY = re.compile(r"[A-Z_][A-Z0-9_]*|[A-Za-z_]+")
 
 
 def secret_names(project: Project) -> list[str]:
@@ -48,4 +48,4 @@ def _named(project: Project) -> Iterator[tuple[str, tuple[str, ...]]]:
 def _takes_openais_key(model: ModelConfig) -> bool:
     if model.local or "authorization" in map(str.lower, model.headers):
         return False
-    return not model.base_url or f".{urlsplit(model.base_url.strip()).hostname}".endswith(".api.openai.com")
+    return not model.base_url or has_openais_host(urlsplit(model.base_url.strip()))

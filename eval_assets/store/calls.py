@@ -10,11 +10,10 @@ import sqlalchemy as sa
 
 from eval_assets.answers import Usage
 from eval_assets.hashing import digest
-from eval_assets.store.database import Database
+from eval_assets.store.database import Database, in_batches
 from eval_assets.store.tables import calls, charges, now
 
 Purpose = Literal["generation", "judge", "retrieval", "check"]
-KEYS_PER_QUERY = 500
 
 
 @dataclass(frozen=True)
@@ -75,6 +74,10 @@ class Spending:
     unpriced_calls: int
     time: datetime
 
+    @property
+    def dollars(self) -> float | None:
+        return None if self.unpriced_calls else self.cost
+
 
 SUMS = (
     "calls",
@@ -97,10 +100,10 @@ class Calls:
         self._select = sa.select(calls).where(calls.c.key.in_(sa.bindparam("keys", expanding=True)))
 
     def find(self, keys: Collection[str]) -> dict[str, Call]:
-        wanted, found = list(keys), {}
+        found = {}
         with self._database.transaction() as connection:
-            for start in range(0, len(wanted), KEYS_PER_QUERY):
-                rows = connection.execute(self._select, {"keys": wanted[start : start + KEYS_PER_QUERY]})
+            for batch in in_batches(keys):
+                rows = connection.execute(self._select, {"keys": batch})
                 found.update({row.key: Call.from_json(row.record) for row in rows})
         return found
 

@@ -5,8 +5,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from eval_assets.store.calls import KEYS_PER_QUERY
-from eval_assets.store.database import Database
+from eval_assets.store.database import Database, in_batches
 from eval_assets.store.tables import clusters, embeddings
 
 
@@ -15,9 +14,7 @@ class Embeddings:
         self._database = database
 
     def find(self, keys: Collection[str]) -> dict[str, bytes]:
-        wanted = list(keys)
-        batches = (wanted[start : start + KEYS_PER_QUERY] for start in range(0, len(wanted), KEYS_PER_QUERY))
-        queries = (sa.select(embeddings).where(embeddings.c.key.in_(batch)) for batch in batches)
+        queries = (sa.select(embeddings).where(embeddings.c.key.in_(batch)) for batch in in_batches(keys))
         return {row.key: row.vector for query in queries for row in self._database.rows(query)}
 
     def keep(self, vectors: Mapping[str, bytes]) -> None:

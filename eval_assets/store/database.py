@@ -1,7 +1,7 @@
 """The connection to the ledger: SQLite in the store's folder, or Postgres."""
 
 import sqlite3
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
@@ -16,6 +16,7 @@ FORMAT = "0001"  # the newest migration
 FORMAT_TABLE = "eval_format"
 MIGRATIONS = Path(__file__).parent / "migrations"
 MIGRATION_LOCK = 0x6576616C  # any number that other users of the database are unlikely to lock
+KEYS_PER_QUERY = 500
 Values = Mapping[str, Any]
 
 
@@ -89,6 +90,12 @@ class Database:
         self._until_closed.close()
         self._is_at_work = False
         self._engine.dispose()
+
+
+def in_batches(keys: Iterable[str]) -> Iterator[list[str]]:
+    """Few enough at a time for one statement."""
+    listed = list(keys)
+    return (listed[start : start + KEYS_PER_QUERY] for start in range(0, len(listed), KEYS_PER_QUERY))
 
 
 def _sqlite(path: Path) -> sa.Engine:

@@ -8,8 +8,7 @@ from typing import Any, Literal
 import sqlalchemy as sa
 
 from eval_assets.golden.cases import Message
-from eval_assets.store.calls import KEYS_PER_QUERY
-from eval_assets.store.database import Database
+from eval_assets.store.database import Database, in_batches
 from eval_assets.store.tables import curations, feedback, set_aside
 
 Source = Literal["thumbs_down", "escalation", "incident", "traffic"]
@@ -67,9 +66,10 @@ class Feedback:
         return self._select(feedback.c.suite == suite)
 
     def find(self, ids: Collection[str], suite: str | None = None) -> list[Event]:
-        wanted, in_suite = list(ids), feedback.c.suite == suite if suite else sa.true()
-        batches = (wanted[start : start + KEYS_PER_QUERY] for start in range(0, len(wanted), KEYS_PER_QUERY))
-        return [event for batch in batches for event in self._select(in_suite, feedback.c.id.in_(batch))]
+        in_suite = feedback.c.suite == suite if suite else sa.true()
+        return [
+            event for batch in in_batches(ids) for event in self._select(in_suite, feedback.c.id.in_(batch))
+        ]
 
     def briefs(self, suite: str) -> Sequence[Any]:
         """Each event's `id`, `text_key` and `source`, without its texts."""

@@ -4,8 +4,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 
 from eval_assets.store import tables
-from eval_assets.store.calls import KEYS_PER_QUERY
-from eval_assets.store.database import Database
+from eval_assets.store.database import Database, in_batches
 
 
 @dataclass(frozen=True)
@@ -28,7 +27,5 @@ def remove(database: Database, removal: Removal) -> None:
     )
     with database.transaction() as connection:
         for column, keys in keyed:
-            listed = sorted(keys)
-            for start in range(0, len(listed), KEYS_PER_QUERY):
-                batch = listed[start : start + KEYS_PER_QUERY]
+            for batch in in_batches(sorted(keys)):
                 connection.execute(column.table.delete().where(column.in_(batch)))

@@ -10,8 +10,8 @@ import sqlalchemy as sa
 
 from eval_assets.errors import InputError
 from eval_assets.store import tables
-from eval_assets.store.calls import KEYS_PER_QUERY, Call, Calls
-from eval_assets.store.database import FORMAT, Database
+from eval_assets.store.calls import Call, Calls
+from eval_assets.store.database import FORMAT, Database, in_batches
 from eval_assets.store.tables import shared
 
 REPLACEABLE = (tables.gates, tables.facts, tables.charges)  # the later row wins
@@ -95,14 +95,8 @@ class Sharing:
         if table in REPLACEABLE:
             is_shared.append(shared.c.time >= table.c.time)
         query = sa.select(table).where(~sa.exists().where(*is_shared))
-        batches = (
-            []
-            if keys is None
-            else [keys[at : at + KEYS_PER_QUERY] for at in range(0, len(keys), KEYS_PER_QUERY)]
-        )
-        for narrowed in (
-            [query] if keys is None else [query.where(_key(table).in_(batch)) for batch in batches]
-        ):
+        queries = [query] if keys is None else [query.where(_key(table).in_(b)) for b in in_batches(keys)]
+        for narrowed in queries:
             yield from ((table, dict(row._mapping)) for row in self._database.rows(narrowed))
 
     def _known(self, kind: str) -> set[str]:
