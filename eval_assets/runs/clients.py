@@ -113,12 +113,9 @@ def _open_target(access: Access) -> Target:
         from eval_assets.targets.http import HttpTarget
 
         return HttpTarget(access.target)
-    from eval_assets.targets.command import CommandTarget
-    from eval_assets.targets.python import PythonTarget
+    from eval_assets.targets.user_code import CodeTarget
 
-    if access.target.python:
-        return PythonTarget(access.target, access.workspace, access.secrets)
-    return CommandTarget(access.target, access.workspace, access.secrets)
+    return CodeTarget(access.target, access.workspace, access.secrets)
 
 
 def _open_functions(access: Access) -> Functions:

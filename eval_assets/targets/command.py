@@ -10,7 +10,6 @@ from dataclasses import replace
 from eval_assets.answers import Completion
 from eval_assets.code.launch import command_for
 from eval_assets.code.processes import LARGEST_REPLY, Process
-from eval_assets.code.setup import Setup
 from eval_assets.code.texts import map_texts, storable
 from eval_assets.code.workspace import Workspace
 from eval_assets.config.environment import Secrets
@@ -32,12 +31,10 @@ class CommandTarget:
         assert target.command is not None
         self._command, self._timeout, self._workspace = target.command, target.timeout, workspace
         self._secrets = secrets or Secrets()
-        self._setup = Setup(workspace, target.setup, self._secrets)
         self._slots = asyncio.Semaphore(target.concurrency)
         self._running: set[Process] = set()
 
     async def complete(self, case: Case) -> Completion:
-        await self._setup.done()
         async with self._slots:
             started = time.perf_counter()
             process = await self._start(case)
@@ -61,7 +58,6 @@ class CommandTarget:
             raise CallFailed(f"the command's output: {error}") from error
 
     async def aclose(self) -> None:
-        await self._setup.aclose()
         await asyncio.gather(*(process.stop() for process in self._running))
 
     async def _start(self, case: Case) -> Process:

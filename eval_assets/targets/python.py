@@ -3,7 +3,6 @@
 from dataclasses import replace
 
 from eval_assets.answers import Completion
-from eval_assets.code.setup import Setup
 from eval_assets.code.worker import PythonWorker
 from eval_assets.code.workspace import Workspace
 from eval_assets.config.environment import Secrets
@@ -18,13 +17,11 @@ class PythonTarget:
         assert target.python is not None
         secrets = secrets or Secrets()
         self._function = target.python
-        self._setup = Setup(workspace, target.setup, secrets)
         self._worker = PythonWorker(
             workspace, concurrency=target.concurrency, timeout=target.timeout, secrets=secrets
         )
 
     async def complete(self, case: Case) -> Completion:
-        await self._setup.done()
         reply, seconds = await self._worker.timed_call(self._function, case.input, vars=case.vars, id=case.id)
         try:
             return replace(parse_reply(reply), latency=seconds)
@@ -32,5 +29,4 @@ class PythonTarget:
             raise CallFailed(f"{self._function}: {error}") from error
 
     async def aclose(self) -> None:
-        await self._setup.aclose()
         await self._worker.aclose()

@@ -4,17 +4,14 @@ import asyncio
 
 from eval_assets.config.schema import TargetConfig
 from eval_assets.golden.cases import Case
-from eval_assets.targets.command import CommandTarget
-from eval_assets.targets.python import PythonTarget
+from eval_assets.targets.user_code import CodeTarget
 
 
 def complete_all(workspace, cases, **settings):
     """The completion of each case, or its exception. A text stands for a case with that input."""
 
     async def run():
-        target = (PythonTarget if "python" in settings else CommandTarget)(
-            TargetConfig(**settings), workspace
-        )
+        target = CodeTarget(TargetConfig(**settings), workspace)
         try:
             calls = (target.complete(Case("c", case) if isinstance(case, str) else case) for case in cases)
             return await asyncio.gather(*calls, return_exceptions=True)
