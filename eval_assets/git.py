@@ -2,8 +2,8 @@
 
 import os
 import shutil
+import signal
 import subprocess
-import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -11,6 +11,7 @@ from pathlib import Path
 from eval_assets.code.startup.sitecustomize import CHECKOUT_PREFIX
 from eval_assets.code.workspace import Workspace
 from eval_assets.errors import EvalAssetsError
+from eval_assets.temporary import temporary_folder
 
 SUBMODULE_MODE = "160000"
 # Git sets these for a hook. Inherited, they would aim every command at the hook's repository and index.
@@ -71,7 +72,8 @@ def git_bytes(
     except OSError as error:
         raise GitError(f"git could not start: {error}") from error
     if done.returncode:
-        words = done.stderr.decode(errors="replace").strip() or f"exit code {done.returncode}"
+        ending = signal.strsignal(-done.returncode) if done.returncode < 0 else f"exit code {done.returncode}"
+        words = done.stderr.decode(errors="replace").strip() or ending
         raise GitError(f"git {args[0]} failed: {words}")
     return done.stdout
 
@@ -117,8 +119,8 @@ def head_commit(workspace: Workspace) -> str | None:
 @contextmanager
 def checkout(workspace: Workspace, commit: str) -> Iterator[Workspace]:
     """The project as it was at a commit, in a temporary folder."""
-    with tempfile.TemporaryDirectory(prefix=CHECKOUT_PREFIX, ignore_cleanup_errors=True) as folder:
-        repository = Path(folder).resolve() / (workspace.repository.name or "repository")
+    with temporary_folder(CHECKOUT_PREFIX) as folder:
+        repository = folder / (workspace.repository.name or "repository")
         _check_out(workspace.origin or workspace.repository, commit, repository)
         root = repository / workspace.root.relative_to(workspace.repository)
         yield Workspace(root, repository, origin=workspace.origin or workspace.repository)

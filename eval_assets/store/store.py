@@ -1,9 +1,8 @@
 """The store: a ledger of what happened, and results that can be rebuilt from it."""
 
 import os
-import shutil
-import tempfile
 import weakref
+from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 from typing import Self
@@ -21,6 +20,7 @@ from eval_assets.store.samples import Samples
 from eval_assets.store.sharing import Sharing
 from eval_assets.store.snapshots import Plans, Snapshots
 from eval_assets.store.trend import Trend
+from eval_assets.temporary import temporary_folder
 
 
 class Store:
@@ -53,9 +53,9 @@ class Store:
     @classmethod
     def in_memory(cls) -> Self:
         """A store that is gone when the program ends."""
-        folder = tempfile.mkdtemp(prefix="eval-assets-")
-        store = cls(folder, database_url="")
-        weakref.finalize(store, shutil.rmtree, folder, ignore_errors=True)
+        cleanup = ExitStack()
+        store = cls(cleanup.enter_context(temporary_folder()), database_url="")
+        weakref.finalize(store, cleanup.close)
         return store
 
     def runs(self, suite: str, limit: int | None = 20) -> list[RunRecord]:
