@@ -65,8 +65,7 @@ class Pruning:
         store = self._store
         remove(store.database, removal)
         # Also those that were pruned from another folder on this ledger.
-        for run_id in store.results.ids() - store.run_records.ids():
-            store.results.remove(run_id)
+        store.results.keep_only(store.run_records.ids())
         export_costs(store)
         return removal
 

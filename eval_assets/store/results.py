@@ -1,8 +1,8 @@
 """Results as Parquet, one folder per run, and the DuckDB views over them."""
 
 import shutil
-import tempfile
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -11,12 +11,14 @@ from filelock import FileLock
 from eval_assets.errors import InputError
 from eval_assets.hashing import digest
 from eval_assets.store.result_tables import LEDGER_TABLES, RESULT_TABLES
+from eval_assets.temporary import temporary_folder
 
 if TYPE_CHECKING:
     import duckdb
 
 Tables = Mapping[str, Sequence[Mapping[str, Any]]]
 EMPTY_RUN = "none"  # a view fails on a glob that matches nothing
+CHECKED = "checked"  # holds the state in which files were last found whole, so that they are read once
 OFFLINE: dict[str, Any] = {"autoinstall_known_extensions": False}
 
 
@@ -28,17 +30,28 @@ class Results:
         self._folder.mkdir(parents=True, exist_ok=True)
         self._lock = FileLock(folder / "results.lock")
         self._views_stamp = folder / "results" / "views"
+        self._views_checked = folder / "results" / CHECKED
 
     def holds(self, run_id: str, fingerprint: str) -> bool:
-        stamp = self._run_folder(run_id) / "fingerprint"
-        return stamp.exists() and stamp.read_text() == fingerprint
+        """Tell whether the run's files are whole, and were written with this fingerprint."""
+        folder = self._run_folder(run_id)
+        return _says(folder / "fingerprint", fingerprint) and self._is_whole(folder, RESULT_TABLES)
 
     def ids(self) -> set[str]:
-        return {path.name.removeprefix("run_id=") for path in self._folder.glob("run_id=*")} - {EMPTY_RUN}
+        """List the runs whose files are whole. A damaged file is removed, so that it is written again."""
+        folders = self._run_folders()
+        return {run_id for run_id in folders if self._is_whole(folders[run_id], RESULT_TABLES)} - {EMPTY_RUN}
+
+    def recorded_cases(self, run_id: str) -> list[dict[str, Any]]:
+        """Read a run's `cases` rows, under today's columns or earlier ones. Empty if no file is readable."""
+        for folder in (self._folder, *sorted(set(self._folder.parent.iterdir()) - {self._folder})):
+            if (table := _read_parquet(folder / f"run_id={run_id}" / "cases.parquet")) is not None:
+                return list(table.to_pylist())
+        return []
 
     def write(self, run_id: str, fingerprint: str, tables: Tables) -> None:
-        with tempfile.TemporaryDirectory(dir=self._folder, prefix="writing-") as scratch:
-            staged, final = Path(scratch) / "run", self._run_folder(run_id)
+        with temporary_folder(parent=self._folder.parent) as scratch:
+            staged, final = scratch / "run", self._run_folder(run_id)
             staged.mkdir()
             for name in RESULT_TABLES:
                 _write_parquet(staged / f"{name}.parquet", RESULT_TABLES[name], tables.get(name, []))
@@ -54,29 +67,35 @@ class Results:
     def write_ledger_tables(self, fingerprint: str, tables: Callable[[], Tables]) -> None:
         stamp = self._folder / "fingerprint"
         with self._lock:
-            if stamp.exists() and stamp.read_text() == fingerprint:
+            if _says(stamp, fingerprint) and self._is_whole(self._folder, LEDGER_TABLES):
                 return
-            with tempfile.TemporaryDirectory(dir=self._folder, prefix="writing-") as scratch:
+            stamp.unlink(missing_ok=True)
+            with temporary_folder(parent=self._folder.parent) as scratch:
                 for name, rows in tables().items():
-                    _write_parquet(staged := Path(scratch) / f"{name}.parquet", LEDGER_TABLES[name], rows)
+                    _write_parquet(staged := scratch / f"{name}.parquet", LEDGER_TABLES[name], rows)
                     staged.replace(self._folder / staged.name)
             stamp.write_text(fingerprint)
 
     def remove(self, run_id: str) -> None:
         shutil.rmtree(self._run_folder(run_id), ignore_errors=True)
 
+    def keep_only(self, run_ids: Collection[str]) -> None:
+        """Remove the files of every other run, whole or not."""
+        for run_id in self._run_folders().keys() - {*run_ids, EMPTY_RUN}:
+            self.remove(run_id)
+
     def refresh_views(self) -> None:
-        """Build results.duckdb if it is missing or points elsewhere. An open client keeps the old file."""
+        """Build results.duckdb if it is missing, damaged or points elsewhere. A client keeps the old file."""
         wanted = "\n".join(self._view_statements())
         with self._lock:
-            built = self.views_file.exists() and self._views_stamp.exists()
-            if built and self._views_stamp.read_text(encoding="utf-8") == wanted:
+            if _says(self._views_stamp, wanted) and self._views_open():
                 return
-            with tempfile.TemporaryDirectory(dir=self._folder, prefix="writing-") as scratch:
-                staged = Path(scratch) / self.views_file.name
+            with temporary_folder(parent=self._folder.parent) as scratch:
+                staged = scratch / self.views_file.name
                 self._connect(str(staged)).close()
                 staged.replace(self.views_file)
             self._views_stamp.write_text(wanted, encoding="utf-8")
+            self._views_checked.write_text(_state_of([self.views_file]))
 
     def query(self, statement: str) -> tuple[list[str], list[tuple[Any, ...]]]:
         """Column names and rows, from views in memory, so that an analyst's lock does not matter."""
@@ -92,14 +111,48 @@ class Results:
     def _connect(self, database: str) -> "duckdb.DuckDBPyConnection":
         import duckdb
 
-        if not self._run_folder(EMPTY_RUN).exists():
+        self.ids()  # one damaged file would fail every view
+        if not self.holds(EMPTY_RUN, ""):
             self.write(EMPTY_RUN, "", {})
-        if not (self._folder / "fingerprint").exists():
+        if not self._is_whole(self._folder, LEDGER_TABLES):
             self.write_ledger_tables("", lambda: dict.fromkeys(LEDGER_TABLES, ()))
         connection = duckdb.connect(database, config=OFFLINE)
         for statement in self._view_statements():
             connection.execute(statement)
         return connection
+
+    def _is_whole(self, folder: Path, tables: Iterable[str]) -> bool:
+        """Whether each table's file can be read. One that cannot is removed."""
+        paths = [folder / f"{name}.parquet" for name in tables]
+        if _says(folder / CHECKED, _state_of(paths)):
+            return True
+        with self._lock:
+            damaged = [path for path in paths if _read_parquet(path) is None]
+            for path in damaged:
+                path.unlink(missing_ok=True)
+            if not damaged:
+                with suppress(OSError):  # it only saves time
+                    (folder / CHECKED).write_text(_state_of(paths))
+        return not damaged
+
+    def _views_open(self) -> bool:
+        """A file that has changed may be whole, and hold an analyst's own tables."""
+        if _says(self._views_checked, state := _state_of([self.views_file])):
+            return True
+        if not self.views_file.exists():
+            return False
+        import duckdb
+
+        with temporary_folder(parent=self._folder.parent) as scratch:
+            copy = shutil.copyfile(self.views_file, scratch / "copy.duckdb")  # a client may hold the lock
+            try:
+                with duckdb.connect(copy, read_only=True, config=OFFLINE) as connection:
+                    found = connection.execute("SELECT view_name FROM duckdb_views()").fetchall()
+            except duckdb.Error:
+                return False
+        if is_whole := self._views().keys() <= {name for (name,) in found}:
+            self._views_checked.write_text(state)
+        return is_whole
 
     def _view_statements(self) -> list[str]:
         return [f"CREATE VIEW {name} AS {query}" for name, query in self._views().items()]
@@ -127,6 +180,36 @@ class Results:
     def _run_folder(self, run_id: str) -> Path:
         return self._folder / f"run_id={run_id}"
 
+    def _run_folders(self) -> dict[str, Path]:
+        return {path.name.removeprefix("run_id="): path for path in self._folder.glob("run_id=*")}
+
+
+def _says(stamp: Path, text: str) -> bool:
+    try:
+        return stamp.read_bytes() == text.encode()
+    except FileNotFoundError:
+        return False
+
+
+def _state_of(paths: Iterable[Path]) -> str:
+    """A text that changes when any of the files does."""
+    try:
+        return str([(stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns) for stat in map(Path.stat, paths)])
+    except FileNotFoundError:
+        return "missing"
+
+
+def _read_parquet(path: Path) -> Any:
+    """The file's table, or None if it is missing or damaged."""
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    try:
+        with pq.ParquetFile(path, page_checksum_verification=True) as file:
+            return file.read(use_threads=False)
+    except (pa.ArrowException, OSError, ValueError):
+        return None
+
 
 def _quoted(column: str) -> str:
     return f'"{column}"'
@@ -137,4 +220,5 @@ def _write_parquet(path: Path, columns: Mapping[str, str], rows: Sequence[Mappin
     import pyarrow.parquet as pq
 
     types = {n: pa.list_(pa.string()) if t == "list" else pa.type_for_alias(t) for n, t in columns.items()}
-    pq.write_table(pa.Table.from_pylist(rows, pa.schema(types)), path, compression="zstd")
+    table = pa.Table.from_pylist(rows, pa.schema(types))
+    pq.write_table(table, path, compression="zstd", write_page_checksum=True)
