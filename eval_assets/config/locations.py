@@ -21,13 +21,14 @@ def find_root() -> Path:
 
 
 def store_path(root: Path) -> Path:
-    return Path(os.environ.get("EVAL_ASSETS_STORE") or root / STORE_FOLDER).expanduser().resolve()
+    """The store of the project in `root`. A relative EVAL_ASSETS_STORE starts there."""
+    return (root / Path(os.environ.get("EVAL_ASSETS_STORE") or STORE_FOLDER).expanduser()).resolve()
 
 
 def find_store() -> Path:
     """The store, for commands that need no project."""
     if os.environ.get("EVAL_ASSETS_STORE"):
-        return store_path(starting_folder())
+        return store_path(_nearest_with(CONFIG_FILE) or starting_folder())
     return store_path(_nearest_with(CONFIG_FILE, STORE_FOLDER) or find_root())
 
 

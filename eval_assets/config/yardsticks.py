@@ -15,6 +15,7 @@ from eval_assets.golden.cases import Case
 from eval_assets.golden.files import read_golden
 from eval_assets.golden.versions import GoldenSet
 from eval_assets.judge.label_files import read_labels
+from eval_assets.judge.labels import LabelSet
 from eval_assets.judge.rubric import SHIPPED, Rubric, read_rubric
 from eval_assets.judge.spec import JudgeSpec
 from eval_assets.runs.applicable import require_scorable
@@ -98,7 +99,11 @@ class _Reader:
             raise self._project.error(f"{problem} Remove them, or use a judge on a server.", *keys)
         labels = None
         if judge.labels:
-            labels = read_labels(self._file(judge.labels, "judge", "labels"), judge.labels, is_pairwise)
+            with self._project.blaming(*keys, "labels"):
+                path = self._project.workspace.path(judge.labels)
+            self._files.add(path)
+            # `judge pick` creates the file, from the answers of a run.
+            labels = read_labels(path, judge.labels, is_pairwise) if path.exists() else LabelSet()
             if model.local and (
                 bare := next((each for each in labels.labels if not each.case.expected), None)
             ):

@@ -41,6 +41,9 @@ class LabelSet:
     labels: tuple[Label, ...] = ()
     pending: tuple[Label, ...] = ()
 
+    def __bool__(self) -> bool:
+        return bool(self.labels)
+
     @cached_property
     def version(self) -> str:
         return digest(self.to_json())
