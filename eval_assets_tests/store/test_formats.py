@@ -1,11 +1,19 @@
-"""Each folder under formats/ is a store that a release wrote. Every later release must open it, whole.
+"""Each folder under formats/ is a project as a release left it. Every later release must open it, whole.
+
+    repository.bundle  the default branch, a change and the data branch
+    ledger.sql         the store's ledger
+    results.tar.gz     the store's Parquet results
+    said.json          what that release's commands said about them
 
 When the format changes, run this file with WRITE_STORE_FIXTURE=1 to add a folder. Never rewrite an old one.
 """
 
 import json
 import os
+import shutil
 import sqlite3
+import sys
+import tarfile
 from contextlib import closing
 from pathlib import Path
 
@@ -13,105 +21,248 @@ import pytest
 
 from eval_assets import Store
 from eval_assets.feedback.states import states_of
-from eval_assets.gate.reviews import report_of
 from eval_assets.store.database import FORMAT
-from eval_assets_tests.support.judges import judged_by, labels, pairwise, with_labels
-from eval_assets_tests.support.project import RUBRIC, cases, help_desk
+from eval_assets_tests.support.github_server import GitHubServer
+from eval_assets_tests.support.hosting import Hosting
+from eval_assets_tests.support.judges import LABELS, judged_by, labels, pairwise, with_labels
+from eval_assets_tests.support.project import GOLDEN, RUBRIC, cases, help_desk
 
 FORMATS = Path(__file__).parent / "formats"
-SUITES = ("support", "pairs")
+DATA_BRANCH = "eval-assets-data"
+MODEL_SUITES = ("support", "pairs")
+SUITES = (*MODEL_SUITES, "agent")
+VIEWS = ("runs", "cases", "checks", "judgments", "costs", "spending", "team_costs", "suite_costs")
+WORDING = ("ceiling", "notes")  # written anew by each release
+EVENTS = [{"id": "f1", "input": "退货?"}, {"id": "f2", "input": "Hello"}, {"id": "f3"}]
+each_format = pytest.mark.parametrize("folder", sorted(FORMATS.glob("*")), ids=lambda folder: folder.name)
 
 
-def fill(project):
-    """A little of everything that a store holds."""
+@pytest.fixture(autouse=True)
+def models_at_a_lasting_address(server, monkeypatch):
+    """An endpoint is part of a call's key, so the loopback server stands in for a fixed one, as its proxy."""
     polite = pairwise(lambda answer: "rude" not in answer)
-    project.server.reply = judged_by(
-        lambda request: polite(request) if "answer-A" in request.last else help_desk(request)
-    )
+    server.reply = judged_by(lambda request: (polite if "answer-A" in request.last else help_desk)(request))
+    monkeypatch.setenv("http_proxy", server.url.removesuffix("/v1"))
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    monkeypatch.setenv("GATEWAY_TOKEN", "tok-9fK2xQ7mZp41LwB8sVd3")
+
+
+def configure(project):
     project.write("kb/items.md", "Each question has an item.")
     project.write("rules.py", "def is_short(input, expected, actual):\n    return len(actual) < 99\n")
+    project.write("agent.py", "def answer(text):\n    return text.replace('question', 'item')\n")
+    project.golden(cases(3))
+    judge = {"model": "grader", "rubric": RUBRIC}
     project.suite["target"]["retrieval"] = {"index": "kb"}
     project.suite["checks"].append({"type": "python", "function": "rules:is_short"})
-    project.suites["pairs"] = {
-        **project.suite,
-        "judge": {"model": "grader", "rubric": RUBRIC, "mode": "pairwise"},
-    }
+    project.suite["judge"] = judge
+    project.suites["pairs"] = {**project.suite, "team": "sales", "judge": {**judge, "mode": "pairwise"}}
+    project.suites["agent"] = {"golden": GOLDEN, "target": {"python": "agent:answer"}, "judge": judge}
+    project.models["bot"]["params"] = {"temperature": 0}
+    project.models["bot"]["headers"] = {"X-Team": "help-desk", "Authorization": "Bearer ${GATEWAY_TOKEN}"}
+    for model in project.models.values():
+        model["base_url"] = "http://models.invalid/v1"
     with_labels(project, labels(4, wrong=1, source="model"))
-    project.start_from(cases(3))
-    project.cli("run", "--set-baseline")
-    project.prompt("insult 0-1")
-    project.approve(project.cli("gate", "--json").json["suites"][0])
-    events = project.write_jsonl(
-        "../events.jsonl", [{"id": "f1", "input": "退货?"}, {"id": "f2", "input": "Hello"}]
-    )
-    project.cli("feedback", "add", events, "--suite", "support")
-    project.cli("feedback", "dismiss", "f2", "--by", "curator")
 
 
-def contents(project):
-    def said(*command):
-        return project.cli(*command, "--json").json
+def fill(project, hosting, monkeypatch):
+    """A little of everything that a store holds, from Actions jobs and then from a laptop."""
+    configure(project)
+    hosting.push_main()
+    assert hosting.on_push().code == 0
+    hosting.on_pull(hosting.push(1, "insult 0-1"))
+    hosting.on_comment(1, "maintainer", hosting.approval(1))
+    hosting.merge(1)
+    assert hosting.on_push().code == 0
+    assert hosting.on_pull(hosting.push(2, "insult 0-2")).code == 3
 
-    runs = [run for suite in SUITES for run in said("history", suite)["runs"]]
-    with closing(Store(os.environ["EVAL_ASSETS_STORE"])) as store:
-        gates = {gate.gate_id: report_of(store, gate.gate_id).reasons for gate in store.gates.current()}
-        feedback = [
-            [event.input, states_of(store, "support")[event.id]] for event in store.feedback.of("support")
-        ]
-    return {
-        "history": runs,
-        "replays": [said("replay", run["run_id"])["suites"][0] for run in runs],
-        "gates": gates,
-        "waiting": said("review", "list"),
-        "reviews": said("review", "log"),
-        "cost": said("cost")["teams"],
-        "feedback": feedback,
-        "results": said("sql", "select run_id, case_id, score, output from cases order by all"),
-    }
+    for name in [name for name in os.environ if name.startswith(("GITHUB_", "EVAL_ASSETS_"))]:
+        monkeypatch.delenv(name)
+    monkeypatch.chdir(project.path)
+    project.switch("main")
+    said(project, "github", "sync")
+    said(project, "run", "support", "--set-baseline")
+    said(project, "github", "sync")
+    project.branch("change")
+    project.prompt("insult 0-1, break 1-3")
+    project.commit()
+    support, pairs = (project.gate(suite) for suite in MODEL_SUITES)
+    project.approve(support)
+    project.approve(pairs, "reject")
+    project.write_jsonl("../events.jsonl", EVENTS)
+    project.cli("feedback", "add", "../events.jsonl", "--suite", "support")
+    said(project, "feedback", "dismiss", "f2", "--by", "curator")
 
 
-def holds(found, expected):
-    """A later release may say more, and never less."""
-    if isinstance(expected, dict):
-        return all(name in found and holds(found[name], part) for name, part in expected.items())
-    if isinstance(expected, list):
-        return len(found) == len(expected) and all(map(holds, found, expected))
-    return found == expected
+def keep(project, folder):
+    """Dagster's log and results.duckdb are left out: they name the machine's paths, and are made again."""
+    store = project.path / ".evals"
+    folder.mkdir(parents=True)
+    project.git("fetch", "--quiet", "origin", f"{DATA_BRANCH}:{DATA_BRANCH}")
+    project.git("bundle", "create", folder / "repository.bundle", "main", "change", DATA_BRANCH)
+    with closing(sqlite3.connect(store / "ledger.sqlite")) as ledger:
+        dump = "\n".join(ledger.iterdump()) + "\n"
+    assert not any(str(path) in dump for path in (project.path.parent, sys.prefix, FORMATS.parents[2]))
+    (folder / "ledger.sql").write_text(dump, encoding="utf-8")
+    with tarfile.open(folder / "results.tar.gz", "w:gz") as results:
+        for path in sorted(store.glob("results/*/**/*")):
+            if path.is_file():
+                results.add(path, path.relative_to(store), filter=_ownerless)
+
+
+def _ownerless(member):
+    member.uid, member.gid, member.uname, member.gname, member.mtime = 0, 0, "", "", 0
+    return member
+
+
+def clone(project, folder):
+    """Make the project a fresh clone of the kept repository, on its default branch and with no store."""
+    remote, path = project.path.parent / "kept.git", project.path
+    shutil.rmtree(remote, ignore_errors=True)
+    shutil.rmtree(path / ".evals", ignore_errors=True)
+    project.git("clone", "--quiet", "--bare", "--branch=main", folder / "repository.bundle", remote)
+    project.git("config", "remote.origin.url", remote)
+    project.git("config", "remote.origin.fetch", "+refs/heads/*:refs/remotes/origin/*")
+    project.git("fetch", "--quiet", "origin")
+    project.git("checkout", "--quiet", "--force", "-B", "main", "origin/main")
+
+
+def restore(project, folder):
+    clone(project, folder)
+    (store := project.path / ".evals").mkdir()
+    (store / ".gitignore").write_text("*\n")
+    with closing(sqlite3.connect(store / "ledger.sqlite")) as ledger:
+        ledger.executescript((folder / "ledger.sql").read_text(encoding="utf-8"))
+    with tarfile.open(folder / "results.tar.gz") as results:
+        for member in results:
+            (store / member.name).parent.mkdir(parents=True, exist_ok=True)
+            (store / member.name).write_bytes(results.extractfile(member).read())
+
+
+def said(project, *command):
+    outcome = project.cli(*command)
+    assert outcome.code == 0, outcome.err
+    return outcome
+
+
+def read(project, *command):
+    outcome = said(project, *command, "--json")
+    assert project.calls == (0, 0), command
+    return without_wording(outcome.json)
 
 
 def without_wording(value):
     if isinstance(value, dict):
-        return {
-            name: without_wording(part) for name, part in value.items() if name not in ("ceiling", "notes")
-        }
+        return {name: without_wording(part) for name, part in value.items() if name not in WORDING}
     return list(map(without_wording, value)) if isinstance(value, list) else value
+
+
+def records(project):
+    history = {suite: read(project, "history", suite)["runs"] for suite in SUITES}
+    run_ids = [run["run_id"] for runs in history.values() for run in runs]
+    return {
+        "history": history,
+        "trend": {suite: read(project, "history", suite, "--trend")["runs"] for suite in SUITES},
+        "replays": {run_id: read(project, "replay", run_id)["suites"][0] for run_id in run_ids},
+        "waiting": read(project, "review", "list"),
+        "reviews": read(project, "review", "log"),
+        "cost": read(project, "cost"),
+    }
+
+
+def views(project):
+    return {view: read(project, "sql", f"from {view} order by all")["rows"] for view in VIEWS}
+
+
+def feedback(project):
+    events = project.write_jsonl("../events.jsonl", EVENTS[:2])
+    with closing(Store(project.path / ".evals")) as store:  # no command lists events without a model
+        states = states_of(store, "support")
+        queue = {event.id: [event.input, states[event.id]] for event in store.feedback.of("support")}
+    return {
+        "queue": queue,
+        "set aside": read(project, "feedback", "set-aside", "support"),
+        "added again": read(project, "feedback", "add", events, "--suite", "support"),
+    }
+
+
+def measured(project, command):
+    """What the command finds for each model target, which must cost no call."""
+    figures = ("score", "counts", "calibration", "verdict", "baseline_score", "delta")
+    found = {}
+    for suite in MODEL_SUITES:
+        report = without_wording(project.cli(command, suite, "--json").suite)
+        assert project.calls == (0, 0), (command, suite)
+        found[suite] = {name: report[name] for name in figures if name in report}
+    return found
+
+
+def of_the_store(project, folder):
+    restore(project, folder)
+    return {**records(project), "views": views(project), "feedback": feedback(project)}
+
+
+def of_new_work(project, folder):
+    restore(project, folder)
+    found = {"run": measured(project, "run"), "calibration": read(project, "judge", "calibrate", "support")}
+    project.git("checkout", "--quiet", "-B", "change", "origin/change")
+    return {**found, "gate": measured(project, "gate")}
+
+
+def of_the_data_branch(project, folder):
+    clone(project, folder)
+    said(project, "github", "sync")
+    found = records(project)
+    # The branch never held the judge's calls on labels.
+    project.write("evals.yaml", project.read("evals.yaml").replace(f"labels: {LABELS}", ""))
+    return {**found, "run": measured(project, "run")}
+
+
+def assert_holds(found, expected, place="said"):
+    """A later release may say more, and never less."""
+    if isinstance(expected, dict):
+        for name, part in expected.items():
+            assert name in found, f"{place}.{name}"
+            assert_holds(found[name], part, f"{place}.{name}")
+    elif isinstance(expected, list):
+        assert len(found) == len(expected), place
+        for at, part in enumerate(expected):
+            assert_holds(found[at], part, f"{place}[{at}]")
+    else:
+        assert found == (pytest.approx(expected) if isinstance(expected, float) else expected), place
+
+
+def assert_says_the_same(reading, project, folder):
+    expected = json.loads((folder / "said.json").read_text())[reading.__name__]
+    assert_holds(reading(project, folder), expected)
 
 
 def test_this_releases_format_has_a_fixture(project, tmp_path, monkeypatch):
     folder = FORMATS / FORMAT
     if os.environ.get("WRITE_STORE_FIXTURE") and not folder.exists():
-        monkeypatch.setenv("EVAL_ASSETS_STORE", str(tmp_path / "store"))
-        fill(project)
-        folder.mkdir()
-        (folder / "contents.json").write_text(json.dumps(without_wording(contents(project))) + "\n")
-        with closing(sqlite3.connect(tmp_path / "store/ledger.sqlite")) as ledger:
-            (folder / "ledger.sql").write_text("\n".join(ledger.iterdump()) + "\n", encoding="utf-8")
-        with closing(Store(tmp_path / "store")) as store:
-            [pack] = store.sharing.new_packs([], [], [])
-        (folder / "pack.jsonl.gz").write_bytes(pack)
-    assert (folder / "ledger.sql").exists()
+        with GitHubServer() as github:
+            fill(project, Hosting(project, github, tmp_path, monkeypatch), monkeypatch)
+        keep(project, folder)
+        readings = {
+            of.__name__: of(project, folder) for of in (of_the_store, of_new_work, of_the_data_branch)
+        }
+        (folder / "said.json").write_text(json.dumps(readings) + "\n")
+    assert (folder / "said.json").exists()
 
 
-@pytest.mark.parametrize("folder", sorted(FORMATS.iterdir()), ids=lambda folder: folder.name)
-def test_a_store_of_each_released_format_opens_whole(project, tmp_path, monkeypatch, folder):
-    (store := tmp_path / "store").mkdir()
-    with closing(sqlite3.connect(store / "ledger.sqlite")) as ledger:
-        ledger.executescript((folder / "ledger.sql").read_text(encoding="utf-8"))
-    monkeypatch.setenv("EVAL_ASSETS_STORE", str(store))
-    found = contents(project)
-    for name, expected in json.loads((folder / "contents.json").read_text()).items():
-        assert holds(found[name], expected), name
+@each_format
+def test_a_released_store_opens_whole(project, folder):
+    assert_says_the_same(of_the_store, project, folder)
 
-    with closing(Store(tmp_path / "from-the-data-branch")) as other:
-        other.sharing.take_in("pack", (folder / "pack.jsonl.gz").read_bytes())
-        assert {gate.gate_id for gate in other.gates.current()} == set(found["gates"])
+
+@each_format
+def test_a_released_stores_calls_are_not_paid_for_again_and_its_reviews_hold(project, folder):
+    assert_says_the_same(of_new_work, project, folder)
+    project.prompt("A prompt that was never recorded.")
+    project.run("support")
+    assert project.calls[0] == 3  # so a call would have been seen
+
+
+@each_format
+def test_a_released_data_branch_fills_a_new_store(project, folder):
+    assert_says_the_same(of_the_data_branch, project, folder)
