@@ -10,7 +10,7 @@ from eval_assets.errors import InputError
 from eval_assets.gate.branches import Place
 from eval_assets.gate.contenders import Contender, scale_of
 from eval_assets.gate.decision import Evidence, decide
-from eval_assets.gate.findings import explain, first_error
+from eval_assets.gate.findings import explain, first_error, why_nothing_counts
 from eval_assets.gate.judge_findings import set_ceiling
 from eval_assets.gate.length_control import LengthControl
 from eval_assets.gate.report import GateReport, GateVerdict
@@ -76,15 +76,17 @@ def run_suite(
     concurrency: int = 8,
     team: str | None = None,
     models: Sequence[str] = (),
+    min_score: float | None = None,
 ) -> SuiteReport:
     """Score an agent, and compare it with the pinned run or else the suite's first complete one.
 
     The agent's answers are reused only under a `version`. `models` are the ids that it uses, which no
-    judge may share.
+    judge may share. A score under `min_score` blocks, with or without a baseline.
     """
-    if not (0 <= passing_score <= 1 and 0 <= regression_threshold < 1 and concurrency >= 1):
+    fractions = (passing_score, regression_threshold, min_score or 0)
+    if not (all(0 <= each <= 1 for each in fractions) and regression_threshold < 1 and concurrency >= 1):
         raise InputError(
-            "passing_score and regression_threshold are fractions, and concurrency is 1 or more."
+            "passing_score, min_score and regression_threshold are fractions, and concurrency is 1 or more."
         )
     target = TargetConfig.model_construct(concurrency=concurrency)
     subject = Subject(
@@ -105,6 +107,11 @@ def run_suite(
             # Pinning is how a new dataset or scorer is accepted.
             report.findings = [finding for finding in report.findings if finding.kind != "yardstick"]
             report.find("pin", "pass", "This run is now the baseline.")
+    if min_score is not None and run.score is not None and run.score < min_score - 1e-9:
+        report.find(
+            "floor", "block", f"The score is {points(run.score)}, under `min_score` of {points(min_score)}."
+        )
+    report.notes += run.notes
     return SuiteReport(
         run.run_id, run.score, run.tally.passed, run.tally.total,
         report.verdict, report.reasons, report.delta, report.baseline_score, run.cases, report,
@@ -141,8 +148,12 @@ async def _compared(engine: Engine, suite: Suite, baseline: RunRecord | None) ->
     run, yardstick = contender.run, suite.yardstick
     report = GateReport(suite=suite.name, base_commit="", threshold=yardstick.threshold, run_id=run.run_id)
     report.is_judged, report.calibration = bool(yardstick.judge), await calibrate(engine, suite, run.run_id)
-    if baseline:
-        await _compare(report, contender, await engine.replay(baseline))
+    theirs = [await engine.rederive(baseline)] if baseline else []
+    if theirs:
+        await _compare(report, contender, theirs[0])
+    if why := why_nothing_counts([run, *theirs]):
+        report.findings = [finding for finding in report.findings if finding.verdict != "pass"]
+        report.find("unmeasured", "undecided", why)
     if run.tally.errors and "undecided" not in [finding.verdict for finding in report.findings]:
         report.find("errors", "undecided", f"The run has {first_error(run)}")
     if not report.findings:

@@ -1,5 +1,6 @@
 """One command's work on a project. The assets are thin steps over these methods."""
 
+import os
 from collections.abc import Awaitable, Callable, Collection, Iterator
 from concurrent.futures import Future
 from contextlib import ExitStack, contextmanager
@@ -8,6 +9,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Self, TypeVar
 
+from eval_assets.code.checkouts import checkout_of_commit, share
+from eval_assets.code.history import InputHistory
 from eval_assets.config.locations import store_path
 from eval_assets.config.project import Project
 from eval_assets.config.subjects import read_suite
@@ -15,7 +18,7 @@ from eval_assets.costs.forecast import Forecast, forecast
 from eval_assets.errors import InputError, RunStopped
 from eval_assets.gate.branches import Branches
 from eval_assets.gate.joining import join_if_default, pin
-from eval_assets.git import checkout, head_commit, workspace_of
+from eval_assets.git import head_commit, workspace_of
 from eval_assets.hashing import digest
 from eval_assets.judge.calibrating import calibrate
 from eval_assets.judge.calibration import Calibration, calibration_versions, stored_calibration
@@ -56,6 +59,7 @@ class Session:
         self._suites: dict[str, Suite] = {}
         self._runs: dict[str, Run] = {}
         self._calibrations: dict[str, Calibration | None] = {}
+        self._remarks: dict[str, tuple[str, ...]] = {}
         self._gates: dict[str, Gate] = {}
         self._evaluations: dict[str, Future[Run]] = {}
         self._outcomes: dict[str, Future[Outcome]] = {}
@@ -70,19 +74,26 @@ class Session:
     @contextmanager
     def at(self, commit: str, default_branch: str | None = None) -> Iterator["Session"]:
         """A session on a checkout of a commit, with the same store."""
+        from eval_assets.gate.changes import shared_entries
+
         with (
-            checkout(self.workspace, commit) as workspace,
+            checkout_of_commit(self.workspace, commit) as workspace,
             Session(workspace.root, self._progress, store_folder=self._store_folder) as session,
         ):
             session.workspace = workspace
             session.branches = Branches(
                 self.workspace.repository, default_branch or self.branches.default, commit
             )
+            share([workspace], shared_entries(session.project), [self._store_folder])
             yield session
 
     @cached_property
     def project(self) -> Project:
-        return Project(self.workspace, [self._store_folder, *self._reports])
+        history = InputHistory(self._store_folder)
+        dagster_home = [Path(home).resolve()] if (home := os.environ.get("DAGSTER_HOME")) else []
+        ours = [self._store_folder, *self._reports, *history.outputs(self.workspace.repository)]
+        ours += [folder for folder in dagster_home if not self.workspace.root.is_relative_to(folder)]
+        return Project(self.workspace, ours, history)
 
     @cached_property
     def store(self) -> Store:
@@ -116,8 +127,7 @@ class Session:
         from eval_assets.gate.gate import Gate
 
         project, commit, plans = self.project, self.branches.merge_base(base), []
-        workspace = self._checkouts.enter_context(checkout(self.workspace, commit))
-        for change in read_changes(project, workspace, commit, chosen):
+        for change in read_changes(project, commit, chosen, self._checkouts):
             suite = change.measured
             key = f"{change.name}-gate-{digest([suite.versions, commit, change.edit.id, change.edit.after])}"
             gate = Gate(
@@ -185,15 +195,17 @@ class Session:
                     lambda: calibrate(self.engine, self._served(suite), run_id_of(suite, plan.sample))
                 )
                 self._calibrations[plan.key] = found
-            except RunStopped:
+            except RunStopped as stop:
                 if plan.only_calibrates:
                     raise
+                self._remarks[plan.key] = (f"The judge could not be calibrated. {stop}",)
         return self._calibrations[plan.key]
 
     def report(self, plan: Plan) -> Run:
         """A finished run, with all that it cost and how far its judge can be trusted."""
-        run = self.recorded(plan)
-        return replace(run, calibration=self.calibration(plan), bill=self.engine.bill(plan.suite))
+        run, calibration = self.recorded(plan), self.calibration(plan)
+        remarks = (*run.remarks, *self._remarks.get(plan.key, ()))
+        return replace(run, calibration=calibration, bill=self.engine.bill(plan.suite), remarks=remarks)
 
     def recorded(self, plan: Plan, cure: str = "Materialize `generations` first.") -> Run:
         """The run of a plan that is no gate, with no call."""
@@ -211,8 +223,7 @@ class Session:
     def finish(self, plan: Plan) -> Run | None:
         if plan.base:
             return self.outcome(plan).run
-        run = self.recorded(plan)
-        publish(self.store, run, head_commit(self.workspace))
+        run = self._runs[plan.key] = publish(self.store, self.recorded(plan), head_commit(self.workspace))
         join_if_default(self.engine, self.branches, self.project, run)
         return run
 

@@ -42,6 +42,7 @@ def gate(
 
 
 def report_gates(outcomes: Sequence["Outcome"], files: dict[str, Path | None], as_json: bool) -> int:
+    from eval_assets.cli.sessions import remember_outputs
     from eval_assets.gate.report import EXIT_CODES, gravest
     from eval_assets.reports.gate_terminal import gate_report
     from eval_assets.reports.junit import gate_junit
@@ -58,6 +59,7 @@ def report_gates(outcomes: Sequence["Outcome"], files: dict[str, Path | None], a
         print_json({"suites": [outcome.to_json() for outcome in outcomes]})
     else:
         show(*(part for report in reports for part in (gate_report(report), "")))
+    remember_outputs(files.values())
     return EXIT_CODES[gravest([report.verdict for report in reports])]
 
 

@@ -26,7 +26,7 @@ def run(
     as_json: AsJson = False,
 ) -> int:
     """Score the working tree, paying only for what changed."""
-    from eval_assets.cli.sessions import materialize_all, open_session
+    from eval_assets.cli.sessions import materialize_all, open_session, remember_outputs
 
     if dry_run:
         from eval_assets.cli.cost_commands import report_forecasts
@@ -43,7 +43,9 @@ def run(
                 session.pin(made)
         if fresh:
             runs = [session.with_movement(made) for made in runs]
-    return report_runs(runs, as_json)
+    code = report_runs(runs, as_json)
+    remember_outputs()
+    return code
 
 
 def replay(run_id: str, as_json: AsJson = False) -> int:
@@ -57,8 +59,8 @@ def replay(run_id: str, as_json: AsJson = False) -> int:
         derived = engine.loop.wait(engine.replay(record))
         derived = replace(derived, calibration=stored_calibration(store.facts, record.suite, record.versions))
     if record.score is not None and derived.score != record.score:
-        cause = derived.worst()[0].reason if derived.score is None else "A check or scorer has changed since."
-        raise EvalAssetsError(f"The run scored {record.score}, but re-derives as {derived.score}. {cause}")
+        cause = derived.worst()[0].reason
+        raise EvalAssetsError(f"The run scored {record.score}, but cannot be derived again. {cause}")
     return report_runs([derived], as_json)
 
 
@@ -133,4 +135,4 @@ def report_runs(runs: Sequence["Run"], as_json: bool) -> int:
         print_json({"suites": [made.to_json() for made in runs]})
     else:
         show(*(part for made in runs for part in (run_report(made), "")))
-    return ExitCode.NO_ANSWER if any(made.tally.errors for made in runs) else ExitCode.DONE
+    return ExitCode.NO_ANSWER if any(made.score is None for made in runs) else ExitCode.DONE

@@ -1,15 +1,18 @@
 """Opening the project for a command, with a progress bar on standard error."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 
-from eval_assets.config.locations import find_root, find_store
+from eval_assets.code.history import InputHistory
+from eval_assets.config.locations import find_root, find_store, store_path
 from eval_assets.config.project import only_one
 from eval_assets.errors import InputError
+from eval_assets.git import workspace_of
 from eval_assets.runs.evaluation import OnCase
 from eval_assets.runs.plans import Plan
 from eval_assets.session import Session
@@ -35,6 +38,13 @@ def open_session(**options: Any) -> Iterator[Session]:
 
     with bars, Session(find_root(), new_bar, **options) as session:
         yield session
+
+
+def remember_outputs(reports: Iterable[Path | None] = ()) -> None:
+    """Note the files that a finished command wrote its report to, so that they version no target."""
+    root = find_root()
+    written = [path.resolve() for path in reports if path]
+    InputHistory(store_path(root)).remember_outputs(workspace_of(root).repository, written)
 
 
 def materialize_all(session: Session, plans: Sequence[Plan]) -> None:

@@ -16,17 +16,28 @@ STARTUP = str(Path(sitecustomize.__file__).parent)
 
 
 def environment_for(workspace: Workspace) -> dict[str, str]:
-    environment = environment_outside_hooks()
-    finder = _finder(workspace)
+    """The variables for user code, in which a path into the working tree leads into this version."""
+    environment = {name: in_checkout(value, workspace) for name, value in environment_outside_hooks().items()}
     inherited = [os.path.abspath(entry) for entry in os.getenv("PYTHONPATH", "").split(os.pathsep) if entry]
     return environment | {
-        "PATH": os.pathsep.join(finder.moved(entry) for entry in os.get_exec_path()),
         "PWD": str(workspace.root),
         "PYTHONIOENCODING": "utf-8",
         "PYTHONPATH": os.pathsep.join(dict.fromkeys([STARTUP, *inherited])),
         sitecustomize.REPOSITORY_VARIABLE: str(workspace.repository),
         sitecustomize.ORIGIN_VARIABLE: str(workspace.origin or ""),
     }
+
+
+def in_checkout(text: str, workspace: Workspace) -> str:
+    """Point each path in a text at the checkout, in place of the working tree."""
+    return relocated(text, workspace.origin, str(workspace.repository)) if workspace.origin else text
+
+
+def relocated(text: str, origin: Path, destination: str) -> str:
+    """Move each absolute path in a text from one repository to another. Installed packages stay."""
+    finder = ProjectFinder(destination, str(origin))
+    path = re.compile(rf"(?<![\w.~-])(?:{re.escape(str(origin))}|/(?!/))[^\s:;,'\"?]*")
+    return path.sub(lambda found: finder.moved(found[0]), text)
 
 
 def child_script(workspace: Workspace, script: str, *args: str) -> list[str]:
@@ -40,18 +51,13 @@ def command_for(workspace: Workspace, command: list[str]) -> list[str]:
     if workspace.origin is None:
         return command
     _refuse_isolated_python(command)
-    program, *args = (_finder(workspace).moved(word) if os.path.isabs(word) else word for word in command)
+    program, *args = (in_checkout(word, workspace) for word in command)
     if os.sep in program and not (workspace.root / program).exists():
-        root = workspace.origin / workspace.root.relative_to(workspace.repository)
-        theirs = os.path.normpath(root / program)
+        theirs = os.path.normpath(workspace.working_tree.root / program)
         # Only an installed tool is borrowed: a program built from the working tree is that tree's code.
         if os.path.exists(theirs) and not is_project_path(os.path.realpath(theirs), str(workspace.origin)):
             program = theirs
     return [program, *args]
-
-
-def _finder(workspace: Workspace) -> ProjectFinder:
-    return ProjectFinder(str(workspace.repository), str(workspace.origin) if workspace.origin else None)
 
 
 def _refuse_isolated_python(command: list[str]) -> None:

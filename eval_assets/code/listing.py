@@ -1,57 +1,108 @@
 """The files of a repository, each with a fingerprint of its mode and content."""
 
 import hashlib
+import io
 import os
 import re
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
+from functools import lru_cache
 from pathlib import Path
 
+from dotenv import dotenv_values
+
 from eval_assets.code.startup.sitecustomize import is_environment
+from eval_assets.config.environment import without_secrets
 from eval_assets.git import SUBMODULE_MODE, git, is_work_tree
 
 LINK_MODE = "120000"
-TOOL_FOLDERS = {".git", ".hg", ".mypy_cache", ".nox", ".pytest_cache", ".ruff_cache", ".tox", "__pycache__"}
+# What tools keep for themselves. The manual lists these, since no target is versioned by them.
+CACHE = re.compile(
+    r"(^|/)(\.git|\.hg|\.evals|__pycache__|\.cache|\.(mypy|pytest|ruff)_cache|\.[tn]ox|\.hypothesis|\.coverage"
+    r"|\.idea|\.vscode|\.DS_Store|\.[^/]+\.sw[op]|[^/]+\.egg-info|\.tmp_dagster_home[^/]*)(/|$)"
+)
+DOTENV = re.compile(r"(^|/)\.env(\.[^/]+)?$")
 # Whatever the user set for speed, every edit must show, and our scratch index must stand alone.
 EXACT = ("core.checkStat=default", "core.fsmonitor=false", "core.trustctime=true", "core.ignoreStat=false")
 SCRATCH = ("core.safecrlf=false", "core.sparseCheckout=false", "core.splitIndex=false")
-REPORT_SUFFIXES = {".html", ".json", ".log", ".md", ".out", ".txt", ".xml"}
-REPORT_START = re.compile(
-    rb'{\n  "suites": \[\n    {\n      "suite": |{\n  "error": |<testsuites [^>]*name="eval-assets"'
-    rb"|(### )?\S+: (passed|blocked|waits for review|undecided)\n|\S+: (no score:|[\d.]+ points \(95%)"
-    rb"|(?s:<!doctype html>.*<title>Gate report)",
-    re.I,
-)
+MOST_HASHED = 256 * 2**20  # bytes
 
 Wanted = Callable[[str], bool]
+Stamp = tuple[int, int, int, int] | None
 
 
 def list_files(repository: Path, wanted: Wanted) -> dict[str, str]:
-    """Fingerprints by relative path. A file that is not wanted is never read."""
-    if not is_work_tree(repository):
-        names = (path.relative_to(repository).as_posix() for path in files_under(repository))
-        return {name: fingerprint(repository / name) for name in names if wanted(name)}
-    return _list_work_tree(repository, wanted)
+    """Fingerprint the files that git tracks or would add. A file that is not wanted is never read."""
+    return _list_work_tree(repository, wanted) if is_work_tree(repository) else {}
 
 
-def files_under(folder: Path) -> Iterator[Path]:
-    """Every file and link, but for those of environments and of tools' caches."""
-    for entry in os.scandir(folder):
-        if entry.name in TOOL_FOLDERS or entry.name == ".DS_Store":
+def tracked_names(repository: Path) -> set[str]:
+    """List the files in git's index, and in those of its submodules."""
+    return set(_ls_files(repository, "--recurse-submodules")) if is_work_tree(repository) else set()
+
+
+def untracked_names(repository: Path, paths: Collection[str]) -> list[str]:
+    """List what git does not track at or under these paths, whether it ignores them or not."""
+    return _ls_files(repository, "--others", "--", *(f":(literal){path}" for path in paths)) if paths else []
+
+
+def walk(folder: Path, wanted: Wanted = lambda _: True, prefix: str = "") -> Iterator[str]:
+    """Name every file and link, but for caches. A folder of installed packages is one name, with a slash."""
+    try:
+        entries = list(os.scandir(folder))
+    except (PermissionError, FileNotFoundError):  # the target cannot read it either
+        return
+    for entry in entries:
+        if CACHE.search(entry.name) or not wanted(name := prefix + entry.name):
             continue
-        if entry.is_symlink() or entry.is_file():
-            yield Path(entry.path)
-        elif entry.is_dir() and not is_environment(entry.path):
-            yield from files_under(Path(entry.path))
+        if entry.is_dir() and is_environment(entry.path):
+            yield f"{name}/"
+        elif entry.is_symlink() or entry.is_file():
+            yield name
+        elif entry.is_dir():
+            yield from walk(Path(entry.path), wanted, f"{name}/")
+
+
+def stamp(path: Path) -> Stamp:
+    """What every write to a file changes, even one that restores its content. None if it is gone."""
+    try:
+        found = path.lstat()
+    except OSError:
+        return None
+    return found.st_size, found.st_ino, found.st_mtime_ns, found.st_ctime_ns
 
 
 def fingerprint(path: Path) -> str:
-    """For a file that git does not know."""
+    """Fingerprint a file that git does not know."""
+    return _fingerprint(path, stamp(path))
+
+
+def fingerprints(folder: Path, names: Collection[str], limit: float = MOST_HASHED) -> dict[str, str]:
+    """Fingerprint files, smallest first. Past `limit` bytes, a file's stamp stands for its content."""
+    stamps = {name: found for name in names if (found := stamp(folder / name))}
+    marks, size = {}, 0
+    for name in sorted(stamps, key=lambda name: (stamps[name][0], name)):
+        size += stamps[name][0]
+        marks[name] = _fingerprint(folder / name, stamps[name]) if size <= limit else str(stamps[name])
+    return marks
+
+
+def dotenv_settings(path: Path) -> dict[str, str]:
+    """Read the variables of a .env file, with their secrets blanked."""
+    found = dotenv_values(stream=io.StringIO(os.fsdecode(path.read_bytes())), interpolate=False)
+    return {name: without_secrets(name, value or "") for name, value in found.items()}
+
+
+@lru_cache(maxsize=100_000)
+def _fingerprint(path: Path, stamped: Stamp) -> str:
     if path.is_symlink():
         return f"{LINK_MODE} {os.readlink(path)}"
-    with path.open("rb") as file:
-        content = hashlib.file_digest(file, "sha256").hexdigest()
-    return f"{'100755' if path.stat().st_mode & 0o100 else '100644'} {content}"
+    try:
+        with path.open("rb") as file:
+            content = hashlib.file_digest(file, "sha256").hexdigest()
+        return f"{'100755' if path.stat().st_mode & 0o100 else '100644'} {content}"
+    except (PermissionError, FileNotFoundError):
+        return str(stamped)
 
 
 def _list_work_tree(repository: Path, wanted: Wanted) -> dict[str, str]:
@@ -88,22 +139,13 @@ def _list_nested(repository: Path, folder: str, wanted: Wanted) -> dict[str, str
 
 
 def _untracked(repository: Path) -> set[str]:
-    """Less the environments and our own reports, which nobody told git to ignore."""
+    """Less the caches and environments that nobody told git to ignore."""
     names = {name.rstrip("/") for name in _ls_files(repository, "--others", "--exclude-standard")}
     folders = {parent for folder in set(map(os.path.dirname, names)) for parent in Path(folder, "_").parents}
     environments = tuple(
         f"{each}/" for each in folders if each.name and is_environment(str(repository / each))
     )
-    return {name for name in names if not name.startswith(environments) and not _is_report(repository / name)}
-
-
-def _is_report(path: Path) -> bool:
-    """After `gate > report.json`, or while the shell holds that file empty, the code is still the same."""
-    if path.suffix.lower() not in REPORT_SUFFIXES or not path.is_file():
-        return False
-    with path.open("rb") as file:
-        start = file.read(1000)
-    return not start or REPORT_START.match(start) is not None
+    return {name for name in names if not name.startswith(environments) and not CACHE.search(name)}
 
 
 def _as_git_would_add(repository: Path, names: list[str], staged: dict[str, str]) -> dict[str, str]:

@@ -16,6 +16,9 @@ class Module:
     file: Path | None  # None for one that is built in, or a folder with no __init__.py
     project_files: frozenset[Path]  # the repository's files that importing it can run
     complete: bool  # false if it may import more than its source names
+    libraries: list[str]  # the top-level modules that those files import from elsewhere
+    texts: list[str]  # their string literals
+    import_path: list[str]
 
 
 def find_module(workspace: Workspace, name: str) -> Module | None:
@@ -35,7 +38,8 @@ def find_module(workspace: Workspace, name: str) -> Module | None:
     if not report["found"]:
         return None
     file = Path(report["file"]) if report["file"] else None
-    return Module(file, frozenset(map(Path, report["project_files"])), report["complete"])
+    files = frozenset(map(Path, report["project_files"]))
+    return Module(file, files, *(report[key] for key in ("complete", "libraries", "texts", "import_path")))
 
 
 def module_not_found(function: str) -> InputError:

@@ -1,7 +1,5 @@
 """A target's `setup` command."""
 
-import asyncio
-
 from eval_assets.code.launch import command_for
 from eval_assets.code.processes import Process
 from eval_assets.code.workspace import Workspace
@@ -16,7 +14,7 @@ async def run_setup(
 ) -> None:
     if not setup:
         return
-    command = ["/bin/sh", "-e", "-c", setup] if isinstance(setup, str) else command_for(workspace, setup)
+    command = command_for(workspace, ["/bin/sh", "-e", "-c", setup] if isinstance(setup, str) else setup)
     try:
         process = await Process.start(workspace, command)
     except OSError as error:
@@ -25,20 +23,3 @@ async def run_setup(
     if not in_time or process.exit_code:
         fault = f"ended with {process.ending()}" if in_time else f"took over {SETUP_TIMEOUT // 60} minutes"
         raise RunStopped(f"`setup` {fault}.{process.last_words(secrets or Secrets())}")
-
-
-class Setup:
-    """Runs once, when first needed. Every caller sees its failure."""
-
-    def __init__(self, workspace: Workspace, setup: list[str] | str | None, secrets: Secrets) -> None:
-        self._arguments = workspace, setup, secrets
-        self._task: asyncio.Task[None] | None = None
-
-    async def done(self) -> None:
-        self._task = self._task or asyncio.create_task(run_setup(*self._arguments))
-        await asyncio.shield(self._task)
-
-    async def aclose(self) -> None:
-        if self._task:
-            self._task.cancel()
-            await asyncio.gather(self._task, return_exceptions=True)

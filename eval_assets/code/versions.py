@@ -1,15 +1,30 @@
-"""Versions of user code. When in doubt a file counts: a stale score is worse than a slow one."""
+"""Versions of user code. What is not known to be the same is different: a wrong guess only costs calls."""
 
 import glob
 import hashlib
 import os
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
+from functools import cached_property
 from itertools import pairwise
 from pathlib import Path
+from typing import Self
 
-from eval_assets.code.listing import LINK_MODE, files_under, fingerprint, list_files
+from eval_assets.code import surroundings
+from eval_assets.code.listing import (
+    DOTENV,
+    LINK_MODE,
+    MOST_HASHED,
+    Stamp,
+    dotenv_settings,
+    fingerprints,
+    list_files,
+    stamp,
+    tracked_names,
+    walk,
+)
 from eval_assets.code.modules import Module, find_module, module_not_found
 from eval_assets.code.startup.sitecustomize import is_project_path
 from eval_assets.code.workspace import Workspace
@@ -17,59 +32,180 @@ from eval_assets.config.schema import TargetConfig
 from eval_assets.errors import InputError
 from eval_assets.hashing import digest
 
-README = re.compile(r"readme(\.(md|markdown|rst|txt|adoc))?", re.I)
+
+@dataclass(frozen=True)
+class Declarations:
+    """A team's promise of what its target reads. None stands for everything."""
+
+    depends_on: tuple[str, ...] | None = None
+    env: tuple[str, ...] | None = None
+    share: tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, target: TargetConfig) -> Self:
+        depends_on, env = (
+            None if names is None else tuple(names) for names in (target.depends_on, target.env)
+        )
+        return cls(depends_on, env, tuple(target.share))
+
+    def __or__(self, other: "Declarations") -> "Declarations":
+        return Declarations(
+            None
+            if self.depends_on is None or other.depends_on is None
+            else self.depends_on + other.depends_on,
+            None if self.env is None or other.env is None else self.env + other.env,
+            self.share + other.share,
+        )
 
 
-def code_files(
-    workspace: Workspace, target: TargetConfig, *, exclude: Collection[Path], judged_by: Collection[str]
-) -> dict[str, str]:
-    """The files that version a target's code, each with its fingerprint."""
+@dataclass(frozen=True)
+class CodeInputs:
+    """All that a code target could read, each with a fingerprint."""
+
+    files: dict[str, str]  # those that git tracks or would add
+    ignored: dict[str, str] = field(default_factory=dict)
+    variables: dict[str, str] = field(default_factory=dict)
+    packages: dict[str, str] = field(default_factory=dict)
+    stamps: dict[str, Stamp] = field(default_factory=dict)  # of each file, from before it was read
+    fixed: frozenset[str] = frozenset()  # the files that must not change while the target runs
+
+    @cached_property
+    def marks(self) -> dict[str, dict[str, str]]:
+        return {"file": self.files | self.ignored, "variable": self.variables, "package": self.packages}
+
+    @cached_property
+    def digest(self) -> str:
+        return digest(self.marks)
+
+
+def read_inputs(
+    workspace: Workspace,
+    target: TargetConfig,
+    declared: Declarations,
+    *,
+    exclude: Collection[Path],
+    judged_by: Collection[str],
+) -> CodeInputs:
+    """Find what versions a target's code.
+
+    `exclude` holds the yardsticks' files and our own, and `judged_by` names the Python checks and scorers.
+    """
+    repository = workspace.repository
     module = find_module(workspace, target.python) if target.python else None
-    own = [module.file] if module and module.file else list(_scripts(workspace, target.command or []))
-    left_out = {_name(workspace, (workspace.root / path).resolve()) for path in exclude}
+    own = _own_files(workspace, target, module)
+    left_out = {workspace.name_of((workspace.root / path).resolve()) for path in exclude}
     if module and module.complete:
         checks = [find_module(workspace, name) for name in {name.partition(":")[0] for name in judged_by}]
-        only_judging = {check.file for check in checks if check and check.file} - module.project_files
-        left_out |= {_name(workspace, path) for path in only_judging}
+        unimported = {check.file for check in checks if check and check.file} - module.project_files
+        mentioned = {os.path.basename(text) for text in module.texts}
+        left_out |= {workspace.name_of(file) for file in unimported if file.name not in mentioned}
     # Only folders are left unread, such as the store. A single file may yet be named or linked to.
-    unread = tuple(f"{name}/" for name in left_out)
-    listed = list_files(workspace.repository, lambda name: not name.startswith(unread))
+    unread = tuple(f"{name}/" for name in left_out if (repository / name).is_dir())
+    on_disk = set(walk(repository, lambda name: f"{name}/" not in unread))
+    stamps = {name: stamp(repository / name) for name in on_disk}
+    listed = list_files(repository, lambda name: not name.startswith(unread))
+    names = {name for name in on_disk if not name.endswith("/")} | listed.keys()
 
-    readmes = {
-        _name(workspace, folder / entry)
-        for folder in (workspace.repository, workspace.root)
-        for entry in os.listdir(folder)
-        if README.fullmatch(entry)
-    }
-    if target.depends_on is None:
-        skipped = left_out | readmes
-        files = {name: mark for name, mark in listed.items() if name not in skipped}
-    else:
-        files = {}
-        for pattern in target.depends_on:
-            literal = _name(workspace, workspace.path(pattern))
-            for name, mark in _matches(workspace, pattern, listed).items():
-                if name == literal or not (name in left_out or name.startswith(unread)):
-                    files[name] = mark
-    for path in own:
-        name = _name(workspace, path)
-        files[name if name in listed else path.name] = listed.get(name) or fingerprint(path)
-    _follow_links(workspace, files, listed)
-    return files
+    for entry in target.depends_on or ():
+        _require_match(workspace, entry, names)
+    entries = [*(declared.depends_on or ()), *declared.share]
+    named = own | {workspace.name_of(workspace.path(entry)) for entry in entries}
+    matched = {name for entry in entries for name in _matches(workspace, entry, names)}
+    chosen = names if declared.depends_on is None else matched | set(filter(DOTENV.search, names))
+    links = _follow_links(workspace, chosen := (chosen - left_out) | (named & (names | matched)), names)
+
+    ignored = fingerprints(repository, chosen - listed.keys() - matched, MOST_HASHED)
+    ignored |= fingerprints(repository, (chosen & matched) - listed.keys(), float("inf"))
+    ignored |= {name: _dotenv_mark(workspace, name) for name in ignored if DOTENV.search(name)}
+    files = {name: listed[name] for name in chosen & listed.keys()}
+    files, ignored = (
+        {name: links.get(name, mark) for name, mark in each.items()} for each in (files, ignored)
+    )
+    if target.http:
+        return CodeInputs(files)
+    return CodeInputs(
+        files,
+        ignored,
+        surroundings.variables(workspace, declared.env),
+        _packages(workspace, target, module, on_disk),
+        {name: stamps[name] if name in stamps else stamp(repository / name) for name in chosen},
+        frozenset(chosen & (tracked_names(repository) | named)),
+    )
 
 
 def function_version(workspace: Workspace, name: str) -> str:
-    """The version of a Python check or scorer: its module, and the repository's modules that it imports."""
-    module = _module_of(workspace, name)
-    sources = {_name(workspace, path): _source_hash(path) for path in module.project_files}
-    return digest([name, module.file and _source_hash(module.file), sources])
-
-
-def _module_of(workspace: Workspace, function: str) -> Module:
-    module = find_module(workspace, function)
+    """Version a Python check or scorer: its code, and the files, variables and libraries that the code names."""
+    module = find_module(workspace, name)
     if module is None:
-        raise module_not_found(function)
-    return module
+        raise module_not_found(name)
+    sources = {workspace.name_of(path): _source_hash(path) for path in module.project_files}
+    folders = {workspace.root, *(path.parent for path in module.project_files)}
+    patterns = {os.path.basename(text) for text in module.texts if re.search(r"[^.]\.\w+$", text)}
+    paths = {folder / text for folder in folders for text in module.texts if "\0" not in text}
+    if patterns:  # a path may be put together from parts, so the last part is looked for everywhere
+        is_named = re.compile("|".join(re.escape(each).replace(r"\*", ".*") for each in patterns)).fullmatch
+        paths |= {
+            workspace.repository / each for each in walk(workspace.repository) if is_named(Path(each).name)
+        }
+    data = {
+        workspace.name_of(path): _source_hash(path)
+        for path in paths
+        if os.path.isfile(path) and path.is_relative_to(workspace.repository) and not DOTENV.search(path.name)
+    }
+    named = {text for text in module.texts if not surroundings.HOUSEKEEPING.fullmatch(text)}
+    around = surroundings.variables(workspace, named) | surroundings.providers(
+        module.import_path, module.libraries
+    )
+    return digest([name, module.file and _source_hash(module.file), sources | data | around])
+
+
+def expand(workspace: Workspace, entry: str) -> list[str]:
+    """Name the files and folders on disk that an entry of `share` or `depends_on` stands for."""
+    path = workspace.path(os.path.dirname(entry) or ".") / os.path.basename(entry)
+    hits = [path] if os.path.lexists(path) else glob.glob(entry, root_dir=workspace.root, recursive=True)
+    return [workspace.name_of(workspace.root / hit) for hit in hits]
+
+
+def _own_files(workspace: Workspace, target: TargetConfig, module: Module | None) -> set[str]:
+    """The target's scripts and modules, and the project's modules that those import."""
+    scripts = list(_scripts(workspace, target.command or []))
+    modules = [module, *_modules_run_by(workspace, target.command or [])]
+    paths = [*scripts, *(file for each in modules if each for file in each.project_files)]
+    return set(map(workspace.name_of, paths))
+
+
+def _scripts(workspace: Workspace, command: list[str]) -> Iterator[Path]:
+    """The project's files that a command names, also inside `sh -c`."""
+    for word in {*command, *(word for argument in command for word in argument.split())}:
+        path = os.path.realpath(workspace.root / word)
+        if os.path.isfile(path) and is_project_path(path, str(workspace.repository)):
+            yield Path(path)
+
+
+def _modules_run_by(workspace: Workspace, command: list[str]) -> Iterator[Module | None]:
+    for option, name in pairwise(word for argument in command for word in argument.split()):
+        if option == "-m" and re.fullmatch(r"\w[\w.]*", name):
+            yield find_module(workspace, f"{name}.__main__") or find_module(workspace, name)
+
+
+def _packages(
+    workspace: Workspace, target: TargetConfig, module: Module | None, on_disk: set[str]
+) -> dict[str, str]:
+    # A checkout borrows the working tree's environments.
+    in_tree = walk(workspace.origin) if workspace.origin else on_disk
+    programs, folders = surroundings.programs(workspace, target.command) if target.command else ({}, [])
+    folders += module.import_path if module else os.environ.get("PYTHONPATH", "").split(os.pathsep)
+    inside = [name for name in in_tree if name.endswith("/")]
+    return surroundings.packages(workspace, folders, inside) | {
+        f"{n} (program)": m for n, m in programs.items()
+    }
+
+
+def _dotenv_mark(workspace: Workspace, name: str) -> str:
+    path = workspace.repository / name
+    settings = dotenv_settings(path) if path.is_file() else {}
+    text = repr(sorted(settings.items())).replace(str(workspace.repository), surroundings.ANYWHERE)
+    return digest(surroundings.portable(text, workspace))
 
 
 def _source_hash(path: Path) -> str:
@@ -77,53 +213,31 @@ def _source_hash(path: Path) -> str:
     return hashlib.sha256(path.read_bytes().replace(b"\r\n", b"\n")).hexdigest()
 
 
-def _name(workspace: Workspace, path: Path) -> str:
-    return os.path.relpath(path, workspace.repository)
+def _require_match(workspace: Workspace, entry: str, names: set[str]) -> None:
+    # A checkout has no ignored file that is not shared.
+    if not (_matches(workspace, entry, names) or expand(workspace.working_tree, entry)):
+        raise InputError(
+            f"`depends_on` lists {entry!r}, which matches no file. Correct it: paths start at evals.yaml.",
+            file="evals.yaml",
+        )
 
 
-def _scripts(workspace: Workspace, command: list[str]) -> Iterator[Path]:
-    """The project's files that a command names, also inside `sh -c` or after `-m`."""
-    words = [word for argument in command for word in argument.split()]
-    paths = [Path(os.path.realpath(workspace.root / word)) for word in {*command, *words}]
-    for option, name in pairwise(words):
-        if option == "-m" and re.fullmatch(r"\w[\w.]*", name):
-            module = find_module(workspace, f"{name}.__main__") or find_module(workspace, name)
-            paths += [module.file] if module and module.file else []
-    for path in sorted(paths):
-        if os.path.isfile(path) and is_project_path(str(path), str(workspace.repository)):
-            yield path
-
-
-def _matches(workspace: Workspace, pattern: str, listed: dict[str, str]) -> dict[str, str]:
-    """The files that one entry of `depends_on` names. A folder stands for all that is in it."""
-    path = workspace.path(pattern)
-    name = _name(workspace, path)
-    found = _under(name, listed)
-    if not found:
-        parts = name.split("/")
-        found = {file: mark for file, mark in listed.items() if _glob_matches(parts, file.split("/"))}
-    if not found:  # git ignores it, yet the user says that it matters
-        hits = [path] if path.exists() else _glob(workspace.root, pattern)
-        on_disk = [file for hit in hits for file in (files_under(hit) if hit.is_dir() else [hit])]
-        found = {_name(workspace, file): fingerprint(file) for file in on_disk}
-    if found:
+def _matches(workspace: Workspace, entry: str, names: set[str]) -> set[str]:
+    """The files that a path or a glob names. A folder stands for all that is in it."""
+    name = workspace.name_of(workspace.path(entry))
+    if found := _under(name, names):
         return found
-    # A checkout has no ignored files until its `setup` has run.
-    if workspace.origin and _glob(workspace.origin / _name(workspace, workspace.root), pattern):
-        return {}
-    raise InputError(
-        f"`depends_on` lists {pattern!r}, which matches no file. Correct it: paths start at evals.yaml.",
-        file="evals.yaml",
-    )
+    if (
+        path := workspace.repository / name
+    ).exists():  # a cache or an environment, yet the team says it matters
+        inside = {f"{name}/{each}" for each in walk(path)} if path.is_dir() else {name}
+        return {each for each in inside if not each.endswith("/")}
+    return {file for file in names if _glob_matches(name.split("/"), file.split("/"))}
 
 
-def _under(name: str, listed: dict[str, str]) -> dict[str, str]:
+def _under(name: str, names: Iterable[str]) -> set[str]:
     folder = "" if name == "." else f"{name}/"
-    return {file: mark for file, mark in listed.items() if file == name or file.startswith(folder)}
-
-
-def _glob(root: Path, pattern: str) -> list[Path]:
-    return [root / hit for hit in glob.glob(pattern, root_dir=root, recursive=True)]
+    return {file for file in names if file == name or file.startswith(folder)}
 
 
 def _glob_matches(pattern: Sequence[str], parts: Sequence[str]) -> bool:
@@ -135,16 +249,21 @@ def _glob_matches(pattern: Sequence[str], parts: Sequence[str]) -> bool:
     return bool(parts) and fnmatchcase(parts[0], pattern[0]) and _glob_matches(pattern[1:], parts[1:])
 
 
-def _follow_links(workspace: Workspace, files: dict[str, str], listed: dict[str, str]) -> None:
-    """Add what each link leads to, since a link's own content is only a path."""
-    links = [name for name, mark in files.items() if mark.startswith(LINK_MODE)]
-    while links:
-        link = links.pop()
-        destination = Path(os.path.realpath(workspace.repository / link))
-        if destination.is_relative_to(workspace.repository):
-            for name, mark in _under(_name(workspace, destination), listed).items():
-                if name not in files and mark.startswith(LINK_MODE):
-                    links.append(name)
-                files[name] = mark
-        elif os.path.isfile(destination):
-            files[link] += f" {fingerprint(destination)}"
+def _follow_links(workspace: Workspace, chosen: set[str], names: set[str]) -> dict[str, str]:
+    """Fingerprint each link by where it leads, and add the repository's files there to `chosen`."""
+    marks: dict[str, str] = {}
+    waiting = list(chosen)
+    while waiting:
+        if not (link := workspace.repository / (name := waiting.pop())).is_symlink():
+            continue
+        end = Path(os.path.realpath(link))
+        if end.is_relative_to(workspace.repository):
+            marks[name] = f"{LINK_MODE} {workspace.name_of(end)}"
+            waiting += _under(workspace.name_of(end), names) - chosen
+            chosen.update(waiting)
+        elif workspace.working_tree.repository.is_relative_to(end):
+            raise InputError("this link leads to a folder that holds the repository. Remove it.", file=name)
+        else:
+            inside = [each for each in walk(end) if not each.endswith("/")] if end.is_dir() else ["."]
+            marks[name] = f"{LINK_MODE} {digest(fingerprints(end, inside))}"
+    return marks

@@ -1,5 +1,6 @@
 """Where one version of a project lies on disk."""
 
+import os
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,6 +13,17 @@ class Workspace:
     root: Path  # holds evals.yaml
     repository: Path  # the top of the git work tree, or `root` outside git
     origin: Path | None = None  # for the checkout of a ref: the work tree that it stands in for
+
+    @property
+    def working_tree(self) -> "Workspace":
+        """The user's own folder, which this is or stands in for."""
+        if self.origin is None:
+            return self
+        return Workspace(self.origin / self.root.relative_to(self.repository), self.origin)
+
+    def name_of(self, path: Path) -> str:
+        """A path as git names it, from the top of the repository."""
+        return os.path.relpath(path, self.repository)
 
     def counterparts(self, paths: Iterable[Path], source: "Workspace") -> list[Path]:
         """Where another workspace's paths lie in this one."""

@@ -7,9 +7,10 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from eval_assets.code.history import InputHistory
 from eval_assets.code.workspace import Workspace
 from eval_assets.config.environment import Secrets
-from eval_assets.config.locations import CONFIG_FILE
+from eval_assets.config.locations import CONFIG_FILE, store_path
 from eval_assets.config.schema import ModelConfig, ProjectConfig, SuiteConfig
 from eval_assets.config.validation import validated
 from eval_assets.errors import InputError
@@ -20,14 +21,24 @@ from eval_assets.files.yaml_files import read_yaml
 
 class Project:
     def __init__(
-        self, workspace: Workspace, our_files: Collection[Path], configured_by: Workspace | None = None
+        self,
+        workspace: Workspace,
+        our_files: Collection[Path],
+        history: InputHistory | None = None,
+        configured_by: Workspace | None = None,
     ) -> None:
         """`our_files` are the store and the reports, which are no part of anyone's code."""
         self.workspace, self.our_files = workspace, our_files
+        self.history = history or InputHistory(store_path(workspace.working_tree.root))
         self._document = read_yaml((configured_by or workspace).path(CONFIG_FILE), CONFIG_FILE)
         self.config = validated(ProjectConfig, self._document, CONFIG_FILE)
         key_variables = (model.api_key_env for model in self.config.models.values())
         self.secrets = Secrets(os.environ.get(name, "") for name in key_variables if name)
+
+    def at(self, workspace: Workspace, configured_by: Workspace | None = None) -> "Project":
+        """Read the same project in another checkout."""
+        ours = [*self.our_files, *workspace.counterparts(self.our_files, self.workspace.working_tree)]
+        return Project(workspace, ours, self.history, configured_by)
 
     def suite_names(self, chosen: str | None) -> list[str]:
         """The chosen suite, or all of them."""

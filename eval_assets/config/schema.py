@@ -62,11 +62,22 @@ class RetrievalConfig(Settings):
         return self
 
 
+CODE_SETTINGS = {
+    "retrieval",
+    "version",
+    "depends_on",
+    "env",
+    "share",
+    "setup",
+    "models",
+    "concurrency",
+    "timeout",
+}
 # The settings that each kind of target takes, beside the key that names the kind.
 TARGET_SETTINGS = {
-    "model": {"prompt", "tools", "retrieval"},
-    "python": {"retrieval", "version", "depends_on", "setup", "models", "concurrency", "timeout"},
-    "command": {"retrieval", "version", "depends_on", "setup", "models", "concurrency", "timeout"},
+    "model": {"prompt", "tools", "retrieval", "share"},
+    "python": CODE_SETTINGS,
+    "command": CODE_SETTINGS,
     "http": {"retrieval", "version", "headers", "models", "concurrency", "timeout", "retries"},
     "outputs": {"retrieval", "models"},
 }
@@ -85,6 +96,8 @@ class TargetConfig(Settings):
         None, description="A new one forces new calls. `http` is reused only under one."
     )
     depends_on: list[str] | None = Field(None, min_length=1, description="The paths that version the code.")
+    env: list[str] | None = Field(None, description="The environment variables that version the code.")
+    share: list[str] = Field([], description="Ignored files that both sides of a gate get a copy of.")
     setup: Command | str | None = Field(None, description="Runs once in each checkout, before any case.")
     models: list[str] = Field([], description="The models that the code uses: names under `models`, or ids.")
     headers: dict[str, Text] = Field({}, description="Values may hold ${VARIABLE}.")

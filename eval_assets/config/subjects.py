@@ -1,17 +1,22 @@
 """Reading what is under test from a project."""
 
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
+from weakref import WeakKeyDictionary
 
 from eval_assets.answers import Passage
-from eval_assets.code.versions import code_files
+from eval_assets.code.versions import Declarations, read_inputs
+from eval_assets.code.watching import VersionedCode
 from eval_assets.config.identities import model_identity
 from eval_assets.config.locations import CONFIG_FILE
 from eval_assets.config.project import Project
 from eval_assets.config.yardsticks import LoadedYardstick, read_yardstick
+from eval_assets.errors import InputError
 from eval_assets.files.text import read_text
 from eval_assets.git import is_work_tree
 from eval_assets.golden.versions import GoldenSet
-from eval_assets.hashing import digest
 from eval_assets.judge.self_judging import ids_of, refuse_self_judging
 from eval_assets.models.endpoints import http_identity
 from eval_assets.runs.suite import Access, Subject, Suite
@@ -21,38 +26,70 @@ from eval_assets.targets.prompt import Prompt
 from eval_assets.targets.retrieval import index_snapshot
 
 
-def read_suite(project: Project, name: str) -> Suite:
-    """The suite, with every fault of its files found before any call is paid for."""
-    loaded = read_yardstick(project, name)
-    subject = read_subject(project, name, loaded)
-    if judge := loaded.yardstick.judge:
+@dataclass(frozen=True)
+class Scope:
+    """What is left out of a code target's version. In a gate, the base has a say in the change's."""
+
+    declared: Declarations
+    yardstick_files: frozenset[str]  # of every suite, from the top of the repository
+    functions: frozenset[str]  # every suite's Python checks and scorers
+
+
+def read_suite(project: Project, name: str, scope: Scope | None = None) -> Suite:
+    """Read a suite, and find every fault of its files before any call is paid for."""
+    settings, yardstick = project.settings(name), _yardstick(project, name).yardstick
+    subject = read_subject(project, name, yardstick.golden, scope)
+    if judge := yardstick.judge:
         with project.blaming("suites", name, "judge", "model"):
             refuse_self_judging(ids_of(judge.model), ids_of(subject.model))
-    return Suite(name, project.settings(name).team, subject, loaded.yardstick)
+    return Suite(name, settings.team, subject, replace(yardstick, declared=Declarations.of(settings.target)))
 
 
-def read_subject(project: Project, name: str, loaded: LoadedYardstick) -> Subject:
-    return _Reader(project, name, loaded).read()
+def read_subject(project: Project, name: str, golden: GoldenSet, scope: Scope | None = None) -> Subject:
+    """Read what a suite tests, and try its prompt on these cases."""
+    return _Reader(project, name, golden, scope).read()
+
+
+def scope_of(project: Project, name: str) -> Scope:
+    """The scope that the project itself gives a suite. A yardstick that cannot be read leaves nothing out."""
+    yardsticks = []
+    for suite in project.config.suites:
+        with suppress(InputError):
+            yardsticks.append(_yardstick(project, suite))
+    return Scope(
+        Declarations.of(project.settings(name).target),
+        frozenset(project.workspace.name_of(path) for each in yardsticks for path in each.files),
+        frozenset(function for each in yardsticks for function in each.yardstick.rules.code),
+    )
+
+
+_YARDSTICKS: WeakKeyDictionary[Project, dict[str, LoadedYardstick]] = WeakKeyDictionary()
+
+
+def _yardstick(project: Project, name: str) -> LoadedYardstick:
+    if name not in (known := _YARDSTICKS.setdefault(project, {})):
+        known[name] = read_yardstick(project, name)
+    return known[name]
 
 
 class _Reader:
-    def __init__(self, project: Project, suite: str, loaded: LoadedYardstick) -> None:
-        self._project, self._loaded = project, loaded
+    def __init__(self, project: Project, suite: str, golden: GoldenSet, scope: Scope | None) -> None:
+        self._project, self._suite, self._golden, self._scope = project, suite, golden, scope
         self._target, self._keys = project.settings(suite).target, ("suites", suite, "target")
 
     def read(self) -> Subject:
         target, workspace = self._target, self._project.workspace
         with self._project.blaming(*self._keys):
             if target.model is None:
-                files = self._code_files()
-                access = Access(workspace, target=target, secrets=self._project.secrets, code_files=files)
+                code = self._code()
+                access = Access(workspace, target=target, secrets=self._project.secrets, code=code)
                 return Subject(
-                    {**self._code_or_file(files), "kind": target.kind}, None, self._retrieval(), access
+                    {**self._code_or_file(code), "kind": target.kind}, None, self._retrieval(), access
                 )
             config = self._project.model(target.model, *self._keys, "model")
             return Subject(
                 model_identity(self._project, target.model),
-                self._prompt(self._loaded.yardstick.golden),
+                self._prompt(self._golden),
                 self._retrieval(),
                 Access(workspace, target.model, config, target),
             )
@@ -86,15 +123,20 @@ class _Reader:
         self._project.path(retrieval.index, *self._keys, "retrieval", "index")
         return index_snapshot(retrieval, self._project.workspace)
 
-    def _code_files(self) -> dict[str, str]:
-        """For an `http` target with no version, they only tell a review one change from another."""
-        target, workspace = self._target, self._project.workspace
+    def _code(self) -> VersionedCode | None:
+        """For an `http` target with no version, the files only tell a review one change from another."""
+        project, target, workspace = self._project, self._target, self._project.workspace
         if target.outputs or (target.http and (target.version or not is_work_tree(workspace.repository))):
-            return {}
-        not_code = {*self._project.our_files, workspace.root / CONFIG_FILE, *self._loaded.files}
-        return code_files(workspace, target, exclude=not_code, judged_by=self._loaded.yardstick.rules.code)
+            return None
+        scope = self._scope or scope_of(project, self._suite)
+        yardsticks = [workspace.repository / name for name in scope.yardstick_files]
+        not_code = {*project.our_files, workspace.root / CONFIG_FILE, *yardsticks}
+        read = partial(
+            read_inputs, workspace, target, scope.declared, exclude=not_code, judged_by=scope.functions
+        )
+        return VersionedCode(read(), project.history, read)
 
-    def _code_or_file(self, files: dict[str, str]) -> dict[str, Any]:
+    def _code_or_file(self, code: VersionedCode | None) -> dict[str, Any]:
         target = self._target
         if target.outputs:
             return {"rows": self._recorded_outputs(target.outputs)}
@@ -107,7 +149,7 @@ class _Reader:
         entry = target.python or target.command
         return {
             "entry": entry,
-            "code": digest(files),
+            "code": code and code.history.version_of(code.inputs),
             "setup": target.setup,
             "version": target.version,
             "models": models,
@@ -115,7 +157,7 @@ class _Reader:
 
     def _recorded_outputs(self, name: str) -> dict[str, Any]:
         outputs = read_outputs(self._project.path(name, *self._keys, "outputs"), name)
-        if not any(case.id in outputs for case in self._loaded.yardstick.golden.cases):
+        if not any(case.id in outputs for case in self._golden.cases):
             problem = f"no id in {name} is the id of a golden case. Give both files the same ids."
             raise self._project.error(problem, *self._keys, "outputs")
         return {

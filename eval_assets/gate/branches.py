@@ -1,6 +1,8 @@
 """Where a commit stands in relation to the default branch."""
 
 import os
+import re
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cached_property
@@ -32,13 +34,13 @@ class Branches:
         """The default branch on the remote and here, as far as they exist."""
         if not is_work_tree(self._repository):
             return []
-        listing = self._git(
-            "for-each-ref", "--format=%(refname) %(symref)", "refs/heads", "refs/remotes/origin"
-        )
+        listing = self._git("for-each-ref", "--format=%(refname) %(symref)", "refs/heads", "refs/remotes")
         refs = {name: target for name, _, target in (line.partition(" ") for line in listing.splitlines())}
         announced = refs.get("refs/remotes/origin/HEAD", "").removeprefix("refs/remotes/origin/")
         for name in [self.default] if self.default else [announced, *USUAL_NAMES]:
-            if found := [ref for ref in (f"refs/remotes/origin/{name}", f"refs/heads/{name}") if ref in refs]:
+            remote = [ref for ref in refs if re.fullmatch(rf"refs/remotes/[^/]+/{re.escape(name)}", ref)]
+            remote.sort(key=lambda ref: not ref.startswith("refs/remotes/origin/"))
+            if found := [ref for ref in (*remote[:1], f"refs/heads/{name}") if ref in refs]:
                 return found
         return []
 
@@ -51,8 +53,7 @@ class Branches:
             raise InputError(
                 "The gate compares with a git commit. Put the project in a repository and commit it."
             )
-        # On the default branch itself, what is not pushed yet is the change.
-        refs = [ref] if ref else self.default_refs[: 1 if self._is_on_default() else 2]
+        refs = self.base_refs(ref)
         shallow_cure = (
             "This clone is shallow: run `git fetch --unshallow`, or check out with `fetch-depth: 0`."
         )
@@ -71,13 +72,46 @@ class Branches:
             cure = shallow_cure if self._is_shallow else "Give another --base."
             raise GitError(f"HEAD has no commit in common with {refs[0]}. {cure}") from None
 
+    def base_refs(self, ref: str | None) -> list[str]:
+        """The ref to compare with. What the default branch has not pushed yet is part of the change."""
+        is_default = not ref or f"refs/heads/{ref.removeprefix('refs/heads/')}" in self.default_refs
+        return self.default_refs[:1] if is_default else [str(ref)]
+
+    def doubt_about(self, base: str, ref: str | None, is_unchanged: bool) -> str | None:
+        """Say why the base may hold the change's own commits, so that the comparison could not fail."""
+        head, merged_into = resolve_commit(self._repository, self._at or "HEAD"), self.default_refs[:1]
+        is_itself = base == head and is_unchanged and self.is_clean(untracked="no")
+        if is_itself and not self._is_in(head, merged_into):
+            return "The base is the change's own commit, which is not merged. Give another --base."
+        # A clone takes for the default whichever branch its source had checked out.
+        name = self.default_refs[0].split("/", 3)[-1] if merged_into else ""
+        if (
+            ref
+            or self.default
+            or name in USUAL_NAMES
+            or self._git("branch", "--show-current") not in (name, "")
+        ):
+            return None
+        usual = [found for each in USUAL_NAMES for found in Branches(self._repository, each).default_refs[:1]]
+        if (not self._is_in(base, usual)) if usual else is_itself:
+            return (
+                f"This clone takes {name} for the default branch, and the change is on it. "
+                "Give --base REF, or set EVAL_ASSETS_DEFAULT_BRANCH."
+            )
+        return None
+
+    def file_at(self, ref: str, name: str) -> str:
+        """A file's text at a ref. Empty if it is not there."""
+        with suppress(GitError):
+            return self._git("cat-file", "blob", f"{resolve_commit(self._repository, ref)}:{name}")
+        return ""
+
     def holds(self, commit: str) -> bool:
         """Whether the commit is on the default branch."""
-        refs = self.default_refs
-        return bool(refs) and not self._git("rev-list", "--max-count=1", commit, "--not", *refs, "--")
+        return self._is_in(commit, self.default_refs)
 
-    def is_clean(self) -> bool:
-        return bool(self._at) or not self._git("status", "--porcelain", "--untracked-files=normal")
+    def is_clean(self, untracked: str = "normal") -> bool:
+        return bool(self._at) or not self._git("status", "--porcelain", f"--untracked-files={untracked}")
 
     def place(self, commit: str) -> Place:
         seconds = self._git("rev-list", "--max-count=1", "--timestamp", commit, "--").split()[0]
@@ -108,6 +142,9 @@ class Branches:
                 "rev-list", "--topo-order", "--reverse", commit, "--"
             ).split()
         return self._ancestries[commit]
+
+    def _is_in(self, commit: str, refs: list[str]) -> bool:
+        return bool(refs) and not self._git("rev-list", "--max-count=1", commit, "--not", *refs, "--")
 
     def _is_on_default(self) -> bool:
         return f"refs/heads/{self._git('branch', '--show-current')}" in self.default_refs

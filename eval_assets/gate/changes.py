@@ -1,16 +1,16 @@
 """Each suite as the base has it and as the change has it."""
 
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
-from eval_assets.code.workspace import Workspace
+from eval_assets.code.checkouts import checkout_of_commit, lend, share, snapshot
+from eval_assets.code.versions import expand
 from eval_assets.config.locations import CONFIG_FILE
 from eval_assets.config.project import Project
-from eval_assets.config.subjects import read_subject, read_suite
-from eval_assets.config.yardsticks import read_yardstick
+from eval_assets.config.subjects import Scope, read_subject, read_suite, scope_of
 from eval_assets.errors import InputError
 from eval_assets.gate.branches import Branches
 from eval_assets.gate.edits import Edit
@@ -18,6 +18,7 @@ from eval_assets.golden.versions import GoldenSet
 from eval_assets.models.endpoints import http_identity
 from eval_assets.runs.suite import Rules, Subject, Suite, Yardstick
 
+CODE_KINDS = ("python", "command")
 NO_YARDSTICK = Yardstick(GoldenSet(()), Rules())
 
 
@@ -29,7 +30,9 @@ class Change:
     own: Suite | None  # None if the change removes the suite
     subject: Subject | None  # for a removed suite, the base's target in the change's files
     problem: str | None = None  # why the base cannot be read
-    moved_from: str | None = None  # an evals.yaml that the change deletes elsewhere
+    replaces: str | None = None  # for a new suite: a suite or an evals.yaml that the change removes
+    left_out: Sequence[str] = ()  # the working tree's ignored files, which neither side has
+    base_with_them: Callable[[], Subject] | None = None  # where the target could read them
 
     @property
     def measured(self) -> Suite:
@@ -72,49 +75,108 @@ class Change:
         return None if address[0] == address[1] else subject
 
 
-def read_changes(project: Project, base: Workspace, commit: str, chosen: str | None) -> list[Change]:
-    """The change's own faults raise InputError. The base's do not, since the change may be their cure."""
-    reader = _Reader(project, base, commit)
-    removed = [name for name in reader.base_suites if name not in project.config.suites]
-    if chosen in removed or (removed and not chosen and not project.config.suites):
-        return [reader.read(name) for name in ([chosen] if chosen else removed)]
-    return [reader.read(name) for name in [*project.suite_names(chosen), *([] if chosen else removed)]]
+def read_changes(project: Project, commit: str, chosen: str | None, checkouts: ExitStack) -> list[Change]:
+    """Read both sides from checkouts of their own, which last as long as `checkouts`.
+
+    The change's own faults raise InputError. The base's do not, since the change may be their cure.
+    """
+    reader = _Reader(project, commit, checkouts)
+    if chosen in reader.removed or (reader.removed and not chosen and not project.config.suites):
+        return [reader.read(name) for name in ([chosen] if chosen else reader.removed)]
+    return [reader.read(name) for name in [*project.suite_names(chosen), *([] if chosen else reader.removed)]]
+
+
+def shared_entries(project: Project) -> list[str]:
+    """List what any suite shares. A file that is not there would make both sides limp, and is refused."""
+    entries = []
+    for name, suite in project.config.suites.items():
+        with project.blaming("suites", name, "target", "share"):
+            for entry in suite.target.share:
+                if not expand(project.workspace.working_tree, entry):
+                    raise InputError(
+                        f"`share` lists {entry!r}, which is not here. Make it before the gate runs."
+                    )
+                entries.append(entry)
+    return entries
 
 
 class _Reader:
-    def __init__(self, project: Project, base: Workspace, commit: str) -> None:
-        self._project, self._commit = project, commit
+    def __init__(self, project: Project, commit: str, checkouts: ExitStack) -> None:
+        self._project, self._commit, self._checkouts = project, commit, checkouts
+        self._ours = checkouts.enter_context(snapshot(project.workspace, project.our_files))
+        theirs = checkouts.enter_context(checkout_of_commit(project.workspace, commit))
         self._base: Project | None = None
         self._problem: str | None = None
-        if (base.root / CONFIG_FILE).exists():
+        if (theirs.root / CONFIG_FILE).exists():
             try:
-                self._base = Project(base, base.counterparts(project.our_files, project.workspace))
+                self._base = project.at(theirs)
             except InputError as error:
                 self._problem = str(error)
-        self.base_suites = list(self._base.config.suites) if self._base else []
+        self._base_suites = self._base.config.suites if self._base else {}
+        self.removed = [name for name in self._base_suites if name not in project.config.suites]
+        self._shared = shared_entries(project)
+        self._shared += [entry for suite in self._base_suites.values() for entry in suite.target.share]
+        self._left_out = share([self._ours, theirs], self._shared, project.our_files)
 
     def read(self, name: str) -> Change:
-        own = read_suite(self._project, name) if name in self._project.config.suites else None
-        change = Change(name, self._commit, None, own, own.subject if own else None, self._problem)
-        if self._base is None:
-            deleted = Branches(self._project.workspace.repository).deleted_since(self._commit)
-            return replace(change, moved_from=next((f for f in deleted if Path(f).name == CONFIG_FILE), None))
-        if name not in self.base_suites:
-            return change
+        change = Change(name, self._commit, None, None, None, self._problem, left_out=self._left_out)
+        if name in self._project.config.suites:
+            try:
+                own = read_suite(self._changed, name, self._scopes(name)[1])
+            except InputError as error:
+                own = read_suite(self._project, name)  # if it is broken there too, that is the error
+                why = (
+                    f"Git ignores a file that the suite needs ({error}) Commit it, or list it under `share`."
+                )
+                return replace(change, own=own, subject=own.subject, problem=why)
+            change = replace(change, own=own, subject=own.subject)
+        if self._base is None or name not in self._base_suites:
+            return replace(change, replaces=self._replaced())
+        theirs, ours = self._scopes(name)
         try:
-            base = read_suite(self._base, name)
+            base = read_suite(self._base, name, theirs)
         except InputError as error:
-            if own is None:  # a suite that was broken is removed: there is nothing to measure on either side
+            if change.own is None:  # a suite that was broken is removed: there is nothing to measure
                 return replace(change, base=Suite(name, None, Subject({"kind": "unreadable"}), NO_YARDSTICK))
             return replace(change, problem=str(error))
-        return replace(
-            change, base=base, subject=change.subject or self._as_the_base_names_it(self._base, name)
+        if change.own is None:  # removing a suite must not hide what the change does to its target
+            with suppress(InputError):
+                as_named = self._project.at(self._ours, configured_by=self._base.workspace)
+                change = replace(change, subject=read_subject(as_named, name, base.yardstick.golden, ours))
+        could_read = base.subject.kind in CODE_KINDS or "documents" in (base.subject.retrieval or {})
+        lent = partial(self._base_with_ignored_files, base, theirs) if self._left_out and could_read else None
+        return replace(change, base=base, base_with_them=lent)
+
+    @cached_property
+    def _changed(self) -> Project:
+        return self._project.at(self._ours)
+
+    def _scopes(self, name: str) -> tuple[Scope | None, Scope | None]:
+        """The base's and the change's. The change cannot take anything out of a version that the base has in."""
+        if self._base is None or name not in self._base_suites or self._base_suites[name].target.model:
+            return None, None
+        theirs = scope_of(self._base, name)
+        ours = scope_of(self._changed, name) if name in self._project.config.suites else theirs
+        declared = theirs.declared | ours.declared
+        added = {
+            file for file in ours.yardstick_files if not (self._base.workspace.repository / file).exists()
+        }
+        return (
+            replace(theirs, declared=declared),
+            Scope(declared, theirs.yardstick_files | added, theirs.functions | ours.functions),
         )
 
-    def _as_the_base_names_it(self, base: Project, name: str) -> Subject | None:
-        """Removing a suite must not hide what the change does to its target."""
-        ours, loaded = self._project.workspace, read_yardstick(base, name)
-        loaded = replace(loaded, files=frozenset(ours.counterparts(loaded.files, base.workspace)))
-        with suppress(InputError):
-            return read_subject(Project(ours, self._project.our_files, base.workspace), name, loaded)
-        return None
+    def _replaced(self) -> str | None:
+        if self.removed:
+            return f"the suite {self.removed[0]}"
+        deleted = Branches(self._ours.repository).deleted_since(self._commit)
+        return next((name for name in deleted if Path(name).name == CONFIG_FILE), None)
+
+    def _base_with_ignored_files(self, base: Suite, scope: Scope | None) -> Subject:
+        workspace = self._checkouts.enter_context(checkout_of_commit(self._project.workspace, self._commit))
+        share([workspace], self._shared, self._project.our_files)
+        # Through a link, `setup` would build the base's code into the user's own files.
+        lend(workspace, self._left_out, may_link=not self._base_suites[base.name].target.setup)
+        # Whatever the team has declared, these answers are versioned by the files that were lent.
+        scope = scope and replace(scope, declared=replace(scope.declared, depends_on=None))
+        return read_subject(self._project.at(workspace), base.name, base.yardstick.golden, scope)

@@ -43,13 +43,14 @@ class Contender:
         self.runs = {}
         if (await self._take(0)).tally.errors and not self.stopped:
             await self._take(0)
-        await self._publish(self.run)
+        await self._publish(0)
 
     def side(self) -> Side:
         cases = self.suite.yardstick.golden.cases
 
         async def draw(number: int) -> Reading:
-            await self._publish(run := await self._take(number))
+            run = await self._take(number)
+            await self._publish(number)
             return reading_of(run, cases)
 
         return Side([reading_of(self.run, cases)], draw if self.is_live else None)
@@ -65,15 +66,19 @@ class Contender:
         self.heard_judge |= self.runs[draw].bill.calls["judge"].made > 0
         return self.runs[draw]
 
-    async def _publish(self, run: Run) -> None:
+    async def _publish(self, draw: int) -> None:
         if self.is_kept:
-            await asyncio.to_thread(publish, self.engine.store, run, self.commit)
+            self.runs[draw] = await asyncio.to_thread(
+                publish, self.engine.store, self.runs[draw], self.commit
+            )
 
 
 def reading_of(run: Run, cases: Sequence[Case], only: Collection[str] | None = None) -> Reading:
     """The run's scores, in the order of the given cases."""
     results = [run.by_id.get(case.id) if only is None or case.id in only else None for case in cases]
-    calls = [hash((r.generation.key, run.sample)) if r and r.generation else 0 for r in results]
+    # One reply can come with other retrieved passages, which checks and the judge read too.
+    made = [r and r.generation for r in results]
+    calls = [hash((each.key, each.answer.context, run.sample)) if each else 0 for each in made]
     return Reading(
         np.array([r and r.score for r in results], dtype=float),
         np.array(calls, dtype=np.int64),

@@ -9,10 +9,13 @@ from eval_assets.gate.changes import Change
 from eval_assets.gate.contenders import Contender, even_reading, scale_of
 from eval_assets.gate.decision import Decision, Evidence, decide
 from eval_assets.gate.earlier_runs import EarlierRuns
+from eval_assets.gate.findings import why_nothing_counts
 from eval_assets.gate.length_control import LengthControl
+from eval_assets.gate.missing_files import cases_that_need
 from eval_assets.gate.readings import Scale, Side
 from eval_assets.gate.swaps import sample_again_if_swapped
 from eval_assets.gate.trend import Trend
+from eval_assets.reports.figures import some_of
 from eval_assets.runs.engine import Engine
 from eval_assets.runs.run import Run
 from eval_assets.runs.suite import SUBJECT_PARTS, Sample, Suite, Yardstick
@@ -34,6 +37,7 @@ class Contest:
     ) -> None:
         self._engine, self._trend, self._change, self._place = engine, trend, change, place
         self.yardstick, self.notes = yardstick, list[str]()
+        self._limping: list[str] = []
         suite = replace(change.measured, yardstick=yardstick)
         self.base = self._base_contender(suite)
         if change.keeps_the_subject:
@@ -54,7 +58,11 @@ class Contest:
 
     async def decide(self, base_is_default: bool) -> Decision:
         is_its_own = self._change.measured.yardstick.versions == self.yardstick.versions
-        on_trend = base_is_default and self.base.is_live and is_its_own
+        lent = self._change.base_with_them
+        if lent and self.candidate is not self.base:
+            self._limping = await cases_that_need(lent, self.base)
+        is_sound = not self._limping and not (lent and self.candidate is self.base and self.base.run.worst())
+        on_trend = base_is_default and self.base.is_live and is_its_own and is_sound
         if on_trend:
             await self._trend.join(self.base.run, self._place)
         scale, base = self.scale, self.base.side()
@@ -74,6 +82,21 @@ class Contest:
         if decision.base_gained and on_trend:
             self._trend.mark(self.base.run, "gain", self._place)
         return decision
+
+    def why_unmeasured(self) -> str | None:
+        """Say why the comparison could not have shown a loss."""
+        if self._limping:
+            return (
+                f"The base fails {some_of(self._limping)} only for lack of files that git ignores "
+                f"({some_of(self._change.left_out)}), which could hide a loss. "
+                "List those that the target needs under `target.share`."
+            )
+        if self.candidate is self.base:
+            return None
+        return why_nothing_counts([self.candidate.run, self.base.run]) or (
+            # An empty answer passes a check that forbids something.
+            why_nothing_counts([self.candidate.run]) if self.candidate.run.score else None
+        )
 
     async def under(self, yardstick: Yardstick, activity: str, is_own: bool) -> tuple[Run, Run | None]:
         """The change under another yardstick, and the base too where it is needed."""

@@ -119,15 +119,17 @@ async def _look(evidence: Evidence, resampled: bool) -> Decision:
     # Earlier runs only average noise away, and a base that repeats exactly has none.
     readings = window(base.readings, () if base.repeats_exactly else evidence.earlier, evidence.scale)
     scores, own = candidate.scores, base.scores
-    untouched = (candidate.readings[0].calls == base.readings[0].calls) & ~np.isnan(scores + own)
+    ours, theirs = candidate.readings[0], base.readings[0]
+    untouched = (ours.calls == theirs.calls) & (ours.scores == theirs.scores)
     own, baseline = np.where(untouched, scores, own), np.where(untouched, scores, pool(readings))
     controlled = await evidence.length_control(baseline) if evidence.length_control else baseline
     runs = len(readings) - len(base.readings) + 1
 
     def falling(candidates_errors: float) -> Decision:
-        ours = np.nan_to_num(scores, nan=candidates_errors)
-        theirs = [np.nan_to_num(each, nan=1 - candidates_errors) for each in (controlled, baseline, own)]
-        return _assess(evidence, ours, theirs, runs, resampled, candidates_errors)
+        filled = [np.nan_to_num(each, nan=1 - candidates_errors) for each in (controlled, baseline, own)]
+        return _assess(
+            evidence, np.nan_to_num(scores, nan=candidates_errors), filled, runs, resampled, candidates_errors
+        )
 
     worst = falling(0.0)
     unscored, anchor = np.isnan(scores + baseline), evidence.anchor

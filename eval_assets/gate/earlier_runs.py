@@ -28,7 +28,7 @@ class EarlierRuns:
             return []
         others = {record.run_id: record for record in takewhile(self._is_comparable, reversed(self._records))}
         others.pop(self._base.run.run_id, None)
-        runs = [await self._engine.replay(record) for record in list(others.values())[: WINDOW - 1]]
+        runs = [await self._engine.rederive(record) for record in list(others.values())[: WINDOW - 1]]
         return [recorded_reading(run, self._yardstick.golden.cases) for run in runs]
 
     async def anchor(self, candidate: Contender, side: Side) -> Anchor | None:

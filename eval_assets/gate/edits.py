@@ -67,6 +67,7 @@ class _Content:
                 content = {case["id"]: json.dumps(case, sort_keys=True) for case in content}
             self.marks.update(_flattened(part, content))
         self.marks.update(_flattened("gate", suite.yardstick.gate.model_dump()))
+        self.marks.update(_flattened("declared", vars(suite.yardstick.declared)))
         if suite.yardstick.labels:
             self.marks.update(_flattened("labels", suite.yardstick.labels.to_json()))
         self.marks.pop("model/code", None)  # only the hash of the files

@@ -33,6 +33,27 @@ def explain(report: GateReport, decision: Decision, ours: Sequence[Run], theirs:
         )
 
 
+def why_nothing_counts(sides: Sequence[Run]) -> str | None:
+    """Say why no change could have lowered these scores: every case fails, or no answer got out."""
+    results = [result for run in sides for result in run.cases]
+    answers = [result.generation.answer for result in results if result.generation]
+    is_pairwise = sides[0].suite.yardstick.is_pairwise
+    scores_nothing = all(r.status == "fail" and (is_pairwise or not r.score) for r in results)
+    where = " on either side" if len(sides) > 1 else ""
+    is_silent = not any(answer.text.strip() or answer.tool_calls for answer in answers)
+    if answers and all(answer.cut_off for answer in answers) and (scores_nothing or is_silent):
+        params = sides[0].suite.subject.model.get("params", {})
+        limits = [f"`{name}` of {value}" for name, value in params.items() if "token" in name]
+        limit = limits[0] if limits else "`max_tokens` or `max_completion_tokens`"
+        return f"Every answer was cut off at the model's length limit, so nothing was measured. Raise its {limit}."
+    if scores_nothing:
+        return (
+            f"No case scores{where}, so nothing was measured: {snippet(results[0].reason, 200)} "
+            "If the target needs a file that git ignores, list it under `target.share`."
+        )
+    return None
+
+
 def first_error(run: Run) -> str:
     result = run.worst()[0]
     return f"{counted(run.tally.errors, 'case')} in error, such as {result.id}: {snippet(result.reason, 400)}"

@@ -2,14 +2,16 @@
 
 from contextlib import suppress
 
+from eval_assets.code.checkouts import checkout_of_commit
 from eval_assets.config.project import Project
 from eval_assets.config.subjects import read_suite
 from eval_assets.errors import InputError
 from eval_assets.gate.branches import Branches, Place
 from eval_assets.gate.trend import Trend
-from eval_assets.git import GitError, checkout, head_commit
+from eval_assets.git import GitError, head_commit
 from eval_assets.runs.engine import Engine
 from eval_assets.runs.run import Run
+from eval_assets.runs.suite import Suite
 from eval_assets.store.tables import now
 
 
@@ -43,11 +45,15 @@ def _is_on_default(branches: Branches, head: str, run: Run) -> bool:
 def _is_committed(branches: Branches, project: Project, head: str, run: Run) -> bool:
     if branches.is_clean():
         return True
-    with checkout(project.workspace, head) as workspace, suppress(InputError):
-        committed = Project(workspace, workspace.counterparts(project.our_files, project.workspace))
-        name = run.suite.name
-        return (
-            name in committed.config.suites
-            and read_suite(committed, name).versions == read_suite(project, name).versions
+    with checkout_of_commit(project.workspace, head) as workspace, suppress(InputError):
+        committed, name = project.at(workspace), run.suite.name
+        return name in committed.config.suites and _in_git(read_suite(committed, name)) == _in_git(
+            read_suite(project, name)
         )
     return False
+
+
+def _in_git(suite: Suite) -> object:
+    """The tuple, less what a checkout cannot have."""
+    subject = suite.subject
+    return {**suite.versions, "model": {**subject.model, "code": subject.access.code_files}}

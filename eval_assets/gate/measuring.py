@@ -8,7 +8,7 @@ from eval_assets.gate.changes import Change
 from eval_assets.gate.contenders import Contender
 from eval_assets.gate.contest import BaseUnusable, Contest
 from eval_assets.gate.decision import Decision
-from eval_assets.gate.findings import explain, first_error
+from eval_assets.gate.findings import explain, first_error, why_nothing_counts
 from eval_assets.gate.judge_findings import hold_for_swap, set_ceiling
 from eval_assets.gate.judge_tokens import hold_for_judge_tokens
 from eval_assets.gate.report import GateReport, OtherScore
@@ -18,6 +18,7 @@ from eval_assets.judge.bridging import bridge, judging
 from eval_assets.judge.calibrating import calibrate
 from eval_assets.judge.pairwise import TIE
 from eval_assets.judge.self_judging import ids_of, refuse_self_judging
+from eval_assets.reports.figures import some_of
 from eval_assets.reports.judge_text import bridge_text, judge_notes
 from eval_assets.runs.engine import Engine
 from eval_assets.runs.run import Run
@@ -40,7 +41,7 @@ class Measurement:
         except BaseUnusable as error:
             self._report.find("base", "undecided", f"The base cannot be evaluated. {error}")
             run = await self._alone()  # for whoever decides on an override
-        self._report.notes += judge_notes(run)
+        self._report.notes += [*_edited_files(self._change), *run.notes, *judge_notes(run)]
         self._report.is_judged = run.suite.yardstick.judge is not None
         return run
 
@@ -54,7 +55,9 @@ class Measurement:
         run = await self._alone()
         if run.tally.errors:
             self._report.find("errors", "undecided", run.stopped or f"The new suite has {first_error(run)}")
-        elif old := self._change.moved_from:
+        elif why := why_nothing_counts([run]):
+            self._report.find("unmeasured", "undecided", why)
+        elif old := self._change.replaces:
             self._report.find("yardstick", "review", f"The change removes {old}, and with it the baseline.")
         else:
             self._report.find("new", "pass", "This suite is new, so it has no baseline yet.")
@@ -72,6 +75,9 @@ class Measurement:
                 raise decision
             report.notes += contest.notes
             explain(report, decision, [*ours.runs.values()], [*theirs.runs.values()])
+            if why := contest.why_unmeasured():
+                report.findings = [finding for finding in report.findings if finding.verdict != "pass"]
+                report.find("unmeasured", "undecided", why)
             await self._calibrate(ours.run)
             set_ceiling(report, decision, contest.scale, [*ours.runs.values(), *theirs.runs.values()])
             hold_for_swap(report, self._engine.store, ours.suite)
@@ -154,6 +160,14 @@ class Measurement:
         if old and judging(old.suite.versions) != judging(own.versions):
             self._report.bridge = await bridge(self._engine, old, own)
             self._report.find("judge", "review", bridge_text(self._report.bridge))
+
+
+def _edited_files(change: Change) -> list[str]:
+    if not (change.base and change.subject):
+        return []
+    old, new = change.base.subject.access.code_files, change.subject.access.code_files
+    names = sorted({name for name, _ in old.items() ^ new.items()}) if old and new else []
+    return [f"Of the files that version the target, the change edits {some_of(names)}."] if names else []
 
 
 def _lost_its_judge(contest: Contest) -> bool:

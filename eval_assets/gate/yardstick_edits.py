@@ -25,6 +25,7 @@ class YardstickEdits:
         ]
         known, given = (each.labels.to_json() if each.labels else {} for each in (old, new))
         relabelled = [name for name in known if given.get(name) != known[name]]
+        shared = [entry for entry in new.declared.share if entry not in old.declared.share]
         differences = {
             f"removes {counted(len(removed), 'case')} ({some_of(removed)})": removed,
             f"edits {counted(len(edited), 'case')} ({some_of(edited)})": edited,
@@ -38,6 +39,9 @@ class YardstickEdits:
             f"moves the threshold from {old.threshold:g} to {new.threshold:g}": old.threshold
             != new.threshold,
             f"edits the gate's {', '.join(settings)}": settings,
+            "narrows `depends_on`": _narrows(old.declared.depends_on, new.declared.depends_on),
+            "narrows `env`": _narrows(old.declared.env, new.declared.env),
+            f"shares {some_of(shared)} between both sides, which hides what the change does to it": shared,
         }
         return cls(
             [name for name in after if name not in before],
@@ -69,6 +73,10 @@ def shared_part(old: Yardstick, new: Yardstick) -> Yardstick | None:
         and (checks_for(case, rules) or scorer_for(case, rules) or is_judged(case, shared))
     ]
     return replace(shared, golden=GoldenSet.of(cases)) if cases else None
+
+
+def _narrows(old: tuple[str, ...] | None, new: tuple[str, ...] | None) -> bool:
+    return new is not None and (old is None or not set(old) <= set(new))
 
 
 def _checks(yardstick: Yardstick) -> object:

@@ -29,9 +29,8 @@ def answer_lines(report: GateReport) -> list[str]:
 
 
 def detail_lines(report: GateReport) -> list[str]:
-    lines = (
-        [f"Changed against {report.base_commit[:10]}: {', '.join(report.changed)}."] if report.changed else []
-    )
+    changed = f" Changed: {', '.join(report.changed)}." if report.changed else ""
+    lines = [f"The base is commit {report.base_commit[:10]}.{changed}"] if report.base_commit else []
     if report.samples:
         samples, runs = counted(report.samples, "sample"), counted(report.baseline_runs, "run")
         lines.append(f"Run {report.run_id}: {samples} of the change, and a baseline of {runs}.")

@@ -59,6 +59,7 @@ def _run_lines(run: Run) -> Iterator[RenderableType]:
         yield from (
             Text(snippet(line, 1000)) for line in [*standing_lines(run.calibration), *judge_notes(run)]
         )
+    yield from (Text(snippet(note, 1000)) for note in run.notes)
     if moved := run.moved:
         yield Text(
             f"Against the previous sample ({moved.previous_run_id}): {signed_points(moved.delta)} points, "

@@ -115,7 +115,7 @@ def _open_target(access: Access) -> Target:
         return HttpTarget(access.target)
     from eval_assets.targets.user_code import CodeTarget
 
-    return CodeTarget(access.target, access.workspace, access.secrets)
+    return CodeTarget(access.target, access.workspace, access.secrets, access.code)
 
 
 def _open_functions(access: Access) -> Functions:

@@ -20,7 +20,7 @@ from eval_assets.runs.evaluation import Evaluation, OnCase
 from eval_assets.runs.loop import Loop
 from eval_assets.runs.recorder import Recorder
 from eval_assets.runs.run import Run
-from eval_assets.runs.suite import Rival, Sample, Suite, run_id_of
+from eval_assets.runs.suite import Rival, Rules, Sample, Suite, run_id_of
 from eval_assets.runs.tab import NOTHING, PAID, Bill, Tab, Tariffs
 from eval_assets.store.calls import Account, Purpose
 from eval_assets.store.run_records import RunRecord
@@ -77,9 +77,15 @@ class Engine:
                 report(done, total, result)
 
         tab = self.tab(suite, sample, activity, generate)
+        code = (
+            suite.subject.access.code if activity in ("run", "base") and suite.subject.is_versioned else None
+        )
+        miss = code and code.history.why_not_reused(suite.name, code.inputs)
         run = await self._run(suite, sample, tab, on_case, self.deadline)
         self.judges.observe(suite.yardstick.judge, tab.judges_heard)
-        return run
+        if code:
+            code.history.remember(suite.name, code.inputs, suite.subject.model["code"])
+        return replace(run, remarks=(miss,)) if miss and run.bill.calls["generation"].made else run
 
     async def derive(self, suite: Suite, sample: Sample, tariffs: Tariffs | None = None) -> Run:
         """Score a suite from the ledger alone."""
@@ -101,7 +107,21 @@ class Engine:
         return Tab.bill(*self._tabs[suite]) if self._tabs[suite] else NOTHING
 
     async def replay(self, record: RunRecord) -> Run:
-        """Re-derive a stored run. Its cases come in the order, and with the errors, that it had."""
+        """A stored run with the scores that it had, even if today's rules give others."""
+        run = await self.rederive(record)
+        notes = self.store.run_records.notes(record.run_id)
+        has_every_answer = all(result.generation for result in run.cases)
+        is_same_rules = run.suite.yardstick.rules.revision == Rules().revision
+        if record.score is None or not has_every_answer or (run.score is None and is_same_rules):
+            return run
+        outcomes = dict(zip(notes["order"], notes.get("outcomes", []), strict=False))
+        if not outcomes and run.score != record.score:  # the first format kept them only in Parquet
+            rows = self.store.results.recorded_cases(record.run_id)
+            outcomes = {row["case_id"]: (row["status"], row["score"]) for row in rows}
+        return run.as_recorded(record.summary, outcomes)
+
+    async def rederive(self, record: RunRecord) -> Run:
+        """Score a stored run's answers again. Its cases come in the order, and with the errors, that it had."""
         notes = self.store.run_records.notes(record.run_id)
         suite = self.restore(record)
         by_id = {case.id: case for case in suite.yardstick.golden.cases}

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any
 
 from eval_assets.costs.totals import export_costs
@@ -14,7 +15,8 @@ from eval_assets.store.store import Store
 from eval_assets.store.tables import now
 
 
-def publish(store: Store, run: Run, commit: str | None = None, *, is_revision: bool = False) -> RunRecord:
+def publish(store: Store, run: Run, commit: str | None = None) -> Run:
+    """Store a run. If its id stands for other scores already, it gets an id of its own."""
     suite, sample = run.suite, run.sample
     record = RunRecord(
         run.run_id, suite.name, suite.team, suite.versions, sample.number, sample.draw,
@@ -23,24 +25,27 @@ def publish(store: Store, run: Run, commit: str | None = None, *, is_revision: b
     notes = {
         "order": [result.id for result in run.cases],
         "errors": {result.id: result.reason for result in run.cases if result.status == "error"},
+        "outcomes": [[result.status, result.score] for result in run.cases],
         "rival": suite.rival and suite.rival.to_json(),
         "prices": {purpose: price and price.model_dump() for purpose, price in run.prices.items()},
     }
-    store.run_records.keep(record, notes, is_revision)
+    store.run_records.keep(record, notes)
     kept = store.run_records.named(run.run_id)
-    if kept.score == run.score:  # else another process has completed this run meanwhile
+    if kept.score == run.score:
         _write_results(store, kept, run)
-    return kept
+    elif run.score is not None:  # else another process has completed this run meanwhile
+        outcomes = sorted((result.id, result.score) for result in run.cases)
+        return publish(store, replace(run, run_id=digest([run.run_id, outcomes])), commit)
+    return run
 
 
 def revise(engine: Engine, run_ids: Iterable[str]) -> None:
-    """Make runs agree with calls that have replaced theirs. One that now lacks a call leaves the trend."""
-    for run_id in run_ids:
-        run = engine.loop.wait(engine.replay(engine.store.run_records.named(run_id)))
-        engine.store.results.remove(run_id)
-        publish(engine.store, run, is_revision=True)
-        if run.score is None:
-            engine.store.trend.withdraw(run_id)
+    """Score runs again after other answers have replaced theirs. One whose score moves leaves the trend."""
+    for record in map(engine.store.run_records.named, run_ids):
+        run = engine.loop.wait(engine.rederive(record))
+        if run.score != record.score:
+            engine.store.trend.withdraw(record.run_id)
+        publish(engine.store, run, record.commit)
 
 
 def rebuild_results(engine: Engine) -> None:
@@ -59,7 +64,7 @@ def _write_results(store: Store, record: RunRecord, run: Run) -> None:
         return
     low, high = run.interval or (None, None)
     headline = {
-        **vars(record), **record.versions, **run.tally.counts,
+        **vars(record), **record.versions, **record.summary["counts"],
         "time": record.time.replace(tzinfo=None), "low": low, "high": high,
         "full_cost": run.bill.full,
     }  # fmt: skip

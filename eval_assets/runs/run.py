@@ -1,7 +1,8 @@
 """One run as data. Rendering comes last, in `reports`."""
 
+import operator
 from collections.abc import Mapping, Sequence, Set
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from math import fsum
 from typing import Any
@@ -9,6 +10,7 @@ from typing import Any
 from eval_assets.config.schema import Price
 from eval_assets.golden.cases import BUCKETS
 from eval_assets.judge.calibration import Calibration
+from eval_assets.reports.figures import counted, points
 from eval_assets.reports.judge_text import judge_notes, standing_lines
 from eval_assets.runs.case_result import CaseResult
 from eval_assets.runs.suite import Sample, Suite
@@ -27,9 +29,9 @@ class Tally:
     @classmethod
     def of(cls, results: Sequence[CaseResult]) -> "Tally":
         statuses = [result.status for result in results]
-        points = fsum(result.score or 0 for result in results)
+        total = fsum(result.score or 0 for result in results)
         return cls(
-            len(results), statuses.count("pass"), statuses.count("fail"), statuses.count("error"), points
+            len(results), statuses.count("pass"), statuses.count("fail"), statuses.count("error"), total
         )
 
     @property
@@ -68,6 +70,38 @@ class Run:
     call_keys: Set[str] = frozenset()
     moved: Movement | None = None
     calibration: Calibration | None = None
+    remarks: tuple[str, ...] = ()
+    recorded: dict[str, Any] | None = None  # the stored summary, where today's rules give another
+    score_today: float | None = None  # and what they give
+
+    def as_recorded(self, summary: dict[str, Any], outcomes: Mapping[str, Sequence[Any]]) -> "Run":
+        """This run with the stored summary, and each case's stored status and score."""
+
+        def recorded(result: CaseResult) -> CaseResult:
+            status, score = outcomes.get(result.id, (result.status, result.score))
+            if (status, score) == (result.status, result.score):
+                return result
+            reason = (
+                f"This is the recorded result. Scored again today, it is a {result.status}: {result.reason}"
+            )
+            return replace(result, status=status, score=score, reason=reason)
+
+        cases = tuple(map(recorded, self.cases))
+        if summary["score"] == self.score and all(map(operator.is_, cases, self.cases)):
+            return self
+        today = "some answers have no score" if self.score is None else f"they score {points(self.score)}"
+        remark = f"This is the recorded score. When its answers are scored again today, {today}."
+        return replace(self, cases=cases, remarks=(remark,), recorded=summary, score_today=self.score)
+
+    @cached_property
+    def cut_off(self) -> int:
+        """The number of answers that ended at the model's length limit."""
+        return sum(result.generation.answer.cut_off for result in self.cases if result.generation)
+
+    @property
+    def notes(self) -> list[str]:
+        cut_off = f"The length limit cut off {self.cut_off:,} of {counted(len(self.cases), 'answer')}."
+        return [*self.remarks, *[cut_off] * bool(self.cut_off)]
 
     @cached_property
     def tally(self) -> Tally:
@@ -79,10 +113,12 @@ class Run:
 
     @property
     def score(self) -> float | None:
-        return self.tally.score
+        return self.recorded["score"] if self.recorded else self.tally.score
 
     @cached_property
     def interval(self) -> tuple[float, float] | None:
+        if self.recorded:
+            return tuple(self.recorded["interval"])
         if self.tally.errors:
             return None
         return mean_interval([r.score or 0 for r in self.cases], [r.case.group for r in self.cases])
@@ -141,6 +177,8 @@ class Run:
             "reported_models": self.reported_models,
             "order_disagreement": self.order_disagreement,
             "kept_from_judge": self.kept_from_judge,
+            "cut_off": self.cut_off,
+            **(self.recorded or {}),
         }
 
     def to_json(self) -> dict[str, Any]:
@@ -154,7 +192,8 @@ class Run:
             "calls": {purpose: asdict(count) for purpose, count in self.bill.calls.items()},
             "calibration": self.calibration and self.calibration.to_json(),
             "ceiling": standing_lines(self.calibration) if self.suite.yardstick.judge else [],
-            "notes": judge_notes(self),
+            "notes": [*self.notes, *judge_notes(self)],
+            **({"score_today": self.score_today} if self.recorded else {}),
             "stopped": self.stopped,
             "moved": self.moved and asdict(self.moved),
             "cases": [result.to_json() for result in self.cases],

@@ -6,6 +6,8 @@ from functools import cached_property
 from typing import Any, Self
 
 from eval_assets.checks import Check, parse_check
+from eval_assets.code.versions import Declarations
+from eval_assets.code.watching import VersionedCode
 from eval_assets.code.workspace import Workspace
 from eval_assets.config.environment import Secrets
 from eval_assets.config.schema import GateConfig, ModelConfig, TargetConfig
@@ -22,6 +24,8 @@ SCORING_PARTS = PARTS[4:]
 ABSENT = "none"
 DEFAULT_THRESHOLD = 0.03
 PAIRWISE_THRESHOLD = 0.05
+# Raise this whenever a built-in check or scorer may score some answer differently.
+RULES_REVISION = 1
 
 
 def version_of(content: object) -> str:
@@ -38,7 +42,12 @@ class Access:
     target: TargetConfig | None = None
     secrets: Secrets | None = None
     function: Callable[..., Any] | None = None  # an agent or a scorer in this process
-    code_files: Mapping[str, str] = field(default_factory=dict)  # fingerprints, by path in the repository
+    code: VersionedCode | None = None
+
+    @property
+    def code_files(self) -> Mapping[str, str]:
+        """The fingerprints of the target's files that git tracks or would add."""
+        return self.code.inputs.files if self.code else {}
 
     @cached_property
     def model_key(self) -> tuple[object, ...]:
@@ -65,6 +74,11 @@ class Subject:
         return digest(self.versions)
 
     @property
+    def kind(self) -> str:
+        """The key that names this kind of target in evals.yaml."""
+        return "model" if self.model["kind"] in ("hosted", "local") else str(self.model["kind"])
+
+    @property
     def is_versioned(self) -> bool:
         """Whether the same version means the same behaviour, so that answers can be reused."""
         return self.model["kind"] not in ("http", "callable") or self.model["version"] is not None
@@ -79,12 +93,16 @@ class Rules:
     passing_score: float = 0.6
     code: Mapping[str, str] = field(default_factory=dict)  # the version of each Python check and scorer
 
+    revision: int = field(default_factory=lambda: RULES_REVISION)
+
     def to_json(self) -> dict[str, Any]:
-        return {**vars(self), "checks": [check.to_json() for check in self.checks]}
+        content = {**vars(self), "checks": [check.to_json() for check in self.checks]}
+        # The first revision was hashed without a number.
+        return {name: value for name, value in content.items() if (name, value) != ("revision", 1)}
 
     @classmethod
     def from_json(cls, data: dict[str, Any]) -> Self:
-        return cls(**{**data, "checks": tuple(map(parse_check, data["checks"]))})
+        return cls(**{"revision": 1, **data, "checks": tuple(map(parse_check, data["checks"]))})
 
 
 @dataclass(frozen=True)
@@ -100,6 +118,7 @@ class Yardstick:
     gate: GateConfig = field(default_factory=GateConfig)
     labels: LabelSet | None = None
     budget: float | None = None
+    declared: Declarations = field(default_factory=Declarations)
 
     @property
     def is_pairwise(self) -> bool:

@@ -33,15 +33,11 @@ class RunRecords:
     def __init__(self, database: Database) -> None:
         self._database = database
 
-    def keep(self, record: RunRecord, notes: dict[str, Any], is_revision: bool = False) -> None:
-        """A run keeps its first time and commit, and a complete one turns incomplete only by a revision."""
+    def keep(self, record: RunRecord, notes: dict[str, Any]) -> None:
+        """Add a run, or complete one. A run keeps its first time and commit, and a score never changes."""
         outcome = {"score": record.score, "summary": record.summary}
         insert = self._database.insert(runs).values({c.name: getattr(record, c.name) for c in runs.c})
-        upsert = insert.on_conflict_do_update(
-            ["run_id"],
-            set_=outcome,
-            where=runs.c.score.is_(None) if record.score is None and not is_revision else None,
-        )
+        upsert = insert.on_conflict_do_update(["run_id"], set_=outcome, where=runs.c.score.is_(None))
         noting = self._database.insert(run_notes).values(run_id=record.run_id, notes=notes)
         with self._database.transaction() as connection:
             if connection.execute(upsert.returning(runs.c.run_id)).all():

@@ -2,8 +2,9 @@ import shutil
 
 import pytest
 
+from eval_assets.code.checkouts import checkout_of_commit, snapshot
 from eval_assets.code.modules import find_module
-from eval_assets.code.versions import code_files, function_version
+from eval_assets.code.versions import Declarations, function_version, read_inputs
 from eval_assets.config.schema import TargetConfig
 from eval_assets.errors import InputError
 from eval_assets.git import checkout, workspace_of
@@ -34,7 +35,10 @@ def repo(tmp_path):
 
 def version_of(workspace, target=COMMAND, **settings):
     exclude = [workspace.root / name for name in (".evals", "evals.yaml", "golden.jsonl")]
-    return code_files(workspace, TargetConfig(**target, **settings), exclude=exclude, judged_by=["rules:ok"])
+    config = TargetConfig(**target, **settings)
+    return read_inputs(
+        workspace, config, Declarations.of(config), exclude=exclude, judged_by=["rules:ok"]
+    ).marks
 
 
 def version(repo, target=COMMAND, **settings):
@@ -49,7 +53,9 @@ def counts(repo, name, target=COMMAND, **settings):
 
 def assert_a_checkout_agrees(repo):
     uncommitted = version(repo)
-    with checkout(workspace_of(repo.path / "bot"), repo.commit()) as base:
+    with snapshot(workspace_of(repo.path / "bot"), []) as change:
+        assert version_of(change) == uncommitted
+    with checkout_of_commit(workspace_of(repo.path / "bot"), repo.commit()) as base:
         assert version_of(base) == version(repo) == uncommitted
 
 
@@ -63,10 +69,16 @@ def test_every_file_that_git_would_add_counts(repo):
 def test_the_yardstick_the_store_and_clutter_do_not_count(repo, in_git):
     if not in_git:
         shutil.rmtree(repo.path / ".git")
-    names = ["README.md", "evals.yaml", "golden.jsonl", ".evals/a/b", "__pycache__/a.pyc"]
-    for name in (*names, "env/pyvenv.cfg", "env/lib/a.py", "../README.md", "../run.log"):
+    names = ["evals.yaml", "golden.jsonl", ".evals/a/b", "__pycache__/a.pyc", ".pytest_cache/v"]
+    for name in (*names, "env/pyvenv.cfg", "env/lib/a.py"):
         assert not counts(repo, f"bot/{name}"), name
-    assert counts(repo, "bot/kb/deep/a.txt")
+    for name in (
+        "bot/kb/deep/a.txt",
+        "bot/README.md",
+        "bot/ignored.log",
+        "bot/env/lib/python3/site-packages/a.py",
+    ):
+        assert counts(repo, name), name
 
 
 def test_modes_deletions_and_links_count(repo):

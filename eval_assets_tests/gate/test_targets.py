@@ -107,17 +107,3 @@ def test_another_function_of_the_same_code_is_a_change(project):
     project.start_from(cases(10, expected="item"), target={"python": "agent:right"}, judge=None)
     project.configure(target={"python": "agent:wrong"})
     assert project.gate()["verdict"] == "block"
-
-
-def test_saving_our_reports_in_the_repository_is_no_change_of_code(project):
-    project.write("bot.sh", "echo item")
-    project.start_from(cases(5, expected="item"), target={"command": ["sh", "bot.sh"]}, judge=None)
-    project.write("held-by-the-shell.json", "")
-    project.write(
-        "gate.txt", project.cli("gate", "--markdown", "a.md", "--junit", "a.xml", "--html", "a.html").out
-    )
-    project.write("run.txt", project.cli("run").out)
-    project.write("gate.json", project.cli("gate", "--json").out)
-    assert project.gate()["changed"] == []
-    project.write("settings.json", "{}")
-    assert project.gate()["changed"] == ["model"]

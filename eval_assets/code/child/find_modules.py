@@ -45,6 +45,8 @@ def file_of(name: str) -> str | None:
 class Imports:
     def __init__(self, module: str) -> None:
         self.files: set[str] = set()
+        self.libraries: set[str] = set()  # the top-level modules from outside the project
+        self.texts: set[str] = set()  # the literals that could name a file or a variable
         self.complete = True  # false once the code picks a module at run time
         seen, waiting = {""}, [module]
         while waiting:
@@ -59,10 +61,14 @@ class Imports:
                 # A file that does not parse still counts. Importing it reports the fault.
                 with suppress(SyntaxError, ValueError), open(file, "rb") as source:
                     waiting.extend(self._named_in(ast.parse(source.read()), spec.parent, file))
+            elif spec and "." not in name:
+                self.libraries.add(name)
 
     def _named_in(self, tree: ast.AST, package: str | None, file: str) -> Iterator[str]:
         for node in ast.walk(tree):
             match node:
+                case ast.Constant(value=str(text)) if len(text) < 256 and "\n" not in text:
+                    self.texts.add(text)
                 case ast.Import(names=aliases):
                     yield from (alias.name for alias in aliases)
                 case ast.ImportFrom(module=module, names=aliases, level=level):
@@ -101,6 +107,7 @@ def submodules(package: str) -> list[str]:
 if __name__ == "__main__":
     module, *roots = sys.argv[1:]
     sys.path[:0] = roots
+    import_path = list(sys.path)
     found, file = find(module) is not None, file_of(module)
     imports = Imports(module)
     report = {
@@ -108,5 +115,8 @@ if __name__ == "__main__":
         "file": file,
         "project_files": sorted(imports.files),
         "complete": imports.complete,
+        "libraries": sorted(imports.libraries - sys.stdlib_module_names),
+        "texts": sorted(imports.texts),
+        "import_path": import_path,
     }
     print("\n" + json.dumps(report))

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import os
 import sys
+from _thread import get_ident
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from importlib.util import module_from_spec, spec_from_file_location
 
@@ -15,6 +16,7 @@ TYPE_CHECKING = False  # importing `typing` would slow down every command
 if TYPE_CHECKING:
     from collections.abc import Sequence
     from types import CodeType, ModuleType
+    from typing import Any
 
 CHECKOUT_PREFIX = "eval-assets-checkout-"
 REPOSITORY_VARIABLE = "EVAL_ASSETS_CODE_REPOSITORY"
@@ -112,6 +114,32 @@ def _compile_project_files_afresh(finder: ProjectFinder) -> None:
     SourceFileLoader.get_code = get_code  # type: ignore[method-assign, assignment]
 
 
+def _refuse_to_read_another_version(finder: ProjectFinder) -> None:
+    """Code that names the working tree by an absolute path would give both sides of a gate the same file."""
+    checked: set[tuple[int, str]] = set()  # by thread, so that none reads on while another compares
+
+    def on_event(event: str, args: tuple[Any, ...]) -> None:
+        if event != "open" or not isinstance(args[0], (str, os.PathLike)):
+            return
+        path = os.fsdecode(args[0])
+        if (
+            args[2] & os.O_WRONLY
+            or not path.startswith(finder.origin or "")
+            or (get_ident(), path) in checked
+        ):
+            return
+        checked.add((get_ident(), path))
+        ours = finder.moved(path)
+        if ours != path and os.path.isfile(ours) and os.path.isfile(path):
+            import filecmp
+
+            if not filecmp.cmp(path, ours, shallow=False):
+                print(f"{path} is the working tree's file. Open it by a relative path.", file=sys.stderr)
+                os._exit(os.EX_CONFIG)  # an exception could be caught, and both sides would limp alike
+
+    sys.addaudithook(on_event)
+
+
 def _run_the_sitecustomize_that_this_one_hides() -> None:
     spec = PathFinder.find_spec("sitecustomize")
     if spec and spec.loader:
@@ -123,4 +151,6 @@ if __name__ == "sitecustomize" and REPOSITORY_VARIABLE in os.environ:
     sys.path[:] = project.moved_folders([entry for entry in sys.path if entry != os.path.dirname(__file__)])
     sys.meta_path.insert(0, project)
     _compile_project_files_afresh(project)
+    if project.origin:
+        _refuse_to_read_another_version(project)
     _run_the_sitecustomize_that_this_one_hides()
