@@ -1,4 +1,6 @@
+import gc
 import os
+import sys
 
 import pytest
 from hypothesis import settings
@@ -8,6 +10,11 @@ from eval_assets_tests.support.project import Project, help_desk
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+
+# Without bytecode, each command that a test starts would compile the whole package again.
+sys.dont_write_bytecode = False
+# The default has the collector walk the libraries' millions of objects again and again.
+gc.set_threshold(50_000)
 
 USERS_SETTINGS = ("EVAL_ASSETS_", "DAGSTER_", "GITHUB_", "OPENAI_")
 
@@ -25,7 +32,15 @@ def server():
 
 
 @pytest.fixture
-def project(tmp_path, server, monkeypatch, capsys):
+def warm_dagster(tmp_path_factory):
+    from eval_assets_tests.support.warm_dagster import kept_warm  # Dagster is slow to import
+
+    with kept_warm(tmp_path_factory.getbasetemp() / "new-dagster-home"):
+        yield
+
+
+@pytest.fixture
+def project(tmp_path, server, monkeypatch, capsys, warm_dagster):
     """A committed repository with one judged suite of 20 cases that all pass."""
     made = Project(tmp_path / "repository", server, capsys)
     monkeypatch.chdir(made.path)
