@@ -1,10 +1,17 @@
 """Users' regular expressions, under a time limit."""
 
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from typing import TypeVar
+
 import regex
 
 from eval_assets.errors import CallFailed
 
 TIME_LIMIT_SECONDS = 1
+QUICK_SECONDS = 0.005
+Found = TypeVar("Found")
 
 
 def compile_pattern(pattern: str) -> regex.Pattern[str]:
@@ -30,25 +37,26 @@ def pattern_with_group(pattern: str) -> str:
     return pattern
 
 
-# Both searches hold the interpreter (`concurrent=False`), so other threads do not use up their limit.
 def has_match(pattern: str, text: str) -> bool:
-    try:
-        return bool(regex.search(pattern, text, timeout=TIME_LIMIT_SECONDS, concurrent=False))
-    except TimeoutError:
-        raise _too_slow(pattern) from None
+    return _timed(pattern, lambda **limits: bool(regex.search(pattern, text, **limits)))
 
 
 def first_groups(pattern: str, text: str) -> list[str | None]:
     """The first group of every match; None where that group took no part."""
-    try:
-        matches = regex.finditer(pattern, text, timeout=TIME_LIMIT_SECONDS, concurrent=False)
-        return [match[1] for match in matches]
-    except TimeoutError:
-        raise _too_slow(pattern) from None
+    return _timed(pattern, lambda **limits: [match[1] for match in regex.finditer(pattern, text, **limits)])
 
 
-def _too_slow(pattern: str) -> CallFailed:
-    return CallFailed(
+def _timed(pattern: str, search: Callable[..., Found]) -> Found:
+    """Only a quick search may hold the interpreter: a slow one would freeze every other thread."""
+    with suppress(TimeoutError):
+        return search(timeout=QUICK_SECONDS, concurrent=False)
+    timeout, used = TIME_LIMIT_SECONDS * 1.1, 0.0
+    while used < TIME_LIMIT_SECONDS:  # the library's clock also counts the work of other threads
+        started = time.thread_time()
+        with suppress(TimeoutError):
+            return search(timeout=timeout, concurrent=True)
+        timeout, used = timeout * 2, time.thread_time() - started
+    raise CallFailed(
         f"The pattern `{pattern}` took over {TIME_LIMIT_SECONDS} s on this answer. "
         "Rewrite it without nested or overlapping repeats."
     )

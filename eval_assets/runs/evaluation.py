@@ -40,8 +40,11 @@ class Evaluation:
                 await self._settle_open_cases()
         except RunStopped as stop:
             self.stopped = str(stop)
-            self._tab.stop_calling(f"The run stopped first: {stop}")
-            await self._settle_open_cases()
+            self._tab.stop_calling(reason := f"The run stopped first: {stop}")
+            async with deadline.winding_up():
+                await self._settle_open_cases()
+            for case in self._cases:
+                self._results.setdefault(case.id, CaseResult(case, "error", None, reason, "checks"))
         if any(result.status == "error" for result in self._results.values()):
             self.stopped = self.stopped or self._tab.out_of_money
         return tuple(self._results[case.id] for case in self._cases)

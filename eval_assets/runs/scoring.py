@@ -13,6 +13,7 @@ from eval_assets.runs.answering import Generation
 from eval_assets.runs.applicable import checks_for, is_judged, scorer_for
 from eval_assets.runs.case_result import CaseResult, CheckOutcome, Status
 from eval_assets.runs.clients import Clients
+from eval_assets.runs.rule_thread import RuleThread
 from eval_assets.runs.suite import Yardstick
 from eval_assets.runs.tab import Tab
 from eval_assets.scorers import BUILT_IN
@@ -26,6 +27,7 @@ class Scoring:
         self._yardstick, self._rules = yardstick, yardstick.rules
         self._tab, self._clients = tab, clients
         self._judge = PairJudge(yardstick, tab, clients) if yardstick.judge else None
+        self._thread = RuleThread()
 
     async def score(self, case: Case, generation: Generation, rival: CaseResult | None = None) -> CaseResult:
         result = CaseResult(case, "error", None, "", "checks", generation)
@@ -95,8 +97,8 @@ class Scoring:
 
     async def _check(self, check: Check, case: Case, answer: Answer) -> CheckOutcome:
         if not isinstance(check, PythonCheck):
-            found = check.evaluate(case, answer)
-        elif isinstance(text := check.seen_text(answer), CheckResult):
+            found = await self._thread.run(lambda: check.evaluate(case, answer))
+        elif isinstance(text := await self._thread.run(lambda: check.seen_text(answer)), CheckResult):
             found = text
         else:
             found = await self._python_check(check, case, replace(answer, text=text))
@@ -113,7 +115,9 @@ class Scoring:
 
     async def _scorer(self, scorer: str, case: Case, answer: Answer) -> float:
         if scorer in BUILT_IN:
-            return BUILT_IN[scorer](case.question, list(case.expected), answer.text)
+            return await self._thread.run(
+                lambda: BUILT_IN[scorer](case.question, list(case.expected), answer.text)
+            )
 
         async def grade() -> Call:
             score = await self._call(scorer, case, answer)
