@@ -24,6 +24,7 @@ from eval_assets.cli import (
     store_commands,
     ui_commands,
 )
+from eval_assets.cli.endings import interrupt_on_signals
 from eval_assets.cli.shared import add_commands, new_group
 
 app = new_group("Score LLM applications on a versioned golden set, and gate changes on the result.")
@@ -75,6 +76,7 @@ def process_main() -> None:
     gc.set_threshold(200_000, 30, 30)
     # At the default, each socket call of the event loop waits 5 ms while Dagster loads beside it.
     sys.setswitchinterval(0.0002)
+    interrupt_on_signals()
     try:
         main()
     finally:

@@ -1,6 +1,7 @@
 """Starting a project, and opening Dagster on it."""
 
 import os
+import signal
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -57,6 +58,8 @@ def dagster(port: Annotated[int, typer.Option(min=1, max=65535)] = 3000) -> None
         }
     command = [sys.executable, "-m", "dagster", "dev", "-m", "eval_assets.definitions"]
     address = ["--host", "127.0.0.1", "--port", str(port)]
+    # Dagster treats SIGTERM as it finds SIGINT treated, and a shell starts a background job with that ignored.
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
     os.execve(
         sys.executable, [*command, *address], {**os.environ, **{k: str(v) for k, v in settings.items()}}
     )

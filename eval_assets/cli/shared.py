@@ -6,11 +6,14 @@ import os
 import sys
 import traceback
 from collections.abc import Callable
+from contextlib import suppress
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from eval_assets.cli.endings import lack_of_space
 from eval_assets.errors import EvalAssetsError, ExitCode
+from eval_assets.temporary import remove_leftovers
 
 if TYPE_CHECKING:
     from rich.console import RenderableType
@@ -72,9 +75,11 @@ def _with_exit_code(command: Command) -> Callable[..., None]:
     @functools.wraps(command)
     def guarded(**arguments: Any) -> None:
         try:
+            remove_leftovers()
             code = command(**arguments) or ExitCode.DONE
         except KeyboardInterrupt:
-            print("Interrupted. The calls that had returned are kept.", file=sys.stderr)
+            with suppress(OSError):  # the terminal may be gone
+                print("Interrupted. The calls that had returned are kept.", file=sys.stderr)
             code = INTERRUPTED
         except Exception as error:
             code = _report(error, arguments.get("as_json", False))
@@ -87,12 +92,16 @@ def _report(error: Exception, as_json: bool) -> ExitCode:
     from eval_assets.config.environment import Secrets
     from eval_assets.reports.figures import defused
 
+    no_space = lack_of_space(error)
     if isinstance(error, EvalAssetsError | OSError):
-        message = str(error)
+        message = f"{no_space}\n{error}" if no_space else str(error)
+    elif no_space:
+        message = no_space
     else:
         message = "".join([*traceback.format_exception(error), "This is a fault in eval-assets itself."])
     message = Secrets().scrub(message)
-    print(f"Error: {defused(message)}", file=sys.stderr)
-    if as_json:
-        print_json({"error": message})
-    return error.exit_code if isinstance(error, EvalAssetsError) else ExitCode.NO_ANSWER
+    with suppress(OSError):  # the output may go to a full disk
+        print(f"Error: {defused(message)}", file=sys.stderr)
+        if as_json:
+            print_json({"error": message})
+    return error.exit_code if isinstance(error, EvalAssetsError) and not no_space else ExitCode.NO_ANSWER

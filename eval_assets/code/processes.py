@@ -5,24 +5,30 @@ import os
 import signal
 import subprocess
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from typing import Self, cast
+
+import psutil
 
 from eval_assets.code.launch import environment_for
 from eval_assets.code.workspace import Workspace
 from eval_assets.config.environment import Secrets
+from eval_assets.temporary import owned_processes
 
 LARGEST_REPLY = 16 * 2**20  # bytes
 KEPT_LOG = 64 * 2**10  # bytes; far more than is shown, so that no secret is cut before it is scrubbed
 SHOWN_LOG = 1500  # characters
 GRACE = 1.0  # seconds for the last output of a process that has ended
 
+_owners: dict[asyncio.AbstractEventLoop, tuple[dict[str, str], asyncio.Task[object]]] = {}
+
 
 class Process(asyncio.SubprocessProtocol):
     """A program and all that it starts, as one process group.
 
     The group's leader is a shell that waits on a pipe from us and then kills the group. So the
-    processes end even if we are killed with no chance to clean up.
+    processes end even if we are killed with no chance to clean up. One that leaves the group ends with
+    the event loop or, if we are killed, at the start of the next command.
     """
 
     _transport: asyncio.SubprocessTransport
@@ -60,7 +66,7 @@ class Process(asyncio.SubprocessProtocol):
                 lambda: process,
                 *command,
                 cwd=workspace.root,
-                env={**environment_for(workspace), **(variables or {})},
+                env={**environment_for(workspace), **(variables or {}), **_owner_variables()},
                 stderr=subprocess.PIPE if keep_stdout else subprocess.STDOUT,
                 process_group=process._leader.pid,
                 pass_fds=pass_fds,
@@ -96,9 +102,18 @@ class Process(asyncio.SubprocessProtocol):
 
     def kill(self) -> None:
         if self._leader.returncode is None:  # once it is reaped, its id may be another's
+            self._kill_descendants()
             with suppress(ProcessLookupError, PermissionError):
                 os.killpg(self._leader.pid, signal.SIGKILL)
             self._leader.communicate()
+
+    def _kill_descendants(self) -> None:
+        """Those in other groups too, which can be traced while the program still runs."""
+        if hasattr(self, "_transport") and self.exit_code is None:
+            with suppress(psutil.Error):
+                for descendant in psutil.Process(self._transport.get_pid()).children(recursive=True):
+                    with suppress(psutil.Error):
+                        descendant.kill()
 
     def ending(self) -> str:
         code = self.exit_code or 0
@@ -125,6 +140,19 @@ class Process(asyncio.SubprocessProtocol):
 
     def connection_lost(self, exc: Exception | None) -> None:
         self._drained.set()
+
+
+def _owner_variables() -> dict[str, str]:
+    """They tie a process to the running loop, which cancels its tasks when it closes."""
+    loop = asyncio.get_running_loop()
+    if loop not in _owners:
+        cleanup = ExitStack()
+        variables = cleanup.enter_context(owned_processes())
+        cleanup.callback(_owners.pop, loop)
+        until_closed = loop.create_task(asyncio.Event().wait())
+        until_closed.add_done_callback(lambda _: cleanup.close())
+        _owners[loop] = variables, until_closed
+    return _owners[loop][0]
 
 
 async def happens(event: asyncio.Event, timeout: float) -> bool:
