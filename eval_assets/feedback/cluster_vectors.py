@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from eval_assets.golden.cases import Case, Message, message_text
 from eval_assets.hashing import digest
 from eval_assets.models.embeddings import embed
-from eval_assets.models.local_files import ModelSource
+from eval_assets.models.local_files import ModelSource, pinned
 from eval_assets.store.store import Store
 
 Vectors = NDArray[np.float32]
@@ -38,6 +38,7 @@ def known_vectors(store: Store, model: ModelSource, texts: Sequence[str]) -> dic
 
 
 def vectors_for(store: Store, model: ModelSource, texts: Sequence[str]) -> Embedded:
+    model = pinned(model)
     known = known_vectors(store, model, texts)
     # Texts of one length pad least, and a fixed order gives fixed rounding.
     missing = sorted(set(texts) - known.keys(), key=lambda text: (len(text), text))

@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import Self
 
 from eval_assets.answers import Passage
-from eval_assets.config.identities import model_identity
 from eval_assets.config.project import Project
 from eval_assets.errors import InputError
 from eval_assets.files.text import read_text
@@ -36,8 +35,9 @@ class Destination:
         settings = project.settings(suite)
         judge, retrieval, spec = settings.judge, settings.target.retrieval, None
         if judge:
-            project.model(judge.model, "suites", suite, "judge", "model")
-            spec = JudgeSpec.of(model_identity(project, judge.model), judge.scale, judge.mode == "pairwise")
+            model = project.model(judge.model, "suites", suite, "judge", "model")
+            kind = {"kind": "local" if model.local else "hosted"}  # all that decides which cases it can judge
+            spec = JudgeSpec.of(kind, judge.scale, judge.mode == "pairwise")
         return cls(
             project.workspace.path(settings.golden),
             settings.golden,

@@ -1,5 +1,6 @@
 """Hugging Face models run in this process. Nothing heavy is imported before the first call."""
 
+from pathlib import Path
 from typing import Any
 
 from eval_assets.answers import Completion
@@ -8,15 +9,20 @@ from eval_assets.config.schema import ModelConfig
 from eval_assets.golden.cases import Message
 from eval_assets.models.local_batching import Batcher
 from eval_assets.models.local_entailment import Classifier
-from eval_assets.models.local_files import ModelSource, find_model, model_error
+from eval_assets.models.local_files import ModelSource, find_model, model_error, pinned
 from eval_assets.models.local_generation import Generator, read_decoding
+
+# The weights that were last put in a tuple are the ones to load, even if the cache has moved on since.
+_versioned: dict[tuple[str, str | None, Path], ModelSource] = {}
 
 
 def local_identity(config: ModelConfig, workspace: Workspace) -> dict[str, Any]:
     """All that shapes the model's answers."""
     read_decoding(config.params)  # refused here, a bad setting has its line and no call is yet made
-    source = _source(config, workspace)
-    version = {"files": source.content} if source.folder else {"revision": source.revision or "main"}
+    assert config.local is not None
+    source = pinned(find_model(config.local, config.revision, workspace))
+    _versioned[config.local, config.revision, workspace.root] = source
+    version = {"files": source.content} if source.folder else {"revision": source.revision}
     return {"local": source.name, **version, "params": config.params}
 
 
@@ -56,4 +62,5 @@ class LocalEntailment:
 
 def _source(config: ModelConfig, workspace: Workspace) -> ModelSource:
     assert config.local is not None
-    return find_model(config.local, config.revision, workspace)
+    known = _versioned.get((config.local, config.revision, workspace.root))
+    return known or pinned(find_model(config.local, config.revision, workspace))

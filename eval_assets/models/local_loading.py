@@ -4,12 +4,18 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 from eval_assets.errors import EvalAssetsError
-from eval_assets.models.local_files import ModelSource, fetch, has_vocabulary, has_weights, model_error
+from eval_assets.models.local_files import (
+    ModelSource,
+    fetch,
+    has_vocabulary,
+    has_weights,
+    model_error,
+    require_extra,
+)
 
 FROM_DISK = {"local_files_only": True, "trust_remote_code": False}
 # T5 has no table of positions to run out of: it reads past the 512 tokens that its tokenizer states.
@@ -28,8 +34,7 @@ class Loaded:
 @contextmanager
 def opening(source: ModelSource, marker: str = "config.json") -> Iterator[Path]:
     """Give the model's folder, and turn a failure to load from it into a message."""
-    if not all(find_spec(library) for library in ("torch", "transformers", "sentence_transformers")):
-        raise model_error(source.name, "needs the `local` extra. Install eval-assets again with it.")
+    require_extra(source)
     _silence_libraries()
     folder = fetch(source, marker)
     try:

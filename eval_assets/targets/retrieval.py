@@ -1,6 +1,7 @@
 """Built-in retrieval over a folder of documents."""
 
 import asyncio
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -8,7 +9,7 @@ from eval_assets.answers import Passage
 from eval_assets.code.workspace import Workspace
 from eval_assets.config.schema import RetrievalConfig
 from eval_assets.models.local_batching import on_model_thread
-from eval_assets.models.local_files import find_model
+from eval_assets.models.local_files import find_model, pinned
 from eval_assets.targets.retrieval_documents import read_documents, split_passages
 
 
@@ -22,8 +23,12 @@ def index_snapshot(config: RetrievalConfig, workspace: Workspace) -> dict[str, A
         "embedding": config.embedding,
         "documents": read_documents(config.index, workspace),
     }
-    if config.embedding and (content := find_model(config.embedding, workspace=workspace).content):
-        snapshot["embedding_files"] = content
+    if config.embedding:
+        model = pinned(find_model(config.embedding, workspace=workspace))
+        snapshot |= (
+            {"embedding_files": model.content} if model.folder else {"embedding_revision": model.revision}
+        )
+        snapshot["windows"] = True  # a search that read only the start of each passage is not reused
     return snapshot
 
 
@@ -55,5 +60,6 @@ class Retriever:
 
         texts = [passage.text for passage in self._passages]
         if model := self._snapshot["embedding"]:
-            return EmbeddingIndex(texts, find_model(model, workspace=self._workspace))
+            source = find_model(model, self._snapshot.get("embedding_revision"), self._workspace)
+            return EmbeddingIndex(texts, replace(source, content=self._snapshot.get("embedding_files")))
         return KeywordIndex(texts)

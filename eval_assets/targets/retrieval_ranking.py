@@ -9,7 +9,7 @@ import numpy as np
 import regex
 from numpy.typing import NDArray
 
-from eval_assets.models.embeddings import embed
+from eval_assets.models.embeddings import embed, windows
 from eval_assets.models.local_files import ModelSource
 
 SATURATION, LENGTH_WEIGHT = 1.2, 0.75  # BM25's k1 and b
@@ -42,12 +42,17 @@ class KeywordIndex:
 
 
 class EmbeddingIndex:
+    """A passage that is longer than the model reads ranks by its best window."""
+
     def __init__(self, texts: list[str], model: ModelSource) -> None:
-        self._model, self._vectors = model, embed(model, texts)
+        pieces = windows(model, texts)
+        self._starts = np.cumsum([0, *map(len, pieces[:-1])])
+        self._model, self._vectors = model, embed(model, [piece for each in pieces for piece in each])
 
     def best(self, query: str, count: int) -> list[int]:
         # Each query is embedded alone, and einsum sums each row alike: equal passages tie exactly.
-        return _highest(np.einsum("ij,j->i", self._vectors, embed(self._model, [query])[0]), count)
+        scores = np.einsum("ij,j->i", self._vectors, embed(self._model, [query])[0])
+        return _highest(np.maximum.reduceat(scores, self._starts), count)
 
 
 def _highest(scores: NDArray[Any], count: int) -> list[int]:

@@ -141,7 +141,7 @@ def test_an_empty_queue_says_what_to_do_next(project):
 
 
 def test_without_the_local_extra_the_cure_is_named(project, monkeypatch):
-    monkeypatch.setattr("eval_assets.models.local_loading.find_spec", lambda _: None)
+    monkeypatch.setattr("eval_assets.models.local_files.find_spec", lambda _: None)
     project.configure(feedback={"embedding": "some/model"})
     add(project, QUEUE)
     outcome = project.cli("feedback", "cluster")

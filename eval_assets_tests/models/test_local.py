@@ -1,12 +1,18 @@
 """Real Hugging Face models, through the command line."""
 
 import os
+import subprocess
+import sys
 
 import pytest
+
+from eval_assets.models.local_files import fetch, find_model
+from eval_assets_tests.support.project import cases
 
 T5 = "google/flan-t5-small"
 CHAT = "HuggingFaceTB/SmolLM2-135M-Instruct"
 NLI = "cross-encoder/nli-MiniLM2-L6-H768"
+EMBEDDING = "sentence-transformers/all-MiniLM-L6-v2"
 FACTS = [
     {"id": "short", "input": "The door is red. What color is the door?", "expected": "red"},
     {"id": "middle", "input": "Mia moved to Lisbon last spring. Where did Mia move?", "expected": "Lisbon"},
@@ -98,6 +104,78 @@ def test_a_model_folder_is_versioned_by_content(project):
     retrained = project.run()
     assert retrained["tuple"]["model"] != first["tuple"]["model"]
     assert by_id(retrained, "output") != by_id(first, "output")
+
+
+@pytest.fixture
+def hub_cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("HF_HUB_CACHE", folder := str(tmp_path / "hub"))
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", folder)
+    return tmp_path / "hub"
+
+
+def release(cache, name, commit):
+    """Point a cached model's main branch at a commit, and give that commit's folder."""
+    folder = cache / f"models--{name.replace('/', '--')}"
+    (folder / "refs").mkdir(parents=True, exist_ok=True)
+    (folder / "refs/main").write_text(commit)
+    return folder / "snapshots" / commit
+
+
+def test_new_weights_behind_a_hub_name_get_new_answers(project, hub_cache):
+    save_tiny_model(release(hub_cache, "ours/tiny", "1" * 40), seed=1)
+    answer_with(project, "ours/tiny")
+    first = project.run()
+    save_tiny_model(release(hub_cache, "ours/tiny", "2" * 40), seed=2)
+    second = project.run()
+    assert second["tuple"]["model"] != first["tuple"]["model"]
+    assert by_id(second, "output") != by_id(first, "output")
+    answer_with(project, "ours/tiny", revision="1" * 40)
+    assert project.run()["run_id"] == first["run_id"]
+    command = [sys.executable, "-X", "importtime", "-m", "eval_assets", "run"]
+    answer_with(project, "ours/tiny")
+    reused = subprocess.run(command, capture_output=True, text=True, check=True)
+    assert " eval_assets.models.local\n" in reused.stderr and " torch\n" not in reused.stderr
+
+
+def test_a_first_download_keeps_the_version_and_new_weights_embed_again(project, hub_cache):
+    project.write("kb/items.md", "We sell items.")
+    project.golden(cases(1))
+    project.configure(
+        target={"model": "bot", "retrieval": {"index": "kb", "embedding": EMBEDDING}}, judge=None
+    )
+    project.write_jsonl(
+        "events.jsonl", [{"id": "e1", "input": "Where is my refund?", "source": "thumbs_down"}]
+    )
+    assert project.cli("feedback", "add", "events.jsonl").code == 0
+    project.start("run").communicate()  # this process may have the model loaded already
+
+    def embedded():
+        return project.cli("feedback", "cluster", "--json").json["embedded"]
+
+    first = project.run()
+    assert project.sql("select run_id from runs") == [{"run_id": first["run_id"]}]
+    assert (embedded(), embedded()) == (2, 0)
+    [snapshot] = hub_cache.glob("*/snapshots/*")
+    snapshot.rename(release(hub_cache, EMBEDDING, "2" * 40))
+    assert project.run()["tuple"]["retrieval"] != first["tuple"]["retrieval"]
+    assert embedded() == 2
+
+
+def test_new_weights_behind_a_judges_name_make_a_new_judge(project, request):
+    judge_with(project, NLI, {"one": "Five days."})
+    first, weights = project.run(), fetch(find_model(NLI), "config.json")
+    snapshot = release(request.getfixturevalue("hub_cache"), NLI, "2" * 40)
+    snapshot.parent.mkdir()
+    snapshot.symlink_to(weights)
+    assert project.run()["tuple"]["judge"] != first["tuple"]["judge"]
+
+
+def test_the_base_does_not_borrow_a_model_folder_that_the_change_adds(project):
+    answer_with(project, "./tuned")
+    project.start_from()
+    save_tiny_model(project.path / "tuned", seed=1)
+    project.commit()
+    assert project.gate()["verdict"] != "pass"
 
 
 def test_an_input_that_the_model_cannot_read_whole_is_an_error_of_its_case_alone(project):

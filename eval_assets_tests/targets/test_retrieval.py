@@ -47,6 +47,13 @@ def test_embeddings_find_a_document_that_shares_no_word_with_the_question(projec
     assert sources(project) == wanted
 
 
+def test_embeddings_read_a_passage_to_its_end(project):
+    question = "How long is the guarantee on a laptop?"
+    retrieve(project, [question], embedding="sentence-transformers/all-MiniLM-L6-v2")
+    project.write("kb/terms.md", "x, " * 200 + "Every laptop has a warranty. It lasts two years. " * 7)
+    assert sources(project) == {question: ["terms.md"]}
+
+
 def test_a_long_document_is_cut_between_sentences(project):
     retrieve(project, ["warranty"], chunk_size=40)
     project.write(
