@@ -3,12 +3,18 @@
 from decimal import Decimal
 from typing import Literal, Self
 
+import regex
 from pydantic import Field, model_validator
 
 from eval_assets.answers import Answer
 from eval_assets.checks.base import CheckResult, ComparingCheck, quote, quote_each, shorten
 from eval_assets.checks.numerals import ARITHMETIC, last_number
 from eval_assets.golden.cases import Case
+
+# Marks such as [1], [^2] or [1, 2][3], but not the result in "x = [5]", "It is [5]" or "Answer: [5]".
+_CITATIONS = regex.compile(
+    r"(?i)(?<!(?:=|\bis|(?<!sources?|references?):)\s{0,3})(?:\[\^?\d\d?(?:[,–-] ?\d\d?)*+\])++"
+)
 
 
 class NumberCheck(ComparingCheck):
@@ -33,7 +39,9 @@ class NumberCheck(ComparingCheck):
         )
 
     def _decide(self, text: str, case: Case, answer: Answer) -> CheckResult:
-        numbers, found = self._numbers(case), last_number(text)
+        numbers, found = self._numbers(case), last_number(_CITATIONS.sub(" ", text))
+        if found is None:
+            found = last_number(text)
         wanted = " or ".join(f"{number:f}" for number in numbers)
         wanted += f" ± {self.tolerance:g}" if self.tolerance else ""
         if found is None:

@@ -55,11 +55,20 @@ def _case(fields: dict[str, Any], line: int | None) -> Case:
     for name in unknown:
         if not is_blank(fields[name]):
             _keep(name, _parse(name, values.parse_free_value, fields[name]), parsed)
+    if parsed.get("expected_tools") == ():
+        parsed["checks"] = _with_no_call_allowed(parsed.get("checks", ()))
     if "vars" in parsed:  # a version ignores the order of keys, so a prompt must not see it either
         parsed["vars"] = json.loads(canonical_json(parsed["vars"]))
     if "id" not in parsed:
         parsed["id"] = derived_id(parsed["input"], parsed.get("vars", {}))
     return Case(**parsed, line=line)
+
+
+def _with_no_call_allowed(checks: tuple[dict[str, Any], ...]) -> tuple[dict[str, Any], ...]:
+    """`expected_tools: []` is kept as a check, since a stored case has that same list for "not given"."""
+    [no_call] = values.parse_checks({"type": "tool_call", "value": []})
+    filled = tuple(no_call | check if check["type"] == "tool_call" else check for check in checks)
+    return filled if any(no_call.items() <= check.items() for check in filled) else (*filled, no_call)
 
 
 def _parse(name: str, parser: Callable[[Any], Any], value: Any) -> Any:

@@ -1,6 +1,7 @@
 """Which checks a case meets, and whether it can be scored at all."""
 
 from eval_assets.checks import Check, parse_check
+from eval_assets.checks.tool_calls import ToolCallCheck
 from eval_assets.errors import InputError
 from eval_assets.golden.cases import Case
 from eval_assets.runs.suite import Rules, Yardstick
@@ -11,7 +12,8 @@ def checks_for(case: Case, rules: Rules) -> list[Check]:
     """The suite's checks that the case has the fields for, then its own."""
     checks = [check for check in rules.checks if not check.missing(case)]
     checks += map(parse_check, case.checks)
-    if case.expected_tools and not any(check.type == "tool_call" for check in checks):
+    # A check that lists calls of its own does not look at the case's.
+    if case.expected_tools and not any(isinstance(c, ToolCallCheck) and c.value is None for c in checks):
         checks.append(parse_check({"type": "tool_call"}))
     return checks
 

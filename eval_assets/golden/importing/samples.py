@@ -20,8 +20,8 @@ def _openai_evals(row: Fields, losses: list[str]) -> Fields:
 
 
 def _deepeval(row: Fields, losses: list[str]) -> Fields:
-    tools = []
-    for tool in cell_json(row.pop("expected_tools", None)) or []:
+    tools, given = [], cell_json(row.pop("expected_tools", None))
+    for tool in given or []:
         if not isinstance(tool, dict):
             raise ValueError("`expected_tools` is not a list of objects")
         tool = _TOOL.rename(tool)
@@ -30,7 +30,8 @@ def _deepeval(row: Fields, losses: list[str]) -> Fields:
             losses.append(f"the expected `output` of the tool {quoted(text_of(tool.get('name')))}")
     if not is_empty(notes := row.pop("additional_metadata", None)):
         row["metadata"] = notes
-    return {"input": row.pop("input"), "expected": row.pop("expected_output", None), "expected_tools": tools}
+    fields = {"input": row.pop("input"), "expected": row.pop("expected_output", None)}
+    return fields | ({"expected_tools": tools} if isinstance(given, list) else {})
 
 
 def _inspect(row: Fields, losses: list[str]) -> Fields:
