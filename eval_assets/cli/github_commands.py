@@ -44,7 +44,7 @@ def abort(data_branch: DataBranchName = DATA_BRANCH) -> None:
 
 
 def sync(data_branch: DataBranchName = DATA_BRANCH) -> None:
-    """Exchange the trend, reviews and spending between this store and the data branch."""
+    """Take in CI's trend, gates and reviews, and send it this store's pins and spending."""
     from eval_assets.cli.sessions import open_session
     from eval_assets.github.data_branch import DataBranch
 

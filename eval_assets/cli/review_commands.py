@@ -64,11 +64,12 @@ def _record(run_id: str, decision: "Decision", by: str, reason: str, as_json: bo
     from eval_assets.github.reviewing import give_review
 
     with open_store() as store:
-        review, line = give_review(store, run_id, decision, by, reason)
+        given = give_review(store, run_id, decision, by, reason)
     if as_json:
-        print_json({"run_id": review.run_id, "gate_id": review.gate_id, "decision": decision})
+        ids = {"run_id": given.gate.run_id, "gate_id": given.gate.gate_id}
+        print_json({**ids, "decision": decision, "comment_to_post": given.comment_to_post})
     else:
-        show(line)
+        show("\n\n".join(filter(None, [given.message, given.comment_to_post])))
 
 
 review = new_group("Decide on the changes that the gate holds.")

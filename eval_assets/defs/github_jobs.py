@@ -1,7 +1,10 @@
 """The runs that the GitHub sensors and the nightly schedule ask for."""
 
 import os
-from collections.abc import Callable, Sequence
+import threading
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 
 import dagster as dg
 
@@ -14,6 +17,9 @@ from eval_assets.session import Session
 # Not GITHUB_REPOSITORY, which is set in places where nobody meant to start gating.
 REPOSITORY = "EVAL_ASSETS_GITHUB_REPOSITORY"
 NOT_SET = f"{REPOSITORY} is not set. Set it to OWNER/NAME to follow a repository."
+# Dagster's default launcher cannot tell that a run's process is gone, so each run keeps this tag fresh.
+HEARTBEAT = "eval-assets/heartbeat"
+HEARTBEAT_SECONDS = 15
 
 
 def followed_repository() -> str:
@@ -36,7 +42,7 @@ def gate_head(context: dg.OpExecutionContext, config: PullConfig, session: dg.Re
     from eval_assets.github.posting import connect
     from eval_assets.github.serving import gate_pull
 
-    with explained():
+    with explained(), _heartbeat(context):
         github = connect(followed_repository())
         for outcome in gate_pull(github, session, _materializer(context), config.pull, config.commit):
             context.log.info("%s: %s", outcome.report.suite, outcome.report.verdict)
@@ -49,7 +55,7 @@ def run_head(
     from eval_assets.github.posting import connect
     from eval_assets.github.serving import run_default_branch
 
-    with explained():
+    with explained(), _heartbeat(context):
         outcomes = run_default_branch(
             connect(followed_repository()), session, _materializer(context), config.commit
         )
@@ -67,6 +73,26 @@ def gate_pull_request() -> None:
 def extend_trend() -> None:
     """Run the default branch."""
     run_head()
+
+
+@contextmanager
+def _heartbeat(context: dg.OpExecutionContext) -> Iterator[None]:
+    instance, run_id, ended = context.instance, context.run.run_id, threading.Event()
+
+    def beat() -> None:
+        while not ended.wait(HEARTBEAT_SECONDS):
+            try:
+                instance.add_run_tags(run_id, {HEARTBEAT: str(int(time.time()))})
+            except Exception as error:  # whatever its storage raises, the next beat may get through
+                context.log.warning("The heartbeat was not recorded: %s", error)
+
+    thread = threading.Thread(target=beat, daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        ended.set()
+        thread.join()
 
 
 def _materializer(context: dg.OpExecutionContext) -> Callable[[Session, Sequence[Plan]], None]:

@@ -1,6 +1,7 @@
 """Following GitHub. Without a repository to follow, each of these skips."""
 
 import os
+import time
 from collections.abc import Callable
 from contextlib import closing
 from typing import TYPE_CHECKING
@@ -8,7 +9,7 @@ from typing import TYPE_CHECKING
 import dagster as dg
 
 from eval_assets.config.locations import find_store
-from eval_assets.defs.github_jobs import NOT_SET, REPOSITORY, extend_trend, gate_pull_request
+from eval_assets.defs.github_jobs import HEARTBEAT, NOT_SET, REPOSITORY, extend_trend, gate_pull_request
 from eval_assets.store.store import Store
 
 if TYPE_CHECKING:
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
 
 RUN_KEY = "dagster/run_key"
 INTERVAL = 30
+LONGEST_SILENCE = 90  # seconds without a heartbeat
 ENDINGS = {
     dg.DagsterRunStatus.SUCCESS: None,
     dg.DagsterRunStatus.FAILURE: "The run failed with no verdict. The comment or Dagster's log says why.",
@@ -27,7 +29,7 @@ ENDINGS = {
     job=gate_pull_request, minimum_interval_seconds=INTERVAL, default_status=dg.DefaultSensorStatus.RUNNING
 )
 def pull_requests(context: dg.SensorEvaluationContext) -> dg.SensorResult:
-    """Gate each new head commit once, take reviews from comments, and leave no status pending."""
+    """Gate each new head commit, and a passed one again when its base moves. Take reviews from comments."""
     return _look(context, lambda watch: watch.follow_pulls())
 
 
@@ -74,9 +76,23 @@ def _request(key: str, job: "Job") -> dg.RunRequest:
     )
 
 
+def _fail_lost_runs(instance: dg.DagsterInstance, keys: list[str]) -> None:
+    """Fail the runs whose process is gone, as after a restart of the host, and those that they launched."""
+    running = [dg.DagsterRunStatus.STARTED, dg.DagsterRunStatus.CANCELING]
+    for record in instance.get_run_records(dg.RunsFilter(statuses=running, tags={RUN_KEY: keys})):
+        run = record.dagster_run
+        last = float(run.tags.get(HEARTBEAT) or record.start_time or record.update_timestamp.timestamp())
+        if time.time() - last > LONGEST_SILENCE:
+            launched = instance.get_runs(dg.RunsFilter(statuses=running, tags={"launched_by": run.run_id}))
+            for lost in [*launched, run]:
+                instance.report_run_failed(lost, "The run's process is gone. Its host may have restarted.")
+
+
 def _follow_runs(instance: dg.DagsterInstance, watch: "Watch") -> None:
     """Here, and not in a run status sensor, which would lose an ending while GitHub is down."""
     keys = list(watch.state.open_jobs)
+    if keys:
+        _fail_lost_runs(instance, keys)
     found = instance.get_runs(dg.RunsFilter(tags={RUN_KEY: keys})) if keys else []
     runs = {run.tags[RUN_KEY]: run for run in reversed(found)}
     endings = {key: ENDINGS[run.status] for key, run in runs.items() if run.is_finished}

@@ -129,4 +129,6 @@ class Gate:
             traces=edit.traces,
             last_merged=lineage.last_merged(edit.id),
             allows_self_review=bool(self.change.base and self.change.base.yardstick.gate.self_review),
+            trusts_ledger=bool(self.change.base and self.change.base.yardstick.gate.trust_ledger)
+            and not self._store.database.is_local,
         )

@@ -12,6 +12,10 @@ from eval_assets.store.store import Store
 from eval_assets.store.tables import now
 
 TOTAL = "total"
+# Keys of facts, each followed by a gate's source.
+POSTING = "posting/"  # the source's verdict is a status on GitHub
+UNVOUCHED = "unvouched/"  # the ids of approvals whose comments GitHub no longer vouches for
+ABANDONED = "abandoned/"  # when the pull request was closed without a merge
 
 
 @dataclass(frozen=True)
@@ -27,6 +31,7 @@ class Terms:
     subject: str | None = None
     traces: dict[str, dict[str, int]] = field(default_factory=dict)
     allows_self_review: bool = False
+    trusts_ledger: bool = False  # on a pull request, a review in the ledger counts without a comment
     last_merged: str = ""  # when the base last took in this same change
 
     def is_same_edit(self, reviewed: "Terms") -> bool:
@@ -43,15 +48,52 @@ class Terms:
 
 def settle(store: Store, record: GateRecord, report: GateReport, terms: Terms) -> None:
     """Record a gate, with the review that holds."""
-    _apply_reviews(store, report, terms)
+    _apply_reviews(store, record, report, terms)
     store.gates.keep(
         replace(record, verdict=report.verdict, reasons=report.reasons), vars(terms), report.model_dump()
     )
 
 
-def _apply_reviews(store: Store, report: GateReport, terms: Terms) -> None:
-    of_change = reversed(store.reviews.of_change(report.change))
-    review = next((review for review in of_change if terms.is_same_edit(Terms(**review.terms))), None)
+def settle_again(store: Store, change: str) -> None:
+    """Bring the recorded gates of a change up to date with its reviews."""
+    for gate in store.gates.of_change(change):
+        # A moment later, so that this state wins where stores are merged, and its place in time stays.
+        later = replace(gate, time=gate.time + timedelta(microseconds=1))
+        settle(store, later, report_of(store, gate.gate_id), terms_of(store, gate))
+
+
+def is_on_github(store: Store, source: str) -> bool:
+    """Whether the source's gates are a pull request's, or another commit's whose status is posted."""
+    return bool(store.facts.under(f"{POSTING}{source}/"))
+
+
+def _reviews_that_count(store: Store, gate: GateRecord, terms: Terms) -> list[Review]:
+    """List the reviews that have a say in a gate, oldest first.
+
+    On GitHub those are the comments on its own pull request, and the ledger's if the base trusts it.
+    """
+    reviews = store.reviews.of_change(gate.change)
+    if not (reviews and (postings := store.facts.under(f"{POSTING}{gate.source}/"))):
+        return reviews
+    sources = {other.gate_id: other.source for other in [gate, *store.gates.of_change(gate.change)]}
+    authors = {posting.get("author", "").lower() for posting in postings.values()}
+    unvouched = store.facts.read(UNVOUCHED + gate.source) or []
+
+    def counts(review: Review) -> bool:
+        source = sources.get(review.gate_id)
+        if (review.by_author or review.by.lower() in authors) and not terms.allows_self_review:
+            return False
+        if review.is_comment:
+            return source == gate.source and review.id not in unvouched
+        is_local = source is not None and not is_on_github(store, source)
+        return terms.trusts_ledger and (source == gate.source or is_local)
+
+    return list(filter(counts, reviews))
+
+
+def _apply_reviews(store: Store, gate: GateRecord, report: GateReport, terms: Terms) -> None:
+    newest_first = reversed(_reviews_that_count(store, gate, terms))
+    review = next((review for review in newest_first if terms.is_same_edit(Terms(**review.terms))), None)
     report.review = report.lapsed_review = None
     if review and review.decision == "approve" and (why := _why_void(review, terms)):
         report.lapsed_review = f"The approval by {review.by} no longer holds: {why}."
@@ -79,7 +121,8 @@ def _why_void(approval: Review, terms: Terms) -> str | None:
 def report_of(store: Store, gate_id: str) -> GateReport:
     """With today's reviews, which may have come from another store."""
     report = GateReport(**store.gates.details(gate_id, "report"))
-    _apply_reviews(store, report, Terms(**store.gates.details(gate_id, "terms")))
+    gate = store.gates.named(gate_id)
+    _apply_reviews(store, gate, report, terms_of(store, gate))
     return report
 
 
@@ -87,14 +130,37 @@ def terms_of(store: Store, gate: GateRecord) -> Terms:
     return Terms(**store.gates.details(gate.gate_id, "terms"))
 
 
-def close_source(store: Store, source: str) -> None:
+def close_source(store: Store, source: str, is_abandoned: bool) -> None:
     """Take a closed pull request out of the queue."""
     store.facts.keep(f"closed/{source}", now().isoformat())
+    if is_abandoned:
+        store.facts.keep(ABANDONED + source, now().isoformat())
+
+
+def standing_approvals(store: Store, suite: str) -> list[Review]:
+    """List the approvals that speak for the default branch: at most one for each change.
+
+    Once a suite is gated on GitHub, that is the one which counts on the change's latest pull request.
+    """
+    latest = {review.change: review for review in store.reviews.of(suite)}
+    posted = {key.removeprefix(POSTING).rpartition("/")[0] for key in store.facts.under(POSTING)}
+    if latest and (gates := [gate for gate in store.gates.of(suite) if gate.source in posted]):
+        abandoned = store.facts.under(ABANDONED)
+        newest = {
+            gate.change: gate
+            for gate in reversed(gates)
+            if gate.change in latest and abandoned.get(ABANDONED + gate.source, "") < gate.time.isoformat()
+        }
+        latest = {
+            change: review
+            for change, gate in newest.items()
+            for review in _reviews_that_count(store, gate, terms_of(store, gate))
+        }
+    return [review for review in latest.values() if review.decision == "approve"]
 
 
 def approved_drops(store: Store, suite: str) -> list[Review]:
-    latest = {review.change: review for review in store.reviews.of(suite)}
-    return [r for r in latest.values() if r.decision == "approve" and Terms(**r.terms).accepts_a_drop]
+    return [review for review in standing_approvals(store, suite) if Terms(**review.terms).accepts_a_drop]
 
 
 def waiting(store: Store) -> list[GateRecord]:
@@ -113,8 +179,11 @@ def unsettled(store: Store) -> list[GateRecord]:
     ]
 
 
-def gate_named(store: Store, typed: str) -> GateRecord:
-    """By its own id or its run's. One run may have been gated against several bases."""
+def gates_named(store: Store, typed: str) -> list[GateRecord]:
+    """Find the gates that a review is meant for, by a gate's id or its run's.
+
+    One run may have been gated both here and on a pull request. Then there is a gate for each.
+    """
     typed = typed.strip().lower()
     found = store.gates.starting_with(typed) if len(typed) >= SHORTEST_PREFIX else []
     if not found:
@@ -122,10 +191,20 @@ def gate_named(store: Store, typed: str) -> GateRecord:
             f'No gate has measured a run "{typed}". `eval-assets review list` shows those waiting.'
         )
     held = [gate for gate in unsettled(store) if gate in found]
-    if len({gate.change for gate in held}) > 1:
+    pulls = {gate.source for gate in held if is_on_github(store, gate.source)}
+    if len({gate.change for gate in held}) > 1 or len(pulls) > 1:
         choices = ", ".join(f"{gate.gate_id} ({gate.source})" for gate in held)
         raise InputError(f"Several changes share this run. Name the gate of one: {choices}.")
-    return (held or [gate for gate in found if gate.verdict != "pass"] or found)[0]
+    meant = held or ([gate for gate in found if gate.verdict != "pass"] or found)[:1]
+    return list({gate.source in pulls: gate for gate in reversed(meant)}.values())
+
+
+def check_review(gate: GateRecord, terms: Terms, by: str, reason: str) -> None:
+    """Refuse a review that lacks a name or a reason, or has nothing to decide."""
+    if not (by.strip() and " ".join(by.split()).isprintable() and reason.strip()):
+        raise InputError("A review says who gave it and why. Give a name and a reason.")
+    if terms.verdict == "pass":
+        raise InputError(f"The gate passes run {gate.run_id} by itself, so there is nothing to review.")
 
 
 def record_review(
@@ -141,19 +220,12 @@ def record_review(
     terms: Terms | None = None,
 ) -> Review:
     """A review that has a `name` is recorded once, however often it is read."""
-    by, reason = " ".join(by.split()), reason.strip()
-    if not (by and by.isprintable() and reason):
-        raise InputError("A review says who gave it and why. Give a name and a reason.")
-    terms = terms or terms_of(store, gate)
-    if terms.verdict == "pass":
-        raise InputError(f"The gate passes run {gate.run_id} by itself, so there is nothing to review.")
+    by, reason, terms = " ".join(by.split()), reason.strip(), terms or terms_of(store, gate)
+    check_review(gate, terms, by, reason)
     review = Review(
         name or uuid.uuid4().hex, gate.gate_id, gate.run_id, gate.suite, gate.change,
         decision, by, reason, by_author, time or now(), vars(terms),
     )  # fmt: skip
     store.reviews.add(review)
-    for covered in store.gates.of_change(gate.change):
-        # A moment later, so that this state wins where stores are merged, and its place in time stays.
-        later = replace(covered, time=covered.time + timedelta(microseconds=1))
-        settle(store, later, report_of(store, covered.gate_id), terms_of(store, covered))
+    settle_again(store, gate.change)
     return review

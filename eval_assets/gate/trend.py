@@ -1,6 +1,7 @@
 """Which runs stand for the default branch, and which of them a change is held against."""
 
 from dataclasses import dataclass
+from datetime import datetime
 
 from eval_assets.errors import RunStopped
 from eval_assets.gate.branches import Branches, Place
@@ -10,8 +11,11 @@ from eval_assets.judge.bridging import bridge, judging
 from eval_assets.runs.engine import Engine
 from eval_assets.runs.run import Run
 from eval_assets.store.run_records import RunRecord
+from eval_assets.store.sharing import PIN_REQUEST
 from eval_assets.store.tables import now
 from eval_assets.store.trend import Kind, TrendPoint
+
+REQUESTED = "requested"  # the note of a pin that another machine asked for
 
 
 @dataclass(frozen=True)
@@ -26,14 +30,21 @@ class Lineage:
         return max((point.time.isoformat() for point in self.points if point.note == change), default="")
 
     def since_anchor(self) -> list[RunRecord]:
-        """The anchor, and the runs after it."""
+        """The anchor, and the runs after it.
+
+        A requested pin moves the anchor alone. The runs before it stay, so that it cannot lift a block.
+        """
         kept: list[RunRecord] = []
+        requested: list[RunRecord] = []
         for point in self.points:
             record = self.records[point.run_id]
+            if point.note == REQUESTED:
+                requested = [record]
+                continue
             if point.kind != "run" or (kept and is_swap(kept[-1], record)):
-                kept = []
+                kept, requested = [], []
             kept.append(record)
-        return kept
+        return requested + kept
 
 
 def is_swap(earlier: RunRecord, later: RunRecord | Run) -> bool:
@@ -69,11 +80,27 @@ class Trend:
             return
         if not points or points[-1].run_id != run.run_id:
             self.mark(run, "run", place)
+        self._take_requested_pin(run, place)
         for review in approved_drops(self._store, run.suite.name):
             terms = Terms(**review.terms)
             is_in = terms.subject == run.suite.subject.version or contains(run.suite, terms.traces)
             if is_in and lineage.last_merged(review.change) < review.time.isoformat():
                 self.mark(run, "approved", place, review.change)
+
+    def _take_requested_pin(self, run: Run, place: Place) -> None:
+        """Pin our own run of the commit at which another machine pinned one, or else the nearest to it."""
+        suite, pin = run.suite.name, self._store.trend.latest_pin(run.suite.name)
+        if not (self._branches and (request := self._store.facts.read(PIN_REQUEST + suite))):
+            return
+        time, commit = datetime.fromisoformat(request["time"]), request["commit"]
+        if (pin and pin.time >= time) or commit not in self._branches.ranks(place, []):
+            return
+        pinned = self._branches.place(commit)
+        if points := self.lineage(suite, pinned).points:
+            run_id, place = points[-1].run_id, pinned
+        else:
+            run_id = run.run_id
+        self._store.trend.add(TrendPoint(suite, run_id, "pin", REQUESTED, **vars(place), time=time))
 
     async def _bridged(self, previous: RunRecord, run: Run) -> bool:
         """A new judge's scores stay off the trend until it is calibrated and bridged."""

@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 
 from eval_assets.config.environment import Secrets
@@ -14,9 +14,10 @@ from eval_assets.github.client import GitHubError, Pull
 from eval_assets.github.comment_commands import is_allow, is_allowed, is_verdict, source_of
 from eval_assets.github.data_branch import DataBranch
 from eval_assets.github.events import Event
-from eval_assets.github.fetching import fetch_merge, fetch_pull, find_base
-from eval_assets.github.gating import Materialize, extend_trend, gate_commit, why_no_key
+from eval_assets.github.fetching import fetch_pull, find_base, merge_with_base
+from eval_assets.github.gating import Gated, Materialize, extend_trend, gate_commit, how_to_allow, why_no_key
 from eval_assets.github.job_files import left_pending, note_pending, summarize
+from eval_assets.github.merge_queue import held_entry_ahead
 from eval_assets.github.posting import (
     STATES,
     Posting,
@@ -35,8 +36,8 @@ class Job:
     def __init__(self, event: Event, session: Session, materialize: Materialize, data_branch: str) -> None:
         self._event, self._session, self._materialize = event, session, materialize
         self._github, self._repository = connect(event.repository), session.workspace.repository
-        self._data = DataBranch(session.engine, self._repository, data_branch)
-        self._may_be_read_only = False
+        self._data = DataBranch(session.engine, self._repository, data_branch, is_job=True)
+        self._may_be_read_only = self._is_read_only = False
 
     def run(self) -> list[Outcome]:
         event, payload = self._event, self._event.payload
@@ -45,20 +46,11 @@ class Job:
         if event.name == "pull_request":
             return self._on_pull(Pull.of({"number": payload.get("number"), **payload["pull_request"]}))
         if event.name == "merge_group":
-            group, number = payload["merge_group"], event.queued_pull
-            posting = replace(self._posting(number, group["head_sha"]), is_queued=True)
-            if (
-                base := group.get("base_ref", "").removeprefix("refs/heads/")
-            ) and event.default_branch not in (None, base):
-                posting = replace(posting, other_base=base)
-            pull = self._github.pull(number) if number else None
-            return self._gate(
-                self._session, posting, pull and replace(pull, is_fork=False), None, group["base_sha"]
-            )
+            return self._on_queue(payload["merge_group"])
         posting = self._posting(None, git(self._repository, "rev-parse", "HEAD"))
         if self._session.branches.holds(posting.commit) or event.branch == event.default_branch:
             return self._on_default_branch(posting)
-        return self._gate(self._session, posting, None, event.default_branch, None)
+        return self._gate(posting, None, event.default_branch, None)
 
     def abort(self) -> None:
         """For the last step of a job that was cancelled or killed."""
@@ -71,14 +63,31 @@ class Job:
         self._may_be_read_only = pull.is_fork or pull.author == "dependabot[bot]"
         action, changes = self._event.payload.get("action"), self._event.payload.get("changes", {})
         if action == "closed":
-            close_source(self._session.store, source_of(self._event.repository, pull.number))
+            close_source(
+                self._session.store, source_of(self._event.repository, pull.number), pull.is_unmerged
+            )
             self._write(self._data.push)
             return []
         # A job that is run again keeps its old event.
         now = live_pull(self._github, pull.number) or pull
         if not now.is_open or now.base_ref != pull.base_ref or (action == "edited" and "base" not in changes):
             return []
-        return self._gate(self._session, self._posting_for(pull), pull, pull.base_ref, pull.base_sha)
+        return self._gate(self._posting_for(pull), pull, pull.base_ref, pull.base_sha)
+
+    def _on_queue(self, group: dict[str, str]) -> list[Outcome]:
+        event, number = self._event, self._event.queued_pull
+        branch = group.get("base_ref", "").removeprefix("refs/heads/") or event.default_branch
+        other_base = branch if event.default_branch not in (None, branch) else None
+        posting = replace(self._posting(number, group["head_sha"]), is_queued=True, other_base=other_base)
+        pull = replace(self._github.pull(number), is_fork=False) if number else None
+        with self._pending(posting, pull):
+            parent = find_base(self._repository, None, group["base_sha"], event.default_branch)
+            target = find_base(self._repository, branch, parent, event.default_branch)
+            held = held_entry_ahead(self._github, self._session, self._materialize, posting, parent, target)
+            if held:
+                raise EvalAssetsError(held)
+            gated = gate_commit(self._github, self._session, self._materialize, posting, pull, parent)
+        return self._report(gated)
 
     def _on_comment(self, number: int) -> list[Outcome]:
         """The checkout is the default branch's. A review of a stored verdict runs none of the change's code."""
@@ -95,10 +104,9 @@ class Job:
         ):
             return []
         fetch_pull(self._repository, number, pull.head, pull.base_ref)
-        with self._session.at(fetch_merge(self._repository, number, pull.head)) as session:
-            return self._gate(
-                session, self._posting_for(pull), replace(pull, is_fork=False), pull.base_ref, None
-            )
+        return self._gate(
+            self._posting_for(pull), replace(pull, is_fork=False), pull.base_ref, None, pull.head
+        )
 
     def _on_default_branch(self, posting: Posting) -> list[Outcome]:
         with self._pending(posting, None):
@@ -117,14 +125,22 @@ class Job:
         return outcomes
 
     def _gate(
-        self, session: Session, posting: Posting, pull: Pull | None, branch: str | None, commit: str | None
+        self, posting: Posting, pull: Pull | None, branch: str | None, commit: str | None, head: str = "HEAD"
     ) -> list[Outcome]:
-        with self._pending(posting, pull):
+        """Gate the head as merged with today's base. A job that is run again checks out an older merge."""
+        with self._pending(posting, pull), ExitStack() as checkout:
             base = find_base(self._repository, branch, commit, self._event.default_branch)
+            merge = merge_with_base(self._repository, head, base)
+            session = self._session if merge == "HEAD" else checkout.enter_context(self._session.at(merge))
             gated = gate_commit(self._github, session, self._materialize, posting, pull, base)
+        if pull and self._is_read_only:
+            gated = _without_status(gated, pull)
+        return self._report(gated)
+
+    def _report(self, gated: Gated) -> list[Outcome]:
         summarize(report_markdown([outcome.report for outcome in gated.outcomes], gated.remarks))
         try:
-            self._write(lambda: post(self._github, session.store, gated.posting, gated.remarks))
+            self._write(lambda: post(self._github, self._session.store, gated.posting, gated.remarks))
             note_pending(None)
         finally:
             self._write(self._data.push)
@@ -133,7 +149,7 @@ class Job:
     @contextmanager
     def _pending(self, posting: Posting, pull: Pull | None) -> Iterator[None]:
         """However the work fails, the status does not stay pending."""
-        self._write(lambda: posting.send(self._github, "pending", "Measuring"))
+        self._is_read_only = not self._write(lambda: posting.send(self._github, "pending", "Measuring"))
         note_pending(posting)
         try:
             self._data.pull()
@@ -149,7 +165,8 @@ class Job:
                 raise EvalAssetsError(message) from None
             raise
 
-    def _write(self, action: Callable[[], None]) -> None:
+    def _write(self, action: Callable[[], None]) -> bool:
+        """Whether it was written."""
         try:
             action()
         except (GitHubError, GitError):
@@ -158,6 +175,8 @@ class Job:
             print(
                 "This job's token is read-only, so its report is in the job summary alone.", file=sys.stderr
             )
+            return False
+        return True
 
     def _posting_for(self, pull: Pull) -> Posting:
         is_other = self._event.default_branch not in (None, pull.base_ref)
@@ -165,6 +184,16 @@ class Job:
 
     def _posting(self, pull: int | None, commit: str) -> Posting:
         return Posting(self._github.api_url, self._event.repository, pull, commit, url=self._event.job_url)
+
+
+def _without_status(gated: Gated, pull: Pull) -> Gated:
+    """Make a pass undecided, since the pull request will go on waiting for its status."""
+    why = f"This job's token is read-only, as a fork's is, so it can post no status. {how_to_allow(pull)}"
+    for report in (outcome.report for outcome in gated.outcomes if outcome.report.verdict == "pass"):
+        report.review = None
+        report.findings = []
+        report.find("errors", "undecided", why)
+    return gated
 
 
 def _words(error: BaseException) -> str:

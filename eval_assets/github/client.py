@@ -32,6 +32,7 @@ class Pull:
     base_sha: str
     is_fork: bool
     is_open: bool
+    is_unmerged: bool = False  # a list of pull requests does not say
 
     @classmethod
     def of(cls, json: Json) -> "Pull":
@@ -45,6 +46,7 @@ class Pull:
             base_sha=base.get("sha") or "",
             is_fork=("repo" in head or "repo" in base) and not _is_same(head.get("repo"), base.get("repo")),
             is_open=json.get("state", "open") == "open",
+            is_unmerged=json.get("merged") is False,
         )
 
 
@@ -110,7 +112,11 @@ class GitHub:
     def default_branch(self) -> tuple[str, str]:
         """Its name and head commit."""
         name = self._api.get(self._root)["default_branch"]
-        return name, self._api.get(f"{self._root}/branches/{quote(name, safe='')}")["commit"]["sha"]
+        return name, self._api.get(self._branch(name))["commit"]["sha"]
+
+    def head_of(self, branch: str) -> str:
+        """The branch's latest commit. Empty if the branch is gone."""
+        return str(self._get_unless(404, self._branch(branch)).get("commit", {}).get("sha", ""))
 
     def set_status(
         self, sha: str, state: str, description: str, url: str | None = None, base: str | None = None
@@ -137,6 +143,10 @@ class GitHub:
                 time.sleep(pause)
         return self._put_comment(number, text)
 
+    def add_comment(self, number: int, body: str) -> None:
+        """Comments in the name of the token's owner."""
+        self._api.write("POST", self._thread(number), {"body": body}, repeatable=False)
+
     def _put_comment(self, number: int, text: str) -> None:
         ours = next(filter(self._is_ours, self._api.get_all(self._thread(number))), None)
         if ours and ours["body"].rstrip() == text.rstrip():
@@ -159,10 +169,10 @@ class GitHub:
         login = _login(comment)
         if not login or login.endswith("[bot]") or comment["user"].get("type") == "Bot":
             return True
-        return login.lower() == self._own_login
+        return login.lower() == self.own_login
 
     @cached_property
-    def _own_login(self) -> str:
+    def own_login(self) -> str:
         """Empty for the token of Actions or of an app, which is no user."""
         return str(self._get_unless(403, "/user").get("login", "")).lower()
 
@@ -173,6 +183,9 @@ class GitHub:
             if error.status != status or isinstance(error, RateLimited):
                 raise
             return {}
+
+    def _branch(self, name: str) -> str:
+        return f"{self._root}/branches/{quote(name, safe='')}"
 
     def _thread(self, number: int) -> str:
         return f"{self._root}/issues/{number}/comments"

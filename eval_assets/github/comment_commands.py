@@ -1,13 +1,13 @@
 """What people ask for in a pull request's comments."""
 
 import re
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from eval_assets.gate.report import GateReport
-from eval_assets.gate.reviews import TOTAL, Terms, record_review, terms_of
+from eval_assets.gate.reviews import TOTAL, UNVOUCHED, Terms, record_review, settle_again, terms_of
 from eval_assets.github.client import Comment, GitHub, Pull
 from eval_assets.reports.figures import signed_points
-from eval_assets.store.gates import Decision
+from eval_assets.store.gates import COMMENTS, Decision
 from eval_assets.store.store import Store
 
 PREFIX = "/eval-assets"
@@ -34,9 +34,19 @@ def is_verdict(body: str) -> bool:
     return VERDICT.match(body.strip()) is not None
 
 
-def ticket_of(report: GateReport) -> str:
-    is_undecided = report.measured_verdict == "undecided"
-    return f"{report.change}:{'none' if is_undecided else signed_points(report.delta or 0)}"
+def command_for(report: GateReport, decision: Decision = "approve", reason: str = PLACEHOLDER) -> str:
+    """Write the comment that reviews a gate."""
+    shown = "none" if report.measured_verdict == "undecided" else signed_points(report.delta or 0)
+    return f"{PREFIX} {decision} {report.change}:{shown} {' '.join(reason.split())}"
+
+
+def why_not_a_reviewer(github: GitHub, pull: Pull, login: str, terms: Terms) -> str | None:
+    """Say why this person may not review the pull request, if so."""
+    if not github.can_write(login):
+        return "a review needs write access"
+    if login.lower() == pull.author.lower() and not terms.allows_self_review:
+        return "the author cannot review their own change, unless the base sets gate.self_review"
+    return None
 
 
 def is_allowed(github: GitHub, pull: Pull) -> bool:
@@ -56,43 +66,49 @@ def is_allowed(github: GitHub, pull: Pull) -> bool:
 
 
 def read_reviews(github: GitHub, store: Store, pull: Pull) -> list[str]:
-    """Record the verdicts in the comments. Gives the reason why the latest command had no effect, if so."""
-    recorded = {review.id for review in store.reviews.of()}
-    refusals: list[str] = []
+    """Record the verdicts in the comments. Gives the reason why the latest command had no effect, if so.
+
+    An approval counts only while its comment stands. A rejection stays, since any writer can delete a comment.
+    """
+    source, reviews = source_of(github.repository, pull.number), store.reviews.of()
+    reader, refusals = _Reader(github, store, pull, {review.id for review in reviews}), []
     for comment in filter(is_command, github.comments(pull.number)):
         if not is_allow(comment.body):
-            refusal = _Verdict(github, store, pull, comment).record(recorded)
+            refusal = reader.read(comment)
             refusals = [f"The comment by {comment.author} was not taken: {refusal}."] if refusal else []
+    gate_ids = store.gates.ids_from(source)
+    approvals = [r for r in reviews if r.is_comment and r.decision == "approve" and r.gate_id in gate_ids]
+    unvouched = [review.id for review in approvals if review.id not in reader.approvals]
+    if unvouched != (store.facts.read(UNVOUCHED + source) or []):
+        store.facts.keep(UNVOUCHED + source, unvouched)
+        for change in {review.change for review in approvals}:
+            settle_again(store, change)
     return refusals
 
 
 @dataclass(frozen=True)
-class _Verdict:
+class _Reader:
     github: GitHub
     store: Store
     pull: Pull
-    comment: Comment
+    recorded: set[str]
+    approvals: set[str] = field(default_factory=set)  # the ids of those that GitHub has vouched for
 
-    def record(self, recorded: set[str]) -> str | None:
-        for command in re.split(rf"\n(?=\s*{PREFIX}\s)", self.comment.body.strip(), flags=re.I):
+    def read(self, comment: Comment) -> str | None:
+        """Record a comment's verdicts, or say why not."""
+        if comment.is_edited:  # anyone with write access can edit another's comment
+            return "it was edited, so write a new one"
+        for command in re.split(rf"\n(?=\s*{PREFIX}\s)", comment.body.strip(), flags=re.I):
             found = VERDICT.match(command.strip())
             if found is None or found["reason"].strip() == PLACEHOLDER:
                 return "copy the command from this comment, and end it with your reason"
             decision: Decision = "approve" if found[1].lower() == "approve" else "reject"
             for change, shown in re.findall(TICKET, found[2].lower()):
-                name = f"{self.github.repository}/comments/{self.comment.id:020}/{change}"
-                if name not in recorded and (
-                    refusal := self._record_one(name, decision, change, shown, found["reason"])
-                ):
+                if refusal := self._take(comment, decision, change, shown, found["reason"]):
                     return refusal
         return None
 
-    def _record_one(self, name: str, decision: Decision, change: str, shown: str, reason: str) -> str | None:
-        comment = self.comment
-        if comment.is_edited:  # anyone with write access can edit another's comment
-            return "it was edited, so write a new one"
-        if not self.github.can_write(comment.author):
-            return "a review needs write access"
+    def _take(self, comment: Comment, decision: Decision, change: str, shown: str, reason: str) -> str | None:
         source = source_of(self.github.repository, self.pull.number)
         gates = [gate for gate in self.store.gates.of_change(change) if gate.source == source]
         seen = [gate for gate in gates if gate.time.replace(microsecond=0) <= comment.created]
@@ -101,13 +117,18 @@ class _Verdict:
             return (
                 None if gates else "it names another change than this one, which may have been edited since"
             )
-        terms, by_author = terms_of(self.store, gate), comment.author.lower() == self.pull.author.lower()
-        if by_author and not terms.allows_self_review:
-            return "the author cannot review their own change, unless the base sets gate.self_review"
-        record_review(
-            self.store, gate, decision, comment.author, reason,
-            by_author=by_author, name=name, time=comment.created, terms=_as_shown(terms, shown),
-        )  # fmt: skip
+        terms = terms_of(self.store, gate)
+        if refusal := why_not_a_reviewer(self.github, self.pull, comment.author, terms):
+            return refusal
+        name = f"{self.github.repository}{COMMENTS}{comment.id:020}/{change}"
+        if decision == "approve":
+            self.approvals.add(name)
+        if name not in self.recorded:
+            record_review(
+                self.store, gate, decision, comment.author, reason,
+                by_author=comment.author.lower() == self.pull.author.lower(),
+                name=name, time=comment.created, terms=_as_shown(terms, shown),
+            )  # fmt: skip
         return None
 
 

@@ -2,16 +2,18 @@
 
 import random
 import time
+from collections.abc import Iterator
 from pathlib import Path
 
 from eval_assets.git import GitError, git, git_bytes
+from eval_assets.github.fetching import AUTHOR
 from eval_assets.runs.engine import Engine
 from eval_assets.runs.grounds import grounds_of, trend_records
 from eval_assets.runs.publishing import revise
+from eval_assets.store.sharing import PIN_REQUEST
 from eval_assets.store.store import Store
 
 NAME_FACT = "data branch"
-AUTHOR = ("user.name=eval-assets", "user.email=eval-assets@example.invalid", "commit.gpgsign=false")
 PUSH_ATTEMPTS = 6
 
 
@@ -21,9 +23,10 @@ def branch_in_use(store: Store) -> str | None:
 
 
 class DataBranch:
-    def __init__(self, engine: Engine, repository: Path, name: str) -> None:
+    def __init__(self, engine: Engine, repository: Path, name: str, *, is_job: bool = False) -> None:
+        """Only a CI job writes results there. Any other machine adds its spending and its pins' commits."""
         self._engine, self._sharing, self._repository = engine, engine.store.sharing, repository
-        self._name = name
+        self._name, self._is_job = name, is_job
         self._ref, self._tracking = f"refs/heads/{name}", f"refs/remotes/origin/{name}"
         # A ledger on Postgres is shared already.
         self.is_used = (
@@ -34,6 +37,8 @@ class DataBranch:
         """Take in the packs that are new. Gives the branch's tip."""
         if not self.is_used:
             return None
+        if not self._is_job:  # first, since a run whose answers are replaced loses its pin
+            self._request_pins()
         tip = None
         if self._git("ls-remote", "origin", self._ref):
             self._git("fetch", "--quiet", "--no-tags", "origin", f"+{self._ref}:{self._tracking}")
@@ -77,14 +82,23 @@ class DataBranch:
                 return
 
     def _new_packs(self) -> dict[str, bytes]:
+        suites = self._engine.store.run_records.suites()
+        packs = self._results() if self._is_job else self._sharing.new_packs_without_results(suites)
+        store = ("hash-object", "-w", "--stdin")
+        return {git_bytes(self._repository, *store, stdin=pack).decode().strip(): pack for pack in packs}
+
+    def _results(self) -> Iterator[bytes]:
         shared = self._sharing.runs()
         records = [record for record in trend_records(self._engine.store) if record.run_id not in shared]
         grounds = self._engine.loop.wait(grounds_of(self._engine, records))
-        packs = self._sharing.new_packs(
-            [record.run_id for record in records], grounds.versions, grounds.calls
-        )
-        store = ("hash-object", "-w", "--stdin")
-        return {git_bytes(self._repository, *store, stdin=pack).decode().strip(): pack for pack in packs}
+        return self._sharing.new_packs([record.run_id for record in records], grounds.versions, grounds.calls)
+
+    def _request_pins(self) -> None:
+        store = self._engine.store
+        for suite in store.run_records.suites():
+            pin, known = store.trend.latest_pin(suite), store.facts.read(PIN_REQUEST + suite)
+            if pin and pin.commit and (known is None or known["time"] < pin.time.isoformat()):
+                store.facts.keep(PIN_REQUEST + suite, {"commit": pin.commit, "time": pin.time.isoformat()})
 
     def _entries(self, tip: str | None) -> list[str]:
         return self._git("ls-tree", "--full-tree", tip).splitlines() if tip else []

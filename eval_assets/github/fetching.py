@@ -1,9 +1,14 @@
 """Getting the commits that a gate needs into a clone."""
 
+import re
+import subprocess
 from contextlib import suppress
 from pathlib import Path
 
-from eval_assets.git import GitError, git, is_shallow, resolve_commit
+from eval_assets.git import GitError, environment_outside_hooks, git, is_shallow, resolve_commit
+
+AUTHOR = ("user.name=eval-assets", "user.email=eval-assets@example.invalid", "commit.gpgsign=false")
+DEEPEN = "Check out with `fetch-depth: 0`, or run `git fetch --unshallow origin` first."
 
 
 def fetch(repository: Path, *refspecs: str) -> None:
@@ -33,14 +38,29 @@ def fetch_pull(repository: Path, number: int, commit: str, *branches: str) -> No
         fetch(repository, commit)
 
 
-def fetch_merge(repository: Path, number: int, head: str) -> str:
-    """What a pull_request job checks out: the head merged into its base. Where there is none, the head."""
-    merge = f"refs/eval-assets/merge/{number}"
-    with suppress(GitError):
-        fetch(repository, f"+refs/pull/{number}/merge:{merge}")
-        if resolve_commit(repository, f"{merge}^2") == head:
-            return resolve_commit(repository, merge)
-    return head
+def contains(repository: Path, commit: str, ancestor: str) -> bool:
+    """Whether the commit's history holds the other one."""
+    return not git(repository, "rev-list", "--max-count=1", ancestor, "--not", commit, "--")
+
+
+def merge_with_base(repository: Path, head: str, base: str) -> str:
+    """Make the commit that merging would give. It touches no branch and no file of the clone."""
+    name, base = re.sub("^refs/(heads|remotes/origin)/", "", base), resolve_commit(repository, base)
+    if contains(repository, head, base):
+        return head
+    merged = subprocess.run(
+        ["git", "merge-tree", "--write-tree", "--name-only", "--no-messages", "-z", base, head],
+        cwd=repository, env=environment_outside_hooks(), capture_output=True, text=True, errors="replace",
+    )  # fmt: skip
+    tree, *conflicts = merged.stdout.rstrip("\0").split("\0")
+    if merged.returncode == 1 and tree:
+        raise GitError(
+            f"This change conflicts with {name}. Merge or rebase, and resolve: {', '.join(conflicts)}"
+        )
+    if merged.returncode:
+        cure = DEEPEN if is_shallow(repository) else "It needs git 2.38 or later, and a common history."
+        raise GitError(f"The merge with {name} failed. {cure} ({merged.stderr.strip()})")
+    return git(repository, "commit-tree", tree, "-p", base, "-p", head, "-m", "Merge", settings=AUTHOR)
 
 
 def find_base(repository: Path, branch: str | None, commit: str | None, default: str | None) -> str:
@@ -60,9 +80,8 @@ def find_base(repository: Path, branch: str | None, commit: str | None, default:
             fault = f" ({error})"
     if found := next((name for name in names if has_commit(repository, name)), None):
         return found
-    cure = "Check out with `fetch-depth: 0`, or run `git fetch --unshallow origin` first."
     raise GitError(
-        f"The base, {branch or commit}, is not in this clone and could not be fetched. {cure}{fault}"
+        f"The base, {branch or commit}, is not in this clone and could not be fetched. {DEEPEN}{fault}"
     )
 
 

@@ -28,7 +28,8 @@ def gate_commit(
     github: GitHub, session: Session, materialize: Materialize, posting: Posting, pull: Pull | None, base: str
 ) -> Gated:
     """Gate the session's content, and apply the reviews in the pull request's comments."""
-    store = session.store
+    store, posting = session.store, replace(posting, author=pull.author if pull else "")
+    posting.keep(store)  # from here on, only the reviews that GitHub vouches for count
     plans = session.plan_gates(None, base, posting.source)
     if pull:
         read_reviews(github, store, pull)

@@ -5,14 +5,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from eval_assets.errors import InputError
-from eval_assets.gate.report import GateReport, gravest
-from eval_assets.gate.reviews import report_of
+from eval_assets.gate.report import GateReport, GateVerdict, gravest
+from eval_assets.gate.reviews import POSTING, report_of
 from eval_assets.github.client import GitHub, GitHubError, Pull
-from eval_assets.github.comment_commands import PLACEHOLDER, PREFIX, read_reviews, source_of, ticket_of
+from eval_assets.github.comment_commands import command_for, read_reviews, source_of
 from eval_assets.reports.figures import signed_points, snippet
 from eval_assets.reports.gate_text import headline
 from eval_assets.reports.markdown import gate_markdown, inert
-from eval_assets.store.gates import GateRecord
 from eval_assets.store.store import Store
 
 STATES = {"pass": "success", "block": "failure", "review": "pending", "undecided": "error"}
@@ -31,16 +30,22 @@ class Posting:
     url: str | None = None
     is_queued: bool = False  # the commit is a merge queue's
     other_base: str | None = None  # the base branch, if it is not the default one
+    author: str = ""  # of the pull request
+    error: str | None = None  # why there is no verdict
 
     @property
     def source(self) -> str:
         return source_of(self.repository, self.pull) if self.pull else self.commit
 
+    def verdict(self, store: Store) -> GateVerdict:
+        """The gravest verdict of its gates, after the reviews so far."""
+        return gravest([report_of(store, gate_id).verdict for gate_id in self.gate_ids] or ["undecided"])
+
     def send(self, github: GitHub, state: str, description: str) -> None:
         github.set_status(self.commit, state, snippet(description), self.url, self.other_base)
 
     def keep(self, store: Store) -> None:
-        store.facts.keep(f"posting/{self.source}/{self.commit}", vars(self))
+        store.facts.keep(f"{POSTING}{self.source}/{self.commit}", vars(self))
 
 
 def connect(repository: str, patience: float = 120) -> GitHub:
@@ -51,7 +56,7 @@ def connect(repository: str, patience: float = 120) -> GitHub:
 
 def postings_of(store: Store, source: str) -> list[Posting]:
     """Newest first."""
-    return [Posting(**found) for found in store.facts.under(f"posting/{source}/").values()]
+    return [Posting(**found) for found in store.facts.under(f"{POSTING}{source}/").values()]
 
 
 def post(github: GitHub, store: Store, posting: Posting, remarks: Sequence[str] = ()) -> None:
@@ -65,7 +70,8 @@ def post(github: GitHub, store: Store, posting: Posting, remarks: Sequence[str] 
 
 
 def post_error(github: GitHub, store: Store, posting: Posting, message: str) -> None:
-    replace(posting, gate_ids=[]).keep(store)  # or a later comment would bring an older verdict back
+    # With no gates, or a later comment would bring an older verdict back.
+    replace(posting, gate_ids=[], error=message).keep(store)
     posting.send(github, "error", message)
     _comment(github, posting, error_markdown(message))
 
@@ -81,19 +87,6 @@ def refresh(github: GitHub, store: Store, pull: Pull) -> bool:
     ]:
         post(github, store, posting, remarks)
     return bool(current)
-
-
-def announce(store: Store, gate: GateRecord) -> str | None:
-    """After a review from outside GitHub. Gives a line for the reviewer, if the gate was a pull request's."""
-    for posting in postings_of(store, gate.source)[:1]:
-        if not os.environ.get("GITHUB_TOKEN"):
-            return "GITHUB_TOKEN is not set here, so the sensor or the next job will update the pull request."
-        github = connect(posting.repository)
-        if posting.pull is None or github.api_url != posting.api_url:
-            return "The pull request is on another GitHub than GITHUB_API_URL, so it was not updated."
-        refresh(github, store, github.pull(posting.pull))
-        return f"Updated {gate.source}."
-    return None
 
 
 def report_markdown(reports: Sequence[GateReport], remarks: Sequence[str] = ()) -> str:
@@ -133,7 +126,7 @@ def _brief(report: GateReport) -> str:
 def _how_to_review(report: GateReport) -> str | None:
     if report.verdict == "pass":
         return None
-    command = f"{PREFIX} approve {ticket_of(report)} {PLACEHOLDER}"
+    command = command_for(report)
     return (
         f"Someone with write access can comment this, or the same with `reject`:\n\n```text\n{command}\n```"
     )

@@ -8,9 +8,10 @@ from filelock import FileLock
 from eval_assets.config.environment import Secrets
 from eval_assets.errors import EvalAssetsError
 from eval_assets.gate.report import Outcome
+from eval_assets.git import resolve_commit
 from eval_assets.github.client import GitHub
 from eval_assets.github.comment_commands import is_allowed
-from eval_assets.github.fetching import branch_refspec, fetch, fetch_pull
+from eval_assets.github.fetching import branch_refspec, fetch, fetch_pull, merge_with_base
 from eval_assets.github.gating import Materialize, extend_trend, gate_commit, how_to_allow
 from eval_assets.github.posting import Posting, post, post_error
 from eval_assets.session import Session
@@ -30,8 +31,10 @@ def gate_pull(
     try:
         with _fetching(clone):
             fetch_pull(clone.workspace.repository, number, commit, pull.base_ref, default)
-        with clone.at(commit, default) as session:
-            base = f"refs/remotes/origin/{pull.base_ref}"
+            branch = f"refs/remotes/origin/{pull.base_ref}"
+            base = resolve_commit(clone.workspace.repository, branch)
+            merge = merge_with_base(clone.workspace.repository, commit, branch)
+        with clone.at(merge, default) as session:
             gated = gate_commit(github, session, materialize, posting, replace(pull, is_fork=False), base)
     except EvalAssetsError as error:
         post_error(github, clone.store, posting, Secrets().scrub(str(error)))

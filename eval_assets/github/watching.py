@@ -11,7 +11,8 @@ from pydantic import BaseModel
 from eval_assets.gate.reviews import close_source
 from eval_assets.github.client import GitHub, GitHubError, Pull, RateLimited
 from eval_assets.github.comment_commands import PREFIX, is_allowed, is_command, source_of
-from eval_assets.github.posting import refresh
+from eval_assets.github.posting import postings_of, refresh
+from eval_assets.reports.figures import snippet
 from eval_assets.store.store import Store
 
 CLOCK_SKEW = timedelta(minutes=10)
@@ -22,6 +23,7 @@ SECONDS_A_LOOK = 30  # Dagster gives a sensor a minute
 class Head(BaseModel):
     commit: str
     base_ref: str
+    base: str = ""  # the base's commit when the run was asked for
     push: int = 0  # so that a commit which a force-push brings back is gated again
     state: Literal["new", "waiting", "requested"] = "new"  # a fork's waits for a maintainer
 
@@ -51,6 +53,7 @@ class Watch:
         self._started = time.monotonic()
         self.requested: dict[str, Job] = {}
         self.faults: list[str] = []
+        self._base_heads: dict[str, str] = {}
 
     def attempt(self, step: Callable[[], None]) -> None:
         """A step changes the state only for what it has finished, so the next look takes up the rest."""
@@ -90,17 +93,26 @@ class Watch:
         def report(key: str) -> None:
             job = self.state.open_jobs[key]
             if (why := endings[key]) and current.get(job.commit, key) == key:
-                self._github.set_status(job.commit, "error", why, base=job.other_base)
+                self._github.set_status(job.commit, "error", self._error_of(job) or why, base=job.other_base)
             del self.state.open_jobs[key]
 
         for key in endings:
             self.attempt(partial(report, key))
 
+    def _error_of(self, job: Job) -> str | None:
+        """The reason that a failed run has given itself."""
+        postings = postings_of(self._store, source_of(self._github.repository, job.pull)) if job.pull else []
+        return next((snippet(p.error) for p in postings if p.commit == job.commit and p.error), None)
+
     def _note_pulls(self) -> None:
         pulls = {pull.number: pull for pull in self._github.open_pulls()}
         for pull in sorted(pulls.values(), key=lambda pull: pull.is_fork):
-            if (head := self._moved(pull.number, pull.head, pull.base_ref)).state != "new":
+            head, base = self._moved(pull.number, pull.head, pull.base_ref), self._base_head(pull.base_ref)
+            if head.base != base and self._has_passed(pull, head):
+                head.push, head.state = head.push + 1, "new"
+            if head.state != "new":
                 continue
+            head.base = base
             if pull.is_fork:
                 self.attempt(partial(self._admit_fork, pull, head))
             else:
@@ -108,6 +120,19 @@ class Watch:
         # A list that shifts between its pages can leave out one that is still open.
         for number in self.state.heads.keys() - pulls.keys():
             self.attempt(partial(self._drop_if_closed, number))
+
+    def _base_head(self, branch: str) -> str:
+        if branch not in self._base_heads:
+            self._base_heads[branch] = self._github.head_of(branch)
+        return self._base_heads[branch]
+
+    def _has_passed(self, pull: Pull, head: Head) -> bool:
+        """Whether its run has ended in a pass. No other status does harm by growing stale."""
+        if head.state != "requested" or _key(pull.number, head) in self.state.open_jobs:
+            return False
+        postings = postings_of(self._store, source_of(self._github.repository, pull.number))
+        has_passed = any(p.commit == pull.head and p.verdict(self._store) == "pass" for p in postings)
+        return has_passed and self._github.pull(pull.number).is_open  # its own merge moves the base too
 
     def _moved(self, number: int, commit: str, base_ref: str) -> Head:
         known = self.state.heads.get(number)
@@ -137,8 +162,8 @@ class Watch:
         self.requested[key] = self.state.open_jobs[key] = job
 
     def _drop_if_closed(self, number: int) -> None:
-        if not self._github.pull(number).is_open:
-            close_source(self._store, source_of(self._github.repository, number))
+        if not (pull := self._github.pull(number)).is_open:
+            close_source(self._store, source_of(self._github.repository, number), pull.is_unmerged)
             latest = [*self.state.closed.items()][-MOST_CLOSED:]
             self.state.closed = {**dict(latest), number: self.state.heads.pop(number).push}
 
@@ -159,7 +184,7 @@ class Watch:
             ]
 
     def _note_reviews(self) -> None:
-        """Those given on the command line or in the workbench."""
+        """Those written to a ledger that the base trusts."""
         if (count := self._store.reviews.count()) != self.state.reviews_seen:
             changes = {review.change for review in self._store.reviews.of()}
             sources = {gate.source for gate in self._store.gates.current() if gate.change in changes}

@@ -10,6 +10,7 @@ from eval_assets.store.database import Database
 from eval_assets.store.tables import gates, reviews
 
 Decision = Literal["approve", "reject"]
+COMMENTS = "/comments/"  # in the id of a review that was read from a comment
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,10 @@ class Review:
     time: datetime
     terms: dict[str, Any]  # what the reviewer was shown
 
+    @property
+    def is_comment(self) -> bool:
+        return COMMENTS in self.id
+
 
 class Gates:
     def __init__(self, database: Database) -> None:
@@ -50,6 +55,9 @@ class Gates:
         [(found,)] = self._database.rows(sa.select(gates.c[part]).where(gates.c.gate_id == gate_id))
         return dict(found)
 
+    def named(self, gate_id: str) -> GateRecord:
+        return self._select(gates.c.gate_id == gate_id)[0]
+
     def starting_with(self, prefix: str) -> list[GateRecord]:
         """By the gate's id or its run's."""
         return self._select(
@@ -58,6 +66,9 @@ class Gates:
 
     def of_change(self, change: str) -> list[GateRecord]:
         return self._select(gates.c.change == change)
+
+    def ids_from(self, source: str) -> set[str]:
+        return {gate.gate_id for gate in self._select(gates.c.source == source)}
 
     def current(self) -> list[GateRecord]:
         """The latest gate of each suite on each source."""
@@ -87,7 +98,9 @@ class Reviews:
         self._database.add(reviews, [vars(review)])
 
     def count(self) -> int:
-        return int(self._database.rows(sa.select(sa.func.count()).select_from(reviews))[0][0])
+        """Count those that were not read from a comment."""
+        query = sa.select(sa.func.count()).select_from(reviews).where(~reviews.c.id.contains(COMMENTS))
+        return int(self._database.rows(query)[0][0])
 
     def of(self, suite: str | None = None) -> list[Review]:
         return self._select(reviews.c.suite == suite if suite else sa.true())

@@ -1,6 +1,7 @@
 """The rows that must outlive one machine, as packs that any store can take in, in any order."""
 
 import gzip
+import itertools
 import json
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from datetime import datetime
@@ -20,6 +21,7 @@ BEHIND_RUNS = (tables.calls, tables.snapshots, tables.run_notes, tables.runs)
 BY_NAME = {table.name: table for table in (*BEHIND_RUNS, *WHOLE)}
 LARGEST_PACK = 40_000_000  # bytes before compression; GitHub takes files of up to 100 MB
 PACK = "pack"
+PIN_REQUEST = "pin request/"  # with a suite's name, the key of a fact
 
 
 class Sharing:
@@ -44,16 +46,12 @@ class Sharing:
         """All that is not shared yet, with these runs and what is behind them."""
         wanted = zip(BEHIND_RUNS, (calls, versions, run_ids, run_ids), strict=True)
         parts = [self._unshared(table, list(keys)) for table, keys in wanted]
-        lines, size = [], 0
-        for table, row in (
-            each for part in [*parts, *(self._unshared(table) for table in WHOLE)] for each in part
-        ):
-            lines.append(json.dumps([table.name, row], default=datetime.isoformat))
-            if (size := size + len(lines[-1])) > LARGEST_PACK:
-                yield _packed(lines)
-                lines, size = [], 0
-        if lines:
-            yield _packed(lines)
+        return _packs(itertools.chain(*parts, *map(self._unshared, WHOLE)))
+
+    def new_packs_without_results(self, suites: Collection[str]) -> Iterator[bytes]:
+        """The spending and the requests for pins that are not shared yet. No verdict rests on these."""
+        requests = self._unshared(tables.facts, [PIN_REQUEST + suite for suite in suites])
+        return _packs(itertools.chain(self._unshared(tables.charges), requests))
 
     def take_in(self, name: str, pack: bytes) -> bool:
         """The pack's calls were recorded first, so they win. Gives whether they replaced any of ours."""
@@ -105,6 +103,17 @@ class Sharing:
 
 def _key(table: sa.Table) -> sa.Column[Any]:
     return next(iter(table.primary_key))
+
+
+def _packs(rows: Iterable[tuple[sa.Table, dict[str, Any]]]) -> Iterator[bytes]:
+    lines, size = [], 0
+    for table, row in rows:
+        lines.append(json.dumps([table.name, row], default=datetime.isoformat))
+        if (size := size + len(lines[-1])) > LARGEST_PACK:
+            yield _packed(lines)
+            lines, size = [], 0
+    if lines:
+        yield _packed(lines)
 
 
 def _packed(lines: Iterable[str]) -> bytes:

@@ -43,18 +43,9 @@ def test_an_approved_drop_passes_the_merge_queue_and_outlives_the_cache(hosting,
     project.switch("main")
     project.write("README.md", "The default branch moves on.")
     base = hosting.push_main()
-    project.branch("queue")
-    project.git("merge", "--squash", "pull-1")
-    queued = project.commit()
-    project.git("push", "--quiet", "origin", "queue")
-    group = {
-        "head_sha": queued,
-        "base_sha": base,
-        "head_ref": f"refs/heads/gh-readonly-queue/main/pr-1-{base}",
-    }
+    group = hosting.enqueue(1, base)
     hosting.wipe_cache()
-    assert hosting.job("merge_group", {"merge_group": group}, queued).code == 0
-    assert hosting.github.state(queued) == "success"
+    assert (hosting.on_queue(group).code, hosting.github.state(group["head_sha"])) == (0, "success")
     hosting.merge(1)
     hosting.on_push()
 
@@ -107,17 +98,6 @@ def test_self_review_must_be_allowed_by_the_base_and_is_marked(hosting, project)
     hosting.on_comment(2, "author", hosting.approval(2))
     assert hosting.state(drop) == "success"
     assert "own author" in hosting.github.our_comments(2)[0]
-
-
-def test_a_review_on_another_machine_updates_the_status_and_reaches_the_next_job(hosting, project):
-    drop = hosting.push(1, "break 0-2")
-    gate = hosting.on_pull(drop).suite
-    hosting.wipe_cache()
-    assert project.cli("github", "sync").code == 0
-    project.approve(gate)
-    assert hosting.state(drop) == "success"
-    hosting.wipe_cache()
-    assert hosting.on_pull(drop).code == 0
 
 
 def test_a_closed_pull_request_leaves_the_queue(hosting, project):
@@ -214,6 +194,7 @@ def test_a_review_from_a_stale_store_does_not_undo_a_rejection(hosting, project,
         project.cli("github", "sync")
     hosting.on_comment(1, "maintainer", first.replace("approve", "reject"))
     monkeypatch.setenv("EVAL_ASSETS_STORE", str(tmp_path / "laptop"))
+    monkeypatch.setenv("GITHUB_TOKEN", hosting.github.user_token)
     project.approve(gates[1])
     assert hosting.state(drop) == "failure"
 
@@ -244,13 +225,8 @@ def test_a_comment_gates_what_would_be_merged_and_not_the_bare_head(hosting, pro
     project.switch("main")
     project.git("rm", "rubrics/support.md")
     hosting.push_main()
-    project.git("switch", "--quiet", "--detach")
-    project.git("merge", "--quiet", "--no-edit", "pull-1")
-    project.git("push", "--quiet", "origin", "HEAD:refs/pull/1/merge")
-    merged = project.git("rev-parse", "HEAD")
-    assert hosting.job("pull_request", {"pull_request": pull}, merged).code == 2
-    hosting.on_comment(1, "author", f"/eval-assets allow {pull['head']['sha']}")
-    assert hosting.state(pull) == "error"
+    outcome = hosting.on_comment(1, "author", f"/eval-assets allow {pull['head']['sha']}")
+    assert (outcome.code, hosting.state(pull)) == (2, "error")
 
 
 def test_two_jobs_that_made_the_same_calls_leave_a_trend_that_replays(
@@ -264,6 +240,8 @@ def test_two_jobs_that_made_the_same_calls_leave_a_trend_that_replays(
     project.server.reply = help_desk
     monkeypatch.setenv("EVAL_ASSETS_STORE", str(tmp_path / "quicker"))
     hosting.job("push", {"ref": "refs/heads/main"}, first)
+    monkeypatch.setenv("EVAL_ASSETS_STORE", str(hosting.cache))
+    hosting.job("push", {"ref": "refs/heads/main"}, second)
     for store in (hosting.cache, tmp_path / "new"):
         monkeypatch.setenv("EVAL_ASSETS_STORE", str(store))
         project.cli("github", "sync")

@@ -6,10 +6,10 @@ import time
 from collections import Counter
 
 import dagster as dg
-import pytest
 
 from eval_assets.definitions import defs
-from eval_assets.defs.github_sensors import nightly_sample, pull_requests
+from eval_assets.defs.github_sensors import nightly_sample
+from eval_assets_tests.support.hosting import Sensor
 from eval_assets_tests.support.model_server import Reply
 from eval_assets_tests.support.project import help_desk
 
@@ -20,17 +20,6 @@ for sensor in (github_sensors.pull_requests, github_sensors.default_branch):
     sensor._min_interval = 1
 from eval_assets.definitions import defs
 """
-
-
-@pytest.fixture
-def home(hosting, tmp_path, monkeypatch):
-    hosting.fresh_clone(hosting.github.default_head)
-    (home := tmp_path / "dagster").mkdir()
-    (home / "dagster.yaml").write_text("telemetry: {enabled: false}\n")
-    monkeypatch.setenv("DAGSTER_HOME", str(home))
-    monkeypatch.setenv("EVAL_ASSETS_PROJECT", str(hosting.clone))
-    monkeypatch.setenv("EVAL_ASSETS_GITHUB_REPOSITORY", hosting.github.repository)
-    return home
 
 
 class Daemon:
@@ -103,27 +92,6 @@ def test_250_pull_requests_faults_a_force_push_and_a_restart_start_each_run_once
     assert Counter(run.tags["commit"] for run in daemon.runs()) == Counter(commits)
 
 
-class Sensor:
-    """The pull request sensor, one look at a time, with its runs made in this process."""
-
-    def __init__(self, home):
-        self.instance, self.cursor = dg.DagsterInstance.from_config(str(home)), None
-
-    def look(self):
-        with dg.build_sensor_context(
-            instance_ref=self.instance.get_ref(), definitions=defs, cursor=self.cursor
-        ) as context:
-            tick = pull_requests.evaluate_tick(context)
-        self.cursor = tick.cursor
-        for request in tick.run_requests:
-            tags = {**request.tags, "dagster/run_key": request.run_key}
-            job = defs.resolve_job_def("gate_pull_request")
-            job.execute_in_process(
-                request.run_config, instance=self.instance, tags=tags, raise_on_error=False
-            )
-        return len(tick.run_requests)
-
-
 def test_a_fork_runs_only_at_the_commit_that_a_maintainer_allowed(hosting, home):
     sensor, fork = Sensor(home), hosting.push(1, "Be brief.", fork=True, author="stranger")
     allow = f"/eval-assets allow {fork['head']['sha']}"
@@ -135,16 +103,12 @@ def test_a_fork_runs_only_at_the_commit_that_a_maintainer_allowed(hosting, home)
     assert (sensor.look(), sensor.look(), hosting.state(later)) == (0, 0, "pending")
 
 
-def test_the_sensor_carries_reviews_from_comments_and_from_the_command_line(
-    hosting, project, home, monkeypatch
-):
+def test_the_sensor_carries_reviews_from_comments(hosting, home):
     sensor, drop = Sensor(home), hosting.push(1, "break 0-2")
     assert (sensor.look(), hosting.state(drop)) == (1, "pending")
-    hosting.github.comment(1, "maintainer", hosting.approval(1))
+    hosting.github.comment(1, "maintainer", command := hosting.approval(1))
     assert (sensor.look(), hosting.state(drop)) == (0, "success")
-    with monkeypatch.context() as without_token:
-        without_token.delenv("GITHUB_TOKEN")
-        project.approve(project.cli("review", "log", "--json").json["reviews"][0], "reject")
+    hosting.github.comment(1, "maintainer", f"/eval-assets reject {command.split()[2]} On second thought.")
     assert (sensor.look(), hosting.state(drop)) == (0, "failure")
     posted = len(hosting.github.statuses[drop["head"]["sha"]])
     sensor.look()

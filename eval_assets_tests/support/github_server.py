@@ -44,6 +44,7 @@ class GitHubServer:
     token = "stand-in-actions-token"
     read_only_token = "stand-in-read-only-token"
     user_token = "stand-in-personal-token"  # It belongs to "maintainer".
+    authors_token = "stand-in-authors-token"
 
     def __init__(self):
         self.writers = {"author", "maintainer"}
@@ -85,9 +86,10 @@ class GitHubServer:
             }
             return copy.deepcopy(self.pulls[number])
 
-    def close_pull(self, number):
+    def close_pull(self, number, merged=False):
         with self._lock:
-            self.pulls[number]["state"] = "closed"
+            self.pulls[number].update(state="closed", merged=merged)
+            return copy.deepcopy(self.pulls[number])
 
     def comment(self, number, author, body, edited=False):
         """A number that no pull request has is an issue's. An author of None is a deleted account."""
@@ -152,7 +154,8 @@ class GitHubServer:
 
     def _serve(self, method, url, headers, raw):
         scheme, _, token = headers.get("Authorization", "").partition(" ")
-        login = {self.token: BOT, self.read_only_token: BOT, self.user_token: "maintainer"}.get(token)
+        people = {self.user_token: "maintainer", self.authors_token: "author"}
+        login = {self.token: BOT, self.read_only_token: BOT, **people}.get(token)
         if scheme.lower() not in ("bearer", "token") or not login:
             raise Refusal(401, "Bad credentials")
         if url.path == f"{PREFIX}/user" and login != BOT:

@@ -3,7 +3,12 @@
 import json
 import re
 import shutil
+from contextlib import contextmanager
 
+import dagster as dg
+
+from eval_assets.definitions import defs
+from eval_assets.defs.github_sensors import pull_requests
 from eval_assets_tests.support.project import cases
 
 
@@ -40,8 +45,29 @@ class Hosting:
     def merge(self, number):
         self.project.switch("main")
         self.project.git("merge", "--squash", f"pull-{number}")
-        self.github.close_pull(number)
+        self.github.close_pull(number, merged=True)
         return self.push_main()
+
+    @contextmanager
+    def laptop(self, token=None):
+        """Commands run in the project's own folder, with a store of its own."""
+        with self._monkeypatch.context() as laptop:
+            laptop.chdir(self.project.path)
+            laptop.setenv("EVAL_ASSETS_STORE", str(self._folder / "laptop"))
+            laptop.setenv("GITHUB_TOKEN", token or "")
+            yield laptop
+
+    def enqueue(self, number, parent):
+        """Add the pull request to the merge queue after a commit. Gives the event's group."""
+        project, branch = self.project, f"refs/heads/gh-readonly-queue/main/pr-{number}-{parent}"
+        project.git("switch", "--quiet", "--detach", parent)
+        project.git("merge", "--squash", f"pull-{number}")
+        head = project.commit(f"Queue {number}")
+        project.git("push", "--quiet", "origin", f"{head}:{branch}")
+        return {"head_sha": head, "head_ref": branch, "base_sha": parent, "base_ref": "refs/heads/main"}
+
+    def on_queue(self, group):
+        return self.job("merge_group", {"merge_group": group}, group["head_sha"])
 
     def wipe_cache(self):
         shutil.rmtree(self.cache)
@@ -100,3 +126,27 @@ class Hosting:
 
     def trend(self):
         return self.project.cli("history", "--trend", "--json").json["runs"][::-1]
+
+
+class Sensor:
+    """The pull request sensor, one look at a time, with its runs made in this process."""
+
+    def __init__(self, home):
+        self.instance, self.cursor = dg.DagsterInstance.from_config(str(home)), None
+
+    def requests(self):
+        with dg.build_sensor_context(
+            instance_ref=self.instance.get_ref(), definitions=defs, cursor=self.cursor
+        ) as context:
+            tick = pull_requests.evaluate_tick(context)
+        self.cursor = tick.cursor
+        return tick.run_requests
+
+    def look(self):
+        for request in (requests := self.requests()):
+            tags = {**request.tags, "dagster/run_key": request.run_key}
+            job = defs.resolve_job_def("gate_pull_request")
+            job.execute_in_process(
+                request.run_config, instance=self.instance, tags=tags, raise_on_error=False
+            )
+        return len(requests)

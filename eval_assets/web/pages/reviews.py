@@ -6,7 +6,7 @@ from fastapi import APIRouter, Form, Response
 
 from eval_assets.errors import EvalAssetsError
 from eval_assets.gate.reviews import report_of, unsettled
-from eval_assets.github.reviewing import give_review
+from eval_assets.github.reviewing import GivenReview, give_review
 from eval_assets.store.gates import Decision
 from eval_assets.web.rendering import paged
 from eval_assets.web.workbench import Field, Visit, Visiting, explained
@@ -26,11 +26,13 @@ def review(
     visit: Visiting, gate: Field, decision: Annotated[Decision, Form()], by: Field = "", reason: Field = ""
 ) -> Response:
     try:
-        _, line = give_review(visit.store, gate, decision, by, reason)
+        given = give_review(visit.store, gate, decision, by, reason)
     except EvalAssetsError as error:
         status, problem = explained(error)
         return _queue(visit, 1, status, problem, {gate: reason})
-    return visit.done(line, "/reviews", by=by)
+    if given.comment_to_post:
+        return _queue(visit, 1, to_post=given)
+    return visit.done(given.message, "/reviews", by=by)
 
 
 def _queue(
@@ -39,6 +41,7 @@ def _queue(
     status: int = 200,
     problem: str | None = None,
     typed: dict[str, str] | None = None,
+    to_post: GivenReview | None = None,
 ) -> Response:
     held = unsettled(visit.store)
     gates = paged([gate for gate in held if gate.verdict == "review"], page, GATES_PER_PAGE)
@@ -50,5 +53,6 @@ def _queue(
         stopped=[gate for gate in held if gate.verdict != "review"][:ROWS_SHOWN],
         log=visit.store.reviews.of()[::-1][:ROWS_SHOWN],
         problem=problem,
+        to_post=to_post,
         typed=typed or {},
     )
