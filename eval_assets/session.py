@@ -136,6 +136,7 @@ class Session:
                 change,
                 source or self.branches.current(),
                 head_commit(self.workspace),
+                base,
             )
             self._gates[key] = gate
             plans.append(self._kept(Plan(key, suite.name, suite.team, suite.versions, 0, commit), suite))

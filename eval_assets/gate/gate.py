@@ -1,7 +1,12 @@
 """One suite's gate, from a change to its recorded verdict."""
 
+from contextlib import suppress
 from dataclasses import replace
 
+import yaml
+
+from eval_assets.code.workspace import Workspace
+from eval_assets.config.locations import CONFIG_FILE
 from eval_assets.gate.branches import Branches
 from eval_assets.gate.changes import Change
 from eval_assets.gate.measuring import Measurement
@@ -12,6 +17,7 @@ from eval_assets.gate.yardstick_edits import YardstickEdits
 from eval_assets.hashing import digest
 from eval_assets.judge.calibration import stored_calibration
 from eval_assets.judge.served import again_if_swapped
+from eval_assets.reports.figures import some_of
 from eval_assets.runs.deadline import Deadline
 from eval_assets.runs.engine import Engine
 from eval_assets.runs.publishing import publish
@@ -21,10 +27,24 @@ from eval_assets.store.gates import GateRecord
 from eval_assets.store.tables import now
 
 
+def _has_suite(branches: Branches, ref: str, workspace: Workspace, name: str) -> bool:
+    with suppress(yaml.YAMLError, TypeError, KeyError):
+        text = branches.file_at(ref, workspace.name_of(workspace.root / CONFIG_FILE))
+        return name in yaml.load(text, yaml.BaseLoader)["suites"]
+    return False
+
+
 class Gate:
     def __init__(
-        self, engine: Engine, branches: Branches, change: Change, source: str, head: str | None
+        self,
+        engine: Engine,
+        branches: Branches,
+        change: Change,
+        source: str,
+        head: str | None,
+        base_ref: str | None = None,
     ) -> None:
+        self._base_ref = base_ref
         self._engine, self._store, self._branches = engine, engine.store, branches
         self.change, self._source, self._head = change, source, head
         base, own = change.base, change.own
@@ -59,7 +79,33 @@ class Gate:
             report.findings.insert(0, edits)
         if self.change.own is None:
             report.find("yardstick", "review", "The change removes this suite.")
+        self._doubt(report)
         return self._settle(report, run)
+
+    def _doubt(self, report: GateReport) -> None:
+        """No pass may come from a comparison that could not have failed."""
+        change, branches = self.change, self._branches
+        if (
+            change.base
+            and change.subject
+            and change.base.subject.kind not in (change.subject.kind, "unreadable")
+        ):
+            kinds = f"from `{change.base.subject.kind}` to `{change.subject.kind}`"
+            report.find("target", "review", f"The change switches the target {kinds}.")
+        if doubt := branches.doubt_about(change.base_commit, self._base_ref, self.changes_nothing):
+            report.findings = [finding for finding in report.findings if finding.verdict != "pass"]
+            report.find("base", "undecided", doubt)
+        if change.own and not change.base and (workspace := change.own.subject.access.workspace):
+            for ref in branches.base_refs(self._base_ref):
+                if not change.problem and _has_suite(branches, ref, workspace, change.name):
+                    report.findings = [finding for finding in report.findings if finding.verdict != "pass"]
+                    why = f"This suite is on {ref}, but the branch is older than it. Merge or rebase first."
+                    report.find("base", "undecided", why)
+        if change.left_out and change.base_with_them and report.measured_verdict != "pass":
+            report.notes.append(
+                f"Neither side had the files that git ignores ({some_of(change.left_out)}). "
+                "List those that the target needs under `target.share`."
+            )
 
     def undecided(self, why: str) -> Outcome:
         report = self._blank_report()
