@@ -26,9 +26,10 @@ class Answer:
     tool_calls: tuple[ToolCall, ...] = ()
     refused: bool = False  # by the provider's own word: a refusal field or a content filter
     cut_off: bool = False
+    is_masked: bool = False  # secrets were taken out of it; never stored, since the seals in a record tell
 
     def to_json(self) -> dict[str, Any]:
-        return asdict(self)
+        return {name: value for name, value in asdict(self).items() if name != "is_masked"}
 
     @classmethod
     def from_json(cls, data: dict[str, Any]) -> Self:

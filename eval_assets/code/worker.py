@@ -15,6 +15,7 @@ from eval_assets.errors import CallFailed, InputError, RunStopped
 
 IMPORT_TIMEOUT = 300.0  # apart from a case's time, since an import may load a model
 PING_TIMEOUT = 1.0
+ENVIRONMENT = "os:environ.copy"
 
 
 class Attempt(Enum):
@@ -57,7 +58,7 @@ class PythonWorker:
                 f" ({self._short(outcome['file'])}, line {outcome['line']})" if outcome.get("file") else ""
             )
             raise CallFailed(f"{function} failed: {self._clean(outcome['error'])}{place}")
-        return map_texts(outcome["value"], self._secrets.scrub_answer), outcome["seconds"]
+        return map_texts(outcome["value"], storable), outcome["seconds"]
 
     async def aclose(self) -> None:
         self._closed = True
@@ -81,6 +82,7 @@ class PythonWorker:
         try:
             await happens(request.settled, self._timeout)
             if request.reply is not None:
+                await self._learn_secrets(connection, self._timeout)
                 return request.reply
             could_be_another = request.shared and attempt is not Attempt.ALONE
             if connection.ended:
@@ -117,11 +119,20 @@ class PythonWorker:
             raise RunStopped(f"{function} was called after its run had ended.")
         if function not in connection.loaded:
             reply = await connection.ask({"do": "load", "function": function}, IMPORT_TIMEOUT)
+            if reply is not None:
+                await connection.ask({"do": "load", "function": ENVIRONMENT}, IMPORT_TIMEOUT)
+                await self._learn_secrets(connection, IMPORT_TIMEOUT)
             if error := self._import_error(function, connection, reply):
                 self._unloadable[function] = error
                 raise error
             connection.loaded.add(function)
         return connection
+
+    async def _learn_secrets(self, connection: Connection, timeout: float) -> None:
+        """User code may have put a key into its own environment, from a vault for example."""
+        message = {"do": "call", "function": ENVIRONMENT, "args": [], "offered": {}}
+        if reply := await connection.ask(message, timeout):
+            self._secrets.learn(reply.get("value", {}))
 
     def _import_error(
         self, function: str, connection: Connection, reply: dict[str, Any] | None

@@ -33,7 +33,8 @@ class Project:
         self._document = read_yaml((configured_by or workspace).path(CONFIG_FILE), CONFIG_FILE)
         self.config = validated(ProjectConfig, self._document, CONFIG_FILE)
         key_variables = (model.api_key_env for model in self.config.models.values())
-        self.secrets = Secrets(os.environ.get(name, "") for name in key_variables if name)
+        keys = (os.environ.get(name, "") for name in key_variables if name)
+        self.secrets = Secrets(keys, folders=[workspace.repository, workspace.origin])
 
     def at(self, workspace: Workspace, configured_by: Workspace | None = None) -> "Project":
         """Read the same project in another checkout."""

@@ -6,6 +6,7 @@ Every repeat is bounded, or is possessive behind a guard on its first character,
 import re
 from typing import Any
 
+from eval_assets.config.environment import ISSUED_KEY
 from eval_assets.feedback.redaction_numbers import without_numbers
 
 _LETTER = r"A-Za-z\u00c0-\u052f"  # not \w: Chinese has no space before an address
@@ -13,17 +14,6 @@ _LOCAL = rf"[{_LETTER}0-9_.+'-]"
 _EMAIL = re.compile(
     rf"(?<!{_LOCAL})('*+){_LOCAL}++(?:[@＠]|%40| ?[\[(]at[\])] ?)"
     rf"(?:[{_LETTER}0-9-]{{1,63}}+\.){{1,8}}[{_LETTER}]{{2,24}}"
-)
-_ISSUED_KEY = re.compile(
-    r"""(?<![A-Za-z0-9])(?:
-        (?:sk|pk|rk|xai|pplx)[-_](?=[\w-]{0,80}(?:\d|[A-Z]))[\w-]{16,}+ | sk-[a-z]{20,}+
-      | (?:gh[pousr]|github_pat|hf|gsk|npm|whsec|r8|shpat|lsv2)_(?=\w{0,80}[A-Za-z0-9]{16})\w++
-      | (?:glpat|xox[abeprs]|xapp|pypi)-(?=[\w-]{0,80}(?:\d|[A-Z]))[\w-]{14,}+
-      | (?:AKIA|ASIA)[A-Z0-9]{16}\b | AIza[\w-]{30,}+ | (?:ya29|SG)\.[\w.-]{30,}+
-      | (?<![_-])eyJ[\w-]{8,}+\.[\w-]{2,}+\.[\w-]*+
-    )
-    | -----BEGIN[A-Z ]{1,30}PRIVATE\ KEY-----(?:[^-]|-(?!----))*+(?:-----END[A-Z ]{1,30}-----)?""",
-    re.VERBOSE | re.ASCII,
 )
 _SECRET_NAME = r"(?:(?:api|access|secret|private|subscription)[ _-]?key|token|secret|password|passwd)"
 _NAMED_KEY = re.compile(
@@ -39,7 +29,7 @@ _URL_PASSWORD = re.compile(r"(://[^\s:/@]{0,64}:)[^\s/@]{1,256}(?=@)")
 def redact(text: str) -> str:
     text = _URL_PASSWORD.sub(r"\1[KEY]", text)
     text = _EMAIL.sub(r"\1[EMAIL]", text)
-    text = _NAMED_KEY.sub(r"\1[KEY]", _ISSUED_KEY.sub("[KEY]", text))
+    text = _NAMED_KEY.sub(r"\1[KEY]", ISSUED_KEY.sub("[KEY]", text))
     return without_numbers(text)
 
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from eval_assets.answers import Answer
+from eval_assets.config.environment import Secrets
 from eval_assets.errors import CallFailed
 from eval_assets.golden.cases import Case, Message
 from eval_assets.judge.prompts import has_context, pointwise_messages, with_reminder
@@ -90,8 +91,8 @@ class Judge:
                         raise Unreadable("was cut off; raise the judge's token limit")
                     reading = read(completion.answer.text, [messages[-1]["content"]])
                 except Unreadable as error:
-                    problem = f'{error}. It began "{completion.answer.text[:80]}"'
-                    await self._tab.charge("judge", self._tab.priced("judge", None, completion))
+                    problem = f'{error}. It began "{Secrets().scrub(completion.answer.text)[:80]}"'
+                    await self._tab.charge("judge", completion)
                 else:
                     return self._tab.priced("judge", reading, completion)
             raise CallFailed(f"The judge was asked {ATTEMPTS} times, and its reply {problem}.")

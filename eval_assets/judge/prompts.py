@@ -29,6 +29,10 @@ You decide which of two answers to one request better meets the rubric below. A 
 Compare what the answers say, not their order, their length or their confidence."""
 
 ENTAILMENT_HYPOTHESIS = "The answer is {reference}."
+MASKED = (
+    "Each [secret] stands where the assistant's own material held a key or a password in full. "
+    "It is hidden from you alone."
+)
 REMINDER = "Your last reply could not be read. Write the JSON object, complete, and nothing else."
 
 Section = tuple[str, str]
@@ -97,6 +101,8 @@ def _answer_sections(answer: Answer, suffix: str) -> list[Section]:
     sections += [(f"tool-call{suffix}", _as_text(vars(call))) for call in answer.tool_calls]
     if answer.refused:
         sections.append((f"note{suffix}", "The provider declined this request."))
+    if answer.is_masked:
+        sections.append((f"note{suffix}", MASKED))
     return [*sections, (f"answer{suffix}", answer.text)]
 
 

@@ -6,6 +6,7 @@ from collections.abc import Collection
 from typing import Any
 
 from eval_assets.answers import Answer, Completion, ToolCall, Usage
+from eval_assets.code.texts import map_texts, storable
 from eval_assets.config.environment import Secrets
 from eval_assets.errors import CallFailed, InputError
 from eval_assets.models.faults import Complaint, Response, as_object
@@ -30,7 +31,7 @@ UNKNOWN_MODEL = re.compile(
 
 def read_chat_reply(response: Response, settings: Collection[str], who: str, secrets: Secrets) -> Completion:
     """The completion in a reply, or the exception that it amounts to. `settings` are those sent."""
-    if response.status == 200 and (completion := _completion(response.text, secrets)):
+    if response.status == 200 and (completion := _completion(response.text)):
         return completion
     complaint = Complaint.read(response, secrets)
     if _filtered(complaint):
@@ -72,21 +73,21 @@ def _rejected_setting(complaint: Complaint, settings: Collection[str]) -> str | 
     return next((word for word in words if word in settings), None)
 
 
-def _completion(text: str, secrets: Secrets) -> Completion | None:
+def _completion(text: str) -> Completion | None:
     try:
         body = json.loads(text)
-        answer = _answer(body["choices"][0], secrets)
+        answer = _answer(body["choices"][0])
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
         return None
     model = body.get("model")
     return Completion(
         answer,
         usage=_usage(as_object(body.get("usage"))),
-        model=secrets.scrub_answer(model) if model and isinstance(model, str) else None,
+        model=storable(model) if model and isinstance(model, str) else None,
     )
 
 
-def _answer(choice: dict[str, Any], secrets: Secrets) -> Answer:
+def _answer(choice: dict[str, Any]) -> Answer:
     finish_reason = choice.get("finish_reason")
     if finish_reason in ("error", "abort"):
         raise ValueError("The server gave up part-way.")
@@ -100,21 +101,21 @@ def _answer(choice: dict[str, Any], secrets: Secrets) -> Answer:
     if not functions and message.get("function_call"):
         functions = [message["function_call"]]
     return Answer(
-        text=secrets.scrub_answer(text or refusal),
-        tool_calls=tuple(_tool_call(function, secrets) for function in functions),
+        text=storable(text or refusal),
+        tool_calls=tuple(_tool_call(function) for function in functions),
         refused=filtered or bool(refusal),
         cut_off=finish_reason == "length",
     )
 
 
-def _tool_call(function: dict[str, Any], secrets: Secrets) -> ToolCall:
+def _tool_call(function: dict[str, Any]) -> ToolCall:
     written = function.get("arguments") or function.get("input") or "{}"
     try:
-        arguments = secrets.scrub_answer(json.loads(written) if isinstance(written, str) else written)
+        arguments = map_texts(json.loads(written) if isinstance(written, str) else written, storable)
         json.dumps(arguments, allow_nan=False)  # Python reads NaN, which is not JSON
     except (ValueError, RecursionError):
-        arguments = secrets.scrub_answer(str(written))
-    return ToolCall(secrets.scrub_answer(str(function["name"])), arguments)
+        arguments = storable(str(written))
+    return ToolCall(storable(str(function["name"])), arguments)
 
 
 def _usage(usage: dict[str, Any]) -> Usage | None:

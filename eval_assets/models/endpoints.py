@@ -7,7 +7,17 @@ from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import SplitResult, parse_qsl, unquote, urlencode, urlsplit
 
-from eval_assets.config.environment import CREDENTIAL_NAME, SECRET_VARIABLE, VARIABLE, Secrets, expand
+from eval_assets.config.environment import (
+    CREDENTIAL_NAME,
+    MASK,
+    SECRET_VARIABLE,
+    VARIABLE,
+    Secrets,
+    expand,
+    is_credential_name,
+    secrets_in,
+    without_secrets,
+)
 from eval_assets.config.schema import ModelConfig, TargetConfig
 from eval_assets.errors import InputError, MissingKey
 from eval_assets.hashing import digest
@@ -37,13 +47,16 @@ def hosted_identity(config: ModelConfig) -> dict[str, Any]:
         "endpoint": _shown(address, config.base_url or ""),
         "model": config.model,
         "params": config.params,
-        **_routing(address, config.headers, config.query),
+        **_routing(address, config.base_url or "", config.headers, config.query),
     }
 
 
 def http_identity(target: TargetConfig) -> dict[str, Any]:
     address = _parse(target.http or "", "http")
-    return {"endpoint": _shown(address, target.http or ""), **_routing(address, target.headers, {})}
+    return {
+        "endpoint": _shown(address, target.http or ""),
+        **_routing(address, target.http or "", target.headers, {}),
+    }
 
 
 def hosted_destination(name: str, config: ModelConfig) -> Destination:
@@ -116,23 +129,58 @@ def _origin(address: SplitResult) -> str:
 
 def _shown(address: SplitResult, written: str) -> str:
     path = address.path
-    for variable in VARIABLE.findall(written):
-        if SECRET_VARIABLE.search(variable):  # some gateways take their token in the path
-            path = path.replace(os.environ[variable].strip(), f"${{{variable}}}")
+    for variable, value in _hidden_in_path(address, written).items():
+        path = path.replace(value, f"${{{variable}}}")
     return _origin(address) + ("" if path == "/" else path)
 
 
-def _routing(address: SplitResult, headers: dict[str, str], query: dict[str, str]) -> dict[str, str]:
+def _hidden_in_path(address: SplitResult, written: str) -> dict[str, str]:
+    """Some gateways take their token in the path."""
+    values = {variable: os.environ[variable].strip() for variable in VARIABLE.findall(written)}
+    return {
+        name: value
+        for name, value in values.items()
+        if value in address.path and (SECRET_VARIABLE.search(name) or secrets_in(name, value))
+    }
+
+
+def _routing(
+    address: SplitResult, written: str, headers: dict[str, str], query: dict[str, str]
+) -> dict[str, str]:
     """Headers and a query can pick the model behind a gateway. Only a digest of them is kept."""
     given = {
         "headers": [(name.lower(), value) for name, value in headers.items()],
         "query": [*parse_qsl(address.query, keep_blank_values=True), *query.items()],
     }
     kept = {
-        part: sorted(pair for pair in pairs if not CREDENTIAL_NAME.search(pair[0]))
+        part: sorted((name, _filled(name, value)) for name, value in pairs if not _is_credential(name, value))
         for part, pairs in given.items()
     }
+    if in_path := [pair for pair in _hidden_in_path(address, written).items() if not secrets_in(*pair)]:
+        kept["path"] = in_path
     return {"routing": digest(kept)} if any(kept.values()) else {}
+
+
+def _is_credential(name: str, written: str) -> bool:
+    """Whether a header or a parameter is left out whole. A variable in it need not be set."""
+    if not CREDENTIAL_NAME.search(name):
+        return False
+    if VARIABLE.search(written):
+        return bool(VARIABLE.search(_filled(name, written))) and (
+            is_credential_name(name) or any(map(is_credential_name, VARIABLE.findall(written)))
+        )
+    return not written or without_secrets(name, written) == MASK
+
+
+def _filled(name: str, written: str) -> str:
+    """A value with its variables filled in, but for those that are secret or not set."""
+
+    def value(variable: re.Match[str]) -> str:
+        found = os.environ.get(variable[1], "").strip()
+        left = without_secrets(variable[1], found)
+        return variable[0] if not found or MASK in (left, without_secrets(name, found)) else left
+
+    return VARIABLE.sub(value, written)
 
 
 def _expand_headers(headers: dict[str, str]) -> dict[str, str]:
@@ -154,12 +202,11 @@ def _destination(
                 file="evals.yaml",
             )
     pairs = [*headers.items(), *parse_qsl(address.query), *query.items()]
-    credentials = [value for name, value in pairs if CREDENTIAL_NAME.search(name)]
-    without_scheme = [value.partition(" ")[2] for value in credentials]
+    credentials = [secret for name, value in pairs for secret in secrets_in(name, value)]
     full_query = "&".join(filter(None, [address.query, urlencode(query)]))
     return Destination(
         shown=shown,
         url=_origin(address) + address.path + suffix + (f"?{full_query}" if full_query else ""),
         headers={"content-type": "application/json", **headers},
-        secrets=Secrets([password, *credentials, *without_scheme]),
+        secrets=Secrets([password, *credentials]),
     )

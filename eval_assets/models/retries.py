@@ -5,6 +5,7 @@ import copy
 import random
 import time
 from collections.abc import Awaitable, Callable
+from contextvars import ContextVar
 from dataclasses import replace
 
 from eval_assets.answers import Completion
@@ -21,6 +22,9 @@ LONGEST_RATE_LIMIT_WAIT = 20.0
 LONGEST_RETRY_AFTER = 60.0
 QUEUED_PER_RETRY = 5
 PROBES = 3
+
+# Set by whoever pays for the call under way, since a probe's reply is paid for too.
+on_probe: ContextVar[Callable[[Completion], Awaitable[None]] | None] = ContextVar("on_probe", default=None)
 
 _jitter = random.Random()  # its own generator: user code may seed the shared one
 
@@ -112,9 +116,11 @@ class Caller:
                 if self._last_answered is None or self._watch.answers > answers_before:
                     break
                 try:
-                    await self._attempt(self._last_answered)
+                    completion = await self._attempt(self._last_answered)
                 except (PassingFault, CallFailed):
                     continue
+                if charge := on_probe.get():
+                    await charge(completion)
         finally:
             self._probing = False
         return self._watch.answers == answers_before

@@ -1,8 +1,11 @@
 """From a case to its recorded answer, for every kind of target."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from eval_assets.answers import Answer, Passage
+from eval_assets.config.environment import Secrets, seals_in, unsealed
 from eval_assets.errors import CallFailed, InputError
 from eval_assets.golden.cases import Case
 from eval_assets.hashing import digest
@@ -17,8 +20,24 @@ from eval_assets.targets.prompt import Prompt
 @dataclass(frozen=True)
 class Generation:
     key: str  # the same key in two runs means one reused call
-    answer: Answer
     call: Call
+    passages: tuple[Passage, ...] | None = None  # that were retrieved for a model
+
+    @cached_property
+    def seals(self) -> set[str]:
+        """What stands in the record for each secret that the answer held."""
+        return seals_in(self.call.result)
+
+    @cached_property
+    def answer(self) -> Answer:
+        """The answer as it may be shown."""
+        return self.answer_with({})
+
+    def answer_with(self, secrets: Mapping[str, str]) -> Answer:
+        """Put back the given secrets, by their seals, and mask the others."""
+        answer = Answer.from_json(unsealed(self.call.result, secrets) if self.seals else self.call.result)
+        context = answer.context if self.passages is None else self.passages
+        return replace(answer, context=context, is_masked=not self.seals <= secrets.keys())
 
 
 class Answerer:
@@ -28,16 +47,29 @@ class Answerer:
         is_local = subject.model["kind"] == "local"
         self._is_greedy = is_local and not read_decoding(subject.model["params"]).sampling["do_sample"]
 
-    async def answer(self, case: Case) -> Generation:
+    async def answer(self, case: Case, again: int = 0) -> Generation:
+        """Give the case's recorded answer, or with `again` the one from asking that many more times."""
         match self._subject.model["kind"]:
             case "hosted" | "local":
-                return await self._from_model(case)
+                return await self._from_model(case, again)
+            case "outputs" if again:
+                raise CallFailed("The recorded output held a secret that is not known here.")
             case "outputs":
                 return self._from_file(case)
             case _:
-                return await self._from_code(case)
+                return await self._from_code(case, again)
 
-    async def _from_model(self, case: Case) -> Generation:
+    async def real_answer(self, case: Case) -> tuple[int, Generation, dict[str, str]]:
+        """Find an answer whose secrets are all known here, asking again if need be.
+
+        Gives its `again`, the answer and the secrets by their seals.
+        """
+        again = 0
+        while (secrets := Secrets().behind((found := await self.answer(case, again)).seals)) is None:
+            again += 1
+        return again, found, secrets
+
+    async def _from_model(self, case: Case, again: int) -> Generation:
         passages = await self._retrieve(case) if self._subject.retrieval else None
         try:
             messages = self._prompt.messages(case, passages)
@@ -49,10 +81,9 @@ class Answerer:
             completion = await self._clients.chat(self._subject.access).complete(messages, tools)
             return self._tab.priced("generation", completion.answer.to_json(), completion)
 
-        key, call = await self._tab.once(
-            "generation", [self._subject.model, messages, tools], complete, self._is_greedy
-        )
-        return Generation(key, replace(Answer.from_json(call.result), context=passages or ()), call)
+        request = [self._subject.model, messages, tools, *([again] if again else [])]
+        key, call = await self._tab.once("generation", request, complete, self._is_greedy)
+        return Generation(key, call, passages or ())
 
     async def _retrieve(self, case: Case) -> tuple[Passage, ...]:
         async def search() -> Call:
@@ -64,17 +95,17 @@ class Answerer:
         )
         return tuple(Passage(**passage) for passage in call.result)
 
-    async def _from_code(self, case: Case) -> Generation:
+    async def _from_code(self, case: Case, again: int) -> Generation:
         async def complete() -> Call:
             completion = await self._clients.target(self._subject.access).complete(case)
             return self._tab.priced("generation", completion.answer.to_json(), completion)
 
-        request = [self._subject.versions, case.id, case.input, case.vars]
+        request = [self._subject.versions, case.id, case.input, case.vars, *([again] if again else [])]
         key, call = await self._tab.once("generation", request, complete)
-        return Generation(key, Answer.from_json(call.result), call)
+        return Generation(key, call)
 
     def _from_file(self, case: Case) -> Generation:
         if (row := self._subject.model["rows"].get(case.id)) is None:
             raise CallFailed(f'The outputs file has no row with the id "{case.id}".')
         call = Call.from_json(row)
-        return Generation(digest([self._subject.version, case.id], 32), Answer.from_json(call.result), call)
+        return Generation(digest([self._subject.version, case.id], 32), call)

@@ -34,6 +34,7 @@ class CaseResult:
     judgment: "Judgment | None" = None
     ceiling: float = 1.0  # the scorer's score, which a judge can only lower
     rival: Answer | None = None  # what a pairwise judge compared it with
+    for_judge: Answer | None = None  # the answer with no secret that the case itself does not hold
 
     @property
     def id(self) -> str:

@@ -1,7 +1,9 @@
 """Every case of a suite from input to score, each as soon as its own calls return."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 
+from eval_assets.config.environment import Secrets
 from eval_assets.errors import CallFailed, RunStopped
 from eval_assets.golden.cases import Case
 from eval_assets.judge.self_judging import ids_of, refuse_self_judging
@@ -29,7 +31,7 @@ class Evaluation:
         self._suite, self._cases, self._rivals = suite, suite.yardstick.golden.cases, rivals
         self._cleared: set[tuple[str | None, str | None]] = set()
         self._answerer = Answerer(suite.subject, tab, clients)
-        self._scoring = Scoring(suite.yardstick, tab, clients)
+        self._scoring = Scoring(suite.yardstick, tab, clients, self._answerer)
         self._tab, self._on_case = tab, on_case
         self._results: dict[str, CaseResult] = {}
         self.stopped: str | None = None
@@ -61,8 +63,10 @@ class Evaluation:
             result = await self._scoring.score(case, generation, self._rivals.get(case.id))
             if result.judgment and self._tab.may_call:
                 rival = self._rivals.get(case.id)
-                for answer in filter(None, (generation, rival.generation if rival else None)):
+                for answer in filter(None, (result.generation, rival.generation if rival else None)):
                     self._refuse_self_judging(result.judgment.model, answer.call.model)
+        if result.status == "error":
+            result = replace(result, reason=Secrets().scrub(result.reason))
         self._results[case.id] = result
         if self._on_case:
             self._on_case(len(self._results), len(self._cases), result)

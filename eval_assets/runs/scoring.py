@@ -1,15 +1,21 @@
-"""From an answer to a score: checks first, then the scorer, then the judge."""
+"""From an answer to a score: checks first, then the scorer, then the judge.
 
+Checks and scorers see the real answer. A judge, which is often another company's server, sees no secret.
+"""
+
+from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from numbers import Real
 from typing import Any
 
 from eval_assets.answers import Answer
 from eval_assets.checks import Check, CheckResult, PythonCheck
+from eval_assets.config.environment import without_pieces
 from eval_assets.errors import CallFailed
 from eval_assets.golden.cases import Case
+from eval_assets.hashing import canonical_json
 from eval_assets.judge.pairwise import TIE, PairJudge
-from eval_assets.runs.answering import Generation
+from eval_assets.runs.answering import Answerer, Generation
 from eval_assets.runs.applicable import checks_for, is_judged, scorer_for
 from eval_assets.runs.case_result import CaseResult, CheckOutcome, Status
 from eval_assets.runs.clients import Clients
@@ -23,37 +29,93 @@ ROUNDING = 1e-9  # so that 0.6 reached by division passes at 0.6
 
 
 class Scoring:
-    def __init__(self, yardstick: Yardstick, tab: Tab, clients: Clients) -> None:
+    def __init__(self, yardstick: Yardstick, tab: Tab, clients: Clients, answerer: Answerer) -> None:
         self._yardstick, self._rules = yardstick, yardstick.rules
-        self._tab, self._clients = tab, clients
+        self._tab, self._clients, self._answerer = tab, clients, answerer
         self._judge = PairJudge(yardstick, tab, clients) if yardstick.judge else None
         self._thread = RuleThread()
 
     async def score(self, case: Case, generation: Generation, rival: CaseResult | None = None) -> CaseResult:
-        result = CaseResult(case, "error", None, "", "checks", generation)
+        result = CaseResult(case, "error", None, "", "checks", generation, for_judge=generation.answer)
         try:
-            result = await self._by_checks(result, generation.answer)
-            is_open = result.score is None
-            if is_open and (scorer := scorer_for(case, self._rules)):
-                result = replace(result, decided_by="scorer")
-                score = await self._scorer(scorer, case, generation.answer)
-                result = self._graded(replace(result, ceiling=score), score, f"{scorer} gives {score:.2f}.")
-                is_open = result.passed
+            if generation.seals:
+                result = await self._by_recorded_rules(result)
+            else:
+                result = await self._by_rules(result, generation.answer)
+            if result.status == "error" and result.reason:
+                return result
+            assert result.for_judge
+            answer = result.for_judge
+            is_open = result.score is None or (result.decided_by == "scorer" and result.passed)
             if self._yardstick.is_pairwise:
                 ruled, result = result, replace(result, decided_by="judge")
                 return await self._against(ruled, rival)
             if is_open and self._judge and is_judged(case, self._yardstick):
                 result = replace(result, decided_by="judge")
-                judgment = await self._judge.grade(case, generation.answer)
+                judgment = await self._judge.grade(case, answer)
                 score = min(result.ceiling, judgment.score)
                 result = self._graded(replace(result, judgment=judgment), score, judgment.reason)
             return result
         except CallFailed as error:
             return replace(result, status="error", score=None, reason=str(error))
 
+    async def _by_rules(self, result: CaseResult, answer: Answer) -> CaseResult:
+        """Apply the checks and the scorer. A case that they leave open has no score and no reason yet."""
+        try:
+            result = await self._by_checks(result, answer)
+            if result.score is None and (scorer := scorer_for(result.case, self._rules)):
+                result = replace(result, decided_by="scorer")
+                score = await self._scorer(scorer, result, answer)
+                result = self._graded(replace(result, ceiling=score), score, f"{scorer} gives {score:.2f}.")
+            return result
+        except CallFailed as error:
+            return replace(result, status="error", score=None, reason=str(error))
+
+    async def _by_recorded_rules(self, result: CaseResult) -> CaseResult:
+        """Apply the rules to an answer that held secrets. A replay lacks those, so the outcome is recorded."""
+        case = result.case
+        assert result.generation
+        sent = "\n".join([case.question, *case.expected, canonical_json(case.vars)])
+
+        async def apply() -> Call:
+            again, generation, secrets = await self._answerer.real_answer(case)
+            ruled = await self._by_rules(result, generation.answer_with(secrets))
+
+            def masked(text: str) -> str:
+                return without_pieces(text, secrets.values())
+
+            if ruled.status == "error" and ruled.reason:
+                raise CallFailed(masked(ruled.reason))
+            outcome = {name: getattr(ruled, name) for name in ("status", "score", "decided_by", "ceiling")}
+            return Call(
+                {
+                    "again": again,
+                    "outcome": {**outcome, "reason": masked(ruled.reason)},
+                    "checks": [{**vars(check), "reason": masked(check.reason)} for check in ruled.checks],
+                    # Where the case holds each secret, in the order of the seals: the judge gets it anyway.
+                    "places": [[sent.find(secrets[seal]), len(secrets[seal])] for seal in sorted(secrets)],
+                }
+            )
+
+        rules = [self._yardstick.versions["checks"], is_judged(case, self._yardstick)]
+        asked = [case.input, case.expected, case.vars, case.checks, case.expected_tools, case.bucket]
+        context = [vars(passage) for passage in result.generation.passages or ()]
+        request = ["rules", result.generation.key, result.generation.call.result, context, rules, asked]
+        call = await self._tab.worked_out(request, apply)
+        generation = await self._answerer.answer(case, call.result["again"])
+        places = zip(sorted(generation.seals), call.result["places"], strict=False)
+        held = {seal: sent[start : start + length] for seal, (start, length) in places if start >= 0}
+        return replace(
+            result,
+            generation=generation,
+            checks=tuple(CheckOutcome(**check) for check in call.result["checks"]),
+            for_judge=generation.answer_with(held),
+            **call.result["outcome"],
+        )
+
     async def _against(self, ours: CaseResult, theirs: CaseResult | None) -> CaseResult:
         """A win rate. The rules decide a pair where they can; with no rival, an answer ties with itself."""
-        assert self._judge and ours.generation
+        assert self._judge and ours.for_judge
         if theirs and theirs.status == "error":
             raise CallFailed(f"The baseline has no answer to compare with. {theirs.reason}")
         theirs_failed = bool(theirs and theirs.status == "fail")
@@ -65,9 +127,8 @@ class Scoring:
         if is_settled and (theirs is None or theirs.decided_by == "checks"):
             return replace(ours, score=TIE)
         rival = theirs.generation.answer if theirs and theirs.generation else None
-        judgment = await self._judge.compare(
-            ours.case, ours.generation.answer, rival or ours.generation.answer
-        )
+        other = theirs.for_judge if theirs else None
+        judgment = await self._judge.compare(ours.case, ours.for_judge, other or ours.for_judge)
         status: Status = "pass" if judgment.score >= TIE else "fail"
         return replace(
             ours, status=status, score=judgment.score, reason=judgment.reason,
@@ -77,7 +138,7 @@ class Scoring:
     async def _by_checks(self, result: CaseResult, answer: Answer) -> CaseResult:
         """The result, which has no score yet if the checks leave the case open."""
         case = result.case
-        outcomes = [await self._check(check, case, answer) for check in checks_for(case, self._rules)]
+        outcomes = [await self._check(check, result, answer) for check in checks_for(case, self._rules)]
         result = replace(result, checks=tuple(outcomes))
         failed = [outcome for outcome in outcomes if not outcome.passed and not outcome.settles]
         settling = [outcome for outcome in outcomes if outcome.settles]
@@ -95,25 +156,23 @@ class Scoring:
         passed = score >= self._rules.passing_score - ROUNDING
         return replace(result, status="pass" if passed else "fail", score=score, reason=reason)
 
-    async def _check(self, check: Check, case: Case, answer: Answer) -> CheckOutcome:
+    async def _check(self, check: Check, result: CaseResult, answer: Answer) -> CheckOutcome:
         if not isinstance(check, PythonCheck):
-            found = await self._thread.run(lambda: check.evaluate(case, answer))
+            found = await self._thread.run(lambda: check.evaluate(result.case, answer))
         elif isinstance(text := await self._thread.run(lambda: check.seen_text(answer)), CheckResult):
             found = text
         else:
-            found = await self._python_check(check, case, replace(answer, text=text))
+            found = await self._python_check(check, result, replace(answer, text=text))
         return CheckOutcome(check.label, found.passed, found.reason, check.settles)
 
-    async def _python_check(self, check: PythonCheck, case: Case, answer: Answer) -> CheckResult:
+    async def _python_check(self, check: PythonCheck, result: CaseResult, answer: Answer) -> CheckResult:
         async def decide() -> Call:
-            return Call(vars(check.interpret(await self._call(check.function, case, answer))))
+            return Call(vars(check.interpret(await self._call(check.function, result.case, answer))))
 
-        _, call = await self._tab.once(
-            "check", ["check", *self._request(check.function, case, answer)], decide
-        )
-        return CheckResult(**call.result)
+        return CheckResult(**await self._once("check", check.function, result, answer, decide))
 
-    async def _scorer(self, scorer: str, case: Case, answer: Answer) -> float:
+    async def _scorer(self, scorer: str, result: CaseResult, answer: Answer) -> float:
+        case = result.case
         if scorer in BUILT_IN:
             return await self._thread.run(
                 lambda: BUILT_IN[scorer](case.question, list(case.expected), answer.text)
@@ -125,11 +184,24 @@ class Scoring:
                 raise CallFailed(f"The scorer {scorer} returned {score!r:.80}. Return a number from 0 to 1.")
             return Call(min(1.0, max(0.0, float(score))))
 
-        _, call = await self._tab.once("check", ["scorer", *self._request(scorer, case, answer)], grade)
-        return float(call.result)
+        return float(await self._once("scorer", scorer, result, answer, grade))
 
-    def _request(self, function: str, case: Case, answer: Answer) -> list[Any]:
-        return [function, self._rules.code[function], case.input, case.expected, case.vars, answer.to_json()]
+    async def _once(
+        self,
+        kind: str,
+        function: str,
+        result: CaseResult,
+        answer: Answer,
+        make: Callable[[], Awaitable[Call]],
+    ) -> Any:
+        if result.generation and result.generation.seals:
+            if not self._tab.may_call:
+                raise CallFailed("The store has no check call for this case.")
+            return (await make()).result  # it may quote a secret, and is recorded with the other rules
+        case, code = result.case, self._rules.code[function]
+        request = [kind, function, code, case.input, case.expected, case.vars, answer.to_json()]
+        _, call = await self._tab.once("check", request, make)
+        return call.result
 
     async def _call(self, function: str, case: Case, answer: Answer) -> Any:
         expected = list(case.expected) if len(case.expected) > 1 else next(iter(case.expected), None)

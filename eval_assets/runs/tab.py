@@ -3,14 +3,17 @@
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Collection, Mapping
 from contextlib import nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 from eval_assets.answers import Completion
+from eval_assets.config.environment import Secrets
 from eval_assets.costs.budget import Budget
 from eval_assets.costs.prices import Tariff, total
 from eval_assets.errors import CallFailed
 from eval_assets.hashing import digest
+from eval_assets.models.retries import on_probe
 from eval_assets.runs.recorder import Recorder
 from eval_assets.runs.suite import Sample
 from eval_assets.store.calls import Account, Call, Charge, Purpose
@@ -21,9 +24,9 @@ Tariffs = Mapping[str, Tariff]  # by purpose
 
 @dataclass(frozen=True)
 class CallCount:
-    made: int
+    made: int  # every reply that was paid for, an answer or not
     reused: int
-    tokens: int  # of every call used, reused ones included
+    tokens: int  # of every call made or reused
 
 
 @dataclass(frozen=True)
@@ -56,6 +59,7 @@ class Tab:
         self._why_no_call: str | None = None
         self.keys: set[str] = set()  # of every call used, free ones too
         self._made: set[str] = set()
+        self._wasted: dict[Purpose, list[Call]] = defaultdict(list)  # paid for, but no answer
         self._charges: list[Charge] = []
 
     @property
@@ -92,13 +96,17 @@ class Tab:
                 raise CallFailed(self._why_no_call or f"The store has no {purpose} call for this case.")
             await self._before_calling()
             if purpose not in PAID:
-                return await make(), None
+                return _without_secrets(purpose, await make()), None
             async with (
                 self._budget.admit(purpose, self.tariffs[purpose].concurrency)
                 if self._budget
                 else nullcontext()
             ):
-                call = await make()
+                outer = on_probe.set(partial(self.charge, purpose))
+                try:
+                    call = _without_secrets(purpose, await make())
+                finally:
+                    on_probe.reset(outer)
                 self._made.add(key)
                 return call, self._charge(purpose, call)
 
@@ -108,15 +116,27 @@ class Tab:
             self._used[purpose][key] = call
         return key, call
 
-    async def charge(self, purpose: Purpose, call: Call) -> None:
+    async def worked_out(self, request: Any, work_out: Callable[[], Awaitable[Call]]) -> Call:
+        """Give the recorded result of work that needs no call, so that even a tab that only reads may do it."""
+
+        async def make() -> tuple[Call, None]:
+            return _without_secrets("check", await work_out()), None
+
+        key = digest(["worked out", 1, request, self._sample.number, self._sample.draw], 32)
+        call = await self._recorder.once(key, make)
+        self.keys.add(key)
+        return call
+
+    async def charge(self, purpose: Purpose, completion: Completion) -> None:
         """Pay for a reply that is no answer."""
+        self._wasted[purpose].append(call := self.priced(purpose, None, completion))
         await self._recorder.charge(self._charge(purpose, call))
 
     def priced(self, purpose: Purpose, result: Any, completion: Completion) -> Call:
         cost = completion.cost
         if cost is None:
             cost = self.tariffs[purpose].dollars(completion.usage, completion.model)
-        return Call(result, completion.model, completion.usage, cost, completion.latency)
+        return Call(result, Secrets().mask(completion.model), completion.usage, cost, completion.latency)
 
     def bill(self, *others: "Tab") -> Bill:
         """Of this tab and the others together. A call that several used counts once."""
@@ -125,10 +145,14 @@ class Tab:
         used = {p: {key: (call, tab) for tab in tabs for key, call in tab._used[p].items()} for p in PAID}
 
         def count(purpose: Purpose) -> CallCount:
-            usages = [call.usage for call, _ in used[purpose].values() if call.usage]
+            wasted = [call for tab in tabs for call in tab._wasted[purpose]]
+            calls = [*wasted, *(call for call, _ in used[purpose].values())]
+            usages = [call.usage for call in calls if call.usage]
             new = len(made & used[purpose].keys())
             return CallCount(
-                new, len(used[purpose]) - new, sum(usage.input + usage.output for usage in usages)
+                new + len(wasted),
+                len(used[purpose]) - new,
+                sum(usage.input + usage.output for usage in usages),
             )
 
         return Bill(
@@ -148,3 +172,11 @@ class Tab:
         tariff = self.tariffs.get(purpose)
         cost = tariff.dollars(call.usage) if tariff and tariff.price else None
         return call.cost if cost is None else cost
+
+
+def _without_secrets(purpose: Purpose, call: Call) -> Call:
+    """A call as it is recorded. Passages stay whole: they are the user's files, and shape the prompt."""
+    if purpose == "retrieval":
+        return call
+    secrets = Secrets()
+    return replace(call, result=(secrets.seal if purpose == "generation" else secrets.mask)(call.result))

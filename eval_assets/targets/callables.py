@@ -8,10 +8,12 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 from eval_assets.answers import Completion
 from eval_assets.code.child.serve import accepted, plain
+from eval_assets.code.texts import map_texts, storable
 from eval_assets.config.environment import Secrets
 from eval_assets.errors import CallFailed
 from eval_assets.golden.cases import Case
@@ -20,7 +22,7 @@ from eval_assets.targets.replies import parse_reply
 
 class InProcess:
     def __init__(self, function: Callable[..., Any], concurrency: int) -> None:
-        self._function, self._secrets = function, Secrets()
+        self._function, self._secrets = function, Secrets(folders=[Path.cwd()])
         self._slots, self._threads = asyncio.Semaphore(concurrency), ThreadPoolExecutor(concurrency)
 
     async def load(self, function: str) -> None:
@@ -44,7 +46,7 @@ class InProcess:
                 raise CallFailed(
                     self._secrets.scrub(f"{name} failed: {type(error).__name__}: {error}")
                 ) from None
-            return self._secrets.scrub_answer(value), time.perf_counter() - started
+            return map_texts(value, storable), time.perf_counter() - started
 
     async def aclose(self) -> None:
         self._threads.shutdown(wait=False, cancel_futures=True)

@@ -16,7 +16,7 @@ from eval_assets.config.environment import Secrets
 from eval_assets.config.schema import TargetConfig
 from eval_assets.errors import CallFailed, InputError
 from eval_assets.golden.cases import Case
-from eval_assets.targets.replies import REPLY_KEYS, parse_reply
+from eval_assets.targets.replies import meant_key, parse_reply
 
 CURES = {
     errno.ENOENT: "Correct its name or its #! line, install it, or build it with `setup`.",
@@ -53,7 +53,7 @@ class CommandTarget:
             raise CallFailed(f"the command {fault}.{process.last_words(self._secrets)}")
         reply = _reply_in(process.stdout.decode("utf-8-sig", errors="replace"))
         try:
-            return replace(parse_reply(map_texts(reply, self._secrets.scrub_answer)), latency=latency)
+            return replace(parse_reply(reply), latency=latency)
         except ValueError as error:
             raise CallFailed(f"the command's output: {error}") from error
 
@@ -86,6 +86,6 @@ def _reply_in(stdout: str) -> object:
     """A reply object, or else the text itself: JSON is a common answer in its own right."""
     with suppress(ValueError, RecursionError):
         value = json.loads(stdout)
-        if isinstance(value, dict) and "output" in value and value.keys() <= REPLY_KEYS:
+        if isinstance(value, dict) and "output" in value and all(map(meant_key, value)):
             return value
     return stdout[:-2] if stdout.endswith("\r\n") else stdout.removesuffix("\n")

@@ -62,7 +62,7 @@ class _Connection:
             raise Complaint.read(Response(reply.status, reply.headers, text), secrets).failure(self._who)
         try:
             value = json.loads(text) if reply.content_type.endswith("json") else text
-            return parse_reply(secrets.scrub_answer(value))
+            return parse_reply(value)
         except (ValueError, RecursionError) as error:
             raise CallFailed(f"{self._who} gave a reply that cannot be read: {error}") from None
 

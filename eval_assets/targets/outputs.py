@@ -1,16 +1,18 @@
 """Answers that were recorded elsewhere."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from eval_assets.answers import Completion
+from eval_assets.answers import Answer, Completion
+from eval_assets.config.environment import Secrets
 from eval_assets.errors import InputError
 from eval_assets.files.csv_files import cell_json, cell_json_or_text
 from eval_assets.files.names import quoted
 from eval_assets.files.rows import read_rows
 from eval_assets.files.scalars import as_text, is_blank, kind_of, plain
 from eval_assets.golden.values import parse_free_value
-from eval_assets.targets.replies import parse_reply
+from eval_assets.targets.replies import meant_key, parse_reply, refuse_near_misses
 
 _OPTIONAL = {
     "context": cell_json_or_text,
@@ -30,12 +32,19 @@ def read_outputs(path: Path, name: str) -> dict[str, Completion]:
             case_id = _case_id(row.fields.get("id"))
             if case_id in lines:
                 raise ValueError(f"the id {quoted(case_id)} is also on line {lines[case_id]}. Keep one.")
-            completions[case_id], lines[case_id] = parse_reply(_reply(row.fields)), row.line
+            completions[case_id], lines[case_id] = _sealed(parse_reply(_reply(row.fields))), row.line
         except ValueError as error:
             raise InputError(str(error), file=name, line=row.line) from None
     if not completions:
         raise InputError("there are no outputs. Add a row of `id` and `output` for each case.", file=name)
     return completions
+
+
+def _sealed(completion: Completion) -> Completion:
+    """The rows are stored as the target's version."""
+    secrets = Secrets()
+    answer = Answer.from_json(secrets.seal(completion.answer.to_json()))
+    return replace(completion, answer=answer, model=secrets.mask(completion.model))
 
 
 def _case_id(value: Any) -> str:
@@ -45,6 +54,7 @@ def _case_id(value: Any) -> str:
 
 
 def _reply(fields: dict[str, Any]) -> dict[str, Any]:
+    refuse_near_misses(fields.keys() - {name for name in fields if meant_key(name) == "cost"})
     reply = {}
     for field, parse in _OPTIONAL.items():
         if not is_blank(fields.get(field)):

@@ -2,14 +2,26 @@
 
 import json
 import math
+from collections.abc import Collection
 from contextlib import suppress
+from difflib import get_close_matches
+from functools import lru_cache
 from typing import Any
 
 from eval_assets.answers import Answer, Completion, Passage, ToolCall, Usage
 from eval_assets.code.texts import map_texts, storable
+from eval_assets.files.names import fold
 
 OUTPUT_KEYS = ("output", "text", "answer")
 REPLY_KEYS = frozenset({*OUTPUT_KEYS, "context", "tool_calls", "usage", "model", "cost", "refused"})
+# Folded names: our keys, and what other tools call them.
+_SPELLINGS = {
+    **{fold(key): key for key in sorted(REPLY_KEYS - {*OUTPUT_KEYS})},
+    "retrievedcontext": "context",
+    "retrievalcontext": "context",
+    "toolscalled": "tool_calls",
+}
+_OTHER_WORDS = {"content", "contest", "mode", "reused"}
 
 
 def parse_reply(value: object) -> Completion:
@@ -20,6 +32,7 @@ def parse_reply(value: object) -> Completion:
     if not isinstance(reply, dict) or not _is_reply_object(reply):
         return Completion(Answer(_as_text(reply)))
 
+    refuse_near_misses(reply)
     tool_calls = tuple(_tool_call(call) for call in _items(reply, "tool_calls"))
     context = tuple(_passage(item, rank) for rank, item in enumerate(_items(reply, "context"), 1))
     refused = reply.get("refused") or False
@@ -35,6 +48,25 @@ def parse_reply(value: object) -> Completion:
         model=None if model is None else _as_text(model),
         cost=_amount(reply, "cost"),
     )
+
+
+@lru_cache(maxsize=4096)
+def meant_key(name: str) -> str | None:
+    """Find the key of a reply that a name is, or nearly is."""
+    if name in REPLY_KEYS:
+        return name
+    if (typed := fold(name)) in _OTHER_WORDS:
+        return None
+    shuffled = [known for known in _SPELLINGS if sorted(known) == sorted(typed)]
+    close = shuffled or get_close_matches(typed, _SPELLINGS, 1, 0.85)
+    return _SPELLINGS[close[0]] if close else None
+
+
+def refuse_near_misses(names: Collection[str]) -> None:
+    """Raise ValueError for a name such as `contexts`, whose value would be dropped without a word."""
+    for name in names:
+        if (meant := meant_key(name)) and meant not in names:
+            raise ValueError(f"`{name}` is not a key of a reply. Rename it to `{meant}`, or leave it out.")
 
 
 def _is_reply_object(value: dict[str, Any]) -> bool:

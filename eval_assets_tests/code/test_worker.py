@@ -148,7 +148,7 @@ def test_code_that_cannot_be_imported_is_bad_input(project, source, message):
         call(project(source))
 
 
-def test_secrets_leave_neither_in_answers_nor_in_errors(project, monkeypatch):
+def test_no_error_holds_a_secret(project, monkeypatch):
     monkeypatch.setenv("SOME_API_KEY", "sk-0123456789")
     source = """
 import os
@@ -156,9 +156,8 @@ def answer(q):
     key = os.environ["SOME_API_KEY"]
     if q == "raise": raise ValueError(key)
     if q == "crash": print(key); os._exit(1)
-    return {"output": key, "context": [key]}
 """
-    for outcome in complete_all(project(source), ["raise", "crash", "return"], **TARGET):
+    for outcome in complete_all(project(source), ["raise", "crash"], **TARGET):
         assert "[secret]" in repr(outcome)
         assert "sk-0" not in repr(outcome)
 

@@ -1,5 +1,4 @@
 import asyncio
-import json
 import subprocess
 import sys
 
@@ -180,29 +179,15 @@ def test_a_redirect_is_not_followed(server):
         assert not other.requests
 
 
-def test_an_echoed_key_reaches_no_answer_and_no_message(server, monkeypatch):
+def test_an_echoed_key_reaches_no_message(server, monkeypatch):
     monkeypatch.setenv("BOT", KEY)
     settings = {"api_key_env": "BOT", "headers": {"X-Api-Key": "gate-0123456789"}, "retries": 0}
     echo = f"{KEY} gate-0123456789"
-    reply = Reply(echo, model=echo, tool_calls=[{"name": echo, "arguments": {echo: [echo, "\ud800"]}}])
-    completion = ask(server, reply, **settings)
-    assert completion.answer.text == "[secret] [secret]"
-    assert (
-        b"0123"
-        not in json.dumps([completion.answer.to_json(), completion.model], ensure_ascii=False).encode()
-    )
     for status in (200, 400, 401, 404, 500):
         with pytest.raises((CallFailed, InputError, RunStopped)) as raised:
             ask(server, Reply(status=status, error="x" * 385 + echo), **settings)
         assert "sk-test" not in str(raised.value)
         assert "[secret]" in str(raised.value)
-
-
-def test_a_stand_in_key_that_is_a_word_changes_no_answer(server, monkeypatch):
-    monkeypatch.setenv("BOT", "anything")
-    monkeypatch.setenv("POSTGRES_PASSWORD", "password")
-    text = "Reset your password. Is there anything else?"
-    assert ask(server, text, api_key_env="BOT").answer.text == text
 
 
 def test_no_client_library_loads_before_the_first_call():

@@ -47,7 +47,6 @@ def test_a_command_need_not_read_its_input_and_gets_no_shell(workspace):
 
 def test_a_non_zero_exit_is_an_error_with_its_cause_and_no_secret(workspace, monkeypatch):
     monkeypatch.setenv("SOME_TOKEN", "sk-0123456789")
-    assert complete(workspace, command=["sh", "-c", "echo $SOME_TOKEN"]).answer.text == "[secret]"
     with pytest.raises(CallFailed, match=r"exit code 3. Its output ends:\nbad \[secret\]"):
         complete(workspace, command=["sh", "-c", "echo fine; echo bad $SOME_TOKEN >&2; exit 3"])
 
