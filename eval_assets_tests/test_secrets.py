@@ -101,7 +101,7 @@ def test_python_checks_see_the_secret_and_no_reason_keeps_a_piece_of_it(leaking)
         "    key = tool_calls[0]['arguments']['key']\n"
         "    return key not in actual or 'secret' in key, key[3:-2].upper()\n",
     )
-    leaking.configure(checks=[{"type": "python", "function": "rules:check"}, {"type": "exact"}])
+    leaking.configure(checks=[{"type": "python", "function": "rules:check"}, {"type": "equals"}])
     run = leaking.run()
     assert "rules:check: [secret]" in run["cases"][0]["reason"]
     assert "7f3a9" not in (json.dumps(run) + everything_written(leaking)).lower()

@@ -50,7 +50,7 @@ ISSUED_KEY = re.compile(
     | -----BEGIN[A-Z ]{1,30}PRIVATE\ KEY-----(?:[^-]|-(?!----))*+(?:-----END[A-Z ]{1,30}-----)?""",
     re.VERBOSE | re.ASCII,
 )
-URL_PASSWORD = re.compile(r"(://[^\s:/@]{0,64}:)([^\s/]{1,256})(?=@)")
+URL_PASSWORD = re.compile(r"(://[^\s:/@]{0,64}:)(?!\d{1,5}[?#,)\x22\x27])([^\s/]{1,256})(?=@)")  # no port
 
 # The patterns for names read a name as lower-case words joined by underscores.
 _CREDENTIAL = (

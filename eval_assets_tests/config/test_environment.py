@@ -10,6 +10,8 @@ from eval_assets.config.environment import without_secrets
         ("X-Routing-Key", "pool-a1b2c3d4e5"),
         ("SORT_KEY", "created_at"),
         ("FEATURE_KEY", "claude-3-5-sonnet-20241022"),
+        ("X-Tier-Token", "gold"),
+        ("URL", "http://localhost:8000?user=a@example.com"),
         ("MODEL", "gpt-4o"),
         ("MAX_TOKENS", "4096"),
         ("EOS_TOKEN", "<|endoftext|>"),
