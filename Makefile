@@ -1,13 +1,18 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# A worker keeps neighbouring tests, which share their servers, and takes another's when it runs out.
+PYTEST := $(BIN)/pytest -n auto --dist worksteal
 
-.PHONY: demo test lint
+.PHONY: demo test test-fast lint
 
 demo: .venv/installed
 	$(BIN)/eval-assets demo .demo
 
 test: .venv/installed
-	$(BIN)/pytest -n auto
+	$(PYTEST)
+
+test-fast: .venv/installed
+	$(PYTEST) -m 'not slow'
 
 lint: .venv/installed
 	$(BIN)/ruff check .

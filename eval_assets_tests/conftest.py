@@ -7,6 +7,7 @@ from hypothesis import settings
 
 from eval_assets_tests.support.model_server import ModelServer
 from eval_assets_tests.support.project import Project, help_desk
+from eval_assets_tests.support.tiers import mark_slow
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -45,6 +46,15 @@ def project(tmp_path, server, monkeypatch, capsys, warm_dagster):
     made = Project(tmp_path / "repository", server, capsys)
     monkeypatch.chdir(made.path)
     return made
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "slow: left out of `make test-fast`")
+
+
+@pytest.hookimpl(tryfirst=True)  # before -m selects
+def pytest_collection_modifyitems(items):
+    mark_slow(items)
 
 
 @pytest.hookimpl(wrapper=True)
