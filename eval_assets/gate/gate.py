@@ -7,6 +7,7 @@ import yaml
 
 from eval_assets.code.workspace import Workspace
 from eval_assets.config.locations import CONFIG_FILE
+from eval_assets.gate.borrowed_weights import doubt_about_weights
 from eval_assets.gate.branches import Branches
 from eval_assets.gate.changes import Change
 from eval_assets.gate.measuring import Measurement
@@ -22,7 +23,7 @@ from eval_assets.runs.deadline import Deadline
 from eval_assets.runs.engine import Engine
 from eval_assets.runs.publishing import publish
 from eval_assets.runs.run import Run
-from eval_assets.runs.suite import PARTS, Suite, run_id_of
+from eval_assets.runs.suite import PARTS, Subject, Suite, run_id_of
 from eval_assets.store.gates import GateRecord
 from eval_assets.store.tables import now
 
@@ -124,9 +125,24 @@ class Gate:
 
     async def _measure(self) -> tuple[GateReport, Run | None]:
         change, report = self.change.with_yardsticks(self._engine.judges.current), self._blank_report()
+        if change.base and (
+            doubt := doubt_about_weights(change.base.subject, self._last_run(), self.measures)
+        ):
+            report.find("errors", "undecided", doubt)
+            return report, None
         if self.measures:
             return report, await Measurement(self._engine, self._branches, change, report, self._head).take()
         return report, await self._unchanged(report, change.measured) if change.own else None
+
+    def _last_run(self) -> Subject | None:
+        """What the default branch's latest run up to the base had under test."""
+        place = self._branches.place(self.change.base_commit)
+        lineage = Trend(self._engine, self._branches).lineage(self.change.name, place)
+        return (
+            self._engine.restore(lineage.records[lineage.points[-1].run_id]).subject
+            if lineage.points
+            else None
+        )
 
     async def _unchanged(self, report: GateReport, suite: Suite) -> Run | None:
         report.find(

@@ -178,6 +178,23 @@ def test_the_base_does_not_borrow_a_model_folder_that_the_change_adds(project):
     assert project.gate()["verdict"] != "pass"
 
 
+def test_ignored_weights_stand_for_the_base_only_if_the_default_branch_was_run_with_them(project):
+    project.write(".gitignore", "tuned/\n")
+    save_tiny_model(project.path / "tuned", seed=1)
+    answer_with(project, "tuned")
+    project.start_from()
+    project.write("train.py", "SEED = 1")
+    project.commit()
+    assert project.gate()["verdict"] == "undecided"
+    project.switch("main")
+    project.run()
+    project.switch("change")
+    assert project.gate()["verdict"] == "pass"
+    save_tiny_model(project.path / "tuned", seed=2)
+    gate = project.cli("gate")
+    assert gate.code == 4 and "have changed since" in gate.out
+
+
 def test_an_input_that_the_model_cannot_read_whole_is_an_error_of_its_case_alone(project):
     picture = [
         {"type": "text", "text": "What is this?"},
