@@ -4,7 +4,6 @@ import hashlib
 import io
 import os
 import re
-import tempfile
 from collections.abc import Callable, Collection, Iterator
 from functools import lru_cache
 from pathlib import Path
@@ -14,6 +13,7 @@ from dotenv import dotenv_values
 from eval_assets.code.startup.sitecustomize import is_environment
 from eval_assets.config.environment import without_secrets
 from eval_assets.git import SUBMODULE_MODE, git, is_work_tree
+from eval_assets.temporary import temporary_folder
 
 LINK_MODE = "120000"
 # What tools keep for themselves. The manual lists these, since no target is versioned by them.
@@ -152,7 +152,7 @@ def _as_git_would_add(repository: Path, names: list[str], staged: dict[str, str]
     """Stage files in a scratch index, storing no object, so that git's rules for line endings apply."""
     if not names:
         return {}
-    with tempfile.TemporaryDirectory() as folder:
+    with temporary_folder() as folder:
         index = Path(folder, "index")
 
         def run(*args: str, stdin: str = "") -> str:

@@ -7,6 +7,7 @@ import numpy as np
 from eval_assets.gate.decision import Decision
 from eval_assets.gate.readings import Scale
 from eval_assets.gate.report import GateReport
+from eval_assets.gate.reviews import standing_approvals
 from eval_assets.judge.bridging import bridges_of, judging
 from eval_assets.reports.judge_text import bridge_text
 from eval_assets.runs.run import Run
@@ -52,7 +53,7 @@ def hold_for_swap(report: GateReport, store: Store, suite: Suite) -> None:
         return
     kind = f"judge swap {current[0]}"
     pinned = [judging(record.versions) for record in store.runs(suite.name, None) if record.is_baseline]
-    accepted = any(r.decision == "approve" and kind in r.terms["kinds"] for r in store.reviews.of(suite.name))
+    accepted = any(kind in review.terms["kinds"] for review in standing_approvals(store, suite.name))
     if not accepted and current not in pinned:
         report.find(
             kind,

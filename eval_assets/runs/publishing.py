@@ -40,12 +40,11 @@ def publish(store: Store, run: Run, commit: str | None = None) -> Run:
 
 
 def revise(engine: Engine, run_ids: Iterable[str]) -> None:
-    """Score runs again after other answers have replaced theirs. One whose score moves leaves the trend."""
+    """Score runs again whose answers were replaced. If a score moves, the new run takes its place on the trend."""
     for record in map(engine.store.run_records.named, run_ids):
-        run = engine.loop.wait(engine.rederive(record))
+        run = publish(engine.store, engine.loop.wait(engine.rederive(record)), record.commit)
         if run.score != record.score:
-            engine.store.trend.withdraw(record.run_id)
-        publish(engine.store, run, record.commit)
+            engine.store.trend.hand_over(record.run_id, None if run.score is None else run.run_id)
 
 
 def rebuild_results(engine: Engine) -> None:

@@ -25,7 +25,7 @@ ABSENT = "none"
 DEFAULT_THRESHOLD = 0.03
 PAIRWISE_THRESHOLD = 0.05
 # Raise this whenever a built-in check or scorer may score some answer differently.
-RULES_REVISION = 1
+RULES_REVISION = 2
 
 
 def version_of(content: object) -> str:

@@ -35,9 +35,11 @@ class Trend:
         name = digest([point.run_id, point.kind, point.note, point.commit, again], 32)
         self._database.add(trend, [{"id": name, **vars(point)}])
 
-    def withdraw(self, run_id: str) -> None:
+    def hand_over(self, run_id: str, successor: str | None) -> None:
+        """Give a run's points to another run, or with none, remove them."""
+        change = trend.update().values(run_id=successor) if successor else trend.delete()
         with self._database.transaction() as connection:
-            connection.execute(trend.delete().where(trend.c.run_id == run_id))
+            connection.execute(change.where(trend.c.run_id == run_id))
 
     def of(self, suite: str) -> list[TrendPoint]:
         """Oldest first."""
