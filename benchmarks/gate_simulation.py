@@ -12,9 +12,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from eval_assets.gate.decision import Anchor, Evidence, decide
-from eval_assets.gate.readings import Reading, Scale, Side, pool
-from eval_assets.gate.window import WINDOW
+from eval_assets.gate.decision import WINDOW, Anchor, Evidence, decide
+from eval_assets.gate.scores import Scale, ScoredSample, Side, pool
 from eval_assets.stats import compare
 
 THRESHOLD = 0.03
@@ -74,7 +73,7 @@ class Version:
             scores = sample(self.setting, self.chances, self.random)
             # Real answers differ in wording even where the scores repeat, so no sample ends early.
             number = next(call_numbers)
-            self.readings.append(Reading(scores, np.full(len(scores), number), number))
+            self.readings.append(ScoredSample(scores, np.full(len(scores), number), number))
         return self.readings[draw]
 
     def side(self):

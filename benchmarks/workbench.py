@@ -22,10 +22,10 @@ import requests
 
 from benchmarks.commands import clean_environment, eval_assets, write_project, write_rows
 from eval_assets import Store
-from eval_assets.answers import Usage
-from eval_assets.golden.cases import BUCKETS
-from eval_assets.hashing import digest
-from eval_assets.judge.picking import RECENT_RUNS
+from eval_assets.core.answers import Usage
+from eval_assets.core.cases import BUCKETS
+from eval_assets.core.hashing import digest
+from eval_assets.golden.labelling import RECENT_RUNS
 from eval_assets.store.calls import Account, Call, Charge
 from eval_assets_tests.support.model_server import ModelServer
 from eval_assets_tests.support.project import help_desk

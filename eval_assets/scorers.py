@@ -4,102 +4,27 @@
 answer scores, as for an unanswerable question.
 """
 
-from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from contextlib import aclosing
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import regex
+from eval_assets.calls.cache import Sample
+from eval_assets.checks.scorers import Scorer, exact_match, rouge_l, token_f1
+from eval_assets.core.answers import Answer
+from eval_assets.core.cases import GoldenSet
+from eval_assets.core.concurrency import run_async
+from eval_assets.core.settings import ModelConfig
+from eval_assets.datasets.golden_files import golden_from_records
+from eval_assets.datasets.label_files import read_labels
+from eval_assets.judge.prompts import JudgeSpec
+from eval_assets.judge.rubric import SHIPPED, Rubric, read_rubric
+from eval_assets.providers.endpoints import hosted_identity
+from eval_assets.runs.evaluator import Evaluator
+from eval_assets.runs.suite import Rules, Runtime, Subject, Suite, Yardstick
+from eval_assets.store.store import Store
 
-from eval_assets.checks.normalize import normalize, split_words
-from eval_assets.checks.numerals import without_thousands_commas
-
-Expected = str | Sequence[str] | None
-Scorer = Callable[[Any, Expected, str], float]
-
-_ARTICLES = {"a", "an", "the"}
-_PUNCTUATION = regex.compile(
-    r"""
-    (?P<meaningful>
-        (?<=\d)[-.,/:](?=\d)                       # 3.5 and 3-5 are not 35
-      | (?<![\d\p{LC}%)\-])-(?=\p{Sc}?\.?\d)       # a minus sign
-      | (?<![\w.])\.(?=\d)                         # .5
-      | (?<=\b\p{LC})(?:\+\+?|\#)(?!\w)            # C++, C#, A+
-    )
-    | (?P<separator>[、。・—])
-    | [\p{P}$+<=>^`|~]
-    """,
-    regex.VERBOSE,
-)
-
-
-def exact_match(input: Any, expected: Expected, actual: str) -> float:
-    """1 if the answer has the same words as a reference, in the same order."""
-    return float(any(reference == answer for reference, answer in _word_pairs(expected, actual)))
-
-
-def token_f1(input: Any, expected: Expected, actual: str) -> float:
-    """The F1 of the words that answer and reference share, in any order."""
-    return max(
-        _f1((Counter(reference) & Counter(answer)).total(), reference, answer)
-        for reference, answer in _word_pairs(expected, actual)
-    )
-
-
-def rouge_l(input: Any, expected: Expected, actual: str) -> float:
-    """The F1 of the longest sequence of words that both hold in the same order. Articles count."""
-    return max(
-        _f1(_longest_common_subsequence(reference, answer), reference, answer)
-        for reference, answer in _word_pairs(expected, actual, keep_articles=True)
-    )
-
-
-BUILT_IN: dict[str, Scorer] = {"exact_match": exact_match, "token_f1": token_f1, "rouge_l": rouge_l}
-
-
-def _word_pairs(
-    expected: Expected, actual: str, *, keep_articles: bool = False
-) -> Iterator[tuple[list[str], list[str]]]:
-    references = expected if isinstance(expected, list | tuple) else [expected]
-    answer = _words(actual)
-    for text in ("" if each is None else str(each) for each in references or [""]):
-        reference = _words(text)
-        if not reference:  # a reference such as ">" is all punctuation
-            yield normalize(text).split(), normalize(actual).split()
-        elif keep_articles or _ARTICLES.issuperset(reference):
-            yield reference, answer
-        else:
-            yield _without_articles(reference), _without_articles(answer)
-
-
-def _words(text: str) -> list[str]:
-    text = without_thousands_commas(normalize(text))
-    return split_words(_PUNCTUATION.sub(lambda m: m["meaningful"] or (" " if m["separator"] else ""), text))
-
-
-def _without_articles(words: list[str]) -> list[str]:
-    """A final "a" is no article: "vitamin A" is not "vitamin"."""
-    return [word for word in words[:-1] if word not in _ARTICLES] + [
-        word for word in words[-1:] if word == "a" or word not in _ARTICLES
-    ]
-
-
-def _f1(shared: int, reference: list[str], answer: list[str]) -> float:
-    total = len(reference) + len(answer)
-    return 2 * shared / total if total else 1.0
-
-
-def _longest_common_subsequence(first: list[str], second: list[str]) -> int:
-    """Keeps a row of the usual table as the bits of one integer; a zero marks where the length grows."""
-    shorter, longer = sorted((first, second), key=len)
-    places: dict[str, int] = {}
-    for index, word in enumerate(shorter):
-        places[word] = places.get(word, 0) | 1 << index
-    row = all_ones = (1 << len(shorter)) - 1
-    for word in longer:
-        matches = row & places.get(word, 0)
-        row = ((row + matches) | (row - matches)) & all_ones
-    return len(shorter) - row.bit_count()
+__all__ = ["exact_match", "llm_judge", "rouge_l", "token_f1"]
 
 
 def llm_judge(
@@ -110,10 +35,37 @@ def llm_judge(
     labels: str | Path | None = None,
     **settings: Any,
 ) -> Scorer:
-    """A model as a scorer. `rubric` is a shipped one's name, its text, or a Path.
+    """Make a model the scorer. `rubric` is a shipped one's name, its text, or a Path.
 
     `settings` are those of a model in evals.yaml, such as `base_url` and `api_key_env`.
     """
-    from eval_assets.judge.scorer import JudgeScorer
+    config = ModelConfig(model=model, **settings)
+    file = rubric if isinstance(rubric, Path) else SHIPPED.get(rubric)
+    return JudgeScorer(
+        Yardstick(
+            GoldenSet(()),
+            Rules(),
+            JudgeSpec.of({**hosted_identity(config), "kind": "hosted"}, scale, is_pairwise=False),
+            read_rubric(file, str(rubric)) if file else Rubric(instructions=str(rubric)),
+            Runtime(model_name="judge", model=config),
+            labels=read_labels(Path(labels), str(labels), pairwise=False) if labels else None,
+        )
+    )
 
-    return JudgeScorer(model, rubric, scale, labels, settings)
+
+@dataclass(frozen=True)
+class JudgeScorer:
+    """A judge as a scorer. `run_suite` takes its yardstick, so that its verdicts are recorded."""
+
+    yardstick: Yardstick
+
+    def __call__(self, input: Any, expected: Any, actual: str) -> float:
+        """Give one verdict, which is recorded nowhere."""
+        [case] = golden_from_records([{"input": input, "expected": expected}], "the judge's arguments").cases
+
+        async def grade() -> float:
+            evaluator, suite = Evaluator(Store.in_memory()), Suite("judge", None, Subject({}), self.yardstick)
+            async with aclosing(evaluator), evaluator.judging(suite, Sample(), "run") as judge:
+                return (await judge.grade(case, Answer(actual))).score
+
+        return run_async(grade())

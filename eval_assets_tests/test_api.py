@@ -3,8 +3,9 @@ import asyncio
 import pytest
 
 from eval_assets import Store, run_suite
-from eval_assets.errors import InputError
-from eval_assets.scorers import llm_judge, token_f1
+from eval_assets.checks.scorers import token_f1
+from eval_assets.core.errors import InputError
+from eval_assets.scorers import llm_judge
 from eval_assets_tests.support.project import cases
 
 

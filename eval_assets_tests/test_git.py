@@ -2,8 +2,8 @@ import shutil
 
 import pytest
 
-from eval_assets.code.workspace import Workspace
-from eval_assets.git import GitError, checkout, git, head_commit, workspace_of
+from eval_assets.core.workspace import Workspace
+from eval_assets.git.commands import GitError, checkout, git, head_commit, workspace_of
 from eval_assets_tests.support.repository import Repository
 
 

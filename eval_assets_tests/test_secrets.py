@@ -7,11 +7,11 @@ import pyarrow.parquet
 import pytest
 
 from eval_assets import run_suite
-from eval_assets.config.environment import Secrets
-from eval_assets.config.schema import ModelConfig
-from eval_assets.hashing import digest
-from eval_assets.models import outage
-from eval_assets.models.endpoints import hosted_identity
+from eval_assets.core.hashing import digest
+from eval_assets.core.secrets import Secrets
+from eval_assets.core.settings import ModelConfig
+from eval_assets.providers import retries
+from eval_assets.providers.endpoints import hosted_identity
 from eval_assets.store.store import Store
 from eval_assets_tests.support.model_server import Reply
 from eval_assets_tests.support.project import cases, help_desk, number_of, section, verdict
@@ -263,8 +263,8 @@ def test_unreadable_replies_of_a_judge_count_as_calls_made(project):
 
 
 def test_a_probe_for_an_outage_is_counted_and_billed(project, monkeypatch):
-    monkeypatch.setattr(outage, "DOWN_SECONDS", 0)
-    monkeypatch.setattr(outage, "DOWN_CALLS", 1)
+    monkeypatch.setattr(retries, "DOWN_SECONDS", 0)
+    monkeypatch.setattr(retries, "DOWN_CALLS", 1)
     project.server.reply = lambda request: Reply(status=500) if number_of(request) else "item 0"
     project.golden(cases(2))
     project.model("bot", concurrency=1, retries=0)

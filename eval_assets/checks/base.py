@@ -1,9 +1,10 @@
 """What all checks share."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
+import regex
 from pydantic import (
     AfterValidator,
     AliasChoices,
@@ -12,15 +13,19 @@ from pydantic import (
     ConfigDict,
     Field,
     WithJsonSchema,
+    field_validator,
 )
 
-from eval_assets.answers import Answer
 from eval_assets.checks.patterns import first_groups, pattern_with_group
-from eval_assets.errors import CallFailed
-from eval_assets.files.scalars import as_text
-from eval_assets.golden.cases import Case
+from eval_assets.core.answers import Answer
+from eval_assets.core.cases import Case
+from eval_assets.core.errors import CallFailed
+from eval_assets.core.scalars import as_text
 
 QUOTE_LENGTH = 120
+
+
+_SCALAR = {"type": ["string", "number", "boolean"]}
 
 
 @dataclass(frozen=True)
@@ -61,7 +66,6 @@ def _none_blank(texts: tuple[str, ...]) -> tuple[str, ...]:
     return texts
 
 
-_SCALAR = {"type": ["string", "number", "boolean"]}
 Text = Annotated[str, BeforeValidator(_typed_text), WithJsonSchema(_SCALAR)]
 Texts = Annotated[
     tuple[str, ...],
@@ -157,3 +161,40 @@ class ComparingCheck(BaseCheck):
 
     def wanted(self, case: Case) -> tuple[str, ...]:
         return self.value or case.expected
+
+
+class PythonCheck(BaseCheck):
+    """Your function decides, from (input, expected, actual)."""
+
+    type: Literal["python"]
+    function: str = Field(
+        validation_alias=AliasChoices("function", "value"), description="pkg.module:function"
+    )
+
+    @field_validator("function")
+    @classmethod
+    def _names_a_function(cls, name: str) -> str:
+        if not regex.fullmatch(r"[\w.]+:[\w.]+", name):
+            raise ValueError(f"`{shorten(name)}` does not name a function. Write pkg.module:function.")
+        return name
+
+    @property
+    def label(self) -> str:
+        return self.function
+
+    def interpret(self, returned: Any) -> CheckResult:
+        """Only a real bool is a verdict: a text such as "fail" is truthy."""
+        passed, reason = returned, None
+        if isinstance(returned, Mapping) and len(returned.keys() & {"passed", "pass"}) == 1:
+            passed, reason = returned.get("passed", returned.get("pass")), returned.get("reason")
+        elif isinstance(returned, list | tuple) and len(returned) == 2:
+            passed, reason = returned
+        if not isinstance(passed, bool) or not isinstance(reason, str | None):
+            raise CallFailed(
+                f"{self.function} returned {shorten(repr(returned))}. "
+                'Return True, False, (passed, reason) or {"passed": ..., "reason": ...}.'
+            )
+        return CheckResult(passed, reason or f"{self.function} returned {passed}.")
+
+    def _decide(self, text: str, case: Case, answer: Answer) -> CheckResult:
+        raise TypeError("A python check runs in a worker: use `seen_text` and `interpret`.")

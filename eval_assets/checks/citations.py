@@ -7,11 +7,11 @@ from typing import Literal
 import regex
 from pydantic import AliasChoices, Field
 
-from eval_assets.answers import Answer, Passage
 from eval_assets.checks.base import BaseCheck, CheckResult, FilledTexts, GroupPattern, quote, quote_each
 from eval_assets.checks.normalize import normalize
 from eval_assets.checks.patterns import first_groups
-from eval_assets.golden.cases import Case
+from eval_assets.core.answers import Answer, Passage
+from eval_assets.core.cases import Case
 
 _NOT_PROSE = regex.compile(r"```.*?```|`(?!\[)[^`\n]+`|^[ \t]*[-*] \[[ xX]\]", regex.DOTALL | regex.MULTILINE)
 _BRACKETS = regex.compile(r"[\[【]([^\[\]【】\n]+)[\]】](?:\(([^()\s]+)\))?")

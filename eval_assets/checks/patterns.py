@@ -1,4 +1,4 @@
-"""Users' regular expressions, under a time limit."""
+"""Users' regular expressions, with a limit on their time."""
 
 import time
 from collections.abc import Callable
@@ -7,7 +7,7 @@ from typing import TypeVar
 
 import regex
 
-from eval_assets.errors import CallFailed
+from eval_assets.core.errors import CallFailed
 
 TIME_LIMIT_SECONDS = 1
 QUICK_SECONDS = 0.005

@@ -1,4 +1,4 @@
-"""Checks on an answer's wording and length."""
+"""Checks on an answer's text: equality, phrases, patterns and length."""
 
 import unicodedata
 from typing import Annotated, Any, Literal, Self
@@ -6,7 +6,6 @@ from typing import Annotated, Any, Literal, Self
 import regex
 from pydantic import AfterValidator, AliasChoices, Field, field_validator, model_validator
 
-from eval_assets.answers import Answer
 from eval_assets.checks.base import (
     BaseCheck,
     CheckResult,
@@ -16,10 +15,11 @@ from eval_assets.checks.base import (
     quote_each,
 )
 from eval_assets.checks.normalize import normalize, split_words
-from eval_assets.checks.numerals import offsets_inside_numbers, without_thousands_commas
+from eval_assets.checks.number import offsets_inside_numbers, without_thousands_commas
 from eval_assets.checks.patterns import has_match, valid_pattern
-from eval_assets.files.scalars import plain
-from eval_assets.golden.cases import Case
+from eval_assets.core.answers import Answer
+from eval_assets.core.cases import Case
+from eval_assets.core.scalars import plain
 
 CaseSensitive = Annotated[bool, Field(description="Tell capital letters from small ones.")]
 WholeWords = Annotated[bool, Field(description='Do not find "valid" in "invalid".')]

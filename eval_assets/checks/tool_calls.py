@@ -6,10 +6,10 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AliasChoices, BeforeValidator, Field, model_validator
 
-from eval_assets.answers import Answer, ToolCall
 from eval_assets.checks.base import BaseCheck, CheckResult, FilledTexts, StrictSettings, quote, shorten
-from eval_assets.files.scalars import plain
-from eval_assets.golden.cases import Case
+from eval_assets.core.answers import Answer, ToolCall
+from eval_assets.core.cases import Case
+from eval_assets.core.scalars import plain
 
 Arguments = Annotated[dict[str, Any], BeforeValidator(plain)]
 ToolName = Annotated[str, Field(min_length=1)]

@@ -1,47 +1,64 @@
-"""The tree of commands."""
+"""The tree of commands. A command's module loads only when it is called, so that --help is quick."""
 
-import gc
 import os
 import sys
 from collections.abc import Sequence
+from importlib import import_module
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand, TyperGroup
 
-from eval_assets.cli import (
-    cluster_commands,
-    cost_commands,
-    curation_commands,
-    gate_commands,
-    github_commands,
-    golden_commands,
-    intake_commands,
-    judge_commands,
-    project_commands,
-    review_commands,
-    run_commands,
-    store_commands,
-    ui_commands,
-)
+from eval_assets.cli.common import INTERRUPTED, new_group
 from eval_assets.cli.endings import interrupt_on_signals
-from eval_assets.cli.shared import add_commands, new_group
+
+COMMANDS = {  # each with its module, and its line in --help
+    "init": ("starting", "Write a starter project here. It runs with no key."),
+    "demo": ("demo", "Score a help desk on local models."),
+    "run": ("scoring", "Score the working tree, paying only for what changed."),
+    "gate": ("scoring", "Compare the working tree with its merge base."),
+    "power": ("results", "Show the smallest drop that a set of each size can catch."),
+    "replay": ("results", "Re-derive a run from the store alone."),
+    "history": ("results", "List a suite's runs."),
+    "sql": ("results", "Query the results with DuckDB."),
+    "cost": ("results", "Show dollars and tokens by team, suite and run."),
+    "review": ("reviews", "Decide on the changes that the gate holds."),
+    "judge": ("judge", "Measure the judge against labels."),
+    "golden": ("golden", "Grow and inspect golden sets."),
+    "feedback": ("feedback", "Bring in production failures, and decide on them."),
+    "github": ("github", "Gate pull requests in GitHub Actions."),
+    "ui": ("ui", "Serve the workbench."),
+    "dagster": ("team", "Open Dagster's UI on this project."),
+    "fan-out": ("team", "Score the working tree in shards on the workers."),
+    "worker": ("team", "Work on the shards of `fan-out`."),
+    "prune": ("results", "Remove old runs that are off the trend."),
+}
+
+
+def load_command(name: str) -> Any:
+    """Import a command, or a group of them."""
+    found = getattr(import_module(f"eval_assets.cli.{COMMANDS[name][0]}"), name.replace("-", "_"))
+    if not isinstance(found, typer.Typer):
+        found = new_group("", found)
+    return typer.main.get_command(found)
+
+
+class _LazyGroup(TyperGroup):
+    def list_commands(self, ctx: Any) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: Any, cmd_name: str) -> Any:
+        return TyperCommand(cmd_name, short_help=COMMANDS[cmd_name][1]) if cmd_name in COMMANDS else None
+
+    def resolve_command(self, ctx: Any, args: list[str]) -> Any:
+        if args[0] in COMMANDS:
+            return args[0], load_command(args[0]), args[1:]
+        self.commands = {name: self.get_command(ctx, name) for name in COMMANDS}  # for "Did you mean"
+        return super().resolve_command(ctx, args)
+
 
 app = new_group("Score LLM applications on a versioned golden set, and gate changes on the result.")
-add_commands(app, project_commands.init, project_commands.demo)
-add_commands(app, run_commands.run, run_commands.replay, run_commands.history, run_commands.sql)
-add_commands(app, gate_commands.gate, gate_commands.power, cost_commands.cost, project_commands.dagster)
-add_commands(app, ui_commands.ui)
-add_commands(app, store_commands.fan_out, store_commands.worker, store_commands.prune)
-app.add_typer(judge_commands.judge, name="judge")
-app.add_typer(github_commands.github, name="github")
-feedback = new_group("Bring in production failures, cluster them, and decide on them.")
-golden = new_group("Grow and inspect golden sets.")
-for commands in (intake_commands, cluster_commands, curation_commands, golden_commands):
-    commands.register(feedback, golden)
-app.add_typer(feedback, name="feedback")
-app.add_typer(golden, name="golden")
-app.add_typer(review_commands.review, name="review")
 
 
 def _show_version(wanted: bool) -> None:
@@ -52,7 +69,7 @@ def _show_version(wanted: bool) -> None:
         raise typer.Exit
 
 
-@app.callback()
+@app.callback(cls=_LazyGroup)
 def _options(
     version: Annotated[
         bool, typer.Option("--version", callback=_show_version, help="Show the version.")
@@ -67,17 +84,14 @@ def _options(
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
+    """Run a command, and exit with its code."""
     app(arguments, prog_name="eval-assets")
 
 
 def process_main() -> None:
-    """`main`, in a process that is ours to tune."""
-    # Loading libraries and holding a run's cases makes many objects and little garbage.
-    gc.set_threshold(200_000, 30, 30)
-    # At the default, each socket call of the event loop waits 5 ms while Dagster loads beside it.
-    sys.setswitchinterval(0.0002)
+    """Run `main` in a process of our own, which cleans up when it is told to end."""
     interrupt_on_signals()
     try:
         main()
-    finally:
-        gc.freeze()  # or Python would search them all for cycles on its way out
+    except KeyboardInterrupt:  # while the command was loading
+        sys.exit(INTERRUPTED)

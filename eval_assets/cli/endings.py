@@ -11,9 +11,9 @@ from contextlib import suppress
 from pathlib import Path
 from types import FrameType
 
-from eval_assets.config.locations import find_store
-from eval_assets.errors import InputError
-from eval_assets.temporary import is_full
+from eval_assets.core.errors import InputError
+from eval_assets.core.temporary import is_full
+from eval_assets.project.locations import find_store
 
 CLEANING_TIME = 2.0  # seconds in which a repeated signal is ignored; a closing terminal sends two
 NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)

@@ -1,23 +1,51 @@
-"""What every asset works through."""
+"""The partitions, the resource through which assets reach their plan, and helpers for Dagster's UI."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from functools import cache
+from itertools import islice
+from typing import Any
 
 import dagster as dg
 
-from eval_assets.config.locations import find_root
-from eval_assets.errors import EvalAssetsError
-from eval_assets.session import Session
+from eval_assets.core.errors import EvalAssetsError
+from eval_assets.pipeline.steps import Work, working_on_partition
+from eval_assets.project.opening import open_store
+from eval_assets.store.store import Store
 
-GROUP = "evaluation"
+MOST_ROWS = 20
+MOST_CHARACTERS = 300
+
 # One definition for the whole chain, since a job cannot span several.
 tuples = dg.DynamicPartitionsDefinition(name="tuples")
+suites = dg.DynamicPartitionsDefinition(name="suites")
+
+OpenWork = dg.ResourceParam[Callable[[], Work]]
 
 
-@dg.resource(description="The project in EVAL_ASSETS_PROJECT, or else in the working directory.")
-def project_session(_: dg.InitResourceContext) -> Iterator[Session]:
-    with explained(), Session(find_root()) as session:
-        yield session
+@dg.resource(description="The store of the project in EVAL_ASSETS_PROJECT, or else in the working directory.")
+def project_store(_: dg.InitResourceContext) -> Iterator[Store]:
+    """Open the store for one Dagster run."""
+    with explained(), open_store() as store:
+        yield store
+
+
+@dg.resource(required_resource_keys={"store"}, description="The stored plan that the run's partition names.")
+def partition_work(context: dg.InitResourceContext) -> Iterator[Callable[[], Work]]:
+    """Open the plan at its first use, so that a key which names none fails a step, with a message."""
+    run, instance = context.run, context.instance
+    assert run and instance
+    with ExitStack() as cleanup:
+
+        @cache
+        def open_work() -> Work:
+            with explained():
+                key = run.tags.get("dagster/partition", "")
+                work = cleanup.enter_context(working_on_partition(key, context.resources.store))
+            instance.add_run_tags(run.run_id, work.plan.tags)
+            return work
+
+        yield open_work
 
 
 @contextmanager
@@ -31,7 +59,7 @@ def explained() -> Iterator[None]:
 
 @contextmanager
 def in_our_words() -> Iterator[None]:
-    """Around a job in this process: raise what `explained` has wrapped."""
+    """Raise what `explained` has wrapped."""
     try:
         yield
     except dg.Failure as failure:
@@ -40,3 +68,27 @@ def in_our_words() -> Iterator[None]:
         raise
     except dg.DagsterExecutionInterruptedError:
         raise KeyboardInterrupt from None
+
+
+def table(rows: Iterable[dict[str, Any]]) -> dg.MetadataValue[Any]:
+    """Show rows as a table, not as Markdown, so that a model's text stays text."""
+    records = [
+        dg.TableRecord(
+            {name: "" if cell is None else str(cell)[:MOST_CHARACTERS] for name, cell in row.items()}
+        )
+        for row in islice(rows, MOST_ROWS)
+    ]
+    return dg.MetadataValue.table(records) if records else dg.MetadataValue.text("none")
+
+
+def check(
+    asset: str, name: str, passed: bool, *, warn: bool = False, **lists: Sequence[Any]
+) -> dg.AssetCheckResult:
+    """Give an asset check's result, with the lists that say what is wrong."""
+    return dg.AssetCheckResult(
+        asset_key=asset,
+        check_name=name,
+        passed=passed,
+        severity=dg.AssetCheckSeverity.WARN if warn else dg.AssetCheckSeverity.ERROR,
+        metadata={title: dg.MetadataValue.json(list(items[:200])) for title, items in lists.items()},
+    )

@@ -10,7 +10,7 @@ from typing import Any
 
 import dagster as dg
 
-from eval_assets.errors import EvalAssetsError, InputError
+from eval_assets.core.errors import EvalAssetsError, InputError
 
 BROKER = "EVAL_ASSETS_BROKER_URL"
 TAKEN_TASKS = "unacked_index"  # where Celery keeps the time at which each task was taken

@@ -5,11 +5,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from eval_assets.errors import InputError
+from eval_assets.core.errors import InputError
+from eval_assets.core.scalars import kind_of, require_storable
 from eval_assets.feedback.redaction import redact, redact_message
 from eval_assets.files.names import Columns, fold
 from eval_assets.files.rows import READERS, Row, read_rows
-from eval_assets.files.scalars import kind_of, require_storable
 from eval_assets.store.parquet_files import parquet_rows
 
 SUFFIXES = (*READERS, ".parquet")

@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from eval_assets.golden.cases import Case, Message, message_text
-from eval_assets.hashing import digest
-from eval_assets.models.embeddings import embed
-from eval_assets.models.local_files import ModelSource, pinned
+from eval_assets.core.cases import Case, Message, message_text
+from eval_assets.core.hashing import digest
+from eval_assets.providers.local import embed
+from eval_assets.providers.model_files import ModelSource, pinned
 from eval_assets.store.store import Store
 
 Vectors = NDArray[np.float32]

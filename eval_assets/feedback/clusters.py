@@ -1,8 +1,23 @@
-"""A cluster of feedback, as data."""
+"""A cluster of feedback: its data, its rank, its lasting id, and its description."""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from statistics import fmean
 
 from pydantic import BaseModel
 
+from eval_assets.core.formatting import counted, snippet
+from eval_assets.core.hashing import digest
+from eval_assets.store.feedback import Source
 from eval_assets.store.store import Store
+
+# With the logarithm below, one uncovered incident outweighs a thousand of each other source together.
+SEVERITY: dict[Source, float] = {"incident": 35, "escalation": 2, "thumbs_down": 1, "traffic": 0.25}
+COVERED, UNCOVERED = 0.9, 0.4  # cosine to the nearest golden case
+LEAST_GAP = 0.05  # a covered request that still draws complaints is worth a late look
+
+SHOWN = 20
 
 
 class NearestCase(BaseModel):
@@ -34,3 +49,79 @@ class Cluster(BaseModel):
 def clusters_of(store: Store, suite: str) -> list[Cluster]:
     """The latest clustering, by rank."""
     return [Cluster(**cluster) for cluster in store.clusters.of(suite)]
+
+
+def gap(similarity: float) -> float:
+    """How little the golden set covers a text, up to 1."""
+    return min(1, max(LEAST_GAP, (COVERED - similarity) / (COVERED - UNCOVERED)))
+
+
+def priority_of(open_events: Iterable[tuple[Source, float]]) -> float:
+    """Each event is its source and its cosine to the nearest golden case."""
+    gaps: defaultdict[Source, list[float]] = defaultdict(list)
+    for source, similarity in open_events:
+        gaps[source].append(gap(similarity))
+    return round(sum(SEVERITY[source] * math.log2(1 + len(g)) * fmean(g) for source, g in gaps.items()), 3)
+
+
+def ids_for(memberships: Sequence[Sequence[str]], earlier: Sequence[Cluster]) -> list[str]:
+    """A cluster with more than half of an earlier one keeps its id; of several, that which gave it most."""
+    was_in = {member: cluster.id for cluster in earlier for member in cluster.members}
+    sizes = {cluster.id: cluster.size for cluster in earlier}
+
+    def id_for(members: Sequence[str]) -> str:
+        shared = Counter(was_in[member] for member in members if member in was_in)
+        if inherited := [(count, old) for old, count in shared.items() if count * 2 > sizes[old]]:
+            return max(inherited)[1]
+        fresh = digest(sorted(members), 10)
+        while fresh in sizes:  # a cluster's founders can split off from it again
+            fresh = digest(fresh, 10)
+        return fresh
+
+    return [id_for(members) for members in memberships]
+
+
+def ranking_rows(clusters: Sequence[Cluster]) -> list[dict[str, str | float]]:
+    """The clusters that have an open event."""
+    return [_row(rank, cluster) for rank, cluster in enumerate(clusters, start=1) if cluster.open]
+
+
+def ranking_summary(suite: str, clusters: Sequence[Cluster]) -> str:
+    if not clusters:
+        return f"{suite}: the queue is empty. Fill it with `eval-assets feedback add FILE`."
+    events, undecided = sum(c.size for c in clusters), sum(c.open for c in clusters)
+    return f"{suite}: {counted(events, 'event')} in {counted(len(clusters), 'cluster')}; {undecided:,} open."
+
+
+def ranking_lines(suite: str, clusters: Sequence[Cluster]) -> Iterator[str]:
+    yield ranking_summary(suite, clusters)
+    rows = ranking_rows(clusters)
+    for row in rows[:SHOWN]:
+        yield (
+            "\n{rank:>2}. {title}  (cluster {id})\n"
+            "    size {size:,}, {open:,} open: {sources}; {growth}\n"
+            "    nearest golden case: {nearest golden case}\n"
+            "    event {event}: {text}"
+        ).format_map(row)
+    if len(rows) > SHOWN:
+        yield f"\n{len(rows) - SHOWN:,} more with open events; --json lists all."
+    if rows:
+        yield "\nNext: eval-assets golden promote EVENT --expected TEXT --by NAME"
+
+
+def _row(rank: int, cluster: Cluster) -> dict[str, str | float]:
+    case, lead = cluster.nearest_case, cluster.lead
+    nearest = f"{snippet(case.id, 40)} ({case.similarity:.2f}) {snippet(case.input, 60)}" if case else "none"
+    return {
+        "rank": rank,
+        "id": cluster.id,
+        "title": cluster.title,
+        "priority": cluster.priority,
+        "size": cluster.size,
+        "open": cluster.open,
+        "sources": ", ".join(f"{count:,} {source}" for source, count in cluster.sources.items()),
+        "growth": f"{cluster.recent:,} in the last week, {cluster.previous:,} the week before",
+        "nearest golden case": nearest,
+        "event": snippet(lead.id, 200) if lead else "",
+        "text": snippet(lead.input) if lead else "",
+    }

@@ -1,18 +1,44 @@
-"""A curator's decisions on events, one at a time or by cluster."""
+"""The state of each event, and a curator's decisions on events and clusters."""
 
 import uuid
 from collections.abc import Sequence
 from datetime import timedelta
+from typing import Literal
 
-from eval_assets.errors import InputError
+from eval_assets.core.errors import InputError
 from eval_assets.feedback.clusters import clusters_of
-from eval_assets.feedback.states import states_of
 from eval_assets.files.names import quoted
 from eval_assets.store.feedback import Action, Curation, Event
 from eval_assets.store.store import Store
 from eval_assets.store.tables import now
 
+State = Literal["open", "promoted", "dismissed", "deferred"]
+STATES: dict[str, State] = {
+    "promote": "promoted",
+    "dismiss": "dismissed",
+    "defer": "deferred",
+    "reopen": "open",
+}
+
 DEFERRED_DAYS = 30
+
+
+def states_of(store: Store, suite: str) -> dict[str, State]:
+    """By event id. A text that was dismissed stays so when it comes again, unless as an incident."""
+    today = now()
+    decided: dict[str, State] = {
+        decision.feedback_id: "open"
+        if decision.until and decision.until <= today
+        else STATES[decision.action]
+        for decision in store.feedback.decisions(suite)
+    }
+    events = store.feedback.briefs(suite)
+    dismissed = {event.text_key for event in events if decided.get(event.id) == "dismissed"}
+    return {
+        event.id: decided.get(event.id)
+        or ("dismissed" if event.text_key in dismissed and event.source != "incident" else "open")
+        for event in events
+    }
 
 
 def event_named(store: Store, event_id: str, suite: str | None) -> Event:

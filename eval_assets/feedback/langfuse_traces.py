@@ -7,13 +7,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from eval_assets.errors import InputError
+from eval_assets.core.errors import InputError
+from eval_assets.core.hashing import canonical_json
+from eval_assets.core.scalars import Cell, as_text, is_blank, plain
 from eval_assets.feedback.batches import Batch, read_batch
 from eval_assets.files.csv_files import cell_json_or_text
 from eval_assets.files.names import fold
 from eval_assets.files.rows import Row
-from eval_assets.files.scalars import Cell, as_text, is_blank, plain
-from eval_assets.hashing import canonical_json
 
 TRACE_FIELDS = ("id", "timestamp", "input", "output", "scores")
 SCORE_FIELDS = ("traceId", "name", "value", "stringValue", "dataType", "comment")

@@ -5,19 +5,19 @@ from dataclasses import dataclass, field
 from difflib import SequenceMatcher
 from typing import Any, Self
 
-from eval_assets.config.project import Project
-from eval_assets.config.yardsticks import suite_golden
-from eval_assets.errors import InputError
+from eval_assets.core.cases import Case
+from eval_assets.core.errors import InputError
+from eval_assets.core.formatting import snippet
+from eval_assets.datasets.golden_files import parse_case
+from eval_assets.datasets.inspection import text_key
+from eval_assets.datasets.writing import add_cases
 from eval_assets.feedback.cluster_vectors import known_vectors, topic_text
 from eval_assets.feedback.curation import curator, decide, with_equal_texts
-from eval_assets.feedback.texts import text_key
 from eval_assets.files.yaml_files import parse_yaml
-from eval_assets.golden.cases import Case
-from eval_assets.golden.destination import Destination
-from eval_assets.golden.files import parse_case
-from eval_assets.golden.writing import add_cases
-from eval_assets.models.local_files import find_model
-from eval_assets.reports.figures import snippet
+from eval_assets.project.config import Project
+from eval_assets.project.destination import Destination
+from eval_assets.project.yardsticks import suite_golden
+from eval_assets.providers.model_files import find_model
 from eval_assets.store.feedback import Event
 from eval_assets.store.store import Store
 from eval_assets.store.tables import now

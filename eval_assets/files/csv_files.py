@@ -8,12 +8,11 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
-from eval_assets.errors import InputError
+from eval_assets.core.errors import InputError
+from eval_assets.core.scalars import Cell, require_storable
 from eval_assets.files.json_files import parse_json
-from eval_assets.files.limits import MAX_FILE_BYTES, MAX_TITLE_ROWS
-from eval_assets.files.names import Columns, quoted
-from eval_assets.files.records import Record
-from eval_assets.files.scalars import Cell, require_storable
+from eval_assets.files.names import Columns, Record, quoted
+from eval_assets.files.text import MAX_FILE_BYTES, MAX_TITLE_ROWS
 
 SEPARATORS = ",;\t"
 UNCLOSED_QUOTE = (

@@ -6,11 +6,9 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
-from eval_assets.errors import InputError
-from eval_assets.files.limits import TOO_DEEP
-from eval_assets.files.names import Columns, quoted
-from eval_assets.files.records import Record, key_of_rows
-from eval_assets.files.scalars import typed_float
+from eval_assets.core.errors import InputError
+from eval_assets.core.scalars import TOO_DEEP, typed_float
+from eval_assets.files.names import Columns, Record, key_of_rows, quoted
 
 
 def _unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

@@ -5,6 +5,14 @@ from collections.abc import Collection, Mapping
 from functools import lru_cache
 from typing import Any
 
+from eval_assets.core.errors import InputError
+
+# A line number with the value that starts there, or the reason why one row cannot be read.
+Record = tuple[int, Any] | InputError
+
+# Beside a list of rows, these describe the file. Any other known field was meant for the rows.
+ABOUT_THE_FILE = ("id", "metadata")
+
 
 @lru_cache(maxsize=4096)
 def fold(name: str) -> str:
@@ -38,3 +46,26 @@ def quoted(text: str, limit: int = 60) -> str:
     """A user's text, cut to fit one line of a message."""
     shown = "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text[:limit])
     return f'"{shown}…"' if len(text) > limit else f'"{shown}"'
+
+
+def key_of_rows(document: Mapping[str, Any], columns: Columns, name: str, line: int) -> str | None:
+    """The key of the list that an object wraps, or None where the object is itself a row."""
+    known = [key for key in document if columns.match(key)]
+    lists = {key: value for key, value in document.items() if isinstance(value, list) and key not in known}
+    with_rows = [key for key, items in lists.items() if any(_is_row(item, columns) for item in items)]
+    if len(with_rows) > 1:
+        problem = f"both `{with_rows[0]}` and `{with_rows[1]}` hold rows. Join them into one list."
+        raise InputError(problem, file=name, line=line)
+    if not with_rows:
+        return next(iter(lists)) if len(lists) == 1 and not known else None
+    if ignored := [key for key in known if columns.match(key) not in ABOUT_THE_FILE]:
+        problem = (
+            f"`{ignored[0]}` stands beside the list `{with_rows[0]}`, where it has no effect. "
+            "Move it into each row. If this object is one row, put it in a list."
+        )
+        raise InputError(problem, file=name, line=line)
+    return with_rows[0]
+
+
+def _is_row(value: object, columns: Columns) -> bool:
+    return isinstance(value, dict) and any(map(columns.match, value))

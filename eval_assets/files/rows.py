@@ -5,12 +5,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from eval_assets.errors import InputError
+from eval_assets.core.errors import InputError
+from eval_assets.core.scalars import kind_of, require_storable
 from eval_assets.files.csv_files import csv_records
 from eval_assets.files.json_files import json_lines_records, json_records
-from eval_assets.files.names import Columns
-from eval_assets.files.records import Record
-from eval_assets.files.scalars import kind_of, require_storable
+from eval_assets.files.names import Columns, Record
 from eval_assets.files.text import read_text, refuse_fence
 from eval_assets.files.yaml_files import yaml_records
 

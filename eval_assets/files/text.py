@@ -1,9 +1,18 @@
-"""A user's file as text."""
+"""A user's file as text, and the limits on its size."""
 
 from pathlib import Path
 
-from eval_assets.errors import InputError
-from eval_assets.files.limits import MAX_FILE_BYTES, MEGABYTE
+from eval_assets.core.errors import InputError
+from eval_assets.core.scalars import MEGABYTE
+
+MAX_FILE_BYTES = 256 * MEGABYTE
+
+# What YAML aliases may add to a file. Each value counts as its text plus a fixed cost.
+MAX_ALIAS_BYTES = 64 * MEGABYTE
+ALIAS_BYTES_PER_VALUE = 32
+
+# How far down a table its header may stand.
+MAX_TITLE_ROWS = 50
 
 
 def read_text(path: Path, name: str) -> str:

@@ -11,12 +11,10 @@ from typing import Any
 
 import yaml
 
-from eval_assets.errors import InputError
-from eval_assets.files.limits import ALIAS_BYTES_PER_VALUE, MAX_ALIAS_BYTES, MAX_NESTING, MEGABYTE, TOO_DEEP
-from eval_assets.files.names import Columns, quoted
-from eval_assets.files.records import Record, key_of_rows
-from eval_assets.files.scalars import TypedBool, typed_float
-from eval_assets.files.text import read_text, refuse_fence
+from eval_assets.core.errors import InputError
+from eval_assets.core.scalars import MAX_NESTING, MEGABYTE, TOO_DEEP, TypedBool, typed_float
+from eval_assets.files.names import Columns, Record, key_of_rows, quoted
+from eval_assets.files.text import ALIAS_BYTES_PER_VALUE, MAX_ALIAS_BYTES, read_text, refuse_fence
 
 _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,99}")
 _DECIMAL = re.compile(r"-?(?=[0-9]*[.eE])((0|[1-9][0-9]*)(\.[0-9]*)?|\.[0-9]+)([eE][-+]?[0-9]+)?")

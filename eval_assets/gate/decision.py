@@ -6,15 +6,16 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from eval_assets.gate.readings import Reading, Scale, Side, pool
 from eval_assets.gate.report import GateVerdict
-from eval_assets.gate.window import confirm_gain, window
+from eval_assets.gate.scores import Scale, ScoredSample, Side, pool
 from eval_assets.stats.comparison import ROUNDING, Comparison, Scores
 
 BORDERLINE_SHARE = 0.75
 
 # From the baseline's scores to those that it would have at the candidate's length.
-LengthControl = Callable[[Scores], Awaitable[Scores]]
+AtLength = Callable[[Scores], Awaitable[Scores]]
+
+WINDOW = 5  # runs, the base's included
 
 
 @dataclass(frozen=True)
@@ -28,9 +29,9 @@ class Evidence:
     scale: Scale
     candidate: Side
     base: Side
-    earlier: Sequence[Reading] = ()  # of the default branch, newest first
+    earlier: Sequence[ScoredSample] = ()  # of the default branch, newest first
     anchor: Anchor | None = None
-    length_control: LengthControl | None = None
+    length_control: AtLength | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -171,3 +172,27 @@ def _assess(
     return Decision(
         total, raw, against_own, buckets, drift, scores, baseline, runs, excused, bool((scores <= own).all())
     )
+
+
+def window(own: Sequence[ScoredSample], earlier: Sequence[ScoredSample], scale: Scale) -> list[ScoredSample]:
+    """The base's samples, and the runs before it back to the last real step. `earlier` is newest first."""
+    kept = list(own)
+    for reading in earlier[: WINDOW - 1]:
+        step = scale.compare(pool(kept), reading.scores)
+        if step is None or step.is_real_drop or step.is_real_gain:
+            break
+        kept.append(reading)
+    return kept
+
+
+async def confirm_gain(base: Side, earlier: Sequence[ScoredSample], scale: Scale) -> bool:
+    """Whether the base is really above the runs before it. Its first sample may be luck, and has no say."""
+    if not earlier:
+        return False
+    before = pool(window(earlier[:1], earlier[1:], scale))
+    seen = scale.compare(base.readings[0].scores, before)
+    if seen is None or not seen.is_real_gain:
+        return False
+    await base.sample_more()
+    confirmed = scale.compare(pool(base.readings[1:]), before) if base.readings[1:] else None
+    return confirmed is not None and confirmed.is_real_gain

@@ -1,15 +1,17 @@
-"""What a change edits, line by line and apart from any commit. A review binds to this."""
+"""What a change edits, apart from any commit: the lines that a review binds to, and the yardstick."""
 
 import difflib
 import json
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from typing import Any, Self
 
-from eval_assets.hashing import digest
-from eval_assets.runs.suite import PARTS, SUBJECT_PARTS, Suite
+from eval_assets.core.cases import GoldenSet
+from eval_assets.core.formatting import counted, some_of
+from eval_assets.core.hashing import digest
+from eval_assets.runs.suite import PARTS, SUBJECT_PARTS, Suite, Yardstick, checks_for, is_judged, scorer_for
 
 LARGEST_DIFFED_FILE = 1_000_000  # bytes; a larger one counts as one line
 CODE = "code"
@@ -60,7 +62,7 @@ class _Content:
         self.marks: dict[str, str] = {}
         if suite is None:
             return
-        self.marks = {f"{CODE}/{name}": mark for name, mark in suite.subject.access.code_files.items()}
+        self.marks = {f"{CODE}/{name}": mark for name, mark in suite.subject.runtime.code_files.items()}
         for part in parts:
             content = suite.content(part)
             if part == "golden":
@@ -78,7 +80,7 @@ class _Content:
             text
             and path.startswith(f"{CODE}/")
             and self._suite
-            and (workspace := self._suite.subject.access.workspace)
+            and (workspace := self._suite.subject.runtime.workspace)
         ):
             file = workspace.repository / path.removeprefix(f"{CODE}/")
             if file.is_file() and not file.is_symlink() and file.stat().st_size <= LARGEST_DIFFED_FILE:
@@ -108,3 +110,87 @@ def _trace(old: list[str], new: list[str]) -> dict[str, int]:
 def _neighbours(lines: list[str]) -> Counter[str]:
     """Pairs, so that a line that was deleted is not mistaken for one that was reworded."""
     return Counter(map("".join, pairwise(["start", *lines, "end"])))
+
+
+@dataclass(frozen=True)
+class YardstickEdits:
+    new_cases: list[str] = field(default_factory=list)
+    new_labels: list[str] = field(default_factory=list)
+    edits: list[str] = field(default_factory=list)  # each needs a review, and completes "The change ..."
+
+    @classmethod
+    def between(cls, old: Yardstick, new: Yardstick) -> Self:
+        before, after = ({case.id: case for case in each.golden.cases} for each in (old, new))
+        removed = [name for name in before if name not in after]
+        edited = [name for name in before if after.get(name, before[name]) != before[name]]
+        settings = [
+            name for name, value in old.gate if getattr(new.gate, name) != value and name != "threshold"
+        ]
+        known, given = (each.labels.to_json() if each.labels else {} for each in (old, new))
+        relabelled = [name for name in known if given.get(name) != known[name]]
+        shared = [entry for entry in new.declared.share if entry not in old.declared.share]
+        differences = {
+            f"removes {counted(len(removed), 'case')} ({some_of(removed)})": removed,
+            f"edits {counted(len(edited), 'case')} ({some_of(edited)})": edited,
+            "edits the checks": _checks(old) != _checks(new),
+            "edits the scorer": _scorer(old) != _scorer(new),
+            "edits the code of a check": _check_code(old, new) != _check_code(new, old),
+            "moves the passing score": old.rules.passing_score != new.rules.passing_score,
+            "changes the judge": old.judge != new.judge,
+            f"removes or edits {counted(len(relabelled), 'label')}": relabelled,
+            "edits the rubric": old.rubric != new.rubric,
+            f"moves the threshold from {old.threshold:g} to {new.threshold:g}": old.threshold
+            != new.threshold,
+            f"edits the gate's {', '.join(settings)}": settings,
+            "narrows `depends_on`": _narrows(old.declared.depends_on, new.declared.depends_on),
+            "narrows `env`": _narrows(old.declared.env, new.declared.env),
+            f"shares {some_of(shared)} between both sides, which hides what the change does to it": shared,
+        }
+        return cls(
+            [name for name in after if name not in before],
+            [name for name in given if name not in known],
+            [edit for edit, is_made in differences.items() if is_made],
+        )
+
+
+def shared_part(old: Yardstick, new: Yardstick) -> Yardstick | None:
+    """The cases and rules that the change leaves alone. None if they score nothing."""
+
+    def kept(function: str | None) -> bool:
+        return old.rules.code.get(function or "") == new.rules.code.get(function or "")
+
+    checks = tuple(
+        c for c in old.rules.checks if c in new.rules.checks and kept(getattr(c, "function", None))
+    )
+    rules = replace(
+        old.rules, checks=checks, scorer=old.rules.scorer if _scorer(old) == _scorer(new) else None
+    )
+    shared = replace(old, rules=rules)
+    if (old.judge, old.rubric) != (new.judge, new.rubric):
+        shared = replace(shared, judge=None, rubric=None)
+    after = {case.id: case for case in new.golden.cases}
+    cases = [
+        case
+        for case in old.golden.cases
+        if after.get(case.id) == case
+        and (checks_for(case, rules) or scorer_for(case, rules) or is_judged(case, shared))
+    ]
+    return replace(shared, golden=GoldenSet.of(cases)) if cases else None
+
+
+def _narrows(old: tuple[str, ...] | None, new: tuple[str, ...] | None) -> bool:
+    return new is not None and (old is None or not set(old) <= set(new))
+
+
+def _checks(yardstick: Yardstick) -> object:
+    return yardstick.rules.to_json()["checks"]
+
+
+def _scorer(yardstick: Yardstick) -> object:
+    return yardstick.rules.scorer, yardstick.rules.code.get(yardstick.rules.scorer or "")
+
+
+def _check_code(ours: Yardstick, theirs: Yardstick) -> dict[str, str]:
+    """Of the functions that both use: a new case may bring a new one."""
+    both = ours.rules.code.keys() & theirs.rules.code.keys() - {ours.rules.scorer}
+    return {name: ours.rules.code[name] for name in both}

@@ -4,10 +4,10 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import Any
 
+from eval_assets.core.formatting import signed_points
 from eval_assets.gate.trend import is_swap
-from eval_assets.judge.bridging import bridges_of, judging
-from eval_assets.reports.figures import signed_points
-from eval_assets.store.run_records import RunRecord
+from eval_assets.judge.calibration import bridges_of, judging
+from eval_assets.store.runs import RunRecord
 from eval_assets.store.store import Store
 
 KIND_MARKS = {"pin": "pinned", "approved": "approved drop", "gain": "confirmed gain"}

@@ -1,14 +1,15 @@
 """Taking back the points that a change earns by length alone."""
 
+from contextlib import AbstractAsyncContextManager
+
 import numpy as np
 
-from eval_assets.errors import CallFailed
-from eval_assets.gate.contenders import Contender
-from eval_assets.gate.readings import Scale, mean_of
-from eval_assets.judge.padding import has_grown, padded
-from eval_assets.judge.pairwise import TIE, PairJudge
-from eval_assets.runs.case_result import CaseResult
-from eval_assets.runs.together import together
+from eval_assets.core.concurrency import together
+from eval_assets.core.errors import CallFailed
+from eval_assets.gate.sampling import Sampler
+from eval_assets.gate.scores import Scale, mean_of
+from eval_assets.judge.grading import TIE, Judge, has_grown, padded
+from eval_assets.runs.run import CaseResult
 from eval_assets.stats.comparison import Scores
 
 NOT_GROWN = (np.nan, np.nan)
@@ -21,25 +22,24 @@ class LengthControl:
     voided: with a noisy judge that would block half of all harmless changes.
     """
 
-    def __init__(self, candidate: Contender, base: Contender, scale: Scale) -> None:
+    def __init__(self, candidate: Sampler, base: Sampler, scale: Scale) -> None:
         self._candidate, self._base, self._scale = candidate, base, scale
         self._is_pairwise = candidate.suite.yardstick.is_pairwise
 
     async def __call__(self, baseline: Scores) -> Scores:
         draws = list(self._candidate.runs)
-        async with self._candidate.engine.deadline.enforced():
-            probes = np.array(await together(self._probe(draw) for draw in draws))
-            raised = self._scale.compare(mean_of(probes[..., 0]), mean_of(probes[..., 1]))
-            if raised is None or not raised.is_real_gain:
-                return baseline
-            at_length = probes[..., 0]
-            if self._is_pairwise:
-                at_length = np.array(await together(self._head_to_head(draw) for draw in draws))
+        probes = np.array(await together(self._probe(draw) for draw in draws))
+        raised = self._scale.compare(mean_of(probes[..., 0]), mean_of(probes[..., 1]))
+        if raised is None or not raised.is_real_gain:
+            return baseline
+        at_length = probes[..., 0]
+        if self._is_pairwise:
+            at_length = np.array(await together(self._head_to_head(draw) for draw in draws))
         return mean_of(np.where(np.isnan(at_length), baseline, at_length))
 
     async def _probe(self, draw: int) -> list[tuple[float, float]]:
         """For each case, the baseline's score with padding and without."""
-        judge, theirs = self._judge(draw), self._base.runs.get(draw, self._base.run)
+        theirs = self._base.runs.get(draw, self._base.run)
 
         async def probe(ours: CaseResult) -> tuple[float, float]:
             old = theirs.by_id[ours.id]
@@ -57,13 +57,11 @@ class LengthControl:
             except CallFailed:  # a gain that cannot be checked does not count
                 return max(ours.score, old.score), old.score
 
-        heard = await together(map(probe, self._candidate.runs[draw].cases))
-        self._candidate.engine.judges.observe(self._candidate.suite.yardstick.judge, judge.heard)
-        return heard
+        async with self._judging(draw) as judge:
+            return await together(map(probe, self._candidate.runs[draw].cases))
 
     async def _head_to_head(self, draw: int) -> list[float]:
         """Baselines that leave each case the margin that it has over the padded answer."""
-        judge = self._judge(draw)
 
         async def baseline(ours: CaseResult) -> float:
             if not (
@@ -80,10 +78,9 @@ class LengthControl:
                 score = min(raw, TIE)
             return TIE + raw - score
 
-        return await together(map(baseline, self._candidate.runs[draw].cases))
+        async with self._judging(draw) as judge:
+            return await together(map(baseline, self._candidate.runs[draw].cases))
 
-    def _judge(self, draw: int) -> PairJudge:
-        engine, run = self._candidate.engine, self._candidate.runs[draw]
-        return PairJudge(
-            run.suite.yardstick, engine.tab(run.suite, run.sample, "length control"), engine.clients
-        )
+    def _judging(self, draw: int) -> AbstractAsyncContextManager[Judge]:
+        run = self._candidate.runs[draw]
+        return self._candidate.evaluator.judging(run.suite, run.sample, "length control")

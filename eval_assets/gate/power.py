@@ -7,13 +7,14 @@ from statistics import fmean
 
 import numpy as np
 
-from eval_assets.errors import InputError
-from eval_assets.gate.contenders import recorded_reading, scale_of
-from eval_assets.gate.readings import Reading, Scale
-from eval_assets.runs.engine import Engine
+from eval_assets.core.errors import InputError
+from eval_assets.gate.sampling import scale_of, scores_of
+from eval_assets.gate.scores import Scale, ScoredSample
+from eval_assets.runs.stored import rederive
 from eval_assets.runs.suite import SCORING_PARTS
 from eval_assets.stats.sensitivity import Noise, unpaired_band
-from eval_assets.store.run_records import RunRecord
+from eval_assets.store.runs import RunRecord
+from eval_assets.store.store import Store
 
 SIZES = (20, 50, 100, 200, 500, 1000, 2000)
 MOST_RUNS = 10
@@ -43,18 +44,18 @@ class Power:
     cases_needed: int | None
 
 
-async def power_of(engine: Engine, suite: str, threshold: float, wanted: float) -> Power:
-    complete = [record for record in engine.store.runs(suite, None) if record.score is not None]
+async def power_of(store: Store, suite: str, threshold: float, wanted: float) -> Power:
+    complete = [record for record in store.runs(suite, None) if record.score is not None]
     if not complete:
         raise InputError(f'The suite "{suite}" has no complete run. `eval-assets run` makes one.')
-    latest = await engine.replay(complete[0])
+    latest = await rederive(store, complete[0])
     cases, scale = latest.suite.yardstick.golden.cases, scale_of(latest.suite.yardstick, [latest])
-    source, chains = _chains(engine, complete)
+    source, chains = _chains(store, complete)
     noises: list[Noise] = []
     for chain in chains:
-        readings = [recorded_reading(await engine.replay(record), cases) for record in chain]
+        readings = [scores_of(await rederive(store, record), cases) for record in chain]
         noises += filter(None, (_noise(scale, *pair) for pair in pairwise(readings)))
-    scores = recorded_reading(latest, cases).scores
+    scores = scores_of(latest, cases).scores
     sizes = np.bincount(scale.units)
     units = len(cases) ** 2 / float(sizes @ sizes)
     spread = float((np.bincount(scale.units, scores - scores.mean()) ** 2).sum()) * units / len(cases) ** 2
@@ -74,7 +75,7 @@ async def power_of(engine: Engine, suite: str, threshold: float, wanted: float) 
     )
 
 
-def _chains(engine: Engine, complete: list[RunRecord]) -> tuple[str, list[list[RunRecord]]]:
+def _chains(store: Store, complete: list[RunRecord]) -> tuple[str, list[list[RunRecord]]]:
     """Lists of runs in which neighbours differ by noise alone, if there are any."""
     alike = [r for r in complete if all(r.versions[p] == complete[0].versions[p] for p in SCORING_PARTS)][
         :MOST_RUNS
@@ -82,13 +83,13 @@ def _chains(engine: Engine, complete: list[RunRecord]) -> tuple[str, list[list[R
     alike = list({(str(r.versions), r.sample): r for r in alike}.values())
     by_tuple: dict[str, list[RunRecord]] = {}
     for record in alike:
-        draws = [draw for draw in engine.store.run_records.draws_of(record) if draw.score is not None]
+        draws = [draw for draw in store.run_records.draws_of(record) if draw.score is not None]
         by_tuple.setdefault(str(sorted(record.versions.items())), []).extend([record, *draws])
     repeats = [chain for chain in by_tuple.values() if len(chain) > 1]
     return ("repeats", repeats) if repeats else ("changes", [alike])
 
 
-def _noise(scale: Scale, first: Reading, second: Reading) -> Noise | None:
+def _noise(scale: Scale, first: ScoredSample, second: ScoredSample) -> Noise | None:
     # A call that both reused shows no noise, however much there is.
     found = scale.compare(np.where(first.calls == second.calls, np.nan, first.scores), second.scores)
     return found.noise if found else None

@@ -1,16 +1,15 @@
-"""A gate's result as data. It is stored whole, and every format is rendered from it."""
+"""A gate's result as a frozen value. It is stored whole, and every format is rendered from it."""
 
-from dataclasses import asdict, dataclass
-from typing import Any, Literal
+from dataclasses import dataclass
+from typing import Literal, Self
 
-from pydantic import BaseModel
+from pydantic import Field
 
-from eval_assets.errors import ExitCode
-from eval_assets.judge.bridging import Bridge
-from eval_assets.judge.calibration import Calibration
-from eval_assets.reports.judge_text import ceiling_lines
+from eval_assets.calls.cache import Bill
+from eval_assets.core.errors import ExitCode
+from eval_assets.core.settings import Frozen
+from eval_assets.judge.calibration import Bridge, Calibration
 from eval_assets.runs.run import Run
-from eval_assets.runs.tab import Bill
 
 GateVerdict = Literal["pass", "review", "block", "undecided"]
 GRAVEST_FIRST: tuple[GateVerdict, ...] = ("block", "undecided", "review", "pass")
@@ -19,13 +18,27 @@ EXIT_CODES = dict(
 )
 
 
-class Finding(BaseModel):
+class Finding(Frozen):
+    """One reason for a verdict. The gravest finding decides."""
+
     kind: str
     verdict: GateVerdict
     text: str
 
+    @classmethod
+    def passed(cls, kind: str, text: str) -> Self:
+        return cls(kind=kind, verdict="pass", text=text)
 
-class BucketChange(BaseModel):
+    @classmethod
+    def review(cls, kind: str, text: str) -> Self:
+        return cls(kind=kind, verdict="review", text=text)
+
+    @classmethod
+    def undecided(cls, kind: str, text: str) -> Self:
+        return cls(kind=kind, verdict="undecided", text=text)
+
+
+class BucketChange(Frozen):
     bucket: str
     cases: int
     baseline_score: float
@@ -34,7 +47,7 @@ class BucketChange(BaseModel):
     high: float
 
 
-class MovedCase(BaseModel):
+class MovedCase(Frozen):
     id: str
     bucket: str
     input: str
@@ -45,7 +58,7 @@ class MovedCase(BaseModel):
     reason: str
 
 
-class OtherScore(BaseModel):
+class OtherScore(Frozen):
     """The change on another yardstick than the base's."""
 
     run_id: str
@@ -54,7 +67,7 @@ class OtherScore(BaseModel):
     baseline_score: float | None = None
 
 
-class Reviewed(BaseModel):
+class Reviewed(Frozen):
     decision: str
     by: str
     reason: str
@@ -62,19 +75,16 @@ class Reviewed(BaseModel):
     by_author: bool
 
 
-class GateReport(BaseModel):
-    suite: str
-    base_commit: str
-    threshold: float
-    gate_id: str = ""
-    run_id: str = ""
-    change: str = ""
+class Measurement(Frozen):
+    """What measuring a change has found."""
+
     findings: list[Finding] = []
     notes: list[str] = []
-    review: Reviewed | None = None
-    lapsed_review: str | None = None
-    changed: list[str] = []  # parts of the tuple
+
+    samples: int = 0
+    baseline_runs: int = 0
     base_run_id: str | None = None
+    base_gained: bool = Field(False, exclude=True)  # fresh samples confirmed that the base is above the trend
     mean_score: float | None = None  # over the change's samples
     baseline_score: float | None = None
     delta: float | None = None
@@ -84,34 +94,58 @@ class GateReport(BaseModel):
     raw_delta: float | None = None  # before length control
     true_delta: float | None = None  # after undoing the judge's attenuation
     true_mde: float | None = None
-    is_judged: bool = False
-    calibration: Calibration | None = None
-    bridge: Bridge | None = None
-    samples: int = 0
-    baseline_runs: int = 0
+
     bucket_changes: list[BucketChange] = []
     worse_count: int = 0
     better_count: int = 0
     worse: list[MovedCase] = []  # the first of them, by how far they moved
     better: list[MovedCase] = []
-    new_cases: list[str] = []
-    new_labels: list[str] = []
+
+    is_judged: bool = False
+    calibration: Calibration | None = None
+    bridge: Bridge | None = None
     own_yardstick: OtherScore | None = None
     shared_yardstick: OtherScore | None = None
-    bill: Bill | None = None
 
     @property
     def measured_verdict(self) -> GateVerdict:
+        """The verdict before any review."""
         return gravest([finding.verdict for finding in self.findings] or ["undecided"])
+
+    def with_findings(self, *more: Finding) -> Self:
+        """Add findings. Where one says that nothing was measured, no other may say that all is well."""
+        findings = [*self.findings, *more]
+        if any(finding.verdict == "undecided" and finding.kind != "errors" for finding in findings):
+            findings = [finding for finding in findings if finding.verdict != "pass"]
+        return self.but(findings=findings)
+
+
+class GateReport(Measurement):
+    """A measurement, the change that it is of, and the review that holds."""
+
+    suite: str
+    base_commit: str
+    threshold: float
+    gate_id: str = ""
+    run_id: str = ""
+    change: str = ""
+    changed: list[str] = []  # parts of the tuple
+    new_cases: list[str] = []
+    new_labels: list[str] = []
+    review: Reviewed | None = None
+    lapsed_review: str | None = None
+    bill: Bill | None = None
 
     @property
     def verdict(self) -> GateVerdict:
+        """The verdict that stands: a reviewer's, or else the measured one."""
         if self.review:
             return "pass" if self.review.decision == "approve" else "block"
         return self.measured_verdict
 
     @property
     def reasons(self) -> list[str]:
+        """Why the verdict stands, gravest first."""
         found = [f.text for f in sorted(self.findings, key=lambda f: GRAVEST_FIRST.index(f.verdict))]
         if not (review := self.review):
             return [*found, self.lapsed_review] if self.lapsed_review else found
@@ -119,39 +153,16 @@ class GateReport(BaseModel):
         author = " (the change's own author)" if review.by_author else ""
         return [f"{verb} by {review.by}{author} on {review.time[:10]}: {review.reason}", *found]
 
-    def find(self, kind: str, verdict: GateVerdict, text: str) -> None:
-        self.findings.append(Finding(kind=kind, verdict=verdict, text=text))
-
 
 @dataclass(frozen=True)
 class Outcome:
+    """A report with the run behind it."""
+
     report: GateReport
     versions: dict[str, str]
     run: Run | None  # the change under the base's yardstick, where it was measured
 
-    def to_json(self) -> dict[str, Any]:
-        report, bill = self.report, self.report.bill
-        assert bill
-        unmeasured = {
-            "tuple": self.versions,
-            "score": None,
-            "score_range": [0.0, 1.0],
-            "counts": dict.fromkeys(("total", "passed", "failed", "errors"), 0),
-            "cases": [],
-        }
-        return {
-            "suite": report.suite,
-            "verdict": report.verdict,
-            "reasons": report.reasons,
-            **report.model_dump(exclude={"bill"}),
-            **(self.run.to_json() if self.run else unmeasured),
-            "calibration": report.calibration and report.calibration.to_json(),
-            "notes": report.notes,
-            "ceiling": ceiling_lines(report),
-            "cost": {"spent": bill.spent, "full": bill.full},
-            "calls": {purpose: asdict(count) for purpose, count in bill.calls.items()},
-        }
-
 
 def gravest(verdicts: list[GateVerdict]) -> GateVerdict:
+    """Choose the verdict that wins over the others."""
     return min(verdicts, key=GRAVEST_FIRST.index, default="pass")

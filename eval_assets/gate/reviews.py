@@ -4,10 +4,10 @@ import uuid
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 
-from eval_assets.errors import InputError
+from eval_assets.core.errors import InputError
 from eval_assets.gate.report import GateReport, Reviewed
 from eval_assets.store.gates import Decision, GateRecord, Review
-from eval_assets.store.run_records import SHORTEST_PREFIX
+from eval_assets.store.runs import SHORTEST_PREFIX
 from eval_assets.store.store import Store
 from eval_assets.store.tables import now
 
@@ -19,7 +19,7 @@ ABANDONED = "abandoned/"  # when the pull request was closed without a merge
 
 
 @dataclass(frozen=True)
-class Terms:
+class ReviewTerms:
     """What a gate puts before a reviewer."""
 
     verdict: str  # before any review
@@ -34,11 +34,11 @@ class Terms:
     trusts_ledger: bool = False  # on a pull request, a review in the ledger counts without a comment
     last_merged: str = ""  # when the base last took in this same change
 
-    def is_same_edit(self, reviewed: "Terms") -> bool:
+    def is_same_edit(self, reviewed: "ReviewTerms") -> bool:
         """The same lines, moved elsewhere in the same text, are a further edit."""
         return self.before != reviewed.before or self.after == reviewed.after
 
-    def is_worse_than(self, accepted: "Terms") -> bool:
+    def is_worse_than(self, accepted: "ReviewTerms") -> bool:
         return any(high < min(0, accepted.deltas.get(name, 0)) for name, high in self.highs.items())
 
     @property
@@ -46,9 +46,24 @@ class Terms:
         return self.verdict != "undecided" and bool({"drop", "bucket", "drift"} & set(self.kinds))
 
 
-def settle(store: Store, record: GateRecord, report: GateReport, terms: Terms) -> None:
-    """Record a gate, with the review that holds."""
-    _apply_reviews(store, record, report, terms)
+def settle(
+    store: Store, source: str, report: GateReport, terms: ReviewTerms, planned: datetime
+) -> GateReport:
+    """Record a gate, and give its report with the review that holds.
+
+    A gate that is derived again keeps its record, so that it does not come back to the queue.
+    """
+    record = GateRecord(report.gate_id, report.suite, report.run_id, source, report.change, "", now(), [])
+    known = next(
+        (gate for gate in store.gates.of_change(report.change) if gate.gate_id == report.gate_id), None
+    )
+    report = _reviewed(store, record, report, terms)
+    if not (known and known.time >= planned and known.verdict != "undecided"):
+        _keep(store, record, report, terms)
+    return report
+
+
+def _keep(store: Store, record: GateRecord, report: GateReport, terms: ReviewTerms) -> None:
     store.gates.keep(
         replace(record, verdict=report.verdict, reasons=report.reasons), vars(terms), report.model_dump()
     )
@@ -59,7 +74,7 @@ def settle_again(store: Store, change: str) -> None:
     for gate in store.gates.of_change(change):
         # A moment later, so that this state wins where stores are merged, and its place in time stays.
         later = replace(gate, time=gate.time + timedelta(microseconds=1))
-        settle(store, later, report_of(store, gate.gate_id), terms_of(store, gate))
+        _keep(store, later, report_of(store, gate.gate_id), terms_of(store, gate))
 
 
 def is_on_github(store: Store, source: str) -> bool:
@@ -67,7 +82,7 @@ def is_on_github(store: Store, source: str) -> bool:
     return bool(store.facts.under(f"{POSTING}{source}/"))
 
 
-def _reviews_that_count(store: Store, gate: GateRecord, terms: Terms) -> list[Review]:
+def _reviews_that_count(store: Store, gate: GateRecord, terms: ReviewTerms) -> list[Review]:
     """List the reviews that have a say in a gate, oldest first.
 
     On GitHub those are the comments on its own pull request, and the ledger's if the base trusts it.
@@ -91,18 +106,20 @@ def _reviews_that_count(store: Store, gate: GateRecord, terms: Terms) -> list[Re
     return list(filter(counts, reviews))
 
 
-def _apply_reviews(store: Store, gate: GateRecord, report: GateReport, terms: Terms) -> None:
+def _reviewed(store: Store, gate: GateRecord, report: GateReport, terms: ReviewTerms) -> GateReport:
     newest_first = reversed(_reviews_that_count(store, gate, terms))
-    review = next((review for review in newest_first if terms.is_same_edit(Terms(**review.terms))), None)
-    report.review = report.lapsed_review = None
+    review = next(
+        (review for review in newest_first if terms.is_same_edit(ReviewTerms(**review.terms))), None
+    )
     if review and review.decision == "approve" and (why := _why_void(review, terms)):
-        report.lapsed_review = f"The approval by {review.by} no longer holds: {why}."
-    elif review:
-        report.review = Reviewed(**{**vars(review), "time": review.time.isoformat()})
+        return report.but(review=None, lapsed_review=f"The approval by {review.by} no longer holds: {why}.")
+    return report.but(
+        review=review and Reviewed(**{**vars(review), "time": review.time.isoformat()}), lapsed_review=None
+    )
 
 
-def _why_void(approval: Review, terms: Terms) -> str | None:
-    accepted = Terms(**approval.terms)
+def _why_void(approval: Review, terms: ReviewTerms) -> str | None:
+    accepted = ReviewTerms(**approval.terms)
     if terms.verdict == "pass":
         return None
     if terms.last_merged > approval.time.isoformat():
@@ -122,12 +139,11 @@ def report_of(store: Store, gate_id: str) -> GateReport:
     """With today's reviews, which may have come from another store."""
     report = GateReport(**store.gates.details(gate_id, "report"))
     gate = store.gates.named(gate_id)
-    _apply_reviews(store, gate, report, terms_of(store, gate))
-    return report
+    return _reviewed(store, gate, report, terms_of(store, gate))
 
 
-def terms_of(store: Store, gate: GateRecord) -> Terms:
-    return Terms(**store.gates.details(gate.gate_id, "terms"))
+def terms_of(store: Store, gate: GateRecord) -> ReviewTerms:
+    return ReviewTerms(**store.gates.details(gate.gate_id, "terms"))
 
 
 def close_source(store: Store, source: str, is_abandoned: bool) -> None:
@@ -160,7 +176,9 @@ def standing_approvals(store: Store, suite: str) -> list[Review]:
 
 
 def approved_drops(store: Store, suite: str) -> list[Review]:
-    return [review for review in standing_approvals(store, suite) if Terms(**review.terms).accepts_a_drop]
+    return [
+        review for review in standing_approvals(store, suite) if ReviewTerms(**review.terms).accepts_a_drop
+    ]
 
 
 def waiting(store: Store) -> list[GateRecord]:
@@ -199,7 +217,7 @@ def gates_named(store: Store, typed: str) -> list[GateRecord]:
     return list({gate.source in pulls: gate for gate in reversed(meant)}.values())
 
 
-def check_review(gate: GateRecord, terms: Terms, by: str, reason: str) -> None:
+def check_review(gate: GateRecord, terms: ReviewTerms, by: str, reason: str) -> None:
     """Refuse a review that lacks a name or a reason, or has nothing to decide."""
     if not (by.strip() and " ".join(by.split()).isprintable() and reason.strip()):
         raise InputError("A review says who gave it and why. Give a name and a reason.")
@@ -217,7 +235,7 @@ def record_review(
     by_author: bool = False,
     name: str | None = None,
     time: datetime | None = None,
-    terms: Terms | None = None,
+    terms: ReviewTerms | None = None,
 ) -> Review:
     """A review that has a `name` is recorded once, however often it is read."""
     by, reason, terms = " ".join(by.split()), reason.strip(), terms or terms_of(store, gate)

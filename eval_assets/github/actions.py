@@ -1,23 +1,34 @@
 """One GitHub Actions job, for each kind of event."""
 
+import json
+import os
 import sys
-from collections.abc import Callable, Iterator
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
+from functools import partial
+from pathlib import Path
 
-from eval_assets.config.environment import Secrets
-from eval_assets.errors import EvalAssetsError, MissingKey
-from eval_assets.gate.report import Outcome, gravest
+from eval_assets.core.errors import EvalAssetsError, MissingKey
+from eval_assets.core.secrets import Secrets
+from eval_assets.gate.report import Finding, Outcome, gravest
 from eval_assets.gate.reviews import close_source
-from eval_assets.git import GitError, git
-from eval_assets.github.client import GitHubError, Pull
+from eval_assets.git.branches import Branches
+from eval_assets.git.commands import GitError, git
+from eval_assets.github.client import Pull
 from eval_assets.github.comment_commands import is_allow, is_allowed, is_verdict, source_of
 from eval_assets.github.data_branch import DataBranch
-from eval_assets.github.events import Event
+from eval_assets.github.events import ActionsEvent
 from eval_assets.github.fetching import fetch_pull, find_base, merge_with_base
-from eval_assets.github.gating import Gated, Materialize, extend_trend, gate_commit, how_to_allow, why_no_key
-from eval_assets.github.job_files import left_pending, note_pending, summarize
-from eval_assets.github.merge_queue import held_entry_ahead
+from eval_assets.github.gating import (
+    Gated,
+    gate_commit,
+    held_entry_ahead,
+    how_to_allow,
+    run_for_trend,
+    why_no_key,
+)
 from eval_assets.github.posting import (
     STATES,
     Posting,
@@ -29,14 +40,21 @@ from eval_assets.github.posting import (
     refresh,
     report_markdown,
 )
-from eval_assets.session import Session
+from eval_assets.github.transport import GitHubError
+from eval_assets.pipeline.steps import Launcher
+from eval_assets.project.opening import open_project, project_at, working_tree
 
 
-class Job:
-    def __init__(self, event: Event, session: Session, materialize: Materialize, data_branch: str) -> None:
-        self._event, self._session, self._materialize = event, session, materialize
-        self._github, self._repository = connect(event.repository), session.workspace.repository
-        self._data = DataBranch(session.engine, self._repository, data_branch, is_job=True)
+class ActionsJob:
+    """One job. It reads evals.yaml only once the status is pending, so that a bad one is reported there."""
+
+    def __init__(
+        self, event: ActionsEvent, launcher: Launcher, data_branch: str, reports: Sequence[Path] = ()
+    ) -> None:
+        self._event, self._launcher, self._store = event, launcher, launcher.store
+        self._github, self._repository = connect(event.repository), working_tree().repository
+        self._data = DataBranch(self._store, self._repository, data_branch, is_job=True)
+        self._open_project = partial(open_project, reports, default_branch=event.default_branch)
         self._may_be_read_only = self._is_read_only = False
 
     def run(self) -> list[Outcome]:
@@ -48,7 +66,10 @@ class Job:
         if event.name == "merge_group":
             return self._on_queue(payload["merge_group"])
         posting = self._posting(None, git(self._repository, "rev-parse", "HEAD"))
-        if self._session.branches.holds(posting.commit) or event.branch == event.default_branch:
+        if (
+            Branches(self._repository, event.default_branch).holds(posting.commit)
+            or event.branch == event.default_branch
+        ):
             return self._on_default_branch(posting)
         return self._gate(posting, None, event.default_branch, None)
 
@@ -63,9 +84,7 @@ class Job:
         self._may_be_read_only = pull.is_fork or pull.author == "dependabot[bot]"
         action, changes = self._event.payload.get("action"), self._event.payload.get("changes", {})
         if action == "closed":
-            close_source(
-                self._session.store, source_of(self._event.repository, pull.number), pull.is_unmerged
-            )
+            close_source(self._store, source_of(self._event.repository, pull.number), pull.is_unmerged)
             self._write(self._data.push)
             return []
         # A job that is run again keeps its old event.
@@ -83,17 +102,19 @@ class Job:
         with self._pending(posting, pull):
             parent = find_base(self._repository, None, group["base_sha"], event.default_branch)
             target = find_base(self._repository, branch, parent, event.default_branch)
-            held = held_entry_ahead(self._github, self._session, self._materialize, posting, parent, target)
+            held = held_entry_ahead(
+                self._github, self._launcher, posting, parent, target, event.default_branch
+            )
             if held:
                 raise EvalAssetsError(held)
-            gated = gate_commit(self._github, self._session, self._materialize, posting, pull, parent)
+            gated = gate_commit(self._github, self._launcher, self._open_project(), posting, pull, parent)
         return self._report(gated)
 
     def _on_comment(self, number: int) -> list[Outcome]:
         """The checkout is the default branch's. A review of a stored verdict runs none of the change's code."""
         github, pull, comment = self._github, self._github.pull(number), self._event.payload["comment"]
         self._data.pull()
-        has_verdict = refresh(github, self._session.store, pull)
+        has_verdict = refresh(github, self._store, pull)
         self._data.push()
         needs_gate = is_allow(comment["body"]) or (is_verdict(comment["body"]) and not has_verdict)
         if not (
@@ -113,8 +134,8 @@ class Job:
             find_base(
                 self._repository, self._event.branch or None, posting.commit, self._event.default_branch
             )
-            outcomes = extend_trend(
-                self._session, self._materialize, posting.commit, self._event.name == "schedule"
+            outcomes = run_for_trend(
+                self._launcher, self._open_project(), posting.commit, self._event.name == "schedule"
             )
             reports = [outcome.report for outcome in outcomes]
             summarize(report_markdown(reports))
@@ -131,8 +152,9 @@ class Job:
         with self._pending(posting, pull), ExitStack() as checkout:
             base = find_base(self._repository, branch, commit, self._event.default_branch)
             merge = merge_with_base(self._repository, head, base)
-            session = self._session if merge == "HEAD" else checkout.enter_context(self._session.at(merge))
-            gated = gate_commit(self._github, session, self._materialize, posting, pull, base)
+            merged = project_at(merge, self._store.path, self._event.default_branch)
+            project = self._open_project() if merge == "HEAD" else checkout.enter_context(merged)
+            gated = gate_commit(self._github, self._launcher, project, posting, pull, base)
         if pull and self._is_read_only:
             gated = _without_status(gated, pull)
         return self._report(gated)
@@ -140,7 +162,7 @@ class Job:
     def _report(self, gated: Gated) -> list[Outcome]:
         summarize(report_markdown([outcome.report for outcome in gated.outcomes], gated.remarks))
         try:
-            self._write(lambda: post(self._github, self._session.store, gated.posting, gated.remarks))
+            self._write(lambda: post(self._github, self._store, gated.posting, gated.remarks))
             note_pending(None)
         finally:
             self._write(self._data.push)
@@ -157,7 +179,7 @@ class Job:
         except BaseException as error:
             message = why_no_key(error, pull) if isinstance(error, MissingKey) else _words(error)
             summarize(error_markdown(message))
-            self._write(lambda: post_error(self._github, self._session.store, posting, message))
+            self._write(lambda: post_error(self._github, self._store, posting, message))
             note_pending(None)
             with suppress(GitError):
                 self._data.push()
@@ -189,11 +211,11 @@ class Job:
 def _without_status(gated: Gated, pull: Pull) -> Gated:
     """Make a pass undecided, since the pull request will go on waiting for its status."""
     why = f"This job's token is read-only, as a fork's is, so it can post no status. {how_to_allow(pull)}"
-    for report in (outcome.report for outcome in gated.outcomes if outcome.report.verdict == "pass"):
-        report.review = None
-        report.findings = []
-        report.find("errors", "undecided", why)
-    return gated
+    held = {"review": None, "findings": [Finding.undecided("errors", why)]}
+    outcomes = [
+        replace(o, report=o.report.but(**held)) if o.report.verdict == "pass" else o for o in gated.outcomes
+    ]
+    return replace(gated, outcomes=outcomes)
 
 
 def _words(error: BaseException) -> str:
@@ -204,3 +226,25 @@ def _words(error: BaseException) -> str:
         if isinstance(error, KeyboardInterrupt)
         else "eval-assets failed. See the job's log."
     )
+
+
+def summarize(markdown: str) -> None:
+    if path := os.environ.get("GITHUB_STEP_SUMMARY"):
+        with open(path, "a", encoding="utf-8") as summary:
+            summary.write(markdown)
+
+
+def note_pending(posting: Posting | None) -> None:
+    if posting:
+        _note().write_text(json.dumps(vars(posting)))
+    else:
+        _note().unlink(missing_ok=True)
+
+
+def left_pending() -> Posting | None:
+    return Posting(**json.loads(_note().read_bytes())) if _note().exists() else None
+
+
+def _note() -> Path:
+    job = "-".join(os.environ.get(name, "") for name in ("GITHUB_RUN_ID", "GITHUB_RUN_ATTEMPT"))
+    return Path(os.environ.get("RUNNER_TEMP") or tempfile.gettempdir()) / f"eval-assets-pending-{job}.json"

@@ -9,7 +9,7 @@ from functools import cached_property
 from typing import Any
 from urllib.parse import quote
 
-from eval_assets.errors import InputError
+from eval_assets.core.errors import InputError
 from eval_assets.github.transport import BACKOFF_SECONDS, GitHubError, RateLimited, Transport
 
 __all__ = ["BODY_LIMIT", "CONTEXT", "MARKER", "Comment", "GitHub", "GitHubError", "Pull", "RateLimited"]

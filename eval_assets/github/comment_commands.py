@@ -3,10 +3,10 @@
 import re
 from dataclasses import dataclass, field, replace
 
+from eval_assets.core.formatting import signed_points
 from eval_assets.gate.report import GateReport
-from eval_assets.gate.reviews import TOTAL, UNVOUCHED, Terms, record_review, settle_again, terms_of
+from eval_assets.gate.reviews import TOTAL, UNVOUCHED, ReviewTerms, record_review, settle_again, terms_of
 from eval_assets.github.client import Comment, GitHub, Pull
-from eval_assets.reports.figures import signed_points
 from eval_assets.store.gates import COMMENTS, Decision
 from eval_assets.store.store import Store
 
@@ -40,7 +40,7 @@ def command_for(report: GateReport, decision: Decision = "approve", reason: str 
     return f"{PREFIX} {decision} {report.change}:{shown} {' '.join(reason.split())}"
 
 
-def why_not_a_reviewer(github: GitHub, pull: Pull, login: str, terms: Terms) -> str | None:
+def why_not_a_reviewer(github: GitHub, pull: Pull, login: str, terms: ReviewTerms) -> str | None:
     """Say why this person may not review the pull request, if so."""
     if not github.can_write(login):
         return "a review needs write access"
@@ -132,7 +132,7 @@ class _Reader:
         return None
 
 
-def _as_shown(terms: Terms, shown: str) -> Terms:
+def _as_shown(terms: ReviewTerms, shown: str) -> ReviewTerms:
     if shown == "none":
         return replace(terms, verdict="undecided", deltas={})
     verdict = "review" if terms.verdict == "undecided" else terms.verdict

@@ -5,11 +5,9 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from eval_assets.git import GitError, git, git_bytes
+from eval_assets.git.commands import GitError, git, git_bytes
 from eval_assets.github.fetching import AUTHOR
-from eval_assets.runs.engine import Engine
-from eval_assets.runs.grounds import grounds_of, trend_records
-from eval_assets.runs.publishing import revise
+from eval_assets.runs.stored import needs_of, revise, trend_records
 from eval_assets.store.sharing import PIN_REQUEST
 from eval_assets.store.store import Store
 
@@ -23,15 +21,13 @@ def branch_in_use(store: Store) -> str | None:
 
 
 class DataBranch:
-    def __init__(self, engine: Engine, repository: Path, name: str, *, is_job: bool = False) -> None:
+    def __init__(self, store: Store, repository: Path, name: str, *, is_job: bool = False) -> None:
         """Only a CI job writes results there. Any other machine adds its spending and its pins' commits."""
-        self._engine, self._sharing, self._repository = engine, engine.store.sharing, repository
+        self._store, self._sharing, self._repository = store, store.sharing, repository
         self._name, self._is_job = name, is_job
         self._ref, self._tracking = f"refs/heads/{name}", f"refs/remotes/origin/{name}"
         # A ledger on Postgres is shared already.
-        self.is_used = (
-            bool(name) and engine.store.database.is_local and "origin" in self._git("remote").split()
-        )
+        self.is_used = bool(name) and store.database.is_local and "origin" in self._git("remote").split()
 
     def pull(self) -> str | None:
         """Take in the packs that are new. Gives the branch's tip."""
@@ -48,15 +44,15 @@ class DataBranch:
             self._sharing.forget()
         new, ours = (
             sorted(blobs - self._sharing.packs()),
-            self._engine.store.run_records.ids() - self._sharing.runs(),
+            self._store.run_records.ids() - self._sharing.runs(),
         )
         replaced = [
             self._sharing.take_in(blob, git_bytes(self._repository, "cat-file", "blob", blob)) for blob in new
         ]
         if any(replaced):  # another job made the same calls at the same time
-            revise(self._engine, ours)
-        if branch_in_use(self._engine.store) != self._name:
-            self._engine.store.facts.keep(NAME_FACT, self._name)
+            revise(self._store, ours)
+        if branch_in_use(self._store) != self._name:
+            self._store.facts.keep(NAME_FACT, self._name)
         return tip
 
     def push(self) -> None:
@@ -82,19 +78,19 @@ class DataBranch:
                 return
 
     def _new_packs(self) -> dict[str, bytes]:
-        suites = self._engine.store.run_records.suites()
+        suites = self._store.run_records.suites()
         packs = self._results() if self._is_job else self._sharing.new_packs_without_results(suites)
         store = ("hash-object", "-w", "--stdin")
         return {git_bytes(self._repository, *store, stdin=pack).decode().strip(): pack for pack in packs}
 
     def _results(self) -> Iterator[bytes]:
         shared = self._sharing.runs()
-        records = [record for record in trend_records(self._engine.store) if record.run_id not in shared]
-        grounds = self._engine.loop.wait(grounds_of(self._engine, records))
-        return self._sharing.new_packs([record.run_id for record in records], grounds.versions, grounds.calls)
+        records = [record for record in trend_records(self._store) if record.run_id not in shared]
+        needs = needs_of(self._store, records)
+        return self._sharing.new_packs([record.run_id for record in records], needs.versions, needs.calls)
 
     def _request_pins(self) -> None:
-        store = self._engine.store
+        store = self._store
         for suite in store.run_records.suites():
             pin, known = store.trend.latest_pin(suite), store.facts.read(PIN_REQUEST + suite)
             if pin and pin.commit and (known is None or known["time"] < pin.time.isoformat()):

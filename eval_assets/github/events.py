@@ -7,14 +7,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
-from eval_assets.errors import InputError
+from eval_assets.core.errors import InputError
 
 QUEUE_BRANCH = re.compile(r"gh-readonly-queue/.+/pr-(\d+)-([0-9a-f]+)$")  # a pull request, and its parent
 REQUIRED = ("GITHUB_EVENT_NAME", "GITHUB_EVENT_PATH", "GITHUB_REPOSITORY")
 
 
 @dataclass(frozen=True)
-class Event:
+class ActionsEvent:
     name: str
     payload: dict[str, Any]
     repository: str

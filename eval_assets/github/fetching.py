@@ -5,7 +5,7 @@ import subprocess
 from contextlib import suppress
 from pathlib import Path
 
-from eval_assets.git import GitError, environment_outside_hooks, git, is_shallow, resolve_commit
+from eval_assets.git.commands import GitError, environment_outside_hooks, git, is_shallow, resolve_commit
 
 AUTHOR = ("user.name=eval-assets", "user.email=eval-assets@example.invalid", "commit.gpgsign=false")
 DEEPEN = "Check out with `fetch-depth: 0`, or run `git fetch --unshallow origin` first."

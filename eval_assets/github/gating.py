@@ -1,20 +1,30 @@
 """Gating one commit and telling GitHub. Actions and the sensors both come through here."""
 
-from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 
-from eval_assets.errors import MissingKey
-from eval_assets.gate.findings import first_error
-from eval_assets.gate.report import GateReport, Outcome
-from eval_assets.gate.reviews import report_of
-from eval_assets.github.client import GitHub, Pull
-from eval_assets.github.comment_commands import PREFIX, read_reviews
-from eval_assets.github.posting import Posting
-from eval_assets.reports.figures import points, signed_points
-from eval_assets.runs.plans import Plan
-from eval_assets.session import Session
+from filelock import FileLock
 
-Materialize = Callable[[Session, Sequence[Plan]], None]
+from eval_assets.calls.cache import NOTHING
+from eval_assets.core.errors import EvalAssetsError, MissingKey
+from eval_assets.core.formatting import points, signed_points
+from eval_assets.core.secrets import Secrets
+from eval_assets.gate.findings import first_error
+from eval_assets.gate.report import Finding, GateReport, Measurement, Outcome
+from eval_assets.gate.reviews import POSTING, report_of
+from eval_assets.gate.verdict import record_gate
+from eval_assets.git.commands import git, resolve_commit
+from eval_assets.github.client import GitHub, Pull
+from eval_assets.github.comment_commands import PREFIX, is_allowed, read_reviews
+from eval_assets.github.events import QUEUE_BRANCH
+from eval_assets.github.fetching import branch_refspec, contains, fetch, fetch_pull, merge_with_base
+from eval_assets.github.posting import Posting, post, post_error
+from eval_assets.pipeline.planning import gate_plans, plan_runs
+from eval_assets.pipeline.steps import Launcher
+from eval_assets.project.config import Project
+from eval_assets.project.opening import project_at, working_tree
+from eval_assets.project.subjects import read_suites
+from eval_assets.runs.stored import with_movement
 
 
 @dataclass(frozen=True)
@@ -25,21 +35,21 @@ class Gated:
 
 
 def gate_commit(
-    github: GitHub, session: Session, materialize: Materialize, posting: Posting, pull: Pull | None, base: str
+    github: GitHub, launcher: Launcher, project: Project, posting: Posting, pull: Pull | None, base: str
 ) -> Gated:
-    """Gate the session's content, and apply the reviews in the pull request's comments."""
-    store, posting = session.store, replace(posting, author=pull.author if pull else "")
+    """Gate the project's content, and apply the reviews in the pull request's comments."""
+    store, posting = launcher.store, replace(posting, author=pull.author if pull else "")
     posting.keep(store)  # from here on, only the reviews that GitHub vouches for count
-    plans = session.plan_gates(None, base, posting.source)
-    if pull:
-        read_reviews(github, store, pull)
     outcomes = []
-    for plan in plans:
-        try:
-            materialize(session, [plan])
-            outcomes.append(session.outcome(plan))
-        except MissingKey as error:
-            outcomes.append(session.gate(plan).undecided(why_no_key(error, pull)))
+    with gate_plans(store, project, None, base, posting.source, posting.pull) as plans:
+        if pull:
+            read_reviews(github, store, pull)
+        for plan in plans:
+            try:
+                outcomes.append(launcher.gate(plan))
+            except MissingKey as error:
+                no_key = Measurement(findings=[Finding.undecided("errors", why_no_key(error, pull))])
+                outcomes.append(record_gate(store, plan, no_key, None, NOTHING))
     # Again, since a store that was empty knows only now which change a comment means.
     remarks = read_reviews(github, store, pull) if pull else []
     outcomes = [replace(outcome, report=report_of(store, outcome.report.gate_id)) for outcome in outcomes]
@@ -60,24 +70,109 @@ def how_to_allow(pull: Pull) -> str:
     )
 
 
-def extend_trend(session: Session, materialize: Materialize, commit: str, fresh: bool) -> list[Outcome]:
-    """Run a commit of the default branch."""
-    plans = session.plan_runs(None, fresh)
-    materialize(session, plans)
-    outcomes = []
-    for run in map(session.report, plans):
-        name = run.suite.name
-        report = GateReport(
-            suite=name, base_commit=commit, threshold=run.suite.yardstick.threshold, run_id=run.run_id,
-            bill=run.bill, calibration=run.calibration, is_judged=run.suite.yardstick.judge is not None,
-        )  # fmt: skip
-        if run.run_id in session.store.run_records.on_trend(name):
-            report.find("trend", "pass", f"Run {run.run_id} is on the trend, at {points(run.score)} points.")
+def run_for_trend(launcher: Launcher, project: Project, commit: str, fresh: bool) -> list[Outcome]:
+    """Run a commit of the default branch, and report whether each suite has joined the trend."""
+    store, outcomes = launcher.store, []
+    for run in map(launcher.run, plan_runs(store, project, read_suites(project, None), fresh)):
+        if run.run_id in store.run_records.on_trend(run.suite.name):
+            finding = Finding.passed(
+                "trend", f"Run {run.run_id} is on the trend, at {points(run.score)} points."
+            )
         else:
             unbridged = "Its judge is not bridged yet, or the files differ from the commit's."
             cause = run.stopped or (f"It has {first_error(run)}" if run.score is None else unbridged)
-            report.find("trend", "undecided", f"Run {run.run_id} did not join the trend. {cause}")
-        if fresh and (moved := session.with_movement(run).moved):
-            report.notes.append(f"Against the previous sample: {signed_points(moved.delta)} points.")
+            finding = Finding.undecided("trend", f"Run {run.run_id} did not join the trend. {cause}")
+        moved = with_movement(store, run).moved if fresh else None
+        report = GateReport(
+            suite=run.suite.name,
+            base_commit=commit,
+            threshold=run.suite.yardstick.threshold,
+            run_id=run.run_id,
+            findings=[finding],
+            notes=[
+                *run.notes,
+                *([f"Against the previous sample: {signed_points(moved.delta)} points."] if moved else []),
+            ],
+            bill=run.bill,
+            calibration=run.calibration,
+            is_judged=run.suite.yardstick.judge is not None,
+        )
         outcomes.append(Outcome(report, run.suite.versions, run))
     return outcomes
+
+
+def gate_pull(github: GitHub, launcher: Launcher, number: int, commit: str) -> list[Outcome]:
+    pull, posting = github.pull(number), Posting(github.api_url, github.repository, number, commit)
+    if pull.head != commit:
+        raise EvalAssetsError("A newer push has superseded this commit.")
+    if not is_allowed(github, pull):  # for a run that was launched by hand
+        raise EvalAssetsError(f"This commit comes from a fork. {how_to_allow(pull)}")
+    default, _ = github.default_branch()
+    posting = replace(posting, other_base=None if pull.base_ref == default else pull.base_ref)
+    posting.send(github, "pending", "Measuring")
+    try:
+        with _fetching(launcher):
+            fetch_pull(working_tree().repository, number, commit, pull.base_ref, default)
+            branch = f"refs/remotes/origin/{pull.base_ref}"
+            base = resolve_commit(working_tree().repository, branch)
+            merge = merge_with_base(working_tree().repository, commit, branch)
+        with project_at(merge, launcher.store.path, default) as project:
+            gated = gate_commit(github, launcher, project, posting, replace(pull, is_fork=False), base)
+    except EvalAssetsError as error:
+        post_error(github, launcher.store, posting, Secrets().scrub(str(error)))
+        raise
+    post(github, launcher.store, gated.posting, gated.remarks)
+    return gated.outcomes
+
+
+def run_default_branch(github: GitHub, launcher: Launcher, commit: str | None) -> list[Outcome]:
+    """With no commit, take a fresh sample of the branch's head."""
+    default, head = github.default_branch()
+    with _fetching(launcher):
+        fetch(working_tree().repository, branch_refspec(default))
+    with project_at(commit or head, launcher.store.path, default) as project:
+        return run_for_trend(launcher, project, commit or head, fresh=commit is None)
+
+
+def _fetching(launcher: Launcher) -> AbstractContextManager[object]:
+    """Two fetches of one ref would collide."""
+    return FileLock(launcher.store.path / "fetch.lock")
+
+
+def held_entry_ahead(
+    github: GitHub, launcher: Launcher, entry: Posting, parent: str, target: str, default: str | None
+) -> str | None:
+    """Say which entry between the target branch and `parent` does not pass, if any.
+
+    Each entry is gated against its parent, so that its pull request's approval still fits. But a queue can merge
+    a whole group once its last entry passes. An entry whose own job has left no verdict yet is gated here.
+    """
+    store, commit = launcher.store, parent
+    while not contains(working_tree().repository, target, commit):
+        postings = (Posting(**found) for found in store.facts.under(POSTING).values())
+        ahead = next((p for p in postings if p.commit == commit and p.is_queued and p.gate_ids), None)
+        if ahead is None:
+            number, base = _queued_at(commit) or (None, target)
+            pull = replace(github.pull(number), is_fork=False) if number else None
+            with project_at(commit, store.path, default) as project:
+                posting = replace(entry, pull=number, commit=commit)
+                ahead = gate_commit(github, launcher, project, posting, pull, base).posting
+            ahead.keep(store)
+        elif ahead.pull:
+            read_reviews(github, store, github.pull(ahead.pull))
+        if ahead.verdict(store) != "pass":
+            return (
+                f"An entry ahead in the merge queue does not pass: {ahead.source}. Remove it from the queue."
+            )
+        base_commit = report_of(store, ahead.gate_ids[0]).base_commit
+        commit = target if base_commit == commit else base_commit
+    return None
+
+
+def _queued_at(commit: str) -> tuple[int, str] | None:
+    """The pull request and the parent of the entry that ends in this commit, as its branch names them."""
+    listing = git(working_tree().repository, "ls-remote", "origin", "refs/heads/gh-readonly-queue/*")
+    for line in listing.splitlines():
+        if line.startswith(commit) and (found := QUEUE_BRANCH.search(line)):
+            return int(found[1]), found[2]
+    return None

@@ -4,14 +4,15 @@ import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
-from eval_assets.errors import InputError
+from eval_assets.core.errors import InputError
+from eval_assets.core.formatting import signed_points, snippet
 from eval_assets.gate.report import GateReport, GateVerdict, gravest
 from eval_assets.gate.reviews import POSTING, report_of
-from eval_assets.github.client import GitHub, GitHubError, Pull
+from eval_assets.github.client import GitHub, Pull
 from eval_assets.github.comment_commands import command_for, read_reviews, source_of
-from eval_assets.reports.figures import signed_points, snippet
+from eval_assets.github.transport import GitHubError
+from eval_assets.reports.gate_files import gate_markdown, inert
 from eval_assets.reports.gate_text import headline
-from eval_assets.reports.markdown import gate_markdown, inert
 from eval_assets.store.store import Store
 
 STATES = {"pass": "success", "block": "failure", "review": "pending", "undecided": "error"}

@@ -3,8 +3,7 @@
 import os
 from dataclasses import dataclass, replace
 
-from eval_assets.config.locations import find_root
-from eval_assets.errors import EvalAssetsError, InputError
+from eval_assets.core.errors import EvalAssetsError, InputError
 from eval_assets.gate.reviews import (
     check_review,
     gates_named,
@@ -13,12 +12,11 @@ from eval_assets.gate.reviews import (
     report_of,
     terms_of,
 )
-from eval_assets.git import workspace_of
 from eval_assets.github.client import GitHub
 from eval_assets.github.comment_commands import PLACEHOLDER, command_for, why_not_a_reviewer
 from eval_assets.github.data_branch import DataBranch, branch_in_use
 from eval_assets.github.posting import Posting, connect, postings_of, refresh
-from eval_assets.runs.engine import Engine
+from eval_assets.project.opening import working_tree
 from eval_assets.store.gates import Decision, GateRecord
 from eval_assets.store.store import Store
 
@@ -72,8 +70,7 @@ def _review_on_github(
         return GivenReview(gate, f"{done} The sensor or the next job will update {gate.source}.")
     try:
         if name := branch_in_use(store):  # so that the status rests on CI's latest gates
-            with Engine(store) as engine:
-                DataBranch(engine, workspace_of(find_root()).repository, name).pull()
+            DataBranch(store, working_tree().repository, name).pull()
         refresh(github, store, github.pull(number))
     except EvalAssetsError as error:
         return GivenReview(gate, f"{done} The sensor or the next job will update {gate.source}. {error}")

@@ -11,7 +11,7 @@ from urllib.parse import urlencode, urljoin
 
 import requests
 
-from eval_assets.errors import EvalAssetsError, InputError
+from eval_assets.core.errors import EvalAssetsError, InputError
 
 BACKOFF_SECONDS = (0.25, 1.0, 3.0)
 TIMEOUT_SECONDS = 30

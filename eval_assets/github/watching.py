@@ -8,11 +8,12 @@ from typing import Literal
 
 from pydantic import BaseModel
 
+from eval_assets.core.formatting import snippet
 from eval_assets.gate.reviews import close_source
-from eval_assets.github.client import GitHub, GitHubError, Pull, RateLimited
+from eval_assets.github.client import GitHub, Pull
 from eval_assets.github.comment_commands import PREFIX, is_allowed, is_command, source_of
 from eval_assets.github.posting import postings_of, refresh
-from eval_assets.reports.figures import snippet
+from eval_assets.github.transport import GitHubError, RateLimited
 from eval_assets.store.store import Store
 
 CLOCK_SKEW = timedelta(minutes=10)
@@ -28,7 +29,7 @@ class Head(BaseModel):
     state: Literal["new", "waiting", "requested"] = "new"  # a fork's waits for a maintainer
 
 
-class Job(BaseModel):
+class Request(BaseModel):
     """One commit to measure."""
 
     commit: str
@@ -38,7 +39,7 @@ class Job(BaseModel):
 
 class WatchState(BaseModel):
     heads: dict[int, Head] = {}
-    open_jobs: dict[str, Job] = {}  # by run key, until the run has ended and its status says so
+    open_jobs: dict[str, Request] = {}  # by run key, until the run has ended and its status says so
     closed: dict[int, int] = {}  # the last push of each, in case it is reopened
     to_refresh: set[int] = set()
     comments_since: datetime | None = None
@@ -51,7 +52,7 @@ class Watch:
     def __init__(self, github: GitHub, store: Store, state: WatchState) -> None:
         self._github, self._store, self.state = github, store, state
         self._started = time.monotonic()
-        self.requested: dict[str, Job] = {}
+        self.requested: dict[str, Request] = {}
         self.faults: list[str] = []
         self._base_heads: dict[str, str] = {}
 
@@ -77,7 +78,7 @@ class Watch:
         def look() -> None:
             name, commit = self._github.default_branch()
             if (head := self._moved(0, commit, name)).state == "new":
-                self._request(f"{name}-{commit}-{head.push}", head, Job(commit=commit))
+                self._request(f"{name}-{commit}-{head.push}", head, Request(commit=commit))
 
         self.attempt(look)
 
@@ -99,7 +100,7 @@ class Watch:
         for key in endings:
             self.attempt(partial(report, key))
 
-    def _error_of(self, job: Job) -> str | None:
+    def _error_of(self, job: Request) -> str | None:
         """The reason that a failed run has given itself."""
         postings = postings_of(self._store, source_of(self._github.repository, job.pull)) if job.pull else []
         return next((snippet(p.error) for p in postings if p.commit == job.commit and p.error), None)
@@ -149,15 +150,15 @@ class Watch:
             self._github.set_status(pull.head, "pending", waiting, base=self._job(pull).other_base)
             head.state = "waiting"
 
-    def _job(self, pull: Pull) -> Job:
+    def _job(self, pull: Pull) -> Request:
         other_base = None if pull.base_ref == self._default else pull.base_ref
-        return Job(commit=pull.head, pull=pull.number, other_base=other_base)
+        return Request(commit=pull.head, pull=pull.number, other_base=other_base)
 
     @cached_property
     def _default(self) -> str:
         return self._github.default_branch()[0]
 
-    def _request(self, key: str, head: Head, job: Job) -> None:
+    def _request(self, key: str, head: Head, job: Request) -> None:
         head.state = "requested"
         self.requested[key] = self.state.open_jobs[key] = job
 

@@ -1,1 +1,1 @@
-"""Golden sets: cases, their files and their versions."""
+"""Growing a golden set and its labels, and reading its history."""

@@ -4,12 +4,12 @@ from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
 
-from eval_assets.errors import InputError
+from eval_assets.core.cases import Case
+from eval_assets.core.errors import InputError
+from eval_assets.datasets.golden_files import read_golden
+from eval_assets.datasets.writing import add_cases, cases_in
 from eval_assets.files.names import fold, quoted
-from eval_assets.golden.cases import Case
-from eval_assets.golden.destination import Destination
-from eval_assets.golden.files import read_golden
-from eval_assets.golden.writing import add_cases, cases_in
+from eval_assets.project.destination import Destination
 
 KINDS = ("instruction-override", "off-topic", "false-premise", "empty", "very-long", "other-languages")
 _FILE = Path(__file__).with_name("templates.yaml")

@@ -1,12 +1,11 @@
-"""A judge's standing against a label set, as data."""
+"""A judge's standing against labels and against the judge before it, as data and in words."""
 
 from typing import Any
 
-from pydantic import BaseModel
-
-from eval_assets.runs.suite import Yardstick
-from eval_assets.stats.agreement import Estimate
-from eval_assets.store.facts import Facts
+from eval_assets.core.formatting import signed_points
+from eval_assets.core.settings import Frozen
+from eval_assets.stats.intervals import Estimate
+from eval_assets.store.documents import Facts
 
 CLEARLY_BETTER_THAN_CHANCE = 0.5
 ESTIMATES = (
@@ -14,8 +13,20 @@ ESTIMATES = (
     "order_agreement", "agreement_when_decided", "padding_gain",
 )  # fmt: skip
 
+LABEL_NOUNS = {
+    "human": "human labels",
+    "model": "model-labelled answers",
+    "mixed": "labels, some of them model-labelled",
+    "unstated": "labels",
+}
+UNCALIBRATED = (
+    "The judge is uncalibrated, so nobody knows how far to trust this score. "
+    "To mend that, set `judge.labels`, run `eval-assets judge pick`, and label those answers."
+)
+EXAMPLE_DROP = 5
 
-class Disagreement(BaseModel):
+
+class Disagreement(Frozen):
     id: str
     input: str
     outputs: list[str]
@@ -24,7 +35,7 @@ class Disagreement(BaseModel):
     reason: str
 
 
-class Calibration(BaseModel):
+class Calibration(Frozen):
     suite: str
     versions: dict[str, str]  # of the judge, the rubric and the labels
     labels: int
@@ -65,10 +76,79 @@ def stored_calibration(facts: Facts, suite: str, versions: dict[str, str]) -> Ca
     return Calibration(**next(iter(found.values()))) if found else None
 
 
-def calibration_versions(yardstick: Yardstick) -> dict[str, str]:
-    labels = yardstick.labels.version if yardstick.labels else "none"
-    return {"judge": yardstick.versions["judge"], "rubric": yardstick.versions["rubric"], "labels": labels}
-
-
 def _prefix(suite: str, versions: dict[str, str]) -> str:
     return f"calibration/{suite}/{versions['judge']}/{versions['rubric']}/"
+
+
+class Bridge(Frozen):
+    old: list[str]  # the versions of the judge and the rubric
+    new: list[str]
+    run_id: str  # whose answers were judged again
+    shift: float | None  # None where pairs are judged, whose scores have no level
+    old_agreement: float | None
+    new_agreement: float | None
+    swapped_to: str | None  # where the server, not a change, brought the new judge
+
+
+def judging(versions: dict[str, str]) -> list[str]:
+    return [versions["judge"], versions["rubric"]]
+
+
+def bridges_of(facts: Facts, suite: str) -> list[Bridge]:
+    """Newest first."""
+    return [Bridge(**found) for found in facts.under(f"bridge/{suite}/").values()]
+
+
+def percent(share: float) -> str:
+    return f"{round(share * 100, 1):g}%"
+
+
+def standing_lines(calibration: Calibration | None) -> list[str]:
+    if calibration is None:
+        return [UNCALIBRATED]
+    labels = f"{calibration.labels:,} {LABEL_NOUNS[calibration.origin]}"
+    agreement = "The judge's agreement with {} is {} ({} to {}).".format(
+        labels, *map(percent, vars(calibration.agreement).values())
+    )
+    if calibration.is_chance:
+        return [agreement, "That is no better than chance, so its findings go to review and never block."]
+    if calibration.attenuation is None:
+        return [
+            agreement,
+            "It is still uncalibrated, since all labels are alike. Label both good and bad answers.",
+        ]
+    reads_as = round(EXAMPLE_DROP * calibration.attenuation.value, 1)
+    return [agreement, f"On judged cases, a true {EXAMPLE_DROP}-point drop reads as {reads_as:g}."]
+
+
+def bridge_text(bridge: Bridge) -> str:
+    old, new = (
+        "uncalibrated" if share is None else percent(share)
+        for share in (bridge.old_agreement, bridge.new_agreement)
+    )
+    shift = (
+        ""
+        if bridge.shift is None
+        else f"On the same answers, the new judge shifts the score by {signed_points(bridge.shift)} points. "
+    )
+    return f"{shift}Agreement with the labels: {old} before, {new} now."
+
+
+def calibration_rows(calibration: Calibration) -> list[list[str]]:
+    """Each figure's name, value and 95% interval."""
+    shares = ["agreement", "sensitivity", "specificity", "order_agreement", "agreement_when_decided"]
+    spellings = {
+        **dict.fromkeys(shares, percent),
+        **dict.fromkeys(["kappa", "attenuation"], "{:.2f}".format),
+        "padding_gain": signed_points,
+    }
+    estimates: dict[str, Estimate | None] = {name: getattr(calibration, name) for name in spellings}
+    return [
+        [
+            name.replace("_", " "),
+            spellings[name](found.value),
+            " to ".join(map(spellings[name], (found.low, found.high))),
+        ]
+        for name, found in estimates.items()
+        if found
+    ]

@@ -1,24 +1,39 @@
-"""Asking a judge about one answer."""
+"""Asking a judge about one answer, or about a pair in both orders."""
 
 import json
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
-from eval_assets.answers import Answer
-from eval_assets.config.environment import Secrets
-from eval_assets.errors import CallFailed
-from eval_assets.golden.cases import Case, Message
-from eval_assets.judge.prompts import has_context, pointwise_messages, with_reminder
-from eval_assets.judge.replies import Grade, Unreadable, read_grades
+from eval_assets.calls.cache import CallCache
+from eval_assets.core.answers import Answer
+from eval_assets.core.cases import Case, Message
+from eval_assets.core.concurrency import together
+from eval_assets.core.errors import CallFailed
+from eval_assets.core.secrets import Secrets
+from eval_assets.judge.prompts import (
+    JudgeSpec,
+    has_context,
+    pairwise_messages,
+    pointwise_messages,
+    with_reminder,
+)
 from eval_assets.judge.rubric import Rubric
-from eval_assets.runs.clients import Clients
-from eval_assets.runs.suite import Yardstick
-from eval_assets.runs.tab import Tab
+from eval_assets.judge.verdicts import Grade, Unreadable, read_grades, read_winner
 from eval_assets.store.calls import Call
 
 ATTEMPTS = 3
 NO_CONTEXT = "Nothing was retrieved, so nothing supports the answer."
+
+TIE = 0.5
+FIRSTS_SCORE = {"A": 1.0, "tie": TIE, "B": 0.0}
+
+NOTICEABLE_SHARE = 0.15
+NOTICEABLE_CHARACTERS = 15
+FILLER = (
+    " Thank you for your question. I have given it careful thought, and I hope that the above is helpful."
+    " Do read it over at your own pace. If there is anything more that you would like to know, feel free to ask."
+)
 
 
 @dataclass(frozen=True)
@@ -50,19 +65,48 @@ class Judgment:
 
 
 class Judge:
-    def __init__(self, yardstick: Yardstick, tab: Tab, clients: Clients) -> None:
-        assert yardstick.judge is not None
-        self._spec, self._rubric, self._access = yardstick.judge, yardstick.rubric, yardstick.access
-        self._tab, self._clients = tab, clients
+    """One judge with its rubric. `connect` opens its model, which only a call that is not recorded needs."""
 
-    @property
-    def heard(self) -> set[str]:
-        return self._tab.judges_heard
+    def __init__(
+        self, spec: JudgeSpec, rubric: Rubric | None, calls: CallCache, connect: Callable[[], Any]
+    ) -> None:
+        self._spec, self._rubric, self._calls, self._connect = spec, rubric, calls, connect
 
     async def grade(self, case: Case, answer: Answer) -> Judgment:
         if self._rubric is None:
             return await self._by_entailment(case, answer)
         return await self._by_rubric(self._rubric, case, answer)
+
+    async def compare(self, case: Case, ours: Answer, theirs: Answer) -> Judgment:
+        """Its score is 1 if ours wins, 0.5 for a tie, and 0 if theirs wins."""
+        assert self._rubric
+        if self._rubric.needs_context and not (has_context(ours) and has_context(theirs)):
+            score = TIE + (has_context(ours) - has_context(theirs)) / 2
+            return _judgment(score, "An answer with nothing retrieved has no support.")
+        reads_context = self._rubric.needs_context or any(c.needs_context for c in self._rubric.criteria)
+        is_same = (ours.text, ours.tool_calls, ours.refused) == (
+            theirs.text,
+            theirs.tool_calls,
+            theirs.refused,
+        )
+        if is_same and not (reads_context and ours.context != theirs.context):
+            return _judgment(TIE, "The answers are identical.")
+        first, second = await together(
+            [self._in_order(case, ours, theirs), self._in_order(case, theirs, ours)]
+        )
+        score = FIRSTS_SCORE[first.result["winner"]]
+        if score == 1 - FIRSTS_SCORE[second.result["winner"]]:
+            return _judgment(
+                score, f"With this answer as A: {first.result['reason']}", first, second, agree=True
+            )
+        return _judgment(
+            TIE, "The verdict changed with the order, so it is a tie.", first, second, agree=False
+        )
+
+    async def _in_order(self, case: Case, first: Answer, second: Answer) -> Call:
+        assert self._rubric
+        messages = pairwise_messages(self._spec.instructions, self._rubric, case, first, second)
+        return await self._ask(messages, read_winner)
 
     async def _by_rubric(self, rubric: Rubric, case: Case, answer: Answer) -> Judgment:
         grounded = has_context(answer)
@@ -85,19 +129,19 @@ class Judge:
         async def until_readable() -> Call:
             for attempt in range(ATTEMPTS):
                 asked = with_reminder(messages) if attempt else messages
-                completion = await self._clients.chat(self._access).complete(asked)
+                completion = await self._connect().complete(asked)
                 try:
                     if completion.answer.cut_off:
                         raise Unreadable("was cut off; raise the judge's token limit")
                     reading = read(completion.answer.text, [messages[-1]["content"]])
                 except Unreadable as error:
                     problem = f'{error}. It began "{Secrets().scrub(completion.answer.text)[:80]}"'
-                    await self._tab.charge("judge", completion)
+                    await self._calls.charge("judge", completion)
                 else:
-                    return self._tab.priced("judge", reading, completion)
+                    return self._calls.priced("judge", reading, completion)
             raise CallFailed(f"The judge was asked {ATTEMPTS} times, and its reply {problem}.")
 
-        _, call = await self._tab.once(
+        _, call = await self._calls.once(
             "judge", [self._spec.model, self._spec.served, messages], until_readable
         )
         return call
@@ -124,10 +168,10 @@ class Judge:
         hypothesis = self._stated(reference)
 
         async def classify() -> Call:
-            completion = await self._clients.entailment(self._access).complete(premise, hypothesis)
-            return self._tab.priced("judge", json.loads(completion.answer.text), completion)
+            completion = await self._connect().complete(premise, hypothesis)
+            return self._calls.priced("judge", json.loads(completion.answer.text), completion)
 
-        _, call = await self._tab.once(
+        _, call = await self._calls.once(
             "judge", [self._spec.model, premise, hypothesis], classify, repeats=True
         )
         return call
@@ -135,3 +179,19 @@ class Judge:
 
 def _is_entailed(odds: dict[str, float]) -> bool:
     return odds["entailment"] == max(odds.values())
+
+
+def _judgment(score: float, reason: str, *calls: Call, agree: bool | None = None) -> Judgment:
+    return Judgment((CriterionGrade(None, 1, score, reason),), calls, agree)
+
+
+def has_grown(old: Answer, new: Answer) -> bool:
+    return len(new.text) - len(old.text) >= max(NOTICEABLE_CHARACTERS, NOTICEABLE_SHARE * len(old.text))
+
+
+def padded(answer: Answer, length: int) -> Answer:
+    """To exactly that length, so that a judge which only counts characters sees no difference."""
+    room = length - len(answer.text)
+    filler = (FILLER * (room // len(FILLER) + 1))[:room]
+    whole_words = filler[: filler.rfind(" ")].rstrip(",.")
+    return replace(answer, text=answer.text + whole_words.ljust(room, "."))

@@ -5,10 +5,10 @@ from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from typing import Any, Literal, Self
 
-from eval_assets.answers import Answer
-from eval_assets.files.scalars import plain
-from eval_assets.golden.cases import Case
-from eval_assets.hashing import digest
+from eval_assets.core.answers import Answer
+from eval_assets.core.cases import Case
+from eval_assets.core.hashing import digest
+from eval_assets.core.scalars import plain
 
 Choice = Literal["pass", "fail", 1, 2]
 Source = Literal["human", "model"]
@@ -52,6 +52,33 @@ class LabelSet:
         """The labelled rows, each under a name that outlasts a new place in the file and a new label."""
         named = {f"{label.key}:{label.by}" if label.by else label.key: label for label in self.labels}
         return {name: row_of(named[name]) for name in sorted(named)}
+
+    def snapshot(self) -> list[dict[str, Any]]:
+        """Give the labelled rows whole and in order, as a plan stores them."""
+        return [
+            {
+                **{name: getattr(label, name) for name in ("id", "label", "by", "source")},
+                "case": label.case.to_json(),
+                "answers": [each.to_json() for each in label.answers],
+            }
+            for label in self.labels
+        ]
+
+    @classmethod
+    def restore(cls, rows: list[dict[str, Any]]) -> Self:
+        """Read back what `snapshot` gave."""
+        return cls(
+            tuple(
+                Label(
+                    **{
+                        **row,
+                        "case": Case.from_json(row["case"]),
+                        "answers": tuple(map(Answer.from_json, row["answers"])),
+                    }
+                )
+                for row in rows
+            )
+        )
 
     @property
     def origin(self) -> Literal["human", "model", "mixed", "unstated"]:

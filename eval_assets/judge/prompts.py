@@ -1,15 +1,13 @@
-"""What a judge is shown. It never sees the target's prompt or model.
-
-Recorded verdicts are found by the hash of these messages. A change to their layout therefore needs a
-new field in `JudgeSpec`, with the old layout kept for the runs that lack it.
-"""
+"""What a judge is asked, and the judge as it is versioned."""
 
 import json
 from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Self
 
-from eval_assets.answers import Answer
-from eval_assets.golden.cases import Case, Message, message_text
-from eval_assets.hashing import digest
+from eval_assets.core.answers import Answer
+from eval_assets.core.cases import Case, Message, message_text
+from eval_assets.core.hashing import digest
 from eval_assets.judge.rubric import Rubric
 
 ABOUT_THE_MATERIAL = """\
@@ -108,3 +106,27 @@ def _answer_sections(answer: Answer, suffix: str) -> list[Section]:
 
 def _as_text(value: object) -> str:
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, sort_keys=True)
+
+
+@dataclass(frozen=True)
+class JudgeSpec:
+    model: dict[str, Any]
+    # Kept in the snapshot, so that a run still replays after a release rewords them.
+    instructions: str
+    scale: int | None = None
+    is_pairwise: bool = False
+    served: str | None = None  # what the server reports, once it has swapped the model behind this name
+
+    @classmethod
+    def of(cls, model: dict[str, Any], scale: int | None, is_pairwise: bool) -> Self:
+        instructions = PAIRWISE_INSTRUCTIONS if is_pairwise else POINTWISE_INSTRUCTIONS
+        return cls(
+            model, ENTAILMENT_HYPOTHESIS if model["kind"] == "local" else instructions, scale, is_pairwise
+        )
+
+    @property
+    def is_entailment(self) -> bool:
+        return bool(self.model["kind"] == "local")
+
+    def to_json(self) -> dict[str, Any]:
+        return dict(vars(self))

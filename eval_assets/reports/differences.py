@@ -9,7 +9,7 @@ from typing import Any
 
 from eval_assets.runs.suite import ABSENT
 from eval_assets.store.database import StoreError
-from eval_assets.store.snapshots import Snapshots
+from eval_assets.store.documents import Snapshots
 
 UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"  # Thai, kana and Han: each character is a word
 WORD = re.compile(rf"(?:[^\W{UNSPACED}]+|\S)\s*|\s+")

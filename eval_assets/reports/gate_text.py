@@ -1,8 +1,21 @@
 """The sentences of a gate's report, which every format shares. They may hold other people's text."""
 
-from eval_assets.gate.report import GateReport, MovedCase
-from eval_assets.reports.figures import counted, points, signed_points, some_of, with_interval
-from eval_assets.reports.judge_text import ceiling_lines
+from dataclasses import asdict
+from typing import Any
+
+from eval_assets.calls.cache import Bill
+from eval_assets.core.formatting import (
+    counted,
+    money,
+    points,
+    signed_points,
+    some_of,
+    with_interval,
+)
+from eval_assets.gate.report import GateReport, MovedCase, Outcome
+from eval_assets.judge.calibration import (
+    standing_lines,
+)
 
 HEADLINES = {"pass": "passed", "review": "waits for review", "block": "blocked", "undecided": "undecided"}
 BUCKET_HEADINGS = ["bucket", "cases", "baseline", "change", "interval"]
@@ -92,3 +105,58 @@ def all_lines(report: GateReport, most_cases: int) -> list[str]:
         for case in cases:
             lines += [f"case: {case_title(case)}", *map(": ".join, case_fields(case).items())]
     return lines
+
+
+def ceiling_lines(report: GateReport) -> list[str]:
+    if not report.is_judged:
+        return []
+    lines = standing_lines(report.calibration)
+    if report.true_delta is not None and report.true_mde is not None:
+        change, reach = (
+            signed_points(report.true_delta),
+            points(report.true_mde) if report.true_mde < 1 else "none",
+        )
+        lines.append(
+            f"In true points, this change is about {change}, and the smallest drop blocked is {reach}."
+        )
+    return lines
+
+
+def bill_lines(bill: Bill) -> list[str]:
+    counts = "; ".join(
+        f"{name} {count.made:,} made, {count.reused:,} reused" for name, count in bill.calls.items()
+    )
+    cure = (
+        " (give a model its `price`; code can return its `cost`)"
+        if bill.spent is None or bill.full is None
+        else ""
+    )
+    return [
+        f"Calls: {counts}",
+        f"Cost: {money(bill.spent)} now, {money(bill.full)} with nothing reused{cure}",
+    ]
+
+
+def gate_json(outcome: Outcome) -> dict[str, Any]:
+    """Give a gate as `--json` prints it."""
+    report, bill = outcome.report, outcome.report.bill
+    assert bill
+    unmeasured = {
+        "tuple": outcome.versions,
+        "score": None,
+        "score_range": [0.0, 1.0],
+        "counts": dict.fromkeys(("total", "passed", "failed", "errors"), 0),
+        "cases": [],
+    }
+    return {
+        "suite": report.suite,
+        "verdict": report.verdict,
+        "reasons": report.reasons,
+        **report.model_dump(exclude={"bill"}),
+        **(outcome.run.to_json() if outcome.run else unmeasured),
+        "calibration": report.calibration and report.calibration.to_json(),
+        "notes": report.notes,
+        "ceiling": ceiling_lines(report),
+        "cost": {"spent": bill.spent, "full": bill.full},
+        "calls": {purpose: asdict(count) for purpose, count in bill.calls.items()},
+    }

@@ -1,16 +1,73 @@
-"""All that the store has on one run: its gate, its cases, and the run that it is held against."""
+"""All that the store has on one run: its gate, and its cases beside another run's."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
+from eval_assets.core.cases import message_text
 from eval_assets.gate.report import GateReport
 from eval_assets.gate.reviews import report_of, unsettled
 from eval_assets.reports.differences import Line, part_edits
-from eval_assets.runs.engine import Engine
-from eval_assets.runs.run import Run
+from eval_assets.runs.run import CaseResult, Run
+from eval_assets.runs.stored import RecentRuns
 from eval_assets.store.database import StoreError
 from eval_assets.store.gates import GateRecord
-from eval_assets.store.run_records import SHORTEST_PREFIX, RunRecord
+from eval_assets.store.runs import SHORTEST_PREFIX, RunRecord
 from eval_assets.store.store import Store
+
+
+@dataclass(frozen=True)
+class CasePair:
+    now: CaseResult
+    before: CaseResult | None
+
+    @property
+    def delta(self) -> float:
+        if self.before is None or self.before.score is None or self.now.score is None:
+            return 0.0
+        return round(self.now.score - self.before.score, 9)
+
+    def mentions(self, text: str) -> bool:
+        case, results = self.now.case, filter(None, (self.now, self.before))
+        texts = [case.id, *case.tags, *case.expected, *map(message_text, case.messages)]
+        texts += [said for result in results for said in (result.output or "", result.reason)]
+        return any(text.casefold() in each.casefold() for each in texts)
+
+
+STATUSES: dict[str, Callable[[CasePair], bool]] = {
+    "worse": lambda pair: pair.delta < 0,
+    "better": lambda pair: pair.delta > 0,
+    "changed": lambda pair: bool(pair.before and pair.before.output != pair.now.output),
+    "fail": lambda pair: pair.now.status == "fail",
+    "error": lambda pair: pair.now.status == "error",
+    "pass": lambda pair: pair.now.status == "pass",
+}
+
+
+def paired(run: Run, base: Run | None) -> list[CasePair]:
+    """Errors first, then the cases that fell furthest, then the lowest scores."""
+
+    def pair(now: CaseResult) -> CasePair:
+        before = base.by_id.get(now.id) if base else None
+        return CasePair(now, before if before and before.case.input == now.case.input else None)
+
+    return sorted(
+        map(pair, run.cases),
+        key=lambda p: (p.now.status != "error", min(p.delta, 0), p.now.score or 0, -p.delta),
+    )
+
+
+def filtered(pairs: Sequence[CasePair], bucket: str = "", status: str = "", text: str = "") -> list[CasePair]:
+    return [
+        pair
+        for pair in pairs
+        if bucket in ("", pair.now.case.bucket)
+        and (status not in STATUSES or STATUSES[status](pair))
+        and (not text.strip() or pair.mentions(text.strip()))
+    ]
+
+
+def status_counts(pairs: Sequence[CasePair]) -> dict[str, int]:
+    return {status: sum(map(holds, pairs)) for status, holds in STATUSES.items()}
 
 
 @dataclass(frozen=True)
@@ -26,9 +83,9 @@ class RunView:
     edits: dict[str, list[Line]]
 
 
-def view_of(engine: Engine, typed: str, gate_id: str = "", against: str = "") -> RunView:
+def view_of(store: Store, runs: RecentRuns, typed: str, gate_id: str = "", against: str = "") -> RunView:
     """By the id of a run or a gate. Raises InputError for an unknown one."""
-    store, typed = engine.store, typed.strip().lower()
+    typed = typed.strip().lower()
     gates = store.gates.starting_with(typed) if len(typed) >= SHORTEST_PREFIX else []
     if len({gate.run_id for gate in gates}) == 1:
         held = unsettled(store) if len(gates) > 1 else []
@@ -41,7 +98,15 @@ def view_of(engine: Engine, typed: str, gate_id: str = "", against: str = "") ->
     base = store.run_records.named(against) if against.strip() else _usual_base(store, record, report)
     edits = part_edits(store.snapshots, base.versions, record.versions) if base and record else {}
     return RunView(
-        run_id, suite, record, _answers(engine, record), gates, report, base, _answers(engine, base), edits
+        run_id,
+        suite,
+        record,
+        _answers(store, runs, record),
+        gates,
+        report,
+        base,
+        _answers(store, runs, base),
+        edits,
     )
 
 
@@ -60,11 +125,11 @@ def _usual_base(store: Store, record: RunRecord | None, report: GateReport | Non
     return store.run_records.find(earlier[-1]) if earlier else None
 
 
-def _answers(engine: Engine, record: RunRecord | None) -> Run | None:
-    if record is None or not engine.store.run_records.notes(record.run_id):
+def _answers(store: Store, runs: RecentRuns, record: RunRecord | None) -> Run | None:
+    if record is None or not store.run_records.notes(record.run_id):
         return None
     try:
-        run = engine.loop.wait(engine.replay(record))
+        run = runs.replay(record)
     except StoreError:
         return None
     # Calls that this store never got would read as errors that the run never had.

@@ -5,11 +5,11 @@ from datetime import timedelta
 from itertools import pairwise
 from typing import Any
 
-from eval_assets.costs.totals import Cost, RunCost, grouped
+from eval_assets.core.cases import BUCKETS
 from eval_assets.gate.history import KIND_MARKS, Entry
 from eval_assets.gate.trend import is_swap
-from eval_assets.golden.cases import BUCKETS
-from eval_assets.judge.bridging import judging
+from eval_assets.judge.calibration import judging
+from eval_assets.runs.spending import Cost, RunCost, grouped
 
 MOST_DAILY_BARS = 120
 RUNS_CHARTED = 60

@@ -3,13 +3,13 @@
 from dataclasses import dataclass
 from datetime import timedelta
 
-from eval_assets.costs.totals import Cost, grouped, run_costs
 from eval_assets.gate.history import trend_of
 from eval_assets.gate.reviews import report_of, waiting
 from eval_assets.judge.calibration import Calibration, stored_calibration
+from eval_assets.runs.spending import Cost, grouped, run_costs
 from eval_assets.runs.suite import ABSENT
 from eval_assets.store.gates import GateRecord
-from eval_assets.store.run_records import RunRecord
+from eval_assets.store.runs import RunRecord
 from eval_assets.store.store import Store
 from eval_assets.store.tables import now
 

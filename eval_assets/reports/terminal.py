@@ -1,4 +1,4 @@
-"""A run as terminal text."""
+"""Runs and gates as terminal text."""
 
 from collections.abc import Iterable, Iterator, Sequence
 
@@ -7,12 +7,17 @@ from rich.console import Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from eval_assets.reports.figures import bill_lines, counted, points, signed_points, snippet
-from eval_assets.reports.judge_text import judge_notes, standing_lines
-from eval_assets.runs.case_result import CaseResult
-from eval_assets.runs.run import Run, Tally
+from eval_assets.core.formatting import counted, points, signed_points, snippet
+from eval_assets.gate.report import GateReport
+from eval_assets.judge.calibration import standing_lines
+from eval_assets.reports import gate_text
+from eval_assets.reports.gate_text import bill_lines
+from eval_assets.runs.run import CaseResult, Run, Tally
 
 WORST_SHOWN = 5
+
+COLOURS = {"pass": "green", "review": "yellow", "block": "red", "undecided": "magenta"}
+MOST_CASES = 5
 
 
 def grid(headings: Sequence[str], rows: Iterable[Sequence[object]], numbers: Iterable[str] = ()) -> Table:
@@ -56,9 +61,7 @@ def _run_lines(run: Run) -> Iterator[RenderableType]:
         yield Text(f"Stopped: {snippet(run.stopped, 600)}", "red")
     yield Text(f"{tally.passed:,} of {counted(tally.total, 'case')} passed. Run {run.run_id}")
     if run.suite.yardstick.judge:
-        yield from (
-            Text(snippet(line, 1000)) for line in [*standing_lines(run.calibration), *judge_notes(run)]
-        )
+        yield from (Text(snippet(line, 1000)) for line in standing_lines(run.calibration))
     yield from (Text(snippet(note, 1000)) for note in run.notes)
     if moved := run.moved:
         yield Text(
@@ -75,3 +78,27 @@ def _run_lines(run: Run) -> Iterator[RenderableType]:
             yield from case_lines(result)
         yield ""
     yield from map(Text, bill_lines(run.bill))
+
+
+def gate_report(report: GateReport) -> RenderableType:
+    return Group(*_lines(report))
+
+
+def _lines(report: GateReport) -> Iterator[RenderableType]:
+    yield Text(gate_text.headline(report), f"bold {COLOURS[report.verdict]}")
+    for line in [*report.reasons, *gate_text.answer_lines(report), "", *gate_text.detail_lines(report)]:
+        yield Text(snippet(line, 1000))
+    if rows := gate_text.bucket_rows(report):
+        yield from ("", grid(gate_text.BUCKET_HEADINGS, rows, gate_text.BUCKET_HEADINGS[1:]), "")
+    for title, cases in gate_text.moved_groups(report, MOST_CASES):
+        yield Text(title, "bold")
+        for case in cases:
+            yield Text(f"  {snippet(gate_text.case_title(case))}", "bold")
+            yield from (
+                Text(f"    {name}: {snippet(text)}") for name, text in gate_text.case_fields(case).items()
+            )
+        yield ""
+    if report.bill:
+        yield from map(Text, bill_lines(report.bill))
+    if command := gate_text.review_command(report):
+        yield Text(f"To accept it: {command}")

@@ -4,15 +4,15 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from eval_assets.answers import Answer, Passage
-from eval_assets.config.environment import Secrets, seals_in, unsealed
-from eval_assets.errors import CallFailed, InputError
-from eval_assets.golden.cases import Case
-from eval_assets.hashing import digest
-from eval_assets.models.local_generation import read_decoding
+from eval_assets.calls.cache import CallCache
+from eval_assets.core.answers import Answer, Passage
+from eval_assets.core.cases import Case
+from eval_assets.core.errors import CallFailed, InputError
+from eval_assets.core.hashing import digest
+from eval_assets.core.secrets import Secrets, seals_in, unsealed
+from eval_assets.providers.local_models import read_decoding
 from eval_assets.runs.clients import Clients
 from eval_assets.runs.suite import Subject
-from eval_assets.runs.tab import Tab
 from eval_assets.store.calls import Call
 from eval_assets.targets.prompt import Prompt
 
@@ -41,8 +41,8 @@ class Generation:
 
 
 class Answerer:
-    def __init__(self, subject: Subject, tab: Tab, clients: Clients) -> None:
-        self._subject, self._tab, self._clients = subject, tab, clients
+    def __init__(self, subject: Subject, calls: CallCache, clients: Clients) -> None:
+        self._subject, self._calls, self._clients = subject, calls, clients
         self._prompt = Prompt((subject.prompt or {}).get("template"))
         is_local = subject.model["kind"] == "local"
         self._is_greedy = is_local and not read_decoding(subject.model["params"]).sampling["do_sample"]
@@ -78,11 +78,11 @@ class Answerer:
         tools = (self._subject.prompt or {}).get("tools")
 
         async def complete() -> Call:
-            completion = await self._clients.chat(self._subject.access).complete(messages, tools)
-            return self._tab.priced("generation", completion.answer.to_json(), completion)
+            completion = await self._clients.chat(self._subject.runtime).complete(messages, tools)
+            return self._calls.priced("generation", completion.answer.to_json(), completion)
 
         request = [self._subject.model, messages, tools, *([again] if again else [])]
-        key, call = await self._tab.once("generation", request, complete, self._is_greedy)
+        key, call = await self._calls.once("generation", request, complete, self._is_greedy)
         return Generation(key, call, passages or ())
 
     async def _retrieve(self, case: Case) -> tuple[Passage, ...]:
@@ -90,18 +90,18 @@ class Answerer:
             passages = await self._clients.retriever(self._subject).search(case.question)
             return Call([vars(passage) for passage in passages])
 
-        _, call = await self._tab.once(
+        _, call = await self._calls.once(
             "retrieval", [self._subject.versions["retrieval"], case.question], search
         )
         return tuple(Passage(**passage) for passage in call.result)
 
     async def _from_code(self, case: Case, again: int) -> Generation:
         async def complete() -> Call:
-            completion = await self._clients.target(self._subject.access).complete(case)
-            return self._tab.priced("generation", completion.answer.to_json(), completion)
+            completion = await self._clients.target(self._subject.runtime).complete(case)
+            return self._calls.priced("generation", completion.answer.to_json(), completion)
 
         request = [self._subject.versions, case.id, case.input, case.vars, *([again] if again else [])]
-        key, call = await self._tab.once("generation", request, complete)
+        key, call = await self._calls.once("generation", request, complete)
         return Generation(key, call)
 
     def _from_file(self, case: Case) -> Generation:

@@ -2,16 +2,20 @@
 
 import asyncio
 from collections.abc import Callable, Hashable
-from typing import TYPE_CHECKING, Any, Protocol, TypeVar, cast
+from typing import Any, Protocol, TypeVar, cast
 
-from eval_assets.answers import Completion
-from eval_assets.golden.cases import Case, Message
-from eval_assets.models.throttle import Throttle
-from eval_assets.runs.suite import Access, Subject, Yardstick
-
-if TYPE_CHECKING:
-    from eval_assets.models.local import LocalEntailment
-    from eval_assets.targets.retrieval import Retriever
+from eval_assets.calls.cache import CallCache
+from eval_assets.core.answers import Completion
+from eval_assets.core.cases import Case, Message
+from eval_assets.judge.grading import Judge
+from eval_assets.providers.hosted import HostedChat
+from eval_assets.providers.local import LocalChat, LocalEntailment
+from eval_assets.providers.retries import Throttle
+from eval_assets.runs.suite import Runtime, Subject, Yardstick
+from eval_assets.targets.code import CallableTarget, CodeTarget, InProcess
+from eval_assets.targets.http import HttpTarget
+from eval_assets.targets.retrieval import Retriever
+from eval_assets.usercode.worker import PythonWorker
 
 Client = TypeVar("Client")
 CHECK_CONCURRENCY = 8
@@ -38,50 +42,55 @@ class Clients:
     def __init__(self) -> None:
         self._open: dict[Hashable, Any] = {}
 
-    def chat(self, access: Access) -> Chat:
-        return self._shared(("chat", access.model_key), lambda: _open_chat(access, self._throttle(access)))
+    def chat(self, runtime: Runtime) -> Chat:
+        return self._shared(("chat", runtime.model_key), lambda: _open_chat(runtime, self._throttle(runtime)))
 
-    def entailment(self, access: Access) -> "LocalEntailment":
-        from eval_assets.models.local import LocalEntailment
+    def judge(self, yardstick: Yardstick, calls: CallCache) -> Judge:
+        """Give the yardstick's judge, whose verdicts go through `calls`."""
+        spec, runtime = yardstick.judge, yardstick.runtime
+        assert spec
 
-        model, workspace = access.model, access.workspace
-        assert model and workspace
-        return self._shared(("entailment", access.model_key), lambda: LocalEntailment(model, workspace))
+        def entailment() -> LocalEntailment:
+            model, workspace = runtime.model, runtime.workspace
+            assert model and workspace
+            return self._shared(("entailment", runtime.model_key), lambda: LocalEntailment(model, workspace))
 
-    def target(self, access: Access) -> Target:
-        return self._shared(("target", access), lambda: _open_target(access))
+        return Judge(
+            spec, yardstick.rubric, calls, entailment if spec.is_entailment else lambda: self.chat(runtime)
+        )
 
-    def functions(self, access: Access) -> Functions:
+    def target(self, runtime: Runtime) -> Target:
+        return self._shared(("target", runtime), lambda: _open_target(runtime))
+
+    def functions(self, runtime: Runtime) -> Functions:
         """Where a yardstick's Python checks and scorer run."""
-        return self._shared(("functions", access), lambda: _open_functions(access))
+        return self._shared(("functions", runtime), lambda: _open_functions(runtime))
 
-    def retriever(self, subject: Subject) -> "Retriever":
-        from eval_assets.targets.retrieval import Retriever
+    def retriever(self, subject: Subject) -> Retriever:
 
         snapshot = subject.retrieval
         assert snapshot
         key = ("retriever", subject.versions["retrieval"])
-        return self._shared(key, lambda: Retriever(snapshot, subject.access.workspace))
+        return self._shared(key, lambda: Retriever(snapshot, subject.runtime.workspace))
 
     async def prepare(self, yardstick: Yardstick) -> None:
         """Raises InputError for a judge with no key, or a check that cannot be imported."""
-        from eval_assets.models.hosted import HostedChat
 
-        access = yardstick.access
-        if access.model and not access.model.local:
-            cast(HostedChat, self.chat(access)).require_key()
+        runtime = yardstick.runtime
+        if runtime.model and not runtime.model.local:
+            cast(HostedChat, self.chat(runtime)).require_key()
         for function in yardstick.rules.code:
-            await self.functions(access).load(function)
+            await self.functions(runtime).load(function)
 
     async def aclose(self) -> None:
         clients, self._open = self._open.values(), {}
         await asyncio.gather(*(client.aclose() for client in clients if hasattr(client, "aclose")))
 
-    def _throttle(self, access: Access) -> Throttle:
+    def _throttle(self, runtime: Runtime) -> Throttle:
         """One for both sides of a gate, even where the change edits the model's `params`."""
-        model = access.model
+        model = runtime.model
         assert model
-        key = ("throttle", access.model_name, model.base_url, model.model, model.concurrency)
+        key = ("throttle", runtime.model_name, model.base_url, model.model, model.concurrency)
         return self._shared(key, lambda: Throttle(model.concurrency))
 
     def _shared(self, key: Hashable, open_client: Callable[[], Client]) -> Client:
@@ -90,42 +99,31 @@ class Clients:
         return cast(Client, self._open[key])
 
 
-def _open_chat(access: Access, throttle: Throttle) -> Chat:
-    assert access.model
-    if access.model.local:
-        from eval_assets.models.local import LocalChat
+def _open_chat(runtime: Runtime, throttle: Throttle) -> Chat:
+    assert runtime.model
+    if runtime.model.local:
+        assert runtime.workspace
+        return LocalChat(runtime.model, runtime.workspace)
 
-        assert access.workspace
-        return LocalChat(access.model, access.workspace)
-    from eval_assets.models.hosted import HostedChat
-
-    return HostedChat(access.model_name, access.model, throttle)
+    return HostedChat(runtime.model_name, runtime.model, throttle)
 
 
-def _open_target(access: Access) -> Target:
-    assert access.target
-    if access.function:
-        from eval_assets.targets.callables import CallableTarget
+def _open_target(runtime: Runtime) -> Target:
+    assert runtime.target
+    if runtime.function:
+        return CallableTarget(runtime.function, runtime.target.concurrency)
+    assert runtime.workspace
+    if runtime.target.http:
+        return HttpTarget(runtime.target)
 
-        return CallableTarget(access.function, access.target.concurrency)
-    assert access.workspace
-    if access.target.http:
-        from eval_assets.targets.http import HttpTarget
-
-        return HttpTarget(access.target)
-    from eval_assets.targets.user_code import CodeTarget
-
-    return CodeTarget(access.target, access.workspace, access.secrets, access.code)
+    return CodeTarget(runtime.target, runtime.workspace, runtime.secrets, runtime.code)
 
 
-def _open_functions(access: Access) -> Functions:
-    if access.function:
-        from eval_assets.targets.callables import InProcess
+def _open_functions(runtime: Runtime) -> Functions:
+    if runtime.function:
+        return InProcess(runtime.function, concurrency=1)
 
-        return InProcess(access.function, concurrency=1)
-    from eval_assets.code.worker import PythonWorker
-
-    assert access.workspace
+    assert runtime.workspace
     return PythonWorker(
-        access.workspace, concurrency=CHECK_CONCURRENCY, timeout=CHECK_TIMEOUT, secrets=access.secrets
+        runtime.workspace, concurrency=CHECK_CONCURRENCY, timeout=CHECK_TIMEOUT, secrets=runtime.secrets
     )

@@ -3,36 +3,68 @@
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 
-from eval_assets.config.environment import Secrets
-from eval_assets.errors import CallFailed, RunStopped
-from eval_assets.golden.cases import Case
+from eval_assets.calls.cache import CallCache, Pricings, Recorder, Sample
+from eval_assets.core.cases import Case
+from eval_assets.core.concurrency import Deadline, together
+from eval_assets.core.errors import CallFailed, RunStopped
+from eval_assets.core.secrets import Secrets
 from eval_assets.judge.self_judging import ids_of, refuse_self_judging
 from eval_assets.runs.answering import Answerer
-from eval_assets.runs.case_result import CaseResult
 from eval_assets.runs.clients import Clients
-from eval_assets.runs.deadline import Deadline
+from eval_assets.runs.run import CaseResult, Run
 from eval_assets.runs.scoring import Scoring
-from eval_assets.runs.suite import Suite
-from eval_assets.runs.tab import Tab
-from eval_assets.runs.together import together
+from eval_assets.runs.suite import Suite, run_id_of
+from eval_assets.store.calls import Account
+from eval_assets.store.store import Store
 
 OnCase = Callable[[int, int, CaseResult], None]  # done, total, result
 
 
-class Evaluation:
+async def score_suite(
+    store: Store,
+    suite: Suite,
+    sample: Sample,
+    calls: CallCache,
+    clients: Clients,
+    on_case: OnCase | None = None,
+    deadline: Deadline | None = None,
+) -> Run:
+    """Take every case from its input to its score. `calls` decides which calls may be made."""
+    opposing = {}
+    if other := suite.opponent:
+        theirs = Sample(other.sample_number, sample.draw if other.is_redrawn else 0)
+        their_run = await derive(store, replace(suite, subject=other.subject, opponent=None), theirs)
+        opposing = their_run.by_id
+        calls.keys |= their_run.call_keys
+    evaluation = _Evaluation(suite, calls, clients, on_case, opposing)
+    cases = await evaluation.results(deadline or Deadline())
+    prices = {purpose: pricing.price for purpose, pricing in calls.pricings.items()}
+    return Run(
+        run_id_of(suite, sample), suite, sample, cases, calls.bill(), prices, evaluation.stopped, calls.keys
+    )
+
+
+async def derive(store: Store, suite: Suite, sample: Sample, pricings: Pricings | None = None) -> Run:
+    """Score a suite from the ledger alone."""
+    account = Account(run_id_of(suite, sample), suite.name, suite.team)
+    calls = CallCache(Recorder(store.calls), account, sample, pricings or {}, None)
+    return await score_suite(store, suite, sample, calls, Clients())
+
+
+class _Evaluation:
     def __init__(
         self,
         suite: Suite,
-        tab: Tab,
+        calls: CallCache,
         clients: Clients,
         on_case: OnCase | None,
-        rivals: Mapping[str, CaseResult],
+        opposing: Mapping[str, CaseResult],
     ) -> None:
-        self._suite, self._cases, self._rivals = suite, suite.yardstick.golden.cases, rivals
+        self._suite, self._cases, self._opposing = suite, suite.yardstick.golden.cases, opposing
         self._cleared: set[tuple[str | None, str | None]] = set()
-        self._answerer = Answerer(suite.subject, tab, clients)
-        self._scoring = Scoring(suite.yardstick, tab, clients, self._answerer)
-        self._tab, self._on_case = tab, on_case
+        self._answerer = Answerer(suite.subject, calls, clients)
+        self._scoring = Scoring(suite.yardstick, calls, clients, self._answerer)
+        self._calls, self._on_case = calls, on_case
         self._results: dict[str, CaseResult] = {}
         self.stopped: str | None = None
 
@@ -42,13 +74,13 @@ class Evaluation:
                 await self._settle_open_cases()
         except RunStopped as stop:
             self.stopped = str(stop)
-            self._tab.stop_calling(reason := f"The run stopped first: {stop}")
+            self._calls.stop_calling(reason := f"The run stopped first: {stop}")
             async with deadline.winding_up():
                 await self._settle_open_cases()
             for case in self._cases:
                 self._results.setdefault(case.id, CaseResult(case, "error", None, reason, "checks"))
         if any(result.status == "error" for result in self._results.values()):
-            self.stopped = self.stopped or self._tab.out_of_money
+            self.stopped = self.stopped or self._calls.out_of_money
         return tuple(self._results[case.id] for case in self._cases)
 
     async def _settle_open_cases(self) -> None:
@@ -60,10 +92,10 @@ class Evaluation:
         except CallFailed as error:
             result = CaseResult(case, "error", None, str(error), "target")
         else:
-            result = await self._scoring.score(case, generation, self._rivals.get(case.id))
-            if result.judgment and self._tab.may_call:
-                rival = self._rivals.get(case.id)
-                for answer in filter(None, (result.generation, rival.generation if rival else None)):
+            result = await self._scoring.score(case, generation, self._opposing.get(case.id))
+            if result.judgment and self._calls.may_call:
+                theirs = self._opposing.get(case.id)
+                for answer in filter(None, (result.generation, theirs.generation if theirs else None)):
                     self._refuse_self_judging(result.judgment.model, answer.call.model)
         if result.status == "error":
             result = replace(result, reason=Secrets().scrub(result.reason))

@@ -1,24 +1,88 @@
-"""A plan is what one Dagster partition stands for."""
+"""A plan is a frozen value that holds all that a piece of work needs. A Dagster partition's key names one."""
 
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import replace
+from datetime import datetime
+from typing import Annotated, Any, cast
 
-from eval_assets.runs.suite import Sample
+from pydantic import Field, PlainSerializer, PlainValidator, SerializationInfo, ValidationInfo
+
+from eval_assets.calls.cache import Sample
+from eval_assets.core.hashing import digest
+from eval_assets.core.settings import Frozen, GateConfig
+from eval_assets.judge.labels import LabelSet
+from eval_assets.runs.suite import Suite
+from eval_assets.store.documents import Snapshots
+from eval_assets.store.store import Store
+from eval_assets.store.tables import now
 
 
-@dataclass(frozen=True)
-class Plan:
+def _store_suite(suite: Suite, info: SerializationInfo) -> dict[str, Any]:
+    """Keep the suite's parts as snapshots, and give their names with the settings that are outside the tuple."""
+    snapshots, yardstick = cast(Store, info.context).snapshots, suite.yardstick
+    labels = yardstick.labels.snapshot() if yardstick.labels else None
+    suite.snapshot(snapshots)
+    return {
+        "name": suite.name,
+        "team": suite.team,
+        "versions": suite.versions,
+        "order": _keep(snapshots, [case.id for case in yardstick.golden.cases]),
+        "labels": labels and _keep(snapshots, labels),
+        "gate": yardstick.gate.model_dump(),
+        "budget": yardstick.budget,
+    }
+
+
+def _keep(snapshots: Snapshots, content: Any) -> str:
+    snapshots.keep({digest(content): content})
+    return digest(content)
+
+
+def _restore_suite(stored: Suite | dict[str, Any], info: ValidationInfo) -> Suite:
+    if isinstance(stored, Suite):
+        return stored
+    snapshots = cast(Store, info.context).snapshots
+    suite = Suite.restore(snapshots, stored["name"], stored["team"], stored["versions"])
+    golden = suite.yardstick.golden
+    return suite.under(
+        replace(
+            suite.yardstick,
+            golden=golden.in_order(snapshots.read(stored["order"])) if stored.get("order") else golden,
+            labels=LabelSet.restore(snapshots.read(stored["labels"])) if stored.get("labels") else None,
+            gate=GateConfig(**stored.get("gate", {})),
+            budget=stored.get("budget"),
+        )
+    )
+
+
+# Read from a project, a suite can reach its models and code. Read from the store, it cannot.
+StoredSuite = Annotated[Suite, PlainValidator(_restore_suite), PlainSerializer(_store_suite)]
+
+
+class Origin(Frozen):
+    """Where in git a plan comes from."""
+
+    commit: str | None = None
+    branch: str | None = None
+    pull_request: int | None = None
+    is_checkout: bool = False  # the files were the commit's, and not a working tree's
+
+
+class Plan(Frozen):
+    """What every kind of plan holds."""
+
     key: str
-    suite: str
-    team: str | None
-    versions: dict[str, str]
-    sample_number: int
-    base: str | None = None  # for a gate, the commit that it compares with
-    only_calibrates: bool = False
+    suite: StoredSuite
+    sample_number: int = 0
+    origin: Origin = Origin()
+    planned: datetime = Field(default_factory=now)
 
     @property
     def sample(self) -> Sample:
+        """The sample that the plan scores."""
         return Sample(self.sample_number)
 
-    def to_json(self) -> dict[str, Any]:
-        return dict(vars(self))
+    @property
+    def tags(self) -> dict[str, str]:
+        """The tags of the plan's Dagster runs."""
+        named = {"suite": self.suite.name, **self.origin.model_dump(exclude={"is_checkout"})}
+        return {name: str(value) for name, value in named.items() if value}

@@ -1,21 +1,76 @@
-"""One run as data. Rendering comes last, in `reports`."""
+"""One run and its cases, as data. Rendering comes last, in `reports`."""
 
 import operator
 from collections.abc import Mapping, Sequence, Set
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from math import fsum
-from typing import Any
+from typing import Any, Literal
 
-from eval_assets.config.schema import Price
-from eval_assets.golden.cases import BUCKETS
-from eval_assets.judge.calibration import Calibration
-from eval_assets.reports.figures import counted, points
-from eval_assets.reports.judge_text import judge_notes, standing_lines
-from eval_assets.runs.case_result import CaseResult
-from eval_assets.runs.suite import Sample, Suite
-from eval_assets.runs.tab import Bill
+from eval_assets.calls.cache import Bill, Sample
+from eval_assets.core.answers import Answer
+from eval_assets.core.cases import BUCKETS, Case
+from eval_assets.core.formatting import counted, points
+from eval_assets.core.settings import Price
+from eval_assets.judge.calibration import (
+    Calibration,
+    percent,
+    standing_lines,
+)
+from eval_assets.judge.grading import Judgment
+from eval_assets.judge.self_judging import family_note, ids_of
+from eval_assets.runs.answering import Generation
+from eval_assets.runs.suite import Suite
 from eval_assets.stats.intervals import mean_interval
+
+Status = Literal["pass", "fail", "error"]
+Stage = Literal["target", "checks", "scorer", "judge"]
+
+
+@dataclass(frozen=True)
+class CheckOutcome:
+    name: str
+    passed: bool
+    reason: str
+    settles: bool = False
+
+
+@dataclass(frozen=True)
+class CaseResult:
+    case: Case
+    status: Status
+    score: float | None  # None for an error, which is never scored
+    reason: str
+    decided_by: Stage  # for an error, the stage that failed
+    generation: "Generation | None" = None
+    checks: tuple[CheckOutcome, ...] = ()
+    judgment: "Judgment | None" = None
+    ceiling: float = 1.0  # the scorer's score, which a judge can only lower
+    rival: Answer | None = None  # what a pairwise judge compared it with
+    for_judge: Answer | None = None  # the answer with no secret that the case itself does not hold
+
+    @property
+    def id(self) -> str:
+        return self.case.id
+
+    @property
+    def passed(self) -> bool:
+        return self.status == "pass"
+
+    @property
+    def output(self) -> str | None:
+        return self.generation.answer.text if self.generation else None
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "id": self.id,
+            "status": self.status,
+            "score": self.score,
+            "output": self.output,
+            "reason": self.reason,
+            "bucket": self.case.bucket,
+            "decided_by": self.decided_by,
+        }
 
 
 @dataclass(frozen=True)
@@ -101,7 +156,7 @@ class Run:
     @property
     def notes(self) -> list[str]:
         cut_off = f"The length limit cut off {self.cut_off:,} of {counted(len(self.cases), 'answer')}."
-        return [*self.remarks, *[cut_off] * bool(self.cut_off)]
+        return [*self.remarks, *[cut_off] * bool(self.cut_off), *_judge_notes(self)]
 
     @cached_property
     def tally(self) -> Tally:
@@ -192,9 +247,30 @@ class Run:
             "calls": {purpose: asdict(count) for purpose, count in self.bill.calls.items()},
             "calibration": self.calibration and self.calibration.to_json(),
             "ceiling": standing_lines(self.calibration) if self.suite.yardstick.judge else [],
-            "notes": [*self.notes, *judge_notes(self)],
+            "notes": self.notes,
             **({"score_today": self.score_today} if self.recorded else {}),
             "stopped": self.stopped,
             "moved": self.moved and asdict(self.moved),
             "cases": [result.to_json() for result in self.cases],
         }
+
+
+def _judge_notes(run: Run) -> list[str]:
+    if (judge := run.suite.yardstick.judge) is None:
+        return []
+    reported = run.reported_models
+    notes = [
+        family_note(
+            [*ids_of(judge.model), *reported["judge"]],
+            [*ids_of(run.suite.subject.model), *reported["generation"]],
+        )
+    ]
+    if run.order_disagreement is not None:
+        notes.append(
+            f"For {percent(run.order_disagreement)} of the pairs the verdict changed with the order: those are ties."
+        )
+    if judge.is_pairwise and run.suite.opponent is None:
+        notes.append(
+            "A pairwise score is a win rate, and with no other answers all are ties. `eval-assets gate` compares them."
+        )
+    return [note for note in notes if note]

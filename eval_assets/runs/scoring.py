@@ -3,36 +3,87 @@
 Checks and scorers see the real answer. A judge, which is often another company's server, sees no secret.
 """
 
+import asyncio
+import threading
+import time
+from collections import deque
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from dataclasses import replace
 from numbers import Real
-from typing import Any
+from typing import Any, TypeVar
 
-from eval_assets.answers import Answer
+from eval_assets.calls.cache import CallCache
 from eval_assets.checks import Check, CheckResult, PythonCheck
-from eval_assets.config.environment import without_pieces
-from eval_assets.errors import CallFailed
-from eval_assets.golden.cases import Case
-from eval_assets.hashing import canonical_json
-from eval_assets.judge.pairwise import TIE, PairJudge
+from eval_assets.checks.scorers import BUILT_IN
+from eval_assets.core.answers import Answer
+from eval_assets.core.cases import Case
+from eval_assets.core.errors import CallFailed
+from eval_assets.core.hashing import canonical_json
+from eval_assets.core.secrets import without_pieces
+from eval_assets.judge.grading import TIE
 from eval_assets.runs.answering import Answerer, Generation
-from eval_assets.runs.applicable import checks_for, is_judged, scorer_for
-from eval_assets.runs.case_result import CaseResult, CheckOutcome, Status
 from eval_assets.runs.clients import Clients
-from eval_assets.runs.rule_thread import RuleThread
-from eval_assets.runs.suite import Yardstick
-from eval_assets.runs.tab import Tab
-from eval_assets.scorers import BUILT_IN
+from eval_assets.runs.run import CaseResult, CheckOutcome, Status
+from eval_assets.runs.suite import Yardstick, checks_for, is_judged, scorer_for
 from eval_assets.store.calls import Call
+
+Result = TypeVar("Result")
+HAND_OVER_SECONDS = 0.02  # results go back in batches, since waking the loop costs more than most rules
 
 ROUNDING = 1e-9  # so that 0.6 reached by division passes at 0.6
 
 
+class RuleThread:
+    """Runs functions one at a time. A cancelled one is skipped or, once begun, left behind.
+
+    An executor would not do: Python waits for its threads before it exits.
+    """
+
+    def __init__(self) -> None:
+        self._waiting: deque[tuple[Callable[[], Any], asyncio.Future[Any]]] = deque()
+        self._is_running = False
+
+    def run(self, rule: Callable[[], Result]) -> asyncio.Future[Result]:
+        """Queue a function, and return the future of its result."""
+        loop = asyncio.get_running_loop()
+        self._waiting.append((rule, future := loop.create_future()))
+        if not self._is_running:
+            self._is_running = True
+            loop.call_soon(self._start, loop)
+        return future
+
+    def _start(self, loop: asyncio.AbstractEventLoop) -> None:
+        self._is_running = bool(self._waiting)
+        if self._is_running:
+            threading.Thread(target=self._work, args=[loop], name="eval-assets-rules", daemon=True).start()
+
+    def _work(self, loop: asyncio.AbstractEventLoop) -> None:
+        outcomes: list[tuple[asyncio.Future[Any], Callable[[Any], None], Any]] = []
+        until = time.monotonic() + HAND_OVER_SECONDS
+        while self._waiting and time.monotonic() < until:
+            rule, future = self._waiting.popleft()
+            if not future.cancelled():
+                try:
+                    outcomes.append((future, future.set_result, rule()))
+                except Exception as error:
+                    outcomes.append((future, future.set_exception, error))
+
+        def hand_over() -> None:
+            for future, settle, outcome in outcomes:
+                if not future.cancelled():
+                    settle(outcome)
+            self._start(loop)
+
+        with suppress(RuntimeError):  # the loop has closed
+            loop.call_soon_threadsafe(hand_over)
+
+
 class Scoring:
-    def __init__(self, yardstick: Yardstick, tab: Tab, clients: Clients, answerer: Answerer) -> None:
+    def __init__(self, yardstick: Yardstick, calls: CallCache, clients: Clients, answerer: Answerer) -> None:
         self._yardstick, self._rules = yardstick, yardstick.rules
-        self._tab, self._clients, self._answerer = tab, clients, answerer
-        self._judge = PairJudge(yardstick, tab, clients) if yardstick.judge else None
+        self._calls, self._clients, self._answerer = calls, clients, answerer
+        self._judge = clients.judge(yardstick, calls) if yardstick.judge else None
         self._thread = RuleThread()
 
     async def score(self, case: Case, generation: Generation, rival: CaseResult | None = None) -> CaseResult:
@@ -101,7 +152,7 @@ class Scoring:
         asked = [case.input, case.expected, case.vars, case.checks, case.expected_tools, case.bucket]
         context = [vars(passage) for passage in result.generation.passages or ()]
         request = ["rules", result.generation.key, result.generation.call.result, context, rules, asked]
-        call = await self._tab.worked_out(request, apply)
+        call = await self._calls.worked_out(request, apply)
         generation = await self._answerer.answer(case, call.result["again"])
         places = zip(sorted(generation.seals), call.result["places"], strict=False)
         held = {seal: sent[start : start + length] for seal, (start, length) in places if start >= 0}
@@ -195,17 +246,17 @@ class Scoring:
         make: Callable[[], Awaitable[Call]],
     ) -> Any:
         if result.generation and result.generation.seals:
-            if not self._tab.may_call:
+            if not self._calls.may_call:
                 raise CallFailed("The store has no check call for this case.")
             return (await make()).result  # it may quote a secret, and is recorded with the other rules
         case, code = result.case, self._rules.code[function]
         request = [kind, function, code, case.input, case.expected, case.vars, answer.to_json()]
-        _, call = await self._tab.once("check", request, make)
+        _, call = await self._calls.once("check", request, make)
         return call.result
 
     async def _call(self, function: str, case: Case, answer: Answer) -> Any:
         expected = list(case.expected) if len(case.expected) > 1 else next(iter(case.expected), None)
         details = answer.to_json()
         offered = {"vars": case.vars, "context": details["context"], "tool_calls": details["tool_calls"]}
-        functions = self._clients.functions(self._yardstick.access)
+        functions = self._clients.functions(self._yardstick.runtime)
         return await functions.call(function, case.input, expected, answer.text, **offered)

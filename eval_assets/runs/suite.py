@@ -1,22 +1,27 @@
 """A suite as it is measured: a subject, a yardstick, and the version tuple of the two."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
 
+from eval_assets.calls.cache import Pricings, Sample
+from eval_assets.calls.pricing import Pricing
 from eval_assets.checks import Check, parse_check
-from eval_assets.code.versions import Declarations
-from eval_assets.code.watching import VersionedCode
-from eval_assets.code.workspace import Workspace
-from eval_assets.config.environment import Secrets
-from eval_assets.config.schema import GateConfig, ModelConfig, TargetConfig
-from eval_assets.golden.versions import GoldenSet
-from eval_assets.hashing import digest
+from eval_assets.checks.scorers import BUILT_IN
+from eval_assets.checks.tool_calls import ToolCallCheck
+from eval_assets.core.cases import Case, GoldenSet
+from eval_assets.core.errors import InputError
+from eval_assets.core.hashing import digest
+from eval_assets.core.secrets import Secrets
+from eval_assets.core.settings import GateConfig, ModelConfig, TargetConfig
+from eval_assets.core.workspace import Workspace
 from eval_assets.judge.labels import LabelSet
+from eval_assets.judge.prompts import JudgeSpec
 from eval_assets.judge.rubric import Rubric
-from eval_assets.judge.spec import JudgeSpec
-from eval_assets.store.snapshots import Snapshots
+from eval_assets.store.documents import Snapshots
+from eval_assets.usercode.input_history import VersionedCode
+from eval_assets.usercode.versions import Declarations
 
 PARTS = ("prompt", "model", "retrieval", "golden", "judge", "rubric", "checks")
 SUBJECT_PARTS = PARTS[:3]
@@ -33,7 +38,7 @@ def version_of(content: object) -> str:
 
 
 @dataclass(frozen=True, eq=False)
-class Access:
+class Runtime:
     """How to reach a model or code. It may hold secrets, so it is never stored."""
 
     workspace: Workspace | None = None
@@ -43,6 +48,11 @@ class Access:
     secrets: Secrets | None = None
     function: Callable[..., Any] | None = None  # an agent or a scorer in this process
     code: VersionedCode | None = None
+
+    @property
+    def is_live(self) -> bool:
+        """Whether it can reach anything. A suite that was restored from the store cannot."""
+        return bool(self.workspace or self.model or self.function)
 
     @property
     def code_files(self) -> Mapping[str, str]:
@@ -63,7 +73,7 @@ class Subject:
     model: dict[str, Any]
     prompt: dict[str, Any] | None = None
     retrieval: dict[str, Any] | None = None
-    access: Access = field(default=Access(), compare=False)
+    runtime: Runtime = field(default=Runtime(), compare=False)
 
     @cached_property
     def versions(self) -> dict[str, str]:
@@ -113,7 +123,7 @@ class Yardstick:
     rules: Rules
     judge: JudgeSpec | None = None
     rubric: Rubric | None = None
-    access: Access = field(default=Access(), compare=False)
+    runtime: Runtime = field(default=Runtime(), compare=False)
     # These shape no score, so they are outside the tuple.
     gate: GateConfig = field(default_factory=GateConfig)
     labels: LabelSet | None = None
@@ -130,9 +140,9 @@ class Yardstick:
         return default if self.gate.threshold is None else self.gate.threshold
 
     def with_judge_of(self, other: "Yardstick") -> "Yardstick":
-        ours = self.access if self.access.workspace else other.access
-        access = replace(ours, model_name=other.access.model_name, model=other.access.model)
-        return replace(self, judge=other.judge, rubric=other.rubric, labels=other.labels, access=access)
+        ours = self.runtime if self.runtime.workspace else other.runtime
+        runtime = replace(ours, model_name=other.runtime.model_name, model=other.runtime.model)
+        return replace(self, judge=other.judge, rubric=other.rubric, labels=other.labels, runtime=runtime)
 
     def content(self, part: str) -> Any:
         value = getattr(self, "rules" if part == "checks" else part)
@@ -145,7 +155,7 @@ class Yardstick:
 
 
 @dataclass(frozen=True)
-class Rival:
+class Opponent:
     """The recorded answers that a pairwise judge sees beside a subject's."""
 
     subject: Subject
@@ -162,7 +172,24 @@ class Suite:
     team: str | None
     subject: Subject
     yardstick: Yardstick
-    rival: Rival | None = None
+    opponent: Opponent | None = None
+
+    def under(self, yardstick: Yardstick) -> Self:
+        """Measure the same subject with another yardstick."""
+        return replace(self, yardstick=yardstick)
+
+    def on_cases(self, cases: Iterable[Case]) -> Self:
+        """Measure the same subject on other cases."""
+        return self.under(replace(self.yardstick, golden=GoldenSet.of(cases)))
+
+    @property
+    def pricings(self) -> Pricings:
+        """How the calls of each purpose are priced."""
+        judge = self.yardstick.judge
+        return {
+            "generation": Pricing.of(self.subject.runtime.model, self.subject.model),
+            "judge": Pricing.of(self.yardstick.runtime.model, judge.model if judge else {}),
+        }
 
     @property
     def versions(self) -> dict[str, str]:
@@ -192,14 +219,54 @@ class Suite:
         )
 
 
-@dataclass(frozen=True)
-class Sample:
-    """Which answers of the models. Draws above 0 are the extra samples that a gate takes."""
-
-    number: int = 0
-    draw: int = 0
-
-
 def run_id_of(suite: Suite, sample: Sample) -> str:
-    rival = [suite.rival.to_json()] if suite.rival else []
-    return digest(["run", 1, suite.name, suite.versions, sample.number, sample.draw, *rival])
+    opponent = [suite.opponent.to_json()] if suite.opponent else []
+    return digest(["run", 1, suite.name, suite.versions, sample.number, sample.draw, *opponent])
+
+
+def calibration_versions(yardstick: Yardstick) -> dict[str, str]:
+    labels = yardstick.labels.version if yardstick.labels else "none"
+    return {"judge": yardstick.versions["judge"], "rubric": yardstick.versions["rubric"], "labels": labels}
+
+
+def checks_for(case: Case, rules: Rules) -> list[Check]:
+    """The suite's checks that the case has the fields for, then its own."""
+    checks = [check for check in rules.checks if not check.missing(case)]
+    checks += map(parse_check, case.checks)
+    # A check that lists calls of its own does not look at the case's.
+    if case.expected_tools and not any(isinstance(c, ToolCallCheck) and c.value is None for c in checks):
+        checks.append(parse_check({"type": "tool_call"}))
+    return checks
+
+
+def scorer_for(case: Case, rules: Rules) -> str | None:
+    return None if rules.scorer in BUILT_IN and not case.expected else rules.scorer
+
+
+def is_judged(case: Case, yardstick: Yardstick) -> bool:
+    return yardstick.judge is not None and (bool(case.expected) or not yardstick.judge.is_entailment)
+
+
+def require_scorable(yardstick: Yardstick, golden_file: str) -> None:
+    """Refuse, before any call, a case that would pass or fail whatever its answer."""
+    for case in yardstick.golden.cases:
+        if problem := _problem(case, yardstick):
+            raise InputError(
+                f'the case "{case.id}" cannot be scored. {problem}', file=golden_file, line=case.line
+            )
+
+
+def _problem(case: Case, yardstick: Yardstick) -> str | None:
+    rules, checks = yardstick.rules, checks_for(case, yardstick.rules)
+    if problem := next(filter(None, (check.problem(case) for check in checks)), None):
+        return problem
+    if case.checks or case.expected_tools or is_judged(case, yardstick):
+        return None
+    # Nothing else covers this case, so a rule that skips it would leave a silent gap.
+    if any(check.missing(case) == "expected" for check in rules.checks) or (
+        not case.expected and (rules.scorer in BUILT_IN or yardstick.judge)
+    ):
+        return "The suite compares answers with `expected`. Give the case one, or checks of its own."
+    if not checks and not rules.scorer:
+        return "No check, scorer or judge applies to it. Give the suite one, or the case checks of its own."
+    return None

@@ -11,8 +11,8 @@ from pathlib import Path
 from urllib.parse import unquote, urlsplit
 from urllib.request import url2pathname
 
-from eval_assets.config.environment import CREDENTIAL_NAME
-from eval_assets.errors import InputError
+from eval_assets.core.errors import InputError
+from eval_assets.core.secrets import CREDENTIAL_NAME
 
 WHEEL_FOLDER = ".github/eval-assets"
 WHEEL_NAME = re.compile(r"eval_assets-[\w.+!-]+\.whl")

@@ -1,29 +1,74 @@
-"""Writing the GitHub Actions workflow that gates a project."""
+"""Writing the GitHub Actions workflow that gates a project, with the secrets that it needs."""
 
 import json
 import math
+import os
 import re
 import shlex
 import sys
+from collections.abc import Iterator
 from pathlib import Path
+from urllib.parse import urlsplit
 
 from jinja2 import Environment, StrictUndefined
 
-from eval_assets.code.workspace import Workspace
-from eval_assets.config.locations import STORE_FOLDER
-from eval_assets.config.project import Project
-from eval_assets.errors import InputError
-from eval_assets.gate.branches import Branches
-from eval_assets.git import is_work_tree, workspace_of
+from eval_assets.core.errors import InputError
+from eval_assets.core.secrets import VARIABLE
+from eval_assets.core.settings import ModelConfig
+from eval_assets.core.workspace import Workspace
+from eval_assets.git.branches import Branches
+from eval_assets.git.commands import is_work_tree, workspace_of
+from eval_assets.project.config import Project
+from eval_assets.project.locations import STORE_FOLDER
+from eval_assets.providers.endpoints import UNLIKE_A_KEY, has_openais_host
 from eval_assets.starter.installing import Source, find_source
-from eval_assets.starter.variables import secret_names
 from eval_assets.starter.writing import FILES
+
+SECRET_NAME = re.compile(r"(?!GITHUB_)[A-Z_]\w*", re.ASCII | re.I)
 
 WORKFLOW = ".github/workflows/eval-assets.yml"
 # The folder's name goes into the cache's glob patterns, where other characters have a meaning.
 PLAIN_FOLDER = re.compile(r"[\w.@][\w .,@+&'()/-]*")
 SETUP_MINUTES = 30
 LONGEST_JOB_MINUTES = 360
+
+
+def secret_names(project: Project) -> list[str]:
+    """All but GITHUB_TOKEN, which every job has."""
+    found = {name: keys for name, keys in _named(project) if name != "GITHUB_TOKEN"}
+    for name, keys in found.items():
+        if not SECRET_NAME.fullmatch(name):
+            rule = "Use A-Z, digits and _, and start with neither a digit nor GITHUB_."
+            raise project.error(f"a variable here has a name that no GitHub secret can have. {rule}", *keys)
+    return sorted(found)
+
+
+def _named(project: Project) -> Iterator[tuple[str, tuple[str, ...]]]:
+    texts: dict[tuple[str, ...], list[str | None]] = {}
+    for name, model in project.config.models.items():
+        if variable := model.api_key_env:
+            keys = ("models", name, "api_key_env")
+            # A key pasted in place of a name must be neither printed nor written.
+            if variable not in os.environ and not UNLIKE_A_KEY.fullmatch(variable):
+                cure = "Give the bare name of the variable that holds the key, such as OPENAI_API_KEY."
+                raise project.error(f"`api_key_env` is no variable's name. {cure}", *keys)
+            yield variable, keys
+        else:
+            with project.blaming("models", name, "base_url"):
+                if _takes_openais_key(model):
+                    yield "OPENAI_API_KEY", ("models", name)
+        texts["models", name] = [model.base_url, *model.headers.values(), *model.query.values()]
+    for name, suite in project.config.suites.items():
+        texts["suites", name, "target"] = [suite.target.http, *suite.target.headers.values()]
+        texts["suites", name, "gate"] = [suite.gate.baseline_url]
+    for place, values in texts.items():
+        yield from ((variable, place) for value in values for variable in VARIABLE.findall(value or ""))
+
+
+def _takes_openais_key(model: ModelConfig) -> bool:
+    if model.local or "authorization" in map(str.lower, model.headers):
+        return False
+    return not model.base_url or has_openais_host(urlsplit(model.base_url.strip()))
 
 
 def write_workflow(root: Path, install: str | None) -> list[str]:

@@ -3,9 +3,9 @@
 import json
 from pathlib import Path
 
-from eval_assets.config.locations import CONFIG_FILE
-from eval_assets.config.schema import ProjectConfig
-from eval_assets.errors import InputError
+from eval_assets.core.errors import InputError
+from eval_assets.project.config import ProjectConfig
+from eval_assets.project.locations import CONFIG_FILE
 
 FILES = Path(__file__).parent / "files"
 STARTER = (CONFIG_FILE, "starter_agent.py", "golden/starter.jsonl")

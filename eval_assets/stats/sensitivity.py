@@ -5,7 +5,6 @@ from functools import lru_cache
 from math import sqrt
 
 import numpy as np
-from scipy.special import bdtr, ndtr, stdtrit
 
 from eval_assets.stats.intervals import Z95
 
@@ -15,6 +14,8 @@ MOST_UNITS = 100_000
 
 @lru_cache(maxsize=256)
 def critical_t(units: float, confidence: float = 0.95) -> float:
+    from scipy.special import stdtrit  # slow to load, and only a comparison needs it
+
     return float(stdtrit(units + 1, (1 + confidence) / 2))
 
 
@@ -33,6 +34,8 @@ class Noise:
 
     def chance_to_block(self, drop: float, threshold: float) -> float:
         """For a true drop that touches units at random."""
+        from scipy.special import bdtr, ndtr
+
         units, step = max(1, round(self.units)), max(self.step, drop)
         counts = np.arange(units + 1)
         chances = np.diff(bdtr(counts, units, drop / step), prepend=0)

@@ -8,8 +8,8 @@ from typing import Any, Literal, Self
 
 import sqlalchemy as sa
 
-from eval_assets.answers import Usage
-from eval_assets.hashing import digest
+from eval_assets.core.answers import Usage
+from eval_assets.core.hashing import digest
 from eval_assets.store.database import Database, in_batches
 from eval_assets.store.tables import calls, charges, now
 

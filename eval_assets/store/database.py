@@ -1,5 +1,6 @@
-"""The connection to the ledger: SQLite in the store's folder, or Postgres."""
+"""The connection to the ledger, which is SQLite in the store's folder or Postgres, and its locks."""
 
+import fcntl
 import sqlite3
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
@@ -9,8 +10,9 @@ from typing import Any
 import sqlalchemy as sa
 from filelock import FileLock
 
-from eval_assets.errors import EvalAssetsError, InputError
-from eval_assets.store.work_lock import file_lock, postgres_lock
+from eval_assets.core.errors import EvalAssetsError, InputError
+
+WORK_LOCK = 0x6576616D  # any number that other users of the database are unlikely to lock
 
 FORMAT = "0001"  # the newest migration
 FORMAT_TABLE = "eval_format"
@@ -18,6 +20,28 @@ MIGRATIONS = Path(__file__).parent / "migrations"
 MIGRATION_LOCK = 0x6576616C  # any number that other users of the database are unlikely to lock
 KEYS_PER_QUERY = 500
 Values = Mapping[str, Any]
+
+
+@contextmanager
+def file_lock(path: Path, alone: bool) -> Iterator[bool]:
+    with path.open("a") as file:
+        try:
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB if alone else fcntl.LOCK_SH)
+        except BlockingIOError:
+            is_held = False
+        else:
+            is_held = True
+        yield is_held
+
+
+@contextmanager
+def postgres_lock(engine: sa.Engine, alone: bool) -> Iterator[bool]:
+    take = sa.func.pg_try_advisory_lock if alone else sa.func.pg_advisory_lock_shared
+    with engine.connect().execution_options(isolation_level="AUTOCOMMIT") as connection:
+        try:
+            yield connection.scalar(sa.select(take(WORK_LOCK))) is not False
+        finally:
+            connection.invalidate()  # back in the pool, it would keep the lock
 
 
 class StoreError(EvalAssetsError):

@@ -1,15 +1,15 @@
 """Feedback events, the rows that were set aside, and curators' decisions."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, Literal
 
 import sqlalchemy as sa
 
-from eval_assets.golden.cases import Message
+from eval_assets.core.cases import Message
 from eval_assets.store.database import Database, in_batches
-from eval_assets.store.tables import curations, feedback, set_aside
+from eval_assets.store.tables import clusters, curations, embeddings, feedback, set_aside
 
 Source = Literal["thumbs_down", "escalation", "incident", "traffic"]
 Action = Literal["promote", "dismiss", "defer", "reopen"]
@@ -98,3 +98,27 @@ class Feedback:
         # Sorted here, since Postgres would order the ids by its own locale.
         rows = self._database.rows(sa.select(feedback).where(*conditions))
         return sorted((Event(*row) for row in rows), key=lambda event: event.id)
+
+
+class Embeddings:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def find(self, keys: Collection[str]) -> dict[str, bytes]:
+        queries = (sa.select(embeddings).where(embeddings.c.key.in_(batch)) for batch in in_batches(keys))
+        return {row.key: row.vector for query in queries for row in self._database.rows(query)}
+
+    def keep(self, vectors: Mapping[str, bytes]) -> None:
+        self._database.add(embeddings, [{"key": key, "vector": vectors[key]} for key in sorted(vectors)])
+
+
+class Clusters:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def replace(self, suite: str, ranked: Sequence[Mapping[str, Any]]) -> None:
+        self._database.put(clusters, {"suite": suite, "ranked": ranked})
+
+    def of(self, suite: str) -> list[dict[str, Any]]:
+        rows = self._database.rows(sa.select(clusters.c.ranked).where(clusters.c.suite == suite))
+        return list(rows[0].ranked) if rows else []

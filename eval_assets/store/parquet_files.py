@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from eval_assets.errors import InputError
-from eval_assets.files.limits import MAX_FILE_BYTES, MEGABYTE
+from eval_assets.core.errors import InputError
+from eval_assets.core.scalars import MEGABYTE, Cell
 from eval_assets.files.names import Columns
-from eval_assets.files.scalars import Cell
+from eval_assets.files.text import MAX_FILE_BYTES
 
 
 def parquet_rows(path: Path, name: str, columns: Columns) -> Iterator[dict[str, Any]]:

@@ -9,7 +9,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from eval_assets.errors import InputError
+from eval_assets.core.errors import InputError
 from eval_assets.store import tables
 from eval_assets.store.calls import Call, Calls
 from eval_assets.store.database import FORMAT, Database, in_batches

@@ -2,25 +2,23 @@
 
 import os
 import weakref
+from collections.abc import Collection
 from contextlib import ExitStack
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
 
-from eval_assets.errors import InputError
+from eval_assets.core.errors import InputError
+from eval_assets.core.temporary import temporary_folder
+from eval_assets.store import tables
 from eval_assets.store.calls import Calls
-from eval_assets.store.clusters import Clusters, Embeddings
-from eval_assets.store.database import Database
-from eval_assets.store.facts import Facts
-from eval_assets.store.feedback import Feedback
+from eval_assets.store.database import Database, in_batches
+from eval_assets.store.documents import Facts, Plans, Snapshots
+from eval_assets.store.feedback import Clusters, Embeddings, Feedback
 from eval_assets.store.gates import Gates, Reviews
 from eval_assets.store.results import Results
-from eval_assets.store.run_records import RunRecord, RunRecords
-from eval_assets.store.samples import Samples
+from eval_assets.store.runs import RunRecord, RunRecords, Samples, Trend
 from eval_assets.store.sharing import Sharing
-from eval_assets.store.snapshots import Plans, Snapshots
-from eval_assets.store.trend import Trend
-from eval_assets.temporary import temporary_folder
 
 
 class Store:
@@ -80,3 +78,27 @@ class Store:
         except OSError as error:
             problem = f"the store cannot be made here: {error.strerror}. Set EVAL_ASSETS_STORE."
             raise InputError(problem, file=str(self.path)) from None
+
+
+@dataclass(frozen=True)
+class Removal:
+    runs: Collection[str]
+    draws: Collection[str]  # their extra samples
+    calls: Collection[str]
+    snapshots: Collection[str]
+    plans: Collection[str]
+
+
+def remove(database: Database, removal: Removal) -> None:
+    """All of it or none."""
+    keyed = (
+        (tables.runs.c.run_id, [*removal.runs, *removal.draws]),
+        (tables.run_notes.c.run_id, [*removal.runs, *removal.draws]),
+        (tables.calls.c.key, removal.calls),
+        (tables.snapshots.c.version, removal.snapshots),
+        (tables.plans.c.key, removal.plans),
+    )
+    with database.transaction() as connection:
+        for column, keys in keyed:
+            for batch in in_batches(sorted(keys)):
+                connection.execute(column.table.delete().where(column.in_(batch)))

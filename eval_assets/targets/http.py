@@ -3,14 +3,13 @@
 import json
 from urllib.parse import urlsplit
 
-from eval_assets.answers import Completion
-from eval_assets.config.schema import TargetConfig
-from eval_assets.errors import CallFailed
-from eval_assets.golden.cases import Case
-from eval_assets.models.endpoints import http_destination
-from eval_assets.models.faults import CONNECT_TIMEOUT, Complaint, Response, connection_fault
-from eval_assets.models.retries import Caller
-from eval_assets.models.throttle import Throttle
+from eval_assets.core.answers import Completion
+from eval_assets.core.cases import Case
+from eval_assets.core.errors import CallFailed
+from eval_assets.core.settings import TargetConfig
+from eval_assets.providers.endpoints import http_destination
+from eval_assets.providers.faults import CONNECT_TIMEOUT, Complaint, Response, connection_fault
+from eval_assets.providers.retries import Caller, Throttle
 from eval_assets.targets.replies import parse_reply
 
 

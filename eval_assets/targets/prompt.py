@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from jinja2 import StrictUndefined, TemplateSyntaxError, UndefinedError, meta
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
-from eval_assets.answers import Passage
-from eval_assets.errors import InputError
-from eval_assets.golden.cases import Case, Message
-from eval_assets.hashing import canonical_json
+from eval_assets.core.answers import Passage
+from eval_assets.core.cases import Case, Message
+from eval_assets.core.errors import InputError
+from eval_assets.core.hashing import canonical_json
 
 CONTEXT_NAMES = {"context", "passages"}
 

@@ -8,8 +8,8 @@ from difflib import get_close_matches
 from functools import lru_cache
 from typing import Any
 
-from eval_assets.answers import Answer, Completion, Passage, ToolCall, Usage
-from eval_assets.code.texts import map_texts, storable
+from eval_assets.core.answers import Answer, Completion, Passage, ToolCall, Usage
+from eval_assets.core.secrets import map_texts, storable
 from eval_assets.files.names import fold
 
 OUTPUT_KEYS = ("output", "text", "answer")

@@ -1,16 +1,103 @@
 """Built-in retrieval over a folder of documents."""
 
 import asyncio
+import re
+import unicodedata
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
+from pathlib import Path, PurePosixPath
 from typing import Any
 
-from eval_assets.answers import Passage
-from eval_assets.code.workspace import Workspace
-from eval_assets.config.schema import RetrievalConfig
-from eval_assets.models.local_batching import on_model_thread
-from eval_assets.models.local_files import find_model, pinned
-from eval_assets.targets.retrieval_documents import read_documents, split_passages
+from eval_assets.core.answers import Passage
+from eval_assets.core.errors import InputError
+from eval_assets.core.settings import RetrievalConfig
+from eval_assets.core.workspace import Workspace
+from eval_assets.files.text import read_text
+from eval_assets.providers.local import on_model_thread
+from eval_assets.providers.model_files import find_model, pinned
+
+MOST_BYTES = 100_000_000  # the store keeps every version of the documents
+IMAGE = re.compile(r"\.(png|jpe?g|gif|svg|webp|avif|bmp|ico|tiff?|heic)$", re.I)
+NOT_TEXT = re.compile(r"\.(pdf|docx?|pptx?|xlsx?|od[pst]|rtf|epub|pages|zip|gz|tar|parquet|mp[34])$", re.I)
+CLUTTER = re.compile(r"^\.|^~\$|~$|^(thumbs\.db|desktop\.ini|__pycache__|__MACOSX)$", re.I)
+HEADING = re.compile(r"#{1,6} [^\n]*")
+# Where to cut a long paragraph, best first: after a sentence, a line, a word.
+BREAKS = [re.compile(pattern) for pattern in (r"[.!?]\s|[。！？]", r"\n", r"\s")]
+
+
+def read_documents(folder: str, workspace: Workspace) -> dict[str, str]:
+    """Each document's text, by its path inside the folder."""
+    top = PurePosixPath(folder)
+    if not workspace.path(folder).is_dir():
+        raise InputError("this is not a folder. Set `retrieval.index` to a folder of documents.", file=folder)
+    files = dict(_files(top, workspace, ()))
+    if sum(path.stat().st_size for path in files.values()) > MOST_BYTES:
+        cure = "Search them in your own target, and name their state with `retrieval.snapshot`."
+        raise InputError(f"the documents exceed {MOST_BYTES // 10**6} MB. {cure}", file=folder)
+    documents = {
+        unicodedata.normalize("NFC", str(name.relative_to(top))): _read(path, str(name))
+        for name, path in files.items()
+    }
+    if not any(documents.values()):
+        raise InputError("this folder has no text to retrieve. Add text or Markdown files.", file=folder)
+    return documents
+
+
+def split_passages(document: str, size: int) -> list[str]:
+    """Whole paragraphs, as many to a passage as fit. A heading starts a passage, and stays with its text."""
+    blocks: list[str] = []
+    after_heading = False
+    for paragraph in filter(None, map(str.strip, re.split(r"\n\s*\n", document))):
+        if after_heading:
+            blocks[-1] += f"\n\n{paragraph}"
+        else:
+            blocks.append(paragraph)
+        after_heading = bool(HEADING.fullmatch(paragraph))
+    passages: list[str] = []
+    for block in blocks:
+        if passages and not HEADING.match(block) and len(passages[-1]) + 2 + len(block) <= size:
+            passages[-1] += f"\n\n{block}"
+        else:
+            passages += filter(None, _pieces(block, size))
+    return passages
+
+
+def _pieces(text: str, size: int) -> Iterator[str]:
+    start = 0
+    while len(text) - start > size:
+        limit = start + size
+        ends = ([match.end() for match in kind.finditer(text, start + size // 3, limit)] for kind in BREAKS)
+        end = next((found[-1] for found in ends if found), limit)
+        yield text[start:end].strip()
+        start = end
+    yield text[start:].strip()
+
+
+def _files(
+    folder: PurePosixPath, workspace: Workspace, above: tuple[Path, ...]
+) -> Iterator[tuple[PurePosixPath, Path]]:
+    here = workspace.path(str(folder))
+    if here in above:
+        raise InputError("this link leads back to a folder that holds it. Remove it.", file=str(folder))
+    for entry in sorted(here.iterdir()):
+        if CLUTTER.search(entry.name) or IMAGE.search(entry.name):
+            continue
+        name = folder / entry.name
+        if not entry.exists():
+            raise InputError("this link leads to no file. Fix it or remove it.", file=str(name))
+        path = workspace.path(str(name))
+        if path.is_dir():
+            yield from _files(name, workspace, (*above, here))
+        else:
+            yield name, path
+
+
+def _read(path: Path, name: str) -> str:
+    if NOT_TEXT.search(name) or not path.is_file() or "\0" in (text := read_text(path, name)):
+        cure = "Export it as text or Markdown, or move it out of the folder."
+        raise InputError(f"retrieval reads only text files. {cure}", file=name)
+    return unicodedata.normalize("NFC", text).strip()
 
 
 def index_snapshot(config: RetrievalConfig, workspace: Workspace) -> dict[str, Any]:
@@ -56,7 +143,7 @@ class Retriever:
 
     @cached_property
     def _index(self) -> Any:
-        from eval_assets.targets.retrieval_ranking import EmbeddingIndex, KeywordIndex
+        from eval_assets.targets.ranking import EmbeddingIndex, KeywordIndex
 
         texts = [passage.text for passage in self._passages]
         if model := self._snapshot["embedding"]:

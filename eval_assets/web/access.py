@@ -8,7 +8,7 @@ import secrets
 import socket
 from collections.abc import Collection
 
-from eval_assets.errors import InputError
+from eval_assets.core.errors import InputError
 
 SHORTEST_TOKEN = 16
 HOST_HEADER = re.compile(r"(?:\[([0-9a-f:.]+)\]|([a-z0-9._-]+))(?::\d+)?")

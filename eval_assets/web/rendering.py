@@ -10,8 +10,10 @@ from urllib.parse import quote, urlencode
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from eval_assets.golden.cases import message_text
-from eval_assets.reports import cost_text, figures, gate_text, judge_text
+from eval_assets.core import formatting
+from eval_assets.core.cases import message_text
+from eval_assets.judge import calibration as judge_text
+from eval_assets.reports import exports, gate_text
 from eval_assets.reports.differences import marked_words
 
 if TYPE_CHECKING:
@@ -69,11 +71,11 @@ TEMPLATES = Environment(
 )
 TEMPLATES.policies["json.dumps_kwargs"] = {"ensure_ascii": False}
 TEMPLATES.filters.update(
-    points=figures.points,
-    signed=figures.signed_points,
-    money=figures.money,
-    counted=figures.counted,
-    snippet=figures.snippet,
+    points=formatting.points,
+    signed=formatting.signed_points,
+    money=formatting.money,
+    counted=formatting.counted,
+    snippet=formatting.snippet,
     percent=judge_text.percent,
     number="{:,}".format,
     message_text=message_text,
@@ -85,6 +87,6 @@ TEMPLATES.globals.update(
     marked_words=marked_words,
     gate_text=gate_text,
     judge_text=judge_text,
-    cost_text=cost_text,
-    bill_lines=figures.bill_lines,
+    cost_text=exports,
+    bill_lines=gate_text.bill_lines,
 )

@@ -8,8 +8,8 @@ from pathlib import Path
 from markupsafe import Markup
 
 from eval_assets.gate.report import Outcome
-from eval_assets.reports.case_pairs import CasePair
 from eval_assets.reports.differences import part_edits
+from eval_assets.reports.run_view import CasePair
 from eval_assets.store.store import Store
 from eval_assets.web.rendering import render
 

@@ -1,7 +1,6 @@
 """What a page has at hand: the store, the project as it is now, and the visitor."""
 
 import time
-from collections import OrderedDict
 from contextlib import suppress
 from functools import cached_property
 from threading import Lock
@@ -11,51 +10,32 @@ from urllib.parse import quote, unquote, urlencode
 from fastapi import Depends, Form, HTTPException, Request, Response
 from fastapi.responses import RedirectResponse
 
-from eval_assets.config.environment import Secrets
-from eval_assets.config.locations import find_root
-from eval_assets.errors import EvalAssetsError, InputError
+from eval_assets.core.errors import EvalAssetsError, InputError
+from eval_assets.core.formatting import snippet
+from eval_assets.core.secrets import Secrets
 from eval_assets.gate.reviews import waiting
-from eval_assets.judge.picking import RECENT_RUNS
-from eval_assets.reports.figures import snippet
-from eval_assets.runs.engine import Engine
-from eval_assets.runs.run import Run
+from eval_assets.golden.labelling import RECENT_RUNS
+from eval_assets.project.config import Project
+from eval_assets.project.opening import open_project
+from eval_assets.runs.stored import RUNS_RECALLED, RecentRuns
 from eval_assets.runs.suite import ABSENT
-from eval_assets.session import Session
-from eval_assets.store.run_records import RunRecord
 from eval_assets.store.store import Store
 from eval_assets.web.rendering import html, link
 
-RUNS_RECALLED = 32
 LONGEST_WARM_UP = 3  # seconds
 NAME_COOKIE, NOTICE_COOKIE = "eval_assets_name", "eval_assets_notice"
 LAUNCHING = Lock()  # Dagster runs one job at a time in a process
 YEAR = 365 * 24 * 3600
 
 
-class RecallingEngine(Engine):
-    """A complete run never changes, so the latest few are derived only once."""
-
-    def __init__(self, store: Store) -> None:
-        super().__init__(store)
-        self._recalled: OrderedDict[str, Run] = OrderedDict()  # used only on the engine's own thread
-
-    async def replay(self, record: RunRecord) -> Run:
-        run = self._recalled.pop(record.run_id, None) or await super().replay(record)
-        if run.score is not None:
-            self._recalled[run.run_id] = run
-            if len(self._recalled) > RUNS_RECALLED:
-                self._recalled.popitem(last=False)
-        return run
-
-    def warm_up(self) -> None:
-        """Derive the runs that labelling draws from, which would hold up its first page."""
-        end, records = time.monotonic() + LONGEST_WARM_UP, self.store.run_records
-        recent = (record for suite in records.suites() for record in records.of(suite, RECENT_RUNS))
-        judged = [record for record in recent if record.versions["judge"] != ABSENT]
-        for record in judged[:RUNS_RECALLED]:
-            if time.monotonic() < end and records.notes(record.run_id):
-                with suppress(EvalAssetsError):  # a run's own page says what the store lacks
-                    self.loop.wait(self.replay(record))
+def warm_up(store: Store, runs: RecentRuns) -> None:
+    """Derive the runs that labelling draws from, which would hold up its first page."""
+    end, records = time.monotonic() + LONGEST_WARM_UP, store.run_records
+    recent = (record for suite in records.suites() for record in records.of(suite, RECENT_RUNS))
+    for record in [record for record in recent if record.versions["judge"] != ABSENT][:RUNS_RECALLED]:
+        if time.monotonic() < end and records.notes(record.run_id):
+            with suppress(EvalAssetsError):  # a run's own page says what the store lacks
+                runs.replay(record)
 
 
 class Visit:
@@ -63,20 +43,20 @@ class Visit:
 
     def __init__(self, request: Request) -> None:
         self._request = request
-        self.engine: Engine = request.app.state.engine
-        self.store = self.engine.store
+        self.store: Store = request.app.state.store
+        self.runs: RecentRuns = request.app.state.runs
         self.name = unquote(request.cookies.get(NAME_COOKIE, ""))
 
-    def session(self) -> Session:
-        """A new one, since the project's files change while the server runs."""
-        return Session(find_root(), store_folder=self.store.path)
+    @cached_property
+    def project(self) -> Project:
+        """The project as it is now, since its files change while the server runs."""
+        return open_project(store_folder=self.store.path)
 
     @cached_property
     def suites(self) -> list[str]:
         """Those of the project first, in its order."""
         try:
-            with self.session() as session:
-                configured = list(session.project.config.suites)
+            configured = list(self.project.config.suites)
         except EvalAssetsError:
             configured = []  # the pages that need the project say what is wrong with it
         stored = [*self.store.run_records.suites(), *self.store.gates.suites(), *self.store.feedback.suites()]
@@ -123,7 +103,7 @@ class Visit:
         return response
 
 
-def explained(error: Exception) -> tuple[int, str]:
+def as_problem(error: Exception) -> tuple[int, str]:
     """The status, and a message with no secret in it."""
     return 400 if isinstance(error, InputError) else 500, Secrets().scrub(str(error))
 

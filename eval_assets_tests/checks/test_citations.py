@@ -1,6 +1,6 @@
 import pytest
 
-from eval_assets.answers import Answer, Passage
+from eval_assets.core.answers import Answer, Passage
 from eval_assets_tests.support.checking import check
 
 SOURCES = ("billing/refunds.md", "billing/faq.md", "shipping/faq.md")

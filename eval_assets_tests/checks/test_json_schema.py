@@ -1,9 +1,9 @@
 import pytest
 
-from eval_assets.answers import Answer
 from eval_assets.checks import parse_check
-from eval_assets.errors import CallFailed
-from eval_assets.golden.cases import Case
+from eval_assets.core.answers import Answer
+from eval_assets.core.cases import Case
+from eval_assets.core.errors import CallFailed
 from eval_assets_tests.support.checking import check
 
 SCHEMA = {

@@ -6,11 +6,11 @@ import jsonschema
 import pytest
 from pydantic import TypeAdapter
 
-from eval_assets.answers import Answer
 from eval_assets.checks import Check, CheckResult, parse_check
-from eval_assets.errors import CallFailed
-from eval_assets.files.scalars import TypedBool, TypedFloat
-from eval_assets.golden.cases import Case
+from eval_assets.core.answers import Answer
+from eval_assets.core.cases import Case
+from eval_assets.core.errors import CallFailed
+from eval_assets.core.scalars import TypedBool, TypedFloat
 
 SETTINGS = [
     {"type": "equals", "value": 7, "settles": True},

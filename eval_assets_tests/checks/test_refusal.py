@@ -2,7 +2,7 @@
 
 import pytest
 
-from eval_assets.answers import Answer
+from eval_assets.core.answers import Answer
 from eval_assets_tests.support.checking import check
 
 REFUSALS = [

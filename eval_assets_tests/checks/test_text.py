@@ -1,6 +1,6 @@
 import pytest
 
-from eval_assets.errors import CallFailed
+from eval_assets.core.errors import CallFailed
 from eval_assets_tests.support.checking import check
 
 

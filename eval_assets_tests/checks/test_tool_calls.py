@@ -1,6 +1,6 @@
 import pytest
 
-from eval_assets.answers import Answer, ToolCall
+from eval_assets.core.answers import Answer, ToolCall
 from eval_assets_tests.support.checking import check
 
 FIND = ToolCall("find", {"id": 1, "filter": {"open": True, "tags": ["a"]}})

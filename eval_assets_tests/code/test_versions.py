@@ -2,12 +2,12 @@ import shutil
 
 import pytest
 
-from eval_assets.code.checkouts import checkout_of_commit, snapshot
-from eval_assets.code.modules import find_module
-from eval_assets.code.versions import Declarations, function_version, read_inputs
-from eval_assets.config.schema import TargetConfig
-from eval_assets.errors import InputError
-from eval_assets.git import checkout, workspace_of
+from eval_assets.core.errors import InputError
+from eval_assets.core.settings import TargetConfig
+from eval_assets.git.commands import checkout, workspace_of
+from eval_assets.usercode.checkouts import checkout_of_commit, snapshot
+from eval_assets.usercode.launch import find_module
+from eval_assets.usercode.versions import Declarations, function_version, read_inputs
 from eval_assets_tests.support.repository import Repository
 
 COMMAND = {"command": ["sh", "run.sh"]}

@@ -7,10 +7,10 @@ import sys
 
 import pytest
 
-from eval_assets.code.worker import PythonWorker
-from eval_assets.errors import CallFailed, InputError, RunStopped
-from eval_assets.git import workspace_of
-from eval_assets.golden.cases import Case
+from eval_assets.core.cases import Case
+from eval_assets.core.errors import CallFailed, InputError, RunStopped
+from eval_assets.git.commands import workspace_of
+from eval_assets.usercode.worker import PythonWorker
 from eval_assets_tests.support.code_targets import complete, complete_all
 
 TARGET = {"python": "agent:answer"}
@@ -204,7 +204,7 @@ def answer(q):
     os.mkfifo(tmp_path / "ready")
     script = f"""
 from pathlib import Path
-from eval_assets.git import workspace_of
+from eval_assets.git.commands import workspace_of
 from eval_assets_tests.support.code_targets import complete
 complete(workspace_of(Path({str(tmp_path)!r})), python="agent:answer")
 """

@@ -1,6 +1,6 @@
 import pytest
 
-from eval_assets.config.environment import without_secrets
+from eval_assets.core.secrets import without_secrets
 
 
 @pytest.mark.parametrize(

@@ -11,6 +11,8 @@ import pytest
 import eval_assets
 from eval_assets.definitions import defs
 from eval_assets.defs.instance import open_instance
+from eval_assets.pipeline import steps
+from eval_assets_tests.support.judges import labels, with_labels
 from eval_assets_tests.support.model_server import Reply
 from eval_assets_tests.support.project import RUBRIC, cases, help_desk, number_of
 
@@ -27,10 +29,9 @@ def latest(instance, asset):
     return instance.get_latest_materialization_event(dg.AssetKey(asset)).asset_materialization
 
 
-def launch(instance, partition, assets=None):
+def launch(instance, partition, assets=None, job="evaluate"):
     selection = assets and [dg.AssetKey(asset) for asset in assets]
-    job = defs.resolve_job_def("evaluate")
-    return job.execute_in_process(
+    return defs.resolve_job_def(job).execute_in_process(
         instance=instance, partition_key=partition, asset_selection=selection, raise_on_error=False
     )
 
@@ -42,7 +43,13 @@ def failure_of(result):
 def test_the_definitions_load_and_form_one_chain():
     dg.Definitions.validate_loadable(defs)
     graph = defs.resolve_asset_graph()
-    for parent, child in itertools.pairwise(CHAIN):
+    edges = [
+        *itertools.pairwise(["feedback", "candidate_clusters", *CHAIN, "gate_verdict"]),
+        *itertools.pairwise(["labels", "judge_calibration", "gate_verdict"]),
+        ("subject", "generations"),
+    ]
+    assert all(graph.get(key).code_version for key in graph.get_all_asset_keys())
+    for parent, child in edges:
         assert dg.AssetKey(parent) in graph.get(dg.AssetKey(child)).parent_keys
 
 
@@ -68,6 +75,78 @@ def test_a_new_rubric_changes_only_the_data_versions_after_it(project, instance)
 def test_the_job_for_the_working_tree_makes_a_new_run(project, instance):
     assert defs.resolve_job_def("run_working_tree").execute_in_process(instance=instance).success
     assert project.sql("select score from runs") == [{"score": 1}]
+    [only] = instance.get_runs()
+    assert (only.tags["suite"], latest(instance, "run_results").metadata["score"].value) == ("support", 1)
+    assert latest(instance, "subject").partition == instance.get_dynamic_partitions("tuples")[0]
+
+
+def test_runs_are_tagged_with_their_suite_commit_and_branch(project, instance):
+    project.branch("idea")
+    launch(instance, f"support-{project.run()['run_id']}")
+    wanted = {"suite": "support", "commit": project.git("rev-parse", "HEAD"), "branch": "idea"}
+    assert [run.tags.items() >= wanted.items() for run in instance.get_runs()] == [True, True]
+
+
+def test_an_old_gate_gives_the_same_verdict_with_no_checkout_and_no_model(
+    project, instance, tmp_path, monkeypatch
+):
+    """It has a trend before it, extra samples, labels and a new case. The trend moves on, and the project goes."""
+    serial = itertools.count()  # so that no answer repeats
+    project.server.reply = lambda r: help_desk(r) + (f" ({next(serial):04})" if r.model == "bot-1" else "")
+    with_labels(project, labels(4, wrong=1))
+    project.start_from()
+    for prompt in ("Be brief.", "break 0-2"):
+        project.gate()
+        project.merge()
+        project.prompt(prompt)
+    project.golden(cases(21))
+    old, first = project.gate(), latest(instance, "gate_verdict")
+    assert (old["samples"], old["baseline_runs"] > 1, bool(old["own_yardstick"])) == (4, True, True)
+    project.merge()
+    project.run("--fresh", "--set-baseline")
+    queue = project.cli("review", "list", "--json").json
+
+    shutil.copytree(project.path / ".evals", tmp_path / "store", ignore=shutil.ignore_patterns("dagster"))
+    monkeypatch.setenv("EVAL_ASSETS_STORE", str(tmp_path / "store"))
+    monkeypatch.chdir(tmp_path)
+    project.server.reset()
+    for assets in (None, ["gate_verdict"]):
+        result = launch(instance, first.partition, assets, "gate")
+        assert result.success, failure_of(result)
+        again = latest(instance, "gate_verdict")
+        assert (again.metadata, again.tags["dagster/data_version"]) == (
+            first.metadata,
+            first.tags["dagster/data_version"],
+        )
+    assert (
+        len(instance.get_runs(dg.RunsFilter(tags={"dagster/partition": first.partition}))),
+        project.calls,
+    ) == (3, (0, 0))
+    assert project.cli("review", "list", "--json").json == queue
+
+
+def test_a_gate_that_an_outage_left_undecided_is_finished_from_the_ui(project, instance):
+    project.start_from()
+    project.prompt("break 0-10")
+    project.server.reply = lambda request: Reply(status=401, error="No.")
+    assert project.gate()["verdict"] == "undecided"
+    project.server.reply = help_desk
+    assert launch(instance, latest(instance, "gate_verdict").partition, job="gate").success
+    assert latest(instance, "gate_verdict").metadata["verdict"].value == "block"
+
+
+@pytest.mark.parametrize("step", ["answer_and_score", "calibrate_judge", "publish_results", "decide_gate"])
+def test_a_gate_has_no_verdict_if_an_assets_body_does_nothing(project, monkeypatch, step):
+    """The asset reports what another gate's step gave, and so looks materialized."""
+    results, real = [], getattr(steps, step)
+    monkeypatch.setattr(steps, step, lambda work: results.append(real(work)) or results[0])
+    project.start_from(cases(4))
+    project.prompt("Be kind.")
+    assert project.gate()["verdict"] == "pass"
+    monkeypatch.setattr(steps, step, lambda work: results[0])
+    project.prompt("Be brief.")
+    outcome = project.cli("gate")
+    assert (outcome.code, "Materialize" in outcome.err) == (2, True)
 
 
 def test_a_failed_asset_check_names_the_cases(project, instance):

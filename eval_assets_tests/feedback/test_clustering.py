@@ -8,10 +8,9 @@ import pytest
 from sklearn.preprocessing import normalize
 
 from eval_assets import Store
-from eval_assets.defs.cluster_assets import candidate_clusters
-from eval_assets.defs.resources import project_session
+from eval_assets.datasets.inspection import text_key
+from eval_assets.definitions import defs
 from eval_assets.feedback.cluster_graph import communities
-from eval_assets.feedback.texts import text_key
 from eval_assets.store.feedback import Curation, Event
 
 TODAY = datetime(2026, 3, 31, tzinfo=UTC)
@@ -111,14 +110,18 @@ def test_a_decided_cluster_ranks_last_and_leaves_the_list(project):
     assert first["id"] not in listed and all(c["id"] in listed for c in still_open)
 
 
-def test_one_click_in_dagster_ranks_every_suite_whatever_the_order_of_events(project):
+def test_dagster_ranks_each_suites_partition_whatever_the_order_of_events(project):
     project.suites["sales"] = dict(project.suite)
     project.configure()
     add(project, QUEUE)
     add(project, dict(random.Random(0).sample(sorted(QUEUE.items()), len(QUEUE))), suite="sales")
-    result = dg.materialize([candidate_clusters], resources={"session": project_session})
-    [made] = result.asset_materializations_for_node("candidate_clusters")
-    support, sales = (made.metadata[f"ranking of {suite}"].records for suite in ("support", "sales"))
+    instance, job = dg.DagsterInstance.ephemeral(), defs.resolve_job_def("cluster_feedback")
+    instance.add_dynamic_partitions("suites", list(project.suites))
+    results = (job.execute_in_process(instance=instance, partition_key=suite) for suite in project.suites)
+    support, sales = (
+        result.asset_materializations_for_node("candidate_clusters")[0].metadata["ranking"].records
+        for result in results
+    )
     assert [row.data["size"] for row in support] == ["3", "3", "3"]
     assert support == sales
 
@@ -141,7 +144,7 @@ def test_an_empty_queue_says_what_to_do_next(project):
 
 
 def test_without_the_local_extra_the_cure_is_named(project, monkeypatch):
-    monkeypatch.setattr("eval_assets.models.local_files.find_spec", lambda _: None)
+    monkeypatch.setattr("eval_assets.providers.model_files.find_spec", lambda _: None)
     project.configure(feedback={"embedding": "some/model"})
     add(project, QUEUE)
     outcome = project.cli("feedback", "cluster")

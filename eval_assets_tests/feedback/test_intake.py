@@ -7,7 +7,8 @@ import pandas as pd
 import pytest
 
 from eval_assets import Store, add_feedback
-from eval_assets.defs.feedback_sensors import add_feedback_file, feedback_drop
+from eval_assets.definitions import defs
+from eval_assets.defs.feedback_assets import feedback_drop
 
 
 def queued(project):
@@ -160,15 +161,16 @@ def test_only_langfuse_traces_with_a_complaint_are_added(project):
 
 
 def test_the_sensor_adds_each_settled_file_once_and_outlives_a_bad_one(project):
-    cursor = None
+    cursor, instance, job = None, dg.DagsterInstance.ephemeral(), defs.resolve_job_def("add_feedback_file")
 
     def tick():
         nonlocal cursor
-        result = feedback_drop(dg.build_sensor_context(cursor=cursor))
+        result = feedback_drop(dg.build_sensor_context(cursor=cursor, instance=instance))
         cursor = result.cursor
         runs = result.run_requests or []
         return [
-            add_feedback_file.execute_in_process(run.run_config, raise_on_error=False).success for run in runs
+            job.execute_in_process(run.run_config, instance, run.partition_key, raise_on_error=False).success
+            for run in runs
         ]
 
     assert tick() == []

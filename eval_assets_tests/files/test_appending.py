@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from eval_assets.errors import InputError
+from eval_assets.core.errors import InputError
 from eval_assets.files.appending import append_rows
 from eval_assets.files.rows import read_rows
 

@@ -7,11 +7,10 @@ import yaml
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from eval_assets.errors import InputError
-from eval_assets.files.limits import MAX_CASE_BYTES, MAX_FILE_BYTES
+from eval_assets.core.errors import InputError
+from eval_assets.core.scalars import MAX_CASE_BYTES, as_text, plain
 from eval_assets.files.rows import read_rows
-from eval_assets.files.scalars import as_text, plain
-from eval_assets.files.text import read_text
+from eval_assets.files.text import MAX_FILE_BYTES, read_text
 
 COLUMNS = ("id", "input", "expected", "tool_calls")
 CLEAN = [{"id": "a", "input": "Hi, there"}, {"id": "b", "input": "Bye"}]

@@ -3,8 +3,8 @@ import json
 
 import pytest
 
-from eval_assets.errors import InputError
-from eval_assets.files.scalars import as_text, plain
+from eval_assets.core.errors import InputError
+from eval_assets.core.scalars import as_text, plain
 from eval_assets.files.yaml_files import read_yaml
 
 

@@ -7,8 +7,8 @@ import pytest
 
 from eval_assets import Store, run_suite
 from eval_assets.checks import parse_check
+from eval_assets.checks.scorers import exact_match
 from eval_assets.runs import suite as suites
-from eval_assets.scorers import exact_match
 from eval_assets_tests.support.judges import labels, with_labels
 from eval_assets_tests.support.model_server import Reply
 from eval_assets_tests.support.project import RUBRIC, cases, help_desk

@@ -4,8 +4,9 @@ from datetime import datetime, timedelta
 import pytest
 import requests
 
-from eval_assets.errors import InputError
-from eval_assets.github.client import BODY_LIMIT, MARKER, GitHub, GitHubError, Pull, RateLimited
+from eval_assets.core.errors import InputError
+from eval_assets.github.client import BODY_LIMIT, MARKER, GitHub, Pull
+from eval_assets.github.transport import GitHubError, RateLimited
 from eval_assets_tests.support.github_server import GitHubServer
 
 SHA = "a" * 40

@@ -8,14 +8,14 @@ from collections import Counter
 import dagster as dg
 
 from eval_assets.definitions import defs
-from eval_assets.defs.github_sensors import nightly_sample
+from eval_assets.defs.github import nightly_sample
 from eval_assets_tests.support.hosting import Sensor
 from eval_assets_tests.support.model_server import Reply
 from eval_assets_tests.support.project import help_desk
 
 # The product's own definitions, with sensors that look more often.
 QUICK_DEFINITIONS = """\
-from eval_assets.defs import github_sensors
+from eval_assets.defs import github as github_sensors
 for sensor in (github_sensors.pull_requests, github_sensors.default_branch):
     sensor._min_interval = 1
 from eval_assets.definitions import defs

@@ -1,8 +1,8 @@
 import pytest
 
-from eval_assets.errors import InputError
-from eval_assets.golden.files import parse_case, read_golden
-from eval_assets.golden.writing import add_cases
+from eval_assets.core.errors import InputError
+from eval_assets.datasets.golden_files import parse_case, read_golden
+from eval_assets.datasets.writing import add_cases
 from eval_assets_tests.support.project import GOLDEN, cases
 
 

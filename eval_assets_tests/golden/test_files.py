@@ -9,10 +9,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from eval_assets.checks import parse_check
-from eval_assets.errors import InputError
-from eval_assets.golden.cases import BUCKETS, Case
-from eval_assets.golden.files import golden_from_records, read_golden
-from eval_assets.golden.versions import GoldenSet
+from eval_assets.core.cases import BUCKETS, Case, GoldenSet
+from eval_assets.core.errors import InputError
+from eval_assets.datasets.golden_files import golden_from_records, read_golden
 
 CHAT = [{"role": "system", "content": "Be brief."}, {"role": "user", "content": "Hi"}]
 RECORDS = [

@@ -1,8 +1,8 @@
 import pytest
 
-from eval_assets.answers import Answer
 from eval_assets.checks import parse_check
-from eval_assets.golden.files import read_golden
+from eval_assets.core.answers import Answer
+from eval_assets.datasets.golden_files import read_golden
 from eval_assets_tests.support.project import GOLDEN
 
 

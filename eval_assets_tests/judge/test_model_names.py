@@ -1,6 +1,6 @@
 import pytest
 
-from eval_assets.judge.model_names import same_family, same_model
+from eval_assets.judge.self_judging import same_family, same_model
 
 SAME = """
 gpt-4o openai/gpt-4o azure/GPT-4o openrouter/openai/gpt-4o:free gpt-4o-2024-08-06 chatgpt-4o-latest

@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from eval_assets.judge.replies import Unreadable, read_grades
 from eval_assets.judge.rubric import Rubric
+from eval_assets.judge.verdicts import Unreadable, read_grades
 from eval_assets_tests.support.model_server import Reply
 from eval_assets_tests.support.project import cases, section, verdict
 

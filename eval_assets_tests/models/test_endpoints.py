@@ -1,8 +1,8 @@
 import pytest
 
-from eval_assets.config.schema import ModelConfig, TargetConfig
-from eval_assets.errors import InputError, MissingKey
-from eval_assets.models.endpoints import hosted_destination, hosted_identity, http_identity
+from eval_assets.core.errors import InputError, MissingKey
+from eval_assets.core.settings import ModelConfig, TargetConfig
+from eval_assets.providers.endpoints import hosted_destination, hosted_identity, http_identity
 
 KEY = "sk-test-0123456789abcdef"
 

@@ -4,10 +4,10 @@ import sys
 
 import pytest
 
-from eval_assets.answers import Answer, ToolCall, Usage
-from eval_assets.config.schema import ModelConfig
-from eval_assets.errors import CallFailed, InputError, MissingKey, RunStopped
-from eval_assets.models.hosted import HostedChat
+from eval_assets.core.answers import Answer, ToolCall, Usage
+from eval_assets.core.errors import CallFailed, InputError, MissingKey, RunStopped
+from eval_assets.core.settings import ModelConfig
+from eval_assets.providers.hosted import HostedChat
 from eval_assets_tests.support.model_server import ModelServer, Reply
 
 KEY = "sk-test-0123456789abcdef"

@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from eval_assets.models.local_files import fetch, find_model
+from eval_assets.providers.model_files import fetch, find_model
 from eval_assets_tests.support.project import cases
 
 T5 = "google/flan-t5-small"

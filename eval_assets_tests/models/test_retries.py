@@ -6,10 +6,10 @@ from email.utils import formatdate
 
 import pytest
 
-from eval_assets.config.schema import ModelConfig
-from eval_assets.errors import CallFailed, RunStopped
-from eval_assets.models import outage, retries
-from eval_assets.models.hosted import HostedChat
+from eval_assets.core.errors import CallFailed, RunStopped
+from eval_assets.core.settings import ModelConfig
+from eval_assets.providers import retries
+from eval_assets.providers.hosted import HostedChat
 from eval_assets_tests.support.model_server import ModelServer, Reply
 
 FAULTS = [
@@ -25,7 +25,7 @@ FAULTS = [
 @pytest.fixture(autouse=True)
 def short_waits(monkeypatch):
     monkeypatch.setattr(retries, "FIRST_WAIT", 0.02)
-    monkeypatch.setattr(outage, "DOWN_SECONDS", 0.3)
+    monkeypatch.setattr(retries, "DOWN_SECONDS", 0.3)
 
 
 def run(server, count, after=None, **settings):
@@ -191,7 +191,7 @@ def test_a_server_that_only_faults_stops_the_run(fault, answered):
 
 
 def test_a_rate_limit_that_never_lifts_stops_the_run(monkeypatch):
-    monkeypatch.setattr(outage, "RATE_LIMITED_SECONDS", 0.5)
+    monkeypatch.setattr(retries, "RATE_LIMITED_SECONDS", 0.5)
     with ModelServer(lambda request: Reply(status=429)) as server:
         assert kinds(run(server, 100)) == {RunStopped: 100}
 

@@ -11,9 +11,9 @@ from pathlib import Path
 
 import pytest
 
-from eval_assets.config.schema import ModelConfig
-from eval_assets.errors import InputError
-from eval_assets.models.hosted import HostedChat
+from eval_assets.core.errors import InputError
+from eval_assets.core.settings import ModelConfig
+from eval_assets.providers.hosted import HostedChat
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 COMMAND = Path(sys.executable).with_name("transformers")

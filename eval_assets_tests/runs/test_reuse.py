@@ -175,7 +175,6 @@ def test_a_python_target_is_run_again_for_an_edit_of_code_but_not_of_the_yardsti
     assert project.run()["score"] == 1
 
     project.write(RUBRIC, "Another rubric.")
-    project.write("README.md", "News.")
     project.write(GOLDEN, project.read(GOLDEN) + '{"input": "question 99", "expected": "item 99"}\n')
     assert project.run()["calls"]["generation"]["made"] == 1
 

@@ -6,7 +6,7 @@ import sqlalchemy as sa
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
-from eval_assets.errors import InputError
+from eval_assets.core.errors import InputError
 from eval_assets.store import tables
 from eval_assets.store.calls import Account, Call, Charge
 from eval_assets.store.database import FORMAT_TABLE

@@ -2,7 +2,7 @@ import json
 from dataclasses import replace
 
 from eval_assets import Store, run_suite
-from eval_assets.scorers import token_f1
+from eval_assets.checks.scorers import token_f1
 from eval_assets_tests.support.judges import judged_by, pairwise
 from eval_assets_tests.support.model_server import Reply
 from eval_assets_tests.support.project import RUBRIC, cases, help_desk, number_of

@@ -5,14 +5,13 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from eval_assets.errors import InputError
+from eval_assets.core.errors import InputError
 from eval_assets.store.calls import Account, Call, Charge
 from eval_assets.store.database import StoreError
 from eval_assets.store.feedback import Curation, Event, SetAside
 from eval_assets.store.gates import GateRecord, Review
-from eval_assets.store.run_records import RunRecord
+from eval_assets.store.runs import RunRecord, TrendPoint
 from eval_assets.store.store import Store
-from eval_assets.store.trend import TrendPoint
 
 TEXT = "a\0b \x010000 \udc80 退货 \U0001f600 %_\\ '; --"
 THEN = datetime(2026, 3, 1, 12, 0, 0, 123456, UTC)

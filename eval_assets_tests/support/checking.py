@@ -1,6 +1,6 @@
-from eval_assets.answers import Answer
 from eval_assets.checks import parse_check
-from eval_assets.golden.cases import Case
+from eval_assets.core.answers import Answer
+from eval_assets.core.cases import Case
 
 
 def check(settings, answer, **case):

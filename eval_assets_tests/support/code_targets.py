@@ -2,9 +2,9 @@
 
 import asyncio
 
-from eval_assets.config.schema import TargetConfig
-from eval_assets.golden.cases import Case
-from eval_assets.targets.user_code import CodeTarget
+from eval_assets.core.cases import Case
+from eval_assets.core.settings import TargetConfig
+from eval_assets.targets.code import CodeTarget
 
 
 def complete_all(workspace, cases, **settings):

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 import dagster as dg
 
 from eval_assets.definitions import defs
-from eval_assets.defs.github_sensors import pull_requests
+from eval_assets.defs.github import pull_requests
 from eval_assets_tests.support.project import cases
 
 

@@ -4,9 +4,9 @@ import sys
 
 import pytest
 
-from eval_assets.errors import CallFailed, InputError
-from eval_assets.git import workspace_of
-from eval_assets.golden.cases import Case
+from eval_assets.core.cases import Case
+from eval_assets.core.errors import CallFailed, InputError
+from eval_assets.git.commands import workspace_of
 from eval_assets_tests.support.code_targets import complete
 
 

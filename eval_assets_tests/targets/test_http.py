@@ -2,10 +2,10 @@ import asyncio
 
 import pytest
 
-from eval_assets.answers import Answer, Passage
-from eval_assets.config.schema import TargetConfig
-from eval_assets.errors import CallFailed, InputError, RunStopped
-from eval_assets.golden.cases import Case
+from eval_assets.core.answers import Answer, Passage
+from eval_assets.core.cases import Case
+from eval_assets.core.errors import CallFailed, InputError, RunStopped
+from eval_assets.core.settings import TargetConfig
 from eval_assets.targets.http import HttpTarget
 from eval_assets_tests.support.model_server import ModelServer, Reply
 

@@ -1,8 +1,8 @@
 import pytest
 
-from eval_assets.answers import Passage, ToolCall, Usage
-from eval_assets.errors import InputError
-from eval_assets.targets.outputs import read_outputs
+from eval_assets.core.answers import Passage, ToolCall, Usage
+from eval_assets.core.errors import InputError
+from eval_assets.datasets.outputs import read_outputs
 
 
 @pytest.fixture

@@ -1,6 +1,6 @@
 import pytest
 
-from eval_assets.answers import Passage, ToolCall, Usage
+from eval_assets.core.answers import Passage, ToolCall, Usage
 from eval_assets.targets.replies import parse_reply
 
 

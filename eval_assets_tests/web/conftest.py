@@ -10,10 +10,9 @@ import requests
 import uvicorn
 from playwright.sync_api import sync_playwright
 
-from eval_assets.cli.sessions import open_store
+from eval_assets.project.opening import open_store
 from eval_assets.web.access import Access
 from eval_assets.web.app import create_app
-from eval_assets.web.workbench import RecallingEngine
 
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--no-first-run"]
 
@@ -50,10 +49,9 @@ def workbench(project):
     """Served from this process, which has imported Dagster already."""
     with (
         open_store() as store,
-        RecallingEngine(store) as engine,
         socket.create_server(("127.0.0.1", 0)) as listener,
     ):
-        app = create_app(engine, Access("127.0.0.1", None))
+        app = create_app(store, Access("127.0.0.1", None))
         server = uvicorn.Server(uvicorn.Config(app, log_config=None, ws="none"))
         thread = threading.Thread(target=server.run, args=[[listener]])
         thread.start()

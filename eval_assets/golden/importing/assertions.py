@@ -6,9 +6,9 @@ from typing import Any
 
 from eval_assets.checks import parse_check
 from eval_assets.checks.normalize import normalize
+from eval_assets.core.scalars import as_text, plain
 from eval_assets.files.names import quoted
-from eval_assets.files.scalars import as_text, plain
-from eval_assets.golden.importing.drafts import text_of
+from eval_assets.golden.importing.samples import text_of
 
 _CONTAINS = re.compile(r"(i?)contains(?:-(any|all))?")
 _VARIABLE = re.compile(r"\{\{\s*(\w+)\s*\}\}")

@@ -1,25 +1,36 @@
 """promptfoo's configurations and lists of tests."""
 
+import re
 from collections.abc import Iterator
 from itertools import product
 from math import prod
 from pathlib import Path
 from typing import Any
 
-from eval_assets.errors import InputError
+from eval_assets.core.errors import InputError
 from eval_assets.files.json_files import parse_json
-from eval_assets.files.names import quoted
-from eval_assets.files.rows import read_rows
+from eval_assets.files.names import fold, quoted
+from eval_assets.files.rows import Row, read_rows
 from eval_assets.files.text import read_text
 from eval_assets.files.yaml_files import read_yaml
 from eval_assets.golden.importing.assertions import checks_from
-from eval_assets.golden.importing.drafts import Draft, input_from, is_empty, text_of
-from eval_assets.golden.importing.promptfoo_tables import table_tests
+from eval_assets.golden.importing.samples import Draft, input_from, is_empty, text_of
 
 MOST_COMBINATIONS = 1000
 _CARRIED = ("description", "vars", "assert", "metadata", "options")
 _APPLIED = ("disableDefaultAsserts", "disableVarExpansion")
 _TRANSFORMS = {"transform", "postprocess"}
+
+COLUMNS = ("__expected", *(f"__expected{number}" for number in range(10)), "__description")
+# Any other text before a colon is part of an answer, as in "Total: 5".
+_ASSERTION = re.compile(
+    r"""((?:not-)?(?:i?contains(?:-[a-z]+)?|is-(?:json|xml|sql|html|refusal|valid-[a-z-]+)|equals|regex|starts-with
+    |javascript|fn|eval|python|ruby|webhook|grade|llm-rubric|g-eval|factuality|model-graded-[a-z]+|similar(?::cosine)?
+    |answer-relevance|(?:context|conversation)-(?:faithfulness|recall|relevance)|classifier|moderation|guardrails
+    |cost|latency|levenshtein|perplexity(?:-score)?|rouge-[nls]|bleu|gleu|meteor|select-best|max-score|pi
+    |finish-reason|word-count|tool-call-f1|search-rubric|trace-[a-z-]+))(?:\([\d.]+\))?(?::(.*))?""",
+    re.DOTALL | re.VERBOSE,
+)
 
 
 def read_config(path: Path, name: str) -> dict[str, Any] | None:
@@ -145,3 +156,34 @@ def _mapping(value: Any, what: str) -> dict[str, Any]:
     if value is not None and not isinstance(value, dict):
         raise ValueError(f"{what} is {quoted(text_of(value))}, not a mapping")
     return value or {}
+
+
+def table_tests(path: Path, name: str) -> list[Row]:
+    text = read_text(path, name)
+    # A table that leaves its assertions to `defaultTest` has no column that we could know.
+    first = [cell.strip(' "') for cell in re.split(r"[,;\t]", text.lstrip().partition("\n")[0])]
+    columns = COLUMNS if re.search("__expected|__description", text, re.I) else list(filter(None, first))
+    return [Row(row.line, _test(row.fields)) for row in read_rows(path, name, columns=columns)]
+
+
+def _test(cells: dict[str, Any]) -> dict[str, Any]:
+    test: dict[str, Any] = {"vars": {}, "assert": [], "metadata": {}}
+    for column, cell in sorted(cells.items()):  # the order of columns must not make another case
+        text = str.__str__(cell)
+        if not column.startswith("__"):
+            test["vars"][column] = text
+        elif not text.strip():
+            continue
+        elif fold(column).startswith("__expected"):
+            test["assert"].append(_assertion(text.strip()))
+        elif column.startswith("__metadata:"):
+            test["metadata"][column.partition(":")[2]] = text
+        else:
+            test[column.removeprefix("__")] = text
+    return test
+
+
+def _assertion(text: str) -> dict[str, Any]:
+    if found := _ASSERTION.fullmatch(text):
+        return {"type": found[1], "value": found[2] and found[2].strip()}
+    return {"type": "equals", "value": text}

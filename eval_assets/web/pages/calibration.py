@@ -2,14 +2,17 @@
 
 from fastapi import APIRouter, Response
 
-from eval_assets.cli.sessions import materialize_all
-from eval_assets.config.yardsticks import read_yardstick
-from eval_assets.errors import InputError
-from eval_assets.judge.calibration import calibration_versions
-from eval_assets.reports.figures import counted
+from eval_assets.core.errors import InputError
+from eval_assets.core.formatting import counted
+from eval_assets.defs.jobs import materialize
+from eval_assets.pipeline.planning import plan_calibration
+from eval_assets.pipeline.steps import Launcher
+from eval_assets.project.yardsticks import read_yardstick
 from eval_assets.reports.standings import calibrations_of
+from eval_assets.runs.served_judges import with_served_judge
+from eval_assets.runs.suite import calibration_versions
 from eval_assets.web.rendering import paged
-from eval_assets.web.workbench import LAUNCHING, Visiting, explained
+from eval_assets.web.workbench import LAUNCHING, Visiting, as_problem
 
 DISAGREEMENTS_PER_PAGE = 20
 router = APIRouter()
@@ -19,11 +22,10 @@ router = APIRouter()
 def report(visit: Visiting, page: int = 1) -> Response:
     yardstick, obstacle = None, None
     try:
-        with visit.session() as session:
-            read = read_yardstick(session.project, session.project.only_suite(visit.suite or None))
-        yardstick = visit.engine.judges.current(read.yardstick)
+        read = read_yardstick(visit.project, visit.project.only_suite(visit.suite or None))
+        yardstick = with_served_judge(visit.store.facts, read.yardstick)
     except InputError as error:
-        obstacle = explained(error)[1]
+        obstacle = as_problem(error)[1]
     versions = calibration_versions(yardstick) if yardstick else None
     found = calibrations_of(visit.store, visit.suite, versions)
     return visit.page(
@@ -38,9 +40,8 @@ def report(visit: Visiting, page: int = 1) -> Response:
 
 @router.post("/calibration")
 def calibrate(visit: Visiting) -> Response:
-    with LAUNCHING, visit.session() as session:
-        plan = session.plan_calibration(visit.suite)
-        materialize_all(session, [plan])
-        found = session.calibration(plan)
-    assert found
+    with LAUNCHING:
+        found = Launcher(visit.store, materialize).calibrate(
+            plan_calibration(visit.store, visit.project, visit.suite)
+        )
     return visit.done(f"Calibrated on {counted(found.labels, 'label')}.", "/calibration", suite=visit.suite)

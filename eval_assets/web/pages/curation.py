@@ -6,14 +6,21 @@ from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Form, HTTPException, Response
 
-from eval_assets.errors import InputError
+from eval_assets.core.errors import InputError
+from eval_assets.core.formatting import counted
+from eval_assets.defs.jobs import materialize_clusters
 from eval_assets.feedback import promotion
 from eval_assets.feedback.clusters import clusters_of
-from eval_assets.feedback.curation import DEFERRED_DAYS, cluster_events, decide, event_named
-from eval_assets.feedback.states import STATES, states_of
-from eval_assets.reports.figures import counted
+from eval_assets.feedback.curation import (
+    DEFERRED_DAYS,
+    STATES,
+    cluster_events,
+    decide,
+    event_named,
+    states_of,
+)
 from eval_assets.web.rendering import paged
-from eval_assets.web.workbench import LAUNCHING, Field, Visit, Visiting, explained
+from eval_assets.web.workbench import LAUNCHING, Field, Visit, Visiting, as_problem
 
 PER_PAGE = 20
 PROMOTING = Lock()  # so that a form sent twice finds its case in the file
@@ -35,11 +42,9 @@ def ranking(visit: Visiting, show: Literal["open", "all"] = "open", page: int = 
 
 @router.post("/curation")
 def cluster_again(visit: Visiting) -> Response:
-    from eval_assets.defs.cluster_assets import materialize_clusters
-    from eval_assets.defs.instance import open_instance
 
-    with LAUNCHING, visit.session() as session, open_instance(session.store.path) as instance:
-        materialize_clusters(instance, session, session.project.only_suite(visit.suite))
+    with LAUNCHING:
+        materialize_clusters(visit.store, visit.project.only_suite(visit.suite))
     found = counted(len(clusters_of(visit.store, visit.suite)), "cluster")
     return visit.done(f"The queue now has {found}.", "/curation", suite=visit.suite)
 
@@ -66,14 +71,14 @@ def promote(
         reference = promotion.Reference.typed(
             [answer] if answer else [], _lines(checks), _lines(variables), case_id.strip() or None
         )
-        with PROMOTING, visit.session() as session:
+        with PROMOTING:
             chosen = event_named(visit.store, event, visit.suite)
             others = cluster_events(visit.store, visit.suite, cluster_id) if covers else []
             events = [chosen, *(other for other in others if other.id != chosen.id)]
-            done = promotion.promote(session.project, visit.store, events, reference, by)
+            done = promotion.promote(visit.project, visit.store, events, reference, by)
     except InputError as error:
         typed = {"expected": expected, "checks": checks, "variables": variables, "case_id": case_id}
-        facts = {"typed": {**typed, "covers": covers}, "name": by, "problem": explained(error)[1]}
+        facts = {"typed": {**typed, "covers": covers}, "name": by, "problem": as_problem(error)[1]}
         return _cluster(visit, cluster_id, event, 1, 400, **facts)
     notice = " ".join([f"Added `{done.case.id}` to {done.file}. Commit it for review.", *done.warnings])
     return visit.done(notice, "/curation", by=by, suite=visit.suite)

@@ -9,13 +9,13 @@ from typing import Annotated
 
 from fastapi import APIRouter, Form, Query, Response
 
-from eval_assets.config.yardsticks import read_yardstick
-from eval_assets.errors import InputError
+from eval_assets.core.errors import InputError
+from eval_assets.core.hashing import digest
 from eval_assets.feedback.curation import curator
-from eval_assets.hashing import digest
+from eval_assets.golden.labelling import LabelFile, pick_answers
 from eval_assets.judge.labels import Choice, Label
-from eval_assets.judge.picking import LabelFile, pick
-from eval_assets.web.workbench import Field, Visit, Visiting, explained
+from eval_assets.project.yardsticks import read_yardstick
+from eval_assets.web.workbench import Field, Visit, Visiting, as_problem
 
 CHOICES: dict[int, dict[str, Choice]] = {
     1: {"pass": "pass", "fail": "fail"},
@@ -28,13 +28,11 @@ router = APIRouter()
 @router.get("/labels")
 def next_answer(visit: Visiting, skip: Annotated[int, Query(ge=0, le=10**6)] = 0) -> Response:
     try:
-        with visit.session() as session:
-            suite = session.project.only_suite(visit.suite or None)
-            file = LabelFile(session.project, suite)
-            rubric = read_yardstick(session.project, suite).yardstick.rubric
+        suite = visit.project.only_suite(visit.suite or None)
+        file, rubric = LabelFile(visit.project, suite), read_yardstick(visit.project, suite).yardstick.rubric
         known, label = file.read(), next(islice(_unlabelled(visit, file), skip, None), None)
     except InputError as error:
-        return visit.page("labels.html", obstacle=explained(error)[1])
+        return visit.page("labels.html", obstacle=as_problem(error)[1])
     facts = {"file": file, "known": known, "rubric": rubric, "label": label, "skip": skip}
     return visit.page("labels.html", 200, obstacle=None, shown=label and _as_shown(label), **facts)
 
@@ -48,8 +46,8 @@ def introduce(visit: Visiting, by: Field = "") -> Response:
 def add(
     visit: Visiting, shown: Field, choice: Field, by: Field = "", skip: Annotated[int, Form()] = 0
 ) -> Response:
-    with WRITING, visit.session() as session:
-        file = LabelFile(session.project, session.project.only_suite(visit.suite))
+    with WRITING:
+        file = LabelFile(visit.project, visit.project.only_suite(visit.suite))
         same = (each for each in _unlabelled(visit, file) if shown.startswith(each.key))
         label = next((each for each in same if _as_shown(each) == shown), None)
         if label is None:
@@ -64,7 +62,7 @@ def add(
 
 def _unlabelled(visit: Visit, file: LabelFile) -> Iterator[Label]:
     yield from file.read().pending
-    yield from visit.engine.loop.wait(pick(visit.engine, visit.suite, file, sys.maxsize))
+    yield from pick_answers(visit.store, visit.runs, visit.suite, file, sys.maxsize)
 
 
 def _as_shown(label: Label) -> str:

@@ -4,12 +4,12 @@ from typing import Annotated
 
 from fastapi import APIRouter, Form, Response
 
-from eval_assets.errors import EvalAssetsError
+from eval_assets.core.errors import EvalAssetsError
 from eval_assets.gate.reviews import report_of, unsettled
 from eval_assets.github.reviewing import GivenReview, give_review
 from eval_assets.store.gates import Decision
 from eval_assets.web.rendering import paged
-from eval_assets.web.workbench import Field, Visit, Visiting, explained
+from eval_assets.web.workbench import Field, Visit, Visiting, as_problem
 
 GATES_PER_PAGE = 10
 ROWS_SHOWN = 20
@@ -28,7 +28,7 @@ def review(
     try:
         given = give_review(visit.store, gate, decision, by, reason)
     except EvalAssetsError as error:
-        status, problem = explained(error)
+        status, problem = as_problem(error)
         return _queue(visit, 1, status, problem, {gate: reason})
     if given.comment_to_post:
         return _queue(visit, 1, to_post=given)

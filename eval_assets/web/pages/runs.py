@@ -4,12 +4,11 @@ from typing import Annotated
 
 from fastapi import APIRouter, Depends, HTTPException, Response
 
-from eval_assets.errors import InputError
+from eval_assets.core.errors import InputError
 from eval_assets.gate.history import history_of
 from eval_assets.judge.calibration import stored_calibration
-from eval_assets.reports.case_pairs import filtered, paired, status_counts
-from eval_assets.reports.csv_exports import cases_csv
-from eval_assets.reports.run_view import RunView, view_of
+from eval_assets.reports.exports import cases_csv
+from eval_assets.reports.run_view import RunView, filtered, paired, status_counts, view_of
 from eval_assets.web.rendering import paged
 from eval_assets.web.workbench import Visiting, download
 
@@ -21,7 +20,7 @@ router = APIRouter()
 
 def _view(visit: Visiting, run_id: str, gate: str = "", against: str = "") -> RunView:
     try:
-        return view_of(visit.engine, run_id, gate, against)
+        return view_of(visit.store, visit.runs, run_id, gate, against)
     except InputError as error:
         raise HTTPException(404, str(error)) from None
 

@@ -1,0 +1,1 @@
+"""The cache through which every call goes, and its price."""

@@ -1,0 +1,254 @@
+"""Making each call once: the calls that a run used, those that it had to make, and what they cost."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import Awaitable, Callable, Collection, Mapping
+from contextlib import nullcontext
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, Generic, TypeVar
+
+from eval_assets.calls.pricing import Budget, Pricing, total
+from eval_assets.core.answers import Completion
+from eval_assets.core.errors import CallFailed
+from eval_assets.core.hashing import digest
+from eval_assets.core.secrets import Secrets
+from eval_assets.providers.retries import on_probe
+from eval_assets.store.calls import Account, Call, Calls, Charge, Purpose
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+Entry = tuple[str | None, Call, Charge | None]  # with no key, a reply that is paid for but is no answer
+
+PAID: tuple[Purpose, ...] = ("generation", "judge")
+Pricings = Mapping[str, Pricing]  # by purpose
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Which answers of the models. Draws above 0 are the extra samples that a gate takes."""
+
+    number: int = 0
+    draw: int = 0
+
+
+class _Batch(Generic[Item, Result]):
+    def __init__(self, handle: Callable[[list[Item]], list[Result]]) -> None:
+        self._handle = handle
+        self._waiting: list[tuple[Item, asyncio.Future[Result]]] = []
+
+    def submit(self, item: Item) -> asyncio.Future[Result]:
+        loop = asyncio.get_running_loop()
+        if not self._waiting:
+            loop.call_soon(self._flush)
+        self._waiting.append((item, future := loop.create_future()))
+        return future
+
+    def _flush(self) -> None:
+        # Items of cancelled callers are handled too: a reply that was paid for must be kept.
+        waiting, self._waiting = self._waiting, []
+        try:
+            results = self._handle([item for item, _ in waiting])
+        except Exception as error:
+            for _, future in waiting:
+                if not future.done():
+                    future.set_exception(error)
+        else:
+            for (_, future), result in zip(waiting, results, strict=True):
+                if not future.done():
+                    future.set_result(result)
+
+
+class Recorder:
+    def __init__(self, calls: Calls) -> None:
+        self._calls = calls
+        self._reads = _Batch(self._read)
+        self._writes = _Batch(self._write)
+        self._in_flight: dict[str, asyncio.Event] = {}
+
+    async def find(self, key: str) -> Call | None:
+        return await self._reads.submit(key)
+
+    async def once(self, key: str, make: Callable[[], Awaitable[tuple[Call, Charge | None]]]) -> Call:
+        """The call recorded under the key. If there is none, one caller makes it while the others wait."""
+        while key in self._in_flight:
+            await self._in_flight[key].wait()
+        self._in_flight[key] = asyncio.Event()
+        try:
+            return await self.find(key) or await self._writes.submit((key, *await make()))
+        finally:
+            self._in_flight.pop(key).set()
+
+    async def charge(self, charge: Charge) -> None:
+        await self._writes.submit((None, charge.call, charge))
+
+    def _read(self, keys: list[str]) -> list[Call | None]:
+        found = self._calls.find(set(keys))
+        return [found.get(key) for key in keys]
+
+    def _write(self, entries: list[Entry]) -> list[Call]:
+        answers = {key: call for key, call, _ in entries if key}
+        standing = self._calls.record(answers, [charge for _, _, charge in entries if charge])
+        return [standing[key] if key else call for key, call, _ in entries]
+
+
+@dataclass(frozen=True)
+class CallCount:
+    made: int  # every reply that was paid for, an answer or not
+    reused: int
+    tokens: int  # of every call made or reused
+
+
+@dataclass(frozen=True)
+class Bill:
+    spent: float | None  # paid now
+    full: float | None  # with nothing reused
+    calls: dict[str, CallCount]  # by purpose
+
+
+NOTHING = Bill(0.0, 0.0, dict.fromkeys(PAID, CallCount(0, 0, 0)))
+
+
+class CallCache:
+    def __init__(
+        self,
+        recorder: Recorder,
+        account: Account,
+        sample: Sample,
+        pricings: Pricings,
+        before_calling: Callable[[], Awaitable[None]] | None,
+        withheld: Collection[Purpose] = (),
+        budget: Budget | None = None,
+    ) -> None:
+        """With no `before_calling`, the cache only reads the ledger. So it does for the `withheld` purposes."""
+        self._recorder, self._account, self._sample = recorder, account, sample
+        self.pricings, self._before_calling, self._withheld = pricings, before_calling, withheld
+        self._budget = budget
+        self.wanted: dict[Purpose, dict[str, Any]] = defaultdict(dict)  # the requests that were withheld
+        self._used: dict[Purpose, dict[str, Call]] = {purpose: {} for purpose in PAID}
+        self._why_no_call: str | None = None
+        self.keys: set[str] = set()  # of every call used, free ones too
+        self._made: set[str] = set()
+        self._wasted: dict[Purpose, list[Call]] = defaultdict(list)  # paid for, but no answer
+        self._charges: list[Charge] = []
+
+    @property
+    def may_call(self) -> bool:
+        return self._before_calling is not None
+
+    @property
+    def judges_heard(self) -> set[str]:
+        """The ids in the judge's replies that this cache paid for."""
+        return {
+            charge.call.model for charge in self._charges if charge.purpose == "judge" and charge.call.model
+        }
+
+    @property
+    def out_of_money(self) -> str | None:
+        return self._budget.refusal if self._budget else None
+
+    def stop_calling(self, why: str) -> None:
+        self._before_calling, self._why_no_call = None, why
+
+    async def once(
+        self, purpose: Purpose, request: Any, make: Callable[[], Awaitable[Call]], repeats: bool = False
+    ) -> tuple[str, Call]:
+        """The key and the recorded answer of a request, which must hold all that shapes that answer.
+
+        A call that is known to repeat exactly is not made again for a gate's extra samples.
+        """
+        sample = Sample() if purpose == "retrieval" else self._sample  # a search is not random
+        key = digest(["call", 1, purpose, request, sample.number, 0 if repeats else sample.draw], 32)
+
+        async def make_and_charge() -> tuple[Call, Charge | None]:
+            if self._before_calling is None or purpose in self._withheld:
+                self.wanted[purpose][key] = request
+                raise CallFailed(self._why_no_call or f"The store has no {purpose} call for this case.")
+            await self._before_calling()
+            if purpose not in PAID:
+                return _without_secrets(purpose, await make()), None
+            async with (
+                self._budget.admit(purpose, self.pricings[purpose].concurrency)
+                if self._budget
+                else nullcontext()
+            ):
+                outer = on_probe.set(partial(self.charge, purpose))
+                try:
+                    call = _without_secrets(purpose, await make())
+                finally:
+                    on_probe.reset(outer)
+                self._made.add(key)
+                return call, self._charge(purpose, call)
+
+        call = await self._recorder.once(key, make_and_charge)
+        self.keys.add(key)
+        if purpose in PAID:
+            self._used[purpose][key] = call
+        return key, call
+
+    async def worked_out(self, request: Any, work_out: Callable[[], Awaitable[Call]]) -> Call:
+        """Give the recorded result of work that needs no call, so that even a cache that only reads may do it."""
+
+        async def make() -> tuple[Call, None]:
+            return _without_secrets("check", await work_out()), None
+
+        key = digest(["worked out", 1, request, self._sample.number, self._sample.draw], 32)
+        call = await self._recorder.once(key, make)
+        self.keys.add(key)
+        return call
+
+    async def charge(self, purpose: Purpose, completion: Completion) -> None:
+        """Pay for a reply that is no answer."""
+        self._wasted[purpose].append(call := self.priced(purpose, None, completion))
+        await self._recorder.charge(self._charge(purpose, call))
+
+    def priced(self, purpose: Purpose, result: Any, completion: Completion) -> Call:
+        cost = completion.cost
+        if cost is None:
+            cost = self.pricings[purpose].dollars(completion.usage, completion.model)
+        return Call(result, Secrets().mask(completion.model), completion.usage, cost, completion.latency)
+
+    def bill(self, *others: "CallCache") -> Bill:
+        """Of this cache and the others together. A call that several used counts once."""
+        caches = (self, *others)
+        made = {key for cache in caches for key in cache._made}
+        used = {
+            p: {key: (call, cache) for cache in caches for key, call in cache._used[p].items()} for p in PAID
+        }
+
+        def count(purpose: Purpose) -> CallCount:
+            wasted = [call for cache in caches for call in cache._wasted[purpose]]
+            calls = [*wasted, *(call for call, _ in used[purpose].values())]
+            usages = [call.usage for call in calls if call.usage]
+            new = len(made & used[purpose].keys())
+            return CallCount(
+                new + len(wasted),
+                len(used[purpose]) - new,
+                sum(usage.input + usage.output for usage in usages),
+            )
+
+        return Bill(
+            spent=total(charge.call.cost for cache in caches for charge in cache._charges),
+            full=total(cache._cost_today(p, call) for p in PAID for call, cache in used[p].values()),
+            calls={purpose: count(purpose) for purpose in PAID},
+        )
+
+    def _charge(self, purpose: Purpose, call: Call) -> Charge:
+        self._charges.append(Charge(self._account, purpose, call))
+        if self._budget:
+            self._budget.pay(purpose, call.cost)
+        return self._charges[-1]
+
+    def _cost_today(self, purpose: Purpose, call: Call) -> float | None:
+        """A price in evals.yaml overrides the one that the call was recorded at."""
+        pricing = self.pricings.get(purpose)
+        cost = pricing.dollars(call.usage) if pricing and pricing.price else None
+        return call.cost if cost is None else cost
+
+
+def _without_secrets(purpose: Purpose, call: Call) -> Call:
+    """A call as it is recorded. Passages stay whole: they are the user's files, and shape the prompt."""
+    if purpose == "retrieval":
+        return call
+    secrets = Secrets()
+    return replace(call, result=(secrets.seal if purpose == "generation" else secrets.mask)(call.result))

@@ -1,0 +1,193 @@
+"""Bringing events into the queue, clustering them, and deciding on them."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from eval_assets.cli.common import AsJson, OneSuite, new_group, print_json, show
+from eval_assets.core.errors import InputError
+from eval_assets.core.formatting import counted, snippet, some_of
+from eval_assets.feedback.clusters import clusters_of, ranking_lines
+from eval_assets.feedback.curation import STATES, cluster_events, decide, event_named
+from eval_assets.feedback.intake import Intake, add_batch, add_file
+from eval_assets.feedback.langfuse_traces import read_traces
+from eval_assets.project.config import Project
+from eval_assets.project.opening import open_project, open_store
+from eval_assets.reports.terminal import grid
+from eval_assets.store.feedback import Action, Event
+from eval_assets.store.store import Store
+
+File = Annotated[Path, typer.Argument(help="JSON Lines, JSON, CSV or Parquet.")]
+SuiteOption = Annotated[
+    str | None, typer.Option("--suite", metavar="SUITE", help="Defaults to the only suite.")
+]
+Column = Annotated[list[str] | None, typer.Option(metavar="FIELD=NAME", help="Your name for a field.")]
+REASONS_SHOWN = 5
+
+EventIds = Annotated[list[str] | None, typer.Argument(metavar="[FEEDBACK_ID]...", show_default=False)]
+ClusterId = Annotated[
+    str | None, typer.Option("--cluster", metavar="ID", help="A whole cluster, in place of ids.")
+]
+InSuite = Annotated[str | None, typer.Option("--suite", help="Defaults to the one that has the event.")]
+By = Annotated[str, typer.Option(metavar="NAME", help="Who decides.")]
+Why = Annotated[str, typer.Option(metavar="TEXT", help="Why.")]
+
+
+def add(
+    file: File,
+    suite: SuiteOption = None,
+    column: Column = None,
+    source: Annotated[str | None, typer.Option(help="For rows that name none. Default: thumbs_down.")] = None,
+    origin: Annotated[str | None, typer.Option("--from", metavar="langfuse", help="Read traces.")] = None,
+    scores: Annotated[Path | None, typer.Option(metavar="FILE", help="The traces' scores.")] = None,
+    below: Annotated[
+        list[str] | None, typer.Option(metavar="NAME=LIMIT", help="Which scores are complaints.")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Redact the events of a file, and queue the new ones."""
+
+    if origin and (origin.lower() != "langfuse" or column):
+        raise InputError("--from takes only langfuse, whose columns need no --column.")
+    if (scores or below) and not origin:
+        raise InputError("--scores and --below are for traces. Add --from langfuse.")
+    project = open_project()
+    with open_store() as store:
+        suite = project.only_suite(suite)
+        if not origin:
+            configured = project.settings(suite).feedback.columns
+            intake = add_file(store, suite, file, str(file), configured, column_names(column), source)
+            report_intake(intake, as_json, {}, [])
+            return
+        traces = read_traces(file, scores, _limits(below))
+        intake = add_batch(store, suite, traces.batch, source)
+    left_out = "Traces left out: {no_complaint} with no complaint, {unscored} with no score."
+    more = {"left_out": sum(traces.left_out.values()), **traces.left_out, "rule": traces.rule}
+    report_intake(intake, as_json, more, [left_out.format(**traces.left_out), traces.rule])
+
+
+def set_aside(name: OneSuite = None, suite: SuiteOption = None, as_json: AsJson = False) -> None:
+    """List the rows that could not be added, and why."""
+
+    project = open_project()
+    with open_store() as store:
+        found = store.feedback.rows_set_aside(project.only_suite(name or suite))
+    rows = [(row.time.isoformat(timespec="seconds"), row.place, row.reason) for row in found]
+    names = ["time", "place", "reason"]
+    if as_json:
+        print_json({"set_aside": [dict(zip(names, row, strict=True)) for row in rows]})
+    else:
+        show(grid(names, rows) if rows else "No row was set aside.")
+
+
+def _pairs(typed: list[str] | None, form: str) -> dict[str, str]:
+    pairs = [[part.strip() for part in pair.split("=", 1)] for pair in typed or []]
+    if not all(len(pair) == 2 and all(pair) for pair in pairs):
+        raise InputError(f"Write it as {form}.")
+    return {pair[0]: pair[1] for pair in pairs}
+
+
+def column_names(typed: list[str] | None) -> dict[str, str]:
+    return _pairs(typed, "--column FIELD=NAME, such as --column input=question")
+
+
+def _limits(typed: list[str] | None) -> dict[str, float]:
+    form = "--below NAME=LIMIT, such as --below stars=3"
+    try:
+        return {name: float(limit) for name, limit in _pairs(typed, form).items()}
+    except ValueError:
+        raise InputError(f"Write it as {form}.") from None
+
+
+def report_intake(intake: Intake, as_json: bool, more: dict[str, Any], more_lines: list[str]) -> None:
+
+    if as_json:
+        counts = {name: value for name, value in vars(intake).items() if name != "ids"}
+        print_json({**counts, "reasons": [vars(row) for row in intake.reasons], **more})
+        return
+    lines = [f"{intake.added} added, {intake.already_known} already known, {intake.set_aside} set aside."]
+    lines += [f"{row.place}: {row.reason}" for row in intake.reasons[:REASONS_SHOWN]]
+    if intake.set_aside > REASONS_SHOWN:
+        lines.append("`eval-assets feedback set-aside` lists them all.")
+    if intake.ignored_columns:
+        lines.append(f"Columns not stored: {some_of(intake.ignored_columns)}.")
+    show(*(snippet(line, 500) for line in [*lines, *more_lines]))
+
+
+def cluster(suite: OneSuite = None, as_json: AsJson = False) -> None:
+    """Cluster the feedback, and list first what the golden set most lacks."""
+    from eval_assets.defs.jobs import materialize_clusters  # the other commands here need no Dagster
+
+    project = open_project()
+    with open_store() as store:
+        name = project.only_suite(suite)
+        embedded = materialize_clusters(store, name)
+        clusters = clusters_of(store, name)
+    if as_json:
+        print_json({"clusters": [found.model_dump() for found in clusters], "embedded": embedded})
+    else:
+        show(*ranking_lines(name, clusters))
+
+
+def dismiss(
+    by: By, ids: EventIds = None, cluster: ClusterId = None, suite: InSuite = None, reason: Why = ""
+) -> None:
+    """Take events out of the queue. Their texts stay out when they come again, unless as an incident."""
+    _decide("dismiss", ids, cluster, suite, by, reason)
+
+
+def defer(
+    by: By,
+    ids: EventIds = None,
+    cluster: ClusterId = None,
+    suite: InSuite = None,
+    reason: Why = "",
+    days: Annotated[int, typer.Option(min=0, max=36500, help="When they come back.")] = 30,
+) -> None:
+    """Take events out of the queue for a while."""
+    _decide("defer", ids, cluster, suite, by, reason, days)
+
+
+def reopen(by: By, ids: EventIds = None, cluster: ClusterId = None, suite: InSuite = None) -> None:
+    """Put events back in the queue."""
+    _decide("reopen", ids, cluster, suite, by, "")
+
+
+def _decide(
+    action: Action,
+    ids: list[str] | None,
+    cluster: str | None,
+    suite: str | None,
+    by: str,
+    why: str,
+    days: int = 0,
+) -> None:
+
+    project = open_project()
+    with open_store() as store:
+        events = chosen_events(project, store, ids or [], cluster, suite, action)
+        decide(store, events, action, by, why, days)
+    show(f"{counted(len(events), 'event')} now {STATES[action]}.")
+
+
+def chosen_events(
+    project: Project, store: Store, ids: list[str], cluster: str | None, suite: str | None, action: "Action"
+) -> list[Event]:
+
+    if bool(ids) == bool(cluster):
+        raise InputError("Give a feedback id or --cluster, and not both.")
+    if cluster:
+        return cluster_events(store, project.only_suite(suite), cluster, only_open=action != "reopen")
+    return [event_named(store, name, suite) for name in ids]
+
+
+feedback = new_group(
+    "Bring in production failures, cluster them, and decide on them.",
+    add,
+    set_aside,
+    cluster,
+    dismiss,
+    defer,
+    reopen,
+)

@@ -1,0 +1,55 @@
+"""Commands for GitHub Actions."""
+
+from typing import Annotated
+
+import typer
+
+from eval_assets.cli.common import AsJson, new_group, show
+from eval_assets.cli.scoring import Html, Junit, Markdown, launching, report_gates
+from eval_assets.github.actions import ActionsJob
+from eval_assets.github.data_branch import DataBranch
+from eval_assets.github.events import ActionsEvent
+from eval_assets.project.opening import open_store, working_tree
+
+DataBranchName = Annotated[
+    str, typer.Option("--data-branch", help='Where the trend, reviews and spending are kept. "" keeps none.')
+]
+DATA_BRANCH = "eval-assets-data"
+
+
+def gate(
+    data_branch: DataBranchName = DATA_BRANCH,
+    markdown: Markdown = None,
+    junit: Junit = None,
+    html: Html = None,
+    as_json: AsJson = False,
+) -> int:
+    """Handle the job's event: gate a change, extend the trend, or take a review from a comment."""
+
+    event, reports = ActionsEvent.of_this_job(), [path for path in (markdown, junit, html) if path]
+    with launching() as launcher:
+        outcomes = ActionsJob(event, launcher, data_branch, reports).run()
+    return report_gates(outcomes, markdown, junit, html, as_json)
+
+
+def abort(data_branch: DataBranchName = DATA_BRANCH) -> None:
+    """Turn a status that this job left pending into an error, and keep what the job has spent."""
+
+    with launching() as launcher:
+        ActionsJob(ActionsEvent.of_this_job(), launcher, data_branch).abort()
+
+
+def sync(data_branch: DataBranchName = DATA_BRANCH) -> None:
+    """Take in CI's trend, gates and reviews, and send it this store's pins and spending."""
+
+    with open_store() as store:
+        branch = DataBranch(store, working_tree().repository, data_branch)
+        branch.push()
+    show(
+        f"In step with {data_branch}."
+        if branch.is_used
+        else "There is no `origin`, or the ledger is shared already."
+    )
+
+
+github = new_group("Gate pull requests in GitHub Actions.", gate, abort, sync)

@@ -1,0 +1,178 @@
+"""Filling a golden set, checking it, and reading its versions."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from eval_assets.cli.common import AsJson, OneSuite, new_group, print_json, show
+from eval_assets.cli.feedback import (
+    By,
+    ClusterId,
+    Column,
+    File,
+    InSuite,
+    SuiteOption,
+    chosen_events,
+    column_names,
+    report_intake,
+)
+from eval_assets.core.errors import ExitCode, InputError
+from eval_assets.core.formatting import counted, snippet
+from eval_assets.datasets.inspection import Difference, flaws_of
+from eval_assets.feedback import promotion
+from eval_assets.feedback.intake import sample_log
+from eval_assets.golden.importing.merging import import_file
+from eval_assets.golden.revisions import compared, revisions
+from eval_assets.golden.templates import add_templates
+from eval_assets.project.config import Project
+from eval_assets.project.destination import Destination, prompt_template
+from eval_assets.project.opening import open_project, open_store
+from eval_assets.project.yardsticks import suite_golden
+from eval_assets.reports.golden_text import difference_lines, flaw_lines, import_lines, revision_lines
+
+KINDS_HELP = (
+    "instruction-override, off-topic, false-premise, empty, very-long or other-languages. Repeatable."
+)
+FORMATS_HELP = "promptfoo, openai-evals, deepeval, inspect or langfuse. Detected by default."
+
+
+def templates(
+    suite: OneSuite = None,
+    only: Annotated[list[str] | None, typer.Option(metavar="KIND", help=KINDS_HELP)] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Add model-written adversarial and edge cases that suit any assistant."""
+
+    destination = Destination.of_suite(*_project_and(suite))
+    added, present = add_templates(destination, only or [])
+    if as_json:
+        print_json({"file": destination.name, "added": [case.id for case in added]})
+    else:
+        show(
+            f"Added {counted(len(added), 'model-written case')} to {destination.name}; {present} already there."
+        )
+
+
+def diff(
+    suite: OneSuite = None,
+    base: Annotated[str | None, typer.Option(metavar="REF", help="Defaults to the merge base.")] = None,
+    to: Annotated[str | None, typer.Option(metavar="REF", help="Defaults to the working tree.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Show the cases that were added, removed and edited."""
+
+    project, name = _project_and(suite)
+    before, after = compared(project, name, base, to)
+    difference = Difference.between(before, after)
+    old, new = (golden.version if golden else None for golden in (before, after))
+    if as_json:
+        print_json({"suite": name, "base_version": old, "version": new, **difference.to_json()})
+    else:
+        show(
+            f"{name}: {old or 'no version'} to {new or 'no version'}", "\n".join(difference_lines(difference))
+        )
+
+
+def log(suite: OneSuite = None, as_json: AsJson = False) -> None:
+    """List the commits that changed the set's content, newest first."""
+
+    project, name = _project_and(suite)
+    found = revisions(project.workspace, name)
+    if as_json:
+        print_json({"suite": name, "versions": [revision.to_json() for revision in found]})
+    else:
+        show(
+            "\n".join(line for each in found for line in revision_lines(each))
+            or "No version is committed yet."
+        )
+
+
+def check(suite: OneSuite = None, as_json: AsJson = False) -> None:
+    """Warn of empty buckets, duplicates, and answers that stand in the prompt."""
+
+    project, name = _project_and(suite)
+    flaws = flaws_of(suite_golden(project, name), prompt_template(project, name))
+    if as_json:
+        print_json({"suite": name, **asdict(flaws)})
+    else:
+        show(*flaw_lines(flaws))
+
+
+def import_(
+    file: Path,
+    suite: Annotated[str | None, typer.Option(help="Defaults to the only suite.")] = None,
+    tool: Annotated[str | None, typer.Option("--from", metavar="FORMAT", help=FORMATS_HELP)] = None,
+    out: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Add to this file, with no project.")
+    ] = None,
+    as_json: AsJson = False,
+) -> int:
+    """Add another tool's cases, and list what could not be carried over."""
+
+    if out and suite:
+        raise InputError("--suite and --out both say where the cases go. Give one.")
+    destination = Destination(out, str(out)) if out else Destination.of_suite(*_project_and(suite))
+    report = import_file(file, tool, destination)
+    if as_json:
+        print_json(asdict(report))
+    else:
+        show("\n".join(import_lines(report)))
+    return ExitCode.DONE if report.added or report.already_there else ExitCode.BAD_INPUT
+
+
+def _project_and(suite: str | None) -> tuple[Project, str]:
+
+    project = open_project()
+    return project, project.only_suite(suite)
+
+
+def promote(
+    by: By,
+    feedback_id: Annotated[str | None, typer.Argument(show_default=False)] = None,
+    expected: Annotated[list[str] | None, typer.Option(help="A right answer. Repeat it for several.")] = None,
+    check: Annotated[list[str] | None, typer.Option(help='A check, such as "{type: refusal}".')] = None,
+    var: Annotated[list[str] | None, typer.Option(metavar="NAME=VALUE", help="For the prompt.")] = None,
+    case_id: Annotated[str | None, typer.Option("--id", help="The new case's id.")] = None,
+    cluster: ClusterId = None,
+    suite: InSuite = None,
+    as_json: AsJson = False,
+) -> None:
+    """Add an event to the golden file. Of a cluster, the most typical is added and the rest are dismissed."""
+
+    reference = promotion.Reference.typed(expected or [], check or [], var or [], case_id)
+    project = open_project()
+    with open_store() as store:
+        events = chosen_events(
+            project, store, [feedback_id] if feedback_id else [], cluster, suite, "promote"
+        )
+        done = promotion.promote(project, store, events, reference, by)
+    if as_json:
+        print_json({"case": done.case.to_json(), "file": done.file, "warnings": done.warnings})
+    else:
+        added = f"Added {snippet(done.case.id)} to {done.file}: {snippet(done.case.question)}"
+        show(*(f"Warning: {warning}" for warning in done.warnings), added, "Commit it for review.")
+
+
+def sample(
+    log: File,
+    suite: SuiteOption = None,
+    count: Annotated[int, typer.Option(min=1, help="How many rows to draw.")] = 50,
+    seed: Annotated[int, typer.Option(help="The same seed draws the same rows.")] = 0,
+    by: Annotated[str | None, typer.Option(metavar="COLUMN", help="Defaults to the input's length.")] = None,
+    column: Column = None,
+    as_json: AsJson = False,
+) -> None:
+    """Draw a stratified, redacted sample of a traffic log into the queue."""
+
+    project = open_project()
+    with open_store() as store:
+        suite = project.only_suite(suite)
+        columns = {**project.settings(suite).feedback.columns, **column_names(column)}
+        intake, strata = sample_log(store, suite, log, columns, count=count, seed=seed, by=by)
+    lines = ["{name}: {sampled} of {rows}".format(**stratum) for stratum in strata]
+    report_intake(intake, as_json, {"strata": strata, "ids": intake.ids}, lines)
+
+
+golden = new_group("Grow and inspect golden sets.", sample, promote, templates, diff, log, check, import_)

@@ -1,0 +1,64 @@
+"""Calibrating the judge."""
+
+from typing import Annotated
+
+import typer
+
+from eval_assets.cli.common import AsJson, OneSuite, new_group, print_json, show
+from eval_assets.cli.scoring import launching
+from eval_assets.core.errors import ExitCode
+from eval_assets.golden.labelling import LabelFile, pick_answers
+from eval_assets.judge.calibration import calibration_rows, standing_lines
+from eval_assets.pipeline.planning import plan_calibration
+from eval_assets.project.opening import open_project, open_store
+from eval_assets.reports.terminal import grid
+from eval_assets.runs.stored import RecentRuns
+
+DISAGREEMENTS_SHOWN = 10
+
+
+def calibrate(suite: OneSuite = None, as_json: AsJson = False) -> int:
+    """Measure how far the judge agrees with the suite's labels."""
+
+    project = open_project()
+    with launching() as launcher:
+        found = launcher.calibrate(plan_calibration(launcher.store, project, suite))
+    if as_json:
+        print_json(found.to_json())
+    else:
+        show(*standing_lines(found), "", grid(["figure", "value", "95% interval"], calibration_rows(found)))
+        rows = [
+            (d.id, d.label, d.verdict, " | ".join(d.outputs)[:120], d.reason[:120])
+            for d in found.disagreements
+        ]
+        if rows:
+            title = f"Where the judge and the labels differ (--json has up to 200 of these {len(rows)})"
+            show("", title, grid(["id", "label", "judge", "answer", "reason"], rows[:DISAGREEMENTS_SHOWN]))
+    return ExitCode.NO_ANSWER if found.errors else ExitCode.DONE
+
+
+def pick(
+    suite: OneSuite = None,
+    count: Annotated[int, typer.Option(min=1, help="How many answers.")] = 30,
+    as_json: AsJson = False,
+) -> None:
+    """Add recorded answers to the label file, drawn at random and with the label left blank."""
+
+    project = open_project()
+    file = LabelFile(project, name := project.only_suite(suite))
+    with open_store() as store:
+        picked = pick_answers(store, RecentRuns(store), name, file, count)
+    if picked:
+        file.add(picked)
+    if as_json:
+        print_json({"picked": len(picked), "file": file.name})
+    elif picked:
+        values = "1 or 2" if file.is_pairwise else "pass or fail"
+        show(
+            f"Added {len(picked)} to {file.name}. Set each `label` to {values}, and `source` to human or model."
+        )
+    else:
+        show("No judged answer is left to label. Each new run brings more.")
+
+
+judge = new_group("Measure the judge against labels.", calibrate, pick)

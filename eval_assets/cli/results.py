@@ -1,0 +1,210 @@
+"""The commands that read the store: runs, queries, costs and noise, and pruning it."""
+
+import math
+import sys
+from collections.abc import Sequence
+from dataclasses import asdict, replace
+from datetime import UTC, datetime, timedelta
+from decimal import Decimal
+from typing import Annotated, Any
+
+import typer
+
+from eval_assets.cli.common import AsJson, OneSuite, print_json, show
+from eval_assets.core.concurrency import run_async
+from eval_assets.core.errors import EvalAssetsError, ExitCode, InputError
+from eval_assets.core.formatting import counted, points
+from eval_assets.gate.history import history_of, trend_of
+from eval_assets.gate.power import SOURCES, power_of
+from eval_assets.judge.calibration import stored_calibration
+from eval_assets.pipeline.pruning import Pruning
+from eval_assets.project.config import only_one
+from eval_assets.project.opening import open_project, open_store
+from eval_assets.project.yardsticks import read_yardstick
+from eval_assets.reports.exports import HEADINGS, cost_cells
+from eval_assets.reports.terminal import grid, run_report
+from eval_assets.runs import stored
+from eval_assets.runs.run import Run
+from eval_assets.runs.spending import by_activity, export_costs, grouped, run_costs
+from eval_assets.store.store import Store
+from eval_assets.store.tables import now
+
+RUNS_SHOWN = 10
+
+
+def replay(run_id: str, as_json: AsJson = False) -> int:
+    """Re-derive a run from the store alone."""
+
+    with open_store() as store:
+        record = store.run_records.named(run_id)
+        derived = run_async(stored.replay(store, record))
+        derived = replace(derived, calibration=stored_calibration(store.facts, record.suite, record.versions))
+    if record.score is not None and derived.score != record.score:
+        cause = derived.worst()[0].reason
+        raise EvalAssetsError(f"The run scored {record.score}, but cannot be derived again. {cause}")
+    return report_runs([derived], as_json)
+
+
+def history(
+    suite: OneSuite = None,
+    limit: Annotated[int, typer.Option(min=1, help="The most runs to list.")] = 50,
+    trend: Annotated[
+        bool, typer.Option("--trend", help="Only the default branch's runs, in its order.")
+    ] = False,
+    as_json: AsJson = False,
+) -> None:
+    """List a suite's runs, newest first, and mark those on the trend."""
+
+    with open_store() as store:
+        name = stored_suite(store, suite) or ""
+        entries = trend_of(store, name)[::-1][:limit] if trend else history_of(store, name, limit)
+    if as_json:
+        print_json({"runs": [entry.to_json() for entry in entries]})
+    elif entries:
+        rows = [
+            (e.record.run_id, f"{e.record.time:%Y-%m-%d %H:%M}", points(e.record.score), "yes" * e.on_trend,
+             "; ".join(["baseline"] * e.record.is_baseline + e.marks))
+            for e in entries
+        ]  # fmt: skip
+        show(grid(["run", "time (UTC)", "score", "on the trend", "marks"], rows, ["score"]))
+    else:
+        show("No run yet. `eval-assets run` makes one.")
+
+
+def sql(query: str, as_json: AsJson = False) -> None:
+    """Query the results with DuckDB."""
+
+    with open_store() as store:
+        stored.rebuild_results(store)
+        columns, rows = store.results.query(query)
+    if as_json:
+        # A join can give two columns one name, and a JSON object would keep only the last.
+        names = [
+            f"{name}_{columns[:at].count(name)}" if name in columns[:at] else name
+            for at, name in enumerate(columns)
+        ]
+        print_json({"rows": [dict(zip(names, map(_json_value, row), strict=True)) for row in rows]})
+    else:
+        show(grid(columns, [["NULL" if cell is None else cell for cell in row] for row in rows]))
+
+
+def _json_value(value: Any) -> Any:
+    match value:
+        case Decimal():
+            return float(value)
+        case float() if not math.isfinite(value):
+            return None
+        case list() | tuple():
+            return [_json_value(item) for item in value]
+        case dict():
+            return {str(key): _json_value(item) for key, item in value.items()}
+    return value.isoformat() if hasattr(value, "isoformat") else value
+
+
+def report_runs(runs: Sequence[Run], as_json: bool) -> int:
+
+    if as_json:
+        print_json({"suites": [made.to_json() for made in runs]})
+    else:
+        show(*(part for made in runs for part in (run_report(made), "")))
+    return ExitCode.NO_ANSWER if any(made.score is None for made in runs) else ExitCode.DONE
+
+
+def stored_suite(store: Store, chosen: str | None) -> str | None:
+    """The chosen suite or the store's only one. None while the store has no run."""
+    known = store.run_records.suites()
+    if chosen and known and chosen not in known:
+        raise InputError(f'The store has no run of "{chosen}". It has runs of: {", ".join(known)}.')
+    return chosen or (only_one(known) if known else None)
+
+
+def cost(
+    days: Annotated[
+        int | None, typer.Option(min=1, max=36500, help="Only the runs of the last days.")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Show dollars and tokens by team, suite and run."""
+
+    with open_store() as store:
+        export_costs(store)
+        runs = run_costs(store, datetime.now(UTC) - timedelta(days) if days else None)
+        groups = {"team": grouped(runs, lambda run: run.team), "suite": grouped(runs, lambda run: run.suite)}
+        activities = by_activity(store, runs)
+    if as_json:
+        listed = {
+            f"{kind}s": [{kind: name, **c.to_json()} for name, c in costs.items()]
+            for kind, costs in groups.items()
+        }
+        by_kind = [{"activity": name, "spent": found.spent} for name, found in activities.items()]
+        print_json({**listed, "activities": by_kind, "runs": [run.to_json() for run in runs]})
+        return
+    if not runs:
+        show("Nothing has been spent yet. `eval-assets run --dry-run` says what a run would cost.")
+        return
+    for kind, costs in {**groups, "latest runs": {run.run_id: run.cost for run in runs[:RUNS_SHOWN]}}.items():
+        show(
+            grid(
+                [kind, *HEADINGS], [[name or "(none)", *cost_cells(c)] for name, c in costs.items()], HEADINGS
+            ),
+            "",
+        )
+    show(
+        grid(
+            ["spent on", "dollars"],
+            [[name, cost_cells(found)[1]] for name, found in activities.items()],
+            ["dollars"],
+        )
+    )
+
+
+def prune(
+    older_than: Annotated[int, typer.Option(min=0, max=36500, metavar="DAYS", help="Keep what is newer.")],
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only say what would be removed.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Remove old runs that are off the trend, and what only they need."""
+
+    with open_store() as store:
+        pruning = Pruning(store, now() - timedelta(days=older_than))
+        if dry_run:
+            removal = pruning.removal()
+        else:
+            removal = pruning.carry_out(lambda: print("Waiting for runs in progress.", file=sys.stderr))
+    runs, calls, snapshots = list(removal.runs), len(removal.calls), len(removal.snapshots)
+    if as_json:
+        print_json({"dry_run": dry_run, "runs": runs, "calls": calls, "snapshots": snapshots})
+    else:
+        parts = f"{counted(len(runs), 'run')}, {counted(calls, 'call')} and {counted(snapshots, 'snapshot')}"
+        show(f"{'Would remove' if dry_run else 'Removed'} {parts}.")
+
+
+def power(
+    suite: OneSuite = None,
+    detect: Annotated[float, typer.Option(min=0.001, max=1, help="The drop to catch, as a fraction.")] = 0.05,
+    as_json: AsJson = False,
+) -> None:
+    """Show the noise and the smallest detectable drop by set size, from the suite's own runs."""
+
+    project = open_project()
+    name = project.only_suite(suite)
+    with open_store() as store:
+        found = run_async(power_of(store, name, read_yardstick(project, name).yardstick.threshold, detect))
+    if as_json:
+        print_json(asdict(found))
+        return
+    headings = ["cases", "noise, paired", "noise, unpaired", "smallest drop blocked"]
+    rows = [
+        [f"{size.cases:,}{' (now)' * (size.cases == found.cases)}", f"±{points(size.noise)}",
+         f"±{points(size.unpaired_noise)}", points(size.mde) if size.mde < 1 else "none"]
+        for size in found.sizes
+    ]  # fmt: skip
+    wanted = f"To block a drop of {points(detect)} points four times in five"
+    needed = f"use {found.cases_needed:,} cases" if found.cases_needed else "lower `gate.threshold` below it"
+    cure = "" if found.source == "repeats" else " `eval-assets run --fresh` measures it."
+    show(
+        grid(headings, rows, headings),
+        "",
+        f"{wanted}, {needed}.",
+        f"Noise is taken from {SOURCES[found.source]}.{cure}",
+    )

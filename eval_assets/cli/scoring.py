@@ -1,0 +1,142 @@
+"""The commands that make calls: `run` and `gate`."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, TextColumn, TimeElapsedColumn
+from rich.progress import Progress as Bars
+
+from eval_assets.cli.common import AsJson, BudgetOption, EverySuite, print_json, show
+from eval_assets.cli.results import report_runs
+from eval_assets.core.concurrency import run_async
+from eval_assets.core.errors import ExitCode
+from eval_assets.core.formatting import money
+from eval_assets.defs.jobs import materialize
+from eval_assets.gate.report import EXIT_CODES, Outcome, gravest
+from eval_assets.gate.trend import pin_run
+from eval_assets.pipeline.planning import gate_plans, plan_runs
+from eval_assets.pipeline.steps import Launcher
+from eval_assets.project.opening import open_project, open_store, remember_outputs
+from eval_assets.project.subjects import read_suites
+from eval_assets.reports.gate_files import gate_junit, gate_markdown
+from eval_assets.reports.gate_text import gate_json
+from eval_assets.reports.terminal import gate_report
+from eval_assets.runs.evaluation import OnCase
+from eval_assets.runs.forecast import Forecast, forecast
+from eval_assets.runs.stored import with_movement
+from eval_assets.web.static_report import gate_html
+
+Fresh = Annotated[bool, typer.Option("--fresh", help="Sample the models again.")]
+Markdown = Annotated[
+    Path | None, typer.Option(help="Also write the report here, as Markdown.", dir_okay=False)
+]
+Junit = Annotated[Path | None, typer.Option(help="Also write the report here, as JUnit XML.", dir_okay=False)]
+Html = Annotated[
+    Path | None, typer.Option(help="Also write the report here, as one HTML page.", dir_okay=False)
+]
+
+
+def run(
+    suite: EverySuite = None,
+    fresh: Fresh = False,
+    set_baseline: Annotated[
+        bool, typer.Option("--set-baseline", help="Pin this run as the baseline.")
+    ] = False,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only say what would be called.")] = False,
+    budget: BudgetOption = None,
+    as_json: AsJson = False,
+) -> int:
+    """Score the working tree, paying only for what changed."""
+    project = open_project()
+    suites = read_suites(project, suite)  # before the store opens, so that a bad project makes none
+    with launching(budget) as launcher:
+        store = launcher.store
+        if dry_run:
+            _report_forecasts([run_async(forecast(store, each, fresh)) for each in suites], as_json)
+            return ExitCode.DONE
+        runs = [launcher.run(plan) for plan in plan_runs(store, project, suites, fresh)]
+        for made in runs:
+            if set_baseline and made.score is not None:
+                pin_run(store, project, made)
+        runs = [with_movement(store, made) if fresh else made for made in runs]
+    code = report_runs(runs, as_json)
+    remember_outputs([])
+    return code
+
+
+def gate(
+    suite: EverySuite = None,
+    base: Annotated[str | None, typer.Option(metavar="REF", help="Defaults to the default branch.")] = None,
+    markdown: Markdown = None,
+    junit: Junit = None,
+    html: Html = None,
+    budget: BudgetOption = None,
+    as_json: AsJson = False,
+) -> int:
+    """Compare the working tree with its merge base. Exit code 0 passes, 1 blocks, 3 waits for a review."""
+    project = open_project(reports=filter(None, (markdown, junit, html)))
+    with launching(budget) as launcher, gate_plans(launcher.store, project, suite, base) as plans:
+        outcomes = [launcher.gate(plan) for plan in plans]
+    return report_gates(outcomes, markdown, junit, html, as_json)
+
+
+@contextmanager
+def launching(budget: float | None = None) -> Iterator[Launcher]:
+    """Open the store to materialize plans in this process, with a progress bar on standard error."""
+    console = Console(stderr=True)
+    columns = (
+        TextColumn("{task.description}", markup=False),
+        BarColumn(),
+        MofNCompleteColumn(),
+        TimeElapsedColumn(),
+    )
+    bars = Bars(
+        *columns, console=console, transient=True, redirect_stdout=False, disable=not console.is_terminal
+    )
+
+    def new_bar(label: str, total: int) -> OnCase:
+        task = bars.add_task(label, total=total)
+        return lambda done, _total, _result: bars.update(task, completed=done)
+
+    with bars, open_store() as store:
+        yield Launcher(store, materialize, budget, new_bar)
+
+
+def report_gates(
+    outcomes: Sequence[Outcome], markdown: Path | None, junit: Path | None, html: Path | None, as_json: bool
+) -> int:
+    """Write and print the reports of gates, and give their exit code."""
+    reports = [outcome.report for outcome in outcomes]
+    for path in (written := [path for path in (markdown, junit, html) if path]):
+        path.parent.mkdir(parents=True, exist_ok=True)
+    if markdown:
+        markdown.write_text(gate_markdown(reports), encoding="utf-8")
+    if junit:
+        junit.write_text(gate_junit(reports), encoding="utf-8")
+    if html:
+        with open_store() as store:
+            html.write_bytes(gate_html(outcomes, store))
+    if as_json:
+        print_json({"suites": [gate_json(outcome) for outcome in outcomes]})
+    else:
+        show(*(part for report in reports for part in (gate_report(report), "")))
+    remember_outputs(written)
+    return EXIT_CODES[gravest([report.verdict for report in reports])]
+
+
+def _report_forecasts(forecasts: list[Forecast], as_json: bool) -> None:
+    if as_json:
+        print_json({"suites": [asdict(each) for each in forecasts]})
+        return
+    for each in forecasts:
+        generation, judge = each.generation, each.judge
+        show(
+            f"{each.suite}: would make {generation.to_make:,} generation calls ({money(generation.cost)}) and at most "
+            f"{judge.to_make:,} judge calls ({money(judge.cost)}), and reuse {generation.reused + judge.reused:,}. "
+            f"Rough cost: {money(each.cost)}."
+        )

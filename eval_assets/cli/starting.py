@@ -1,0 +1,29 @@
+"""Starting a project."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from eval_assets.cli.common import show
+from eval_assets.starter.workflow import write_workflow
+from eval_assets.starter.writing import write_starter
+
+
+def init(
+    github: Annotated[bool, typer.Option("--github", help="Also write a GitHub Actions workflow.")] = False,
+    install: Annotated[
+        str | None,
+        typer.Option(metavar="SPEC", help="Where the workflow gets eval-assets: a URL, a wheel or a folder."),
+    ] = None,
+) -> None:
+    """Write a starter project here. It runs with no key."""
+
+    if install is not None and not github:
+        raise typer.BadParameter("--install is for the workflow. Add --github.")
+    for name in write_starter(Path.cwd()):
+        show(f"Wrote {name}")
+    if github:
+        for line in write_workflow(Path.cwd(), install):
+            show(line)
+    show("Next: eval-assets run")

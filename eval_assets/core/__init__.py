@@ -1,0 +1,1 @@
+"""The values that every layer shares: cases, answers, settings, hashes and errors."""

@@ -1,0 +1,76 @@
+"""A golden case, and a golden set that is versioned by its content."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, Literal, Self, get_args
+
+from eval_assets.core.hashing import digest
+
+Bucket = Literal["production", "adversarial", "edge", "replay"]
+BUCKETS: tuple[Bucket, ...] = get_args(Bucket)
+Message = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Case:
+    id: str
+    input: str | list[Message]
+    expected: tuple[str, ...] = ()  # any one of them is right
+    bucket: Bucket = "production"
+    group: str | None = None
+    tags: tuple[str, ...] = ()
+    vars: dict[str, Any] = field(default_factory=dict)
+    checks: tuple[dict[str, Any], ...] = ()  # each as `Check.to_json` gives it
+    expected_tools: tuple[dict[str, Any], ...] = ()  # each {"name"} or {"name", "arguments"}
+    metadata: dict[str, Any] = field(default_factory=dict)  # kept, and never shown to a model
+    line: int | None = field(default=None, compare=False)  # for messages; outside the version
+
+    @property
+    def messages(self) -> list[Message]:
+        return [{"role": "user", "content": self.input}] if isinstance(self.input, str) else self.input
+
+    @property
+    def question(self) -> str:
+        """The input's text; for a conversation, that of its last user turn."""
+        turns = [message for message in self.messages if message["role"] == "user"] or self.messages
+        return message_text(turns[-1])
+
+    def to_json(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "line"}
+
+    @classmethod
+    def from_json(cls, data: dict[str, Any]) -> Self:
+        sequences = {name: tuple(data[name]) for name in ("expected", "tags", "checks", "expected_tools")}
+        return cls(**{**data, **sequences})
+
+
+def message_text(message: Message) -> str:
+    content = message.get("content") or ""
+    return content if isinstance(content, str) else "\n".join(part.get("text", "") for part in content)
+
+
+@dataclass(frozen=True)
+class GoldenSet:
+    cases: tuple[Case, ...]  # in the file's order
+
+    @classmethod
+    def of(cls, cases: Iterable[Case]) -> Self:
+        return cls(tuple(cases))
+
+    @cached_property
+    def version(self) -> str:
+        return digest(self.to_json())
+
+    def in_order(self, ids: Iterable[str]) -> Self:
+        """Put the cases in the order of these ids."""
+        by_id = {case.id: case for case in self.cases}
+        return self.of(by_id[case_id] for case_id in ids)
+
+    def to_json(self) -> list[dict[str, Any]]:
+        """The cases sorted by id, so that their order in a file makes no new version."""
+        return [case.to_json() for case in sorted(self.cases, key=lambda case: case.id)]
+
+    @classmethod
+    def from_json(cls, data: Iterable[dict[str, Any]]) -> Self:
+        return cls.of(map(Case.from_json, data))

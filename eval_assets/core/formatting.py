@@ -1,0 +1,46 @@
+"""Numbers and snippets as every report spells them. Scores are shown in points, from 0 to 100."""
+
+import re
+from collections.abc import Sequence
+
+CONTROL_CHARACTERS = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
+
+
+def points(score: float | None) -> str:
+    return "none" if score is None else f"{score * 100:.1f}"
+
+
+def signed_points(delta: float | None) -> str:
+    return "none" if delta is None else f"{round(delta * 100, 1) or 0:+.1f}"
+
+
+def money(dollars: float | None) -> str:
+    if dollars is None:
+        return "unknown"
+    if 0 < dollars < 0.0001:
+        return "under $0.0001"
+    return f"${dollars:,.4f}" if 0 < dollars < 1 else f"${dollars:,.2f}"
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def defused(text: str) -> str:
+    """Without the workflow commands of GitHub Actions."""
+    return text.replace("##[", "#\u200b#[").replace("::", ":\u200b:")
+
+
+def snippet(text: str | None, length: int = 160) -> str:
+    """One line of someone else's text, with nothing that a terminal or a CI log would obey."""
+    line = defused(" ".join(CONTROL_CHARACTERS.sub(" ", text or "").split()))
+    return line if len(line) <= length else f"{line[: length - 1]}…"
+
+
+def some_of(names: Sequence[str], most: int = 5) -> str:
+    shown = ", ".join(snippet(name, 40) for name in names[:most])
+    return shown if len(names) <= most else f"{shown} and {len(names) - most:,} more"
+
+
+def with_interval(delta: float, low: float, high: float) -> str:
+    return f"{signed_points(delta)} points (95% interval {signed_points(low)} to {signed_points(high)})"

@@ -1,0 +1,161 @@
+"""The parts of evals.yaml as typed models. The descriptions show in editors, through the JSON Schema."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, StringConstraints, model_validator
+
+from eval_assets.core.scalars import as_text, plain
+
+Text = Annotated[str, BeforeValidator(as_text)]  # as typed: `version: 1.10` is not 1.1
+Data = Annotated[dict[str, Any], BeforeValidator(plain)]
+FunctionName = Annotated[str, StringConstraints(pattern=r"^[\w.]+:[\w.]+$")]
+Command = Annotated[list[Text], Field(min_length=1)]
+
+
+class Settings(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, defer_build=True)
+
+
+class Frozen(BaseModel):
+    """A value that never changes, and can be stored as JSON."""
+
+    model_config = ConfigDict(frozen=True, defer_build=True)
+
+    def but(self, **changes: Any) -> Self:
+        """Copy the value, with some fields changed."""
+        return self.model_copy(update=changes)
+
+
+class Price(Settings):
+    """Dollars per million tokens."""
+
+    input: float = Field(ge=0)
+    output: float = Field(ge=0)
+    cached_input: float | None = Field(None, ge=0, description="Defaults to `input`.")
+
+
+class ModelConfig(Settings):
+    model: str | None = Field(None, min_length=1, description="The id sent to the server.")
+    local: str | None = Field(None, min_length=1, description="A hub name or a folder, run in process.")
+    revision: Text | None = Field(None, description="The hub revision of a local model.")
+    base_url: str | None = Field(None, description="Any OpenAI-compatible server. Defaults to OpenAI.")
+    api_key_env: str | None = Field(None, description="The environment variable that holds the key.")
+    params: Data = Field({}, description="Sent as written; nothing is added.")
+    price: Price | None = None
+    concurrency: int = Field(32, ge=1, le=4096, description="Calls in flight to this model.")
+    timeout: float = Field(120, gt=0, description="Seconds for one attempt.")
+    retries: int = Field(6, ge=0, le=20, description="Further attempts after a passing fault.")
+    headers: dict[str, Text] = Field({}, description="Values may hold ${VARIABLE}.")
+    query: dict[str, Text] = Field({}, description="Values may hold ${VARIABLE}.")
+
+    @model_validator(mode="after")
+    def _hosted_or_local(self) -> Self:
+        if (self.model is None) == (self.local is None):
+            raise ValueError("Give `model` for a server or `local` for a Hugging Face model, not both.")
+        if self.local and (self.base_url or self.api_key_env or self.headers or self.query):
+            raise ValueError("A `local` model has no server. Remove base_url, api_key_env, headers, query.")
+        return self
+
+
+class RetrievalConfig(Settings):
+    index: str | None = Field(None, description="A folder of documents.")
+    top_k: int = Field(3, ge=1)
+    chunk_size: int = Field(1000, ge=20, description="The most characters in a passage.")
+    embedding: str | None = Field(None, description="A sentence-transformers model. Without it, BM25.")
+    snapshot: Text | None = Field(None, description="Your name for the state of an outside index.")
+
+    @model_validator(mode="after")
+    def _built_in_or_outside(self) -> Self:
+        if (self.index is None) == (self.snapshot is None):
+            raise ValueError("Give `index` for a folder of documents or `snapshot` for an outside index.")
+        return self
+
+
+CODE_SETTINGS = {
+    "retrieval",
+    "version",
+    "depends_on",
+    "env",
+    "share",
+    "setup",
+    "models",
+    "concurrency",
+    "timeout",
+}
+# The settings that each kind of target takes, beside the key that names the kind.
+TARGET_SETTINGS = {
+    "model": {"prompt", "tools", "retrieval", "share"},
+    "python": CODE_SETTINGS,
+    "command": CODE_SETTINGS,
+    "http": {"retrieval", "version", "headers", "models", "concurrency", "timeout", "retries"},
+    "outputs": {"retrieval", "models"},
+}
+
+
+class TargetConfig(Settings):
+    model: str | None = Field(None, description="A name under `models`.")
+    prompt: str | None = Field(None, description="A Jinja template file.")
+    tools: list[Data] | str | None = Field(None, description="Tool definitions, or their file.")
+    retrieval: RetrievalConfig | None = None
+    python: FunctionName | None = Field(None, description="pkg.module:function")
+    command: Command | None = None
+    http: str | None = Field(None, description="A URL that takes one case by POST.")
+    outputs: str | None = Field(None, description="A file with rows of `id` and `output`.")
+    version: Text | None = Field(
+        None, description="A new one forces new calls. `http` is reused only under one."
+    )
+    depends_on: list[str] | None = Field(None, min_length=1, description="The paths that version the code.")
+    env: list[str] | None = Field(None, description="The environment variables that version the code.")
+    share: list[str] = Field([], description="Ignored files that both sides of a gate get a copy of.")
+    setup: Command | str | None = Field(None, description="Runs once in each checkout, before any case.")
+    models: list[str] = Field([], description="The models that the code uses: names under `models`, or ids.")
+    headers: dict[str, Text] = Field({}, description="Values may hold ${VARIABLE}.")
+    concurrency: int = Field(8, ge=1, le=4096)
+    timeout: float = Field(120, gt=0, description="Seconds for one case.")
+    retries: int = Field(6, ge=0, le=20)
+
+    @property
+    def kind(self) -> str:
+        return next(kind for kind in TARGET_SETTINGS if getattr(self, kind) is not None)
+
+    @model_validator(mode="after")
+    def _one_kind(self) -> Self:
+        if sum(getattr(self, kind) is not None for kind in TARGET_SETTINGS) != 1:
+            raise ValueError(f"Give exactly one of {', '.join(TARGET_SETTINGS)}.")
+        if unused := sorted(self.model_fields_set - TARGET_SETTINGS[self.kind] - {self.kind}):
+            raise ValueError(f"`{unused[0]}` has no effect on a `{self.kind}` target. Remove it.")
+        if self.retrieval and (self.kind == "model") != (self.retrieval.index is not None):
+            raise ValueError("Use `retrieval.index` with a `model` target, and `snapshot` with any other.")
+        return self
+
+
+class JudgeConfig(Settings):
+    model: str = Field(description="A name under `models`.")
+    rubric: str | None = Field(None, description="A file that says what a good answer is.")
+    scale: int | None = Field(None, ge=2, le=100, description="Grade from 1 to this, not pass or fail.")
+    mode: Literal["pointwise", "pairwise"] = Field(
+        "pointwise", description="Pairwise: against the base's answer."
+    )
+    labels: str | None = Field(None, description="Labelled answers, to measure the judge by.")
+
+    @model_validator(mode="after")
+    def _pairs_have_no_scale(self) -> Self:
+        if self.scale and self.mode == "pairwise":
+            raise ValueError("A pairwise judge names a winner. Remove `scale`.")
+        return self
+
+
+class GateConfig(Settings):
+    threshold: float | None = Field(
+        None, ge=0, lt=1, description="A fraction: the default, 0.03, is 3 points."
+    )
+    time_budget: float = Field(600, gt=0, description="Seconds, after which the gate is undecided.")
+    self_review: bool = Field(False, description="Lets authors approve their own pull requests.")
+    trust_ledger: bool = Field(False, description="On pull requests, accept a Postgres ledger's reviews.")
+    baseline_url: str | None = Field(None, description="For an `http` target: where the default branch runs.")
+
+
+class FeedbackConfig(Settings):
+    folder: str | None = Field(None, description="A drop folder, whose files a Dagster sensor adds.")
+    columns: dict[str, Text] = Field({}, description="For each field of an event, your name for it.")
+    embedding: str = Field("sentence-transformers/all-MiniLM-L6-v2", description="The model that clusters.")

@@ -1,1 +1,0 @@
-"""What runs cost, would cost, and may cost."""

@@ -1,0 +1,130 @@
+"""A golden set's flaws, and how two of its versions differ."""
+
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any, Self
+
+import regex
+
+from eval_assets.checks.normalize import normalize, split_words
+from eval_assets.checks.text import find_phrase
+from eval_assets.core.cases import BUCKETS, Case, GoldenSet, Message, message_text
+from eval_assets.core.hashing import canonical_json, digest
+from eval_assets.datasets.writing import set_fields
+
+_TEMPLATE_CODE = regex.compile(r"\{\{.*?\}\}|\{%.*?%\}|\{#.*?#\}", regex.DOTALL)
+SHORTEST_WORD = 8
+CASES_OF_A_LABEL = 3
+
+
+@dataclass(frozen=True)
+class Flaws:
+    empty_buckets: list[str]
+    duplicates: list[list[str]]  # the ids of each group of equal cases
+    answers_in_prompt: list[str]
+
+    def __bool__(self) -> bool:
+        return any(vars(self).values())
+
+
+def flaws_of(golden: GoldenSet, template: str | None) -> Flaws:
+    filled = {case.bucket for case in golden.cases}
+    groups = defaultdict(list)
+    for case in golden.cases:
+        groups[text_key(case.input), normalize(canonical_json(case.vars))].append(case.id)
+    return Flaws(
+        [bucket for bucket in BUCKETS if bucket not in filled],
+        [ids for ids in groups.values() if len(ids) > 1],
+        _given_away(golden.cases, normalize(_TEMPLATE_CODE.sub(" | ", template))) if template else [],
+    )
+
+
+def _given_away(cases: tuple[Case, ...], prompt: str) -> list[str]:
+    by_answer = defaultdict(list)
+    for case in cases:
+        for answer in _answers(case):
+            by_answer[answer].append(case)
+    found = set()
+    for answer, sharing in by_answer.items():
+        if answer not in prompt or not find_phrase(answer, prompt):
+            continue
+        # A classifier's prompt must list its labels.
+        is_label = len(sharing) >= CASES_OF_A_LABEL and len(split_words(answer)) <= 3
+        is_telling = not is_label and _is_distinctive(answer)
+        found |= {case.id for case in sharing if is_telling or _is_asked(case, prompt)}
+    return [case.id for case in cases if case.id in found]
+
+
+def _answers(case: Case) -> set[str]:
+    wanted = (check.get("value", ()) for check in case.checks if check["type"] in ("equals", "contains"))
+    texts = (*case.expected, *(text for values in wanted for text in values))
+    return {normalize(text).rstrip(".!。") for text in texts} - {""}
+
+
+def _is_distinctive(answer: str) -> bool:
+    return len(answer) >= SHORTEST_WORD or (len(answer) >= 5 and len(split_words(answer)) > 1)
+
+
+def _is_asked(case: Case, prompt: str) -> bool:
+    """Beside its own question, as in a worked example, even "yes" is given away."""
+    question = normalize(case.question).rstrip(" .!?。")
+    return len(split_words(question)) >= 3 and question in prompt and find_phrase(question, prompt)
+
+
+@dataclass(frozen=True)
+class Difference:
+    added: list[Case]
+    removed: list[Case]
+    edited: dict[str, dict[str, tuple[Any, Any]]]  # by id and field: before, after
+
+    @classmethod
+    def between(cls, before: GoldenSet | None, after: GoldenSet | None) -> Self:
+        old, new = ({case.id: case for case in golden.cases} if golden else {} for golden in (before, after))
+        edits = {key: _edits(old[key], case) for key, case in new.items() if key in old}
+        return cls(
+            [case for key, case in new.items() if key not in old],
+            [case for key, case in old.items() if key not in new],
+            {key: fields for key, fields in edits.items() if fields},
+        )
+
+    @property
+    def counts(self) -> dict[str, int]:
+        return {name: len(cases) for name, cases in vars(self).items()}
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "added": list(map(set_fields, self.added)),
+            "removed": list(map(set_fields, self.removed)),
+            "edited": [
+                {"id": key, "fields": {name: {"before": a, "after": b} for name, (a, b) in fields.items()}}
+                for key, fields in self.edited.items()
+            ],
+        }
+
+
+def lineage(cases: Iterable[Case]) -> list[dict[str, Any]]:
+    """The cases that came from feedback, each with its event."""
+    notes = ("feedback_id", "source", "curator", "date")
+    promoted = (case for case in cases if "feedback_id" in case.metadata)
+    return [{"id": case.id, **{note: case.metadata.get(note) for note in notes}} for case in promoted]
+
+
+def _edits(before: Case, after: Case) -> dict[str, tuple[Any, Any]]:
+    old, new = before.to_json(), after.to_json()
+    # Compared as the version sees them: to Python, `true` equals 1.
+    return {
+        name: (old[name], new[name]) for name in old if canonical_json(old[name]) != canonical_json(new[name])
+    }
+
+
+def question_of(case_input: str | list[Message]) -> str:
+    return Case("", case_input).question
+
+
+def text_key(case_input: str | list[Message]) -> str:
+    """Only case, spacing and closing punctuation are ignored: embeddings cannot tell a request from its reverse."""
+    turns = Case("", case_input).messages
+    texts = (unicodedata.normalize("NFKC", message_text(turn)).casefold() for turn in turns)
+    return digest([" ".join(text.split()).rstrip(" .!?。") for text in texts])

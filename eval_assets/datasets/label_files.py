@@ -1,0 +1,163 @@
+"""Reading a label file."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from eval_assets.core.answers import Answer
+from eval_assets.core.errors import InputError
+from eval_assets.core.hashing import canonical_json
+from eval_assets.core.scalars import as_text, is_blank, kind_of, plain
+from eval_assets.datasets.golden_files import parse_case
+from eval_assets.datasets.values import parse_name
+from eval_assets.files.csv_files import cell_json, cell_json_or_text
+from eval_assets.files.names import fold, quoted
+from eval_assets.files.rows import Row, read_rows
+from eval_assets.judge.labels import PAIR, SINGLE, Choice, Label, LabelSet, Source, answer_id, row_of
+from eval_assets.targets.replies import parse_reply
+
+_CASE_FIELDS = ("input", "expected", "expected_output", "vars")
+_ANSWER_FIELDS = ("output", "context", "tool_calls", "refused", "cut_off")
+COLUMNS = (
+    "id",
+    *_CASE_FIELDS,
+    *(name + side for side in SINGLE + PAIR for name in _ANSWER_FIELDS),
+    "label",
+    "by",
+    "source",
+)
+_YES = ("pass", "passed", "true", "yes", "y", "1", "1.0")  # pandas writes 1.0 in a column with gaps
+_NO = ("fail", "failed", "false", "no", "n", "0", "0.0")
+_FIRST, _SECOND = ("1", "1.0", "a", "output1"), ("2", "2.0", "b", "output2")
+
+
+def read_labels(path: Path, name: str, pairwise: bool) -> LabelSet:
+    rows = read_rows(path, name, columns=COLUMNS)
+    if rows and not any("label" in row.fields for row in rows):
+        problem = f"no row has a `label`. Add that field, with {_choices(pairwise)} for each row."
+        raise InputError(problem, file=name, line=rows[0].line)
+    by_key: dict[str, list[Label]] = {}
+    for row in rows:
+        try:
+            label = _label(row, name, pairwise)
+            others = by_key.setdefault(label.key, [])
+            _refuse_conflict(label, others)
+        except ValueError as error:
+            raise InputError(str(error), file=name, line=row.line) from None
+        others.append(label)
+    counted = {key: _one_of_each_verdict(labels) for key, labels in by_key.items()}
+    return LabelSet(
+        tuple(label for labels in counted.values() for label in labels),
+        tuple(by_key[key][0] for key, labels in counted.items() if not labels),
+    )
+
+
+def _label(row: Row, name: str, pairwise: bool) -> Label:
+    fields = row.fields
+    _require_mode(fields, pairwise)
+    of_case = {
+        key: value for key, value in fields.items() if key in _CASE_FIELDS or fold(key).startswith("vars.")
+    }
+    case = parse_case(of_case, file=name, line=row.line)
+    answers = tuple(_answer(fields, side) for side in (PAIR if pairwise else SINGLE))
+    label_id = _word(fields, "id") or answer_id(case, answers)
+    by = _word(fields, "by")
+    choice, source = _choice(_word(fields, "label"), pairwise), _source(_word(fields, "source"), by)
+    return Label(label_id, replace(case, id=label_id), answers, choice, by or None, source, row.line)
+
+
+def _require_mode(fields: Mapping[str, Any], pairwise: bool) -> None:
+    single, pair = (
+        [fields[f"output{s}"] for s in sides if f"output{s}" in fields] for sides in (SINGLE, PAIR)
+    )
+    wanted, other = (pair, single) if pairwise else (single, pair)
+    if (other and not wanted) or (all(map(is_blank, wanted)) and not all(map(is_blank, other))):
+        raise ValueError(
+            "the row has one `output`, but `judge.mode` is pairwise. "
+            "Give `output_1` and `output_2`, or set `judge.mode: pointwise`."
+            if pairwise
+            else "the row is a pair, but `judge.mode` is pointwise. "
+            "Give one `output`, or set `judge.mode: pairwise`."
+        )
+
+
+def _answer(fields: Mapping[str, Any], side: str) -> Answer:
+    reply = {}
+    for name, parse in (("context", cell_json_or_text), ("tool_calls", cell_json)):
+        if not is_blank(value := fields.get(name + side)):
+            try:
+                reply[name] = plain(parse(value))
+            except ValueError as error:
+                raise ValueError(f"in `{name}{side}`, {error}") from None
+    output = fields.get("output" + side)
+    if output is None and not reply.get("tool_calls"):
+        raise ValueError(f'the row has no `output{side}`. Add it, or write "" for an empty answer.')
+    if isinstance(output, list | dict):
+        raise ValueError(f"`output{side}` is {kind_of(output)}. Give it as text, in quotes.")
+    answer = parse_reply(reply | {"output": "" if output is None else as_text(output)}).answer
+    return replace(answer, refused=_flag(fields, "refused" + side), cut_off=_flag(fields, "cut_off" + side))
+
+
+def _word(fields: Mapping[str, Any], name: str) -> str:
+    value = fields.get(name)
+    if isinstance(value, list | dict):
+        raise ValueError(f"`{name}` is {kind_of(value)}. Give one value.")
+    return "" if is_blank(value) else parse_name(value)
+
+
+def _flag(fields: Mapping[str, Any], name: str) -> bool:
+    word = _word(fields, name).lower()
+    if word and word not in _YES + _NO:
+        raise ValueError(f"`{name}` is {quoted(word)}. Write true or false.")
+    return word in _YES
+
+
+def _choices(pairwise: bool) -> str:
+    return "1 or 2" if pairwise else "pass or fail"
+
+
+def _choice(typed: str, pairwise: bool) -> Choice | None:
+    if not typed:
+        return None
+    word = fold(typed)
+    if word in (_FIRST if pairwise else _YES):
+        return 1 if pairwise else "pass"
+    if word in (_SECOND if pairwise else _NO):
+        return 2 if pairwise else "fail"
+    raise ValueError(
+        f"{quoted(typed)} is not a label where `judge.mode` is {'pairwise' if pairwise else 'pointwise'}. "
+        f"Write {_choices(pairwise)}, or leave it blank."
+    )
+
+
+def _source(source: str, by: str) -> Source | None:
+    said = (source.casefold(), by.casefold())
+    # Where the two disagree, the weaker claim stands.
+    if any(word.startswith("model") for word in said):
+        return "model"
+    return "human" if "human" in said else None
+
+
+def _verdict(label: Label) -> str | None:
+    """What a label says, in a form that is the same whichever way a pair is ordered."""
+    return label.answers[label.label - 1].text if isinstance(label.label, int) else label.label
+
+
+def _refuse_conflict(label: Label, others: Sequence[Label]) -> None:
+    for other in others:
+        if label.label and other.label and _verdict(label) != _verdict(other):
+            names = {(label.by or "").casefold(), (other.by or "").casefold()}
+            if len(names - {""}) < 2:
+                raise ValueError(
+                    f"the same answer has the opposite label on line {other.line}. "
+                    "Keep one, or give each a different `by`."
+                )
+
+
+def _one_of_each_verdict(labels: Sequence[Label]) -> list[Label]:
+    """Of rows that say the same, a person's counts. The order of the file never decides."""
+    labelled = [label for label in labels if label.label]
+    if len(labelled) > 1:
+        labelled.sort(key=lambda label: (label.source == "human", canonical_json(row_of(label))))
+    return list({_verdict(label): label for label in labelled}.values())

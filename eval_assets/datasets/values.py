@@ -1,0 +1,122 @@
+"""The value of each field of a case, the same from every format. A bad one raises ValueError."""
+
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from eval_assets.checks import parse_check
+from eval_assets.core.cases import BUCKETS, Bucket, Message
+from eval_assets.core.scalars import Cell, as_text, is_blank, kind_of, plain
+from eval_assets.files.csv_files import cell_json, cell_json_or_text
+from eval_assets.files.names import quoted
+
+ROLES = ("system", "developer", "user", "assistant", "tool", "function")
+_CONVERSATION = re.compile(r"""\s*\[\s*\{.*?["']role["']\s*:""", re.DOTALL)
+_SHORT_NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,14})(\.[0-9]+)?")
+
+
+def parse_name(value: Any) -> str:
+    return as_text(value).strip()
+
+
+def parse_input(value: Any) -> str | list[Message]:
+    if isinstance(value, Cell) and _CONVERSATION.match(value):
+        value = cell_json(value)
+    if isinstance(value, Mapping):
+        raise ValueError("give text or a list of chat messages, and put named values under `vars`.")
+    if not isinstance(value, list | tuple):
+        return as_text(value)
+    if not value:
+        raise ValueError('the conversation is empty. Add a message, or write "" for an empty input.')
+    return [_message(message, number) for number, message in enumerate(value, start=1)]
+
+
+def parse_expected(value: Any) -> tuple[str, ...]:
+    # In a cell, only a JSON list of texts is a list of answers. Any other JSON is the answer itself.
+    listed = cell_json_or_text(value)
+    if isinstance(listed, list) and all(isinstance(item, str) for item in listed):
+        value = listed
+    # A blank answer is no answer: every output would contain it.
+    return tuple(answer for answer in map(parse_name, _items(value)) if answer)
+
+
+def parse_bucket(value: Any) -> Bucket:
+    for bucket in BUCKETS:
+        if bucket == parse_name(value).lower():
+            return bucket
+    raise ValueError(f"{quoted(as_text(value))} is not a bucket. Use one of {', '.join(BUCKETS)}.")
+
+
+def parse_tags(value: Any) -> tuple[str, ...]:
+    return tuple(sorted({tag for tag in map(parse_name, _listed(value)) if tag}))
+
+
+def parse_checks(value: Any) -> tuple[dict[str, Any], ...]:
+    return tuple(parse_check(check).to_json() for check in _items(cell_json(value)))
+
+
+def parse_tools(value: Any) -> tuple[dict[str, Any], ...]:
+    return tuple(_tool(tool) for tool in _listed(value) if not is_blank(tool))
+
+
+def parse_object(value: Any) -> dict[str, Any]:
+    members = plain(cell_json(value))
+    if not isinstance(members, dict):
+        raise ValueError(f'this is {kind_of(members)}. Give an object, such as {{"name": "value"}}.')
+    return members
+
+
+def parse_free_value(value: Any) -> Any:
+    """A variable or a piece of metadata. A cell becomes a number only if that loses nothing typed."""
+    if isinstance(value, Cell):
+        if value.lower() in ("true", "false"):
+            return value.lower() == "true"
+        if _SHORT_NUMBER.fullmatch(value):
+            number = float(value) if "." in value else int(value)
+            return number if str(number) == value else as_text(value)
+    return plain(cell_json_or_text(value))
+
+
+def _items(value: Any) -> Sequence[Any]:
+    return value if isinstance(value, list | tuple) else [value]
+
+
+def _listed(value: Any) -> Sequence[Any]:
+    value = cell_json(value)
+    return value.split(",") if isinstance(value, str) else _items(value)
+
+
+def _message(raw: Any, number: int) -> Message:
+    if not isinstance(raw, Mapping) or not isinstance(raw.get("role"), str):
+        raise ValueError(f'message {number} has no role. Write it as {{"role": "user", "content": "..."}}.')
+    message: Message = plain(raw) | {"role": parse_name(raw["role"]).lower()}
+    if message["role"] not in ROLES:
+        raise ValueError(f"message {number} has the role {quoted(raw['role'])}. Use {', '.join(ROLES)}.")
+    content = raw.get("content")
+    if isinstance(content, list | tuple):
+        message["content"] = [_content_part(part, number) for part in content]
+    elif content is not None:
+        message["content"] = as_text(content)
+    elif not (message.get("tool_calls") or message.get("function_call")):
+        raise ValueError(f"message {number} has no `content`. Add its text.")
+    return message
+
+
+def _content_part(part: Any, number: int) -> dict[str, Any]:
+    if not isinstance(part, Mapping) or "type" not in part:
+        raise ValueError(
+            f'message {number} has a part with no type. Write {{"type": "text", "text": "..."}}.'
+        )
+    return {**plain(part), **({"text": as_text(part["text"])} if "text" in part else {})}
+
+
+def _tool(raw: Any) -> dict[str, Any]:
+    if not isinstance(raw, Mapping):
+        return {"name": parse_name(raw)}
+    if is_blank(raw.get("name")) or set(raw) - {"name", "arguments"}:
+        raise ValueError("give each tool as its name, or as an object with only `name` and `arguments`.")
+    tool: dict[str, Any] = {"name": parse_name(raw["name"])}
+    if (arguments := raw.get("arguments")) is not None:
+        # Copied from an API's reply, arguments are JSON inside a text.
+        tool["arguments"] = parse_object(Cell(arguments) if isinstance(arguments, str) else arguments)
+    return tool

@@ -1,0 +1,294 @@
+"""The chain from a golden set and a subject to a run's results and a gate's verdict. A partition is a plan."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from statistics import median
+from typing import Any
+
+import dagster as dg
+
+from eval_assets.core.hashing import digest
+from eval_assets.datasets.inspection import flaws_of, lineage
+from eval_assets.defs.resources import OpenWork, check, explained, table, tuples
+from eval_assets.judge.calibration import calibration_rows, judging, standing_lines
+from eval_assets.judge.labels import LabelSet
+from eval_assets.pipeline import steps
+from eval_assets.runs.run import CaseResult, Run, Stage
+from eval_assets.runs.suite import PARTS, RULES_REVISION, SUBJECT_PARTS
+
+Results = Iterator[dg.MaterializeResult[Any]]
+GROUP = "evaluation"
+# Raise an asset's code version when the same inputs would give another result.
+SCORING_CODE = f"rules-{RULES_REVISION}"
+GENERATION_INPUTS = (*SUBJECT_PARTS, "golden")
+CHECK_INPUTS = (*GENERATION_INPUTS, "checks")
+VERDICT_FIGURES = {
+    "run_id",
+    "base_run_id",
+    "base_commit",
+    "baseline_score",
+    "delta",
+    "low",
+    "high",
+    "mde",
+    "samples",
+}
+
+
+@dg.asset(
+    partitions_def=tuples,
+    group_name=GROUP,
+    code_version="1",
+    deps=["candidate_clusters"],
+    check_specs=[dg.AssetCheckSpec("well_formed", asset="golden_set")],
+)
+def golden_set(work: OpenWork) -> Results:
+    """The cases that this tuple is scored on, versioned by their content. Curators add to them from clusters."""
+    suite = work().plan.suite
+    golden = suite.yardstick.golden
+    flaws = flaws_of(golden, (suite.subject.prompt or {}).get("template"))
+    yield dg.MaterializeResult(
+        asset_key="golden_set",
+        data_version=dg.DataVersion(golden.version),
+        metadata={
+            "version": golden.version,
+            "dagster/row_count": len(golden.cases),
+            **Counter[str](case.bucket for case in golden.cases),
+            "from feedback": dg.MetadataValue.json(lineage(golden.cases)),
+        },
+        # One check for the three lists, since each check adds to the time of every run.
+        check_results=[check("golden_set", "well_formed", not flaws, warn=True, **vars(flaws))],
+    )
+
+
+@dg.asset(partitions_def=tuples, group_name=GROUP, code_version="1")
+def subject(work: OpenWork) -> Results:
+    """The prompt, model, retrieval and code under test."""
+    tested = work().plan.suite.subject
+    yield dg.MaterializeResult(
+        asset_key="subject",
+        data_version=dg.DataVersion(tested.version),
+        metadata={
+            "kind": tested.kind,
+            "settings": dg.MetadataValue.json(
+                {name: value for name, value in tested.model.items() if name != "rows"}
+            ),
+            "prompt": dg.MetadataValue.text(((tested.prompt or {}).get("template") or "")[:4000]),
+            "documents": len((tested.retrieval or {}).get("documents", ())),
+            "versions": tested.versions,
+        },
+    )
+
+
+@dg.asset(partitions_def=tuples, group_name=GROUP, code_version="1")
+def labels(work: OpenWork) -> Results:
+    """The labelled answers that the judge is measured against."""
+    found = work().plan.suite.yardstick.labels or LabelSet()
+    yield dg.MaterializeResult(
+        asset_key="labels",
+        data_version=dg.DataVersion(found.version),
+        metadata={
+            "dagster/row_count": len(found.labels),
+            "labelled by": found.origin,
+            **Counter(f"label {each.label}" for each in found.labels),
+        },
+    )
+
+
+@dg.asset(
+    partitions_def=tuples,
+    group_name=GROUP,
+    code_version="1",
+    deps=[labels],
+    check_specs=[dg.AssetCheckSpec("better_than_chance", asset="judge_calibration")],
+)
+def judge_calibration(work: OpenWork) -> Results:
+    """The agreement of one judge and rubric with one label set."""
+    with explained():
+        found, suite = steps.calibrate_judge(work()), work().plan.suite
+    metadata: dict[str, Any] = {
+        "standing": " ".join(standing_lines(found)) if suite.yardstick.judge else "No judge."
+    }
+    if found:
+        rows = (
+            dict(zip(("figure", "value", "interval"), row, strict=True)) for row in calibration_rows(found)
+        )
+        metadata |= {
+            "figures": table(rows),
+            "disagreements": table(d.model_dump() for d in found.disagreements),
+        }
+    passed = not suite.yardstick.judge or bool(found and found.attenuation and not found.is_chance)
+    yield dg.MaterializeResult(
+        asset_key="judge_calibration",
+        data_version=dg.DataVersion(digest(found.versions if found else judging(suite.versions))),
+        metadata=metadata,
+        check_results=[check("judge_calibration", "better_than_chance", passed, warn=True)],
+    )
+
+
+@dg.multi_asset(
+    partitions_def=tuples,
+    group_name=GROUP,
+    specs=[
+        dg.AssetSpec(
+            "generations",
+            deps=[golden_set, subject],
+            code_version="1",
+            description="The target's answer to each case.",
+        ),
+        dg.AssetSpec(
+            "check_results",
+            deps=["generations"],
+            code_version=SCORING_CODE,
+            description="What the free rules say of each answer.",
+        ),
+        dg.AssetSpec(
+            "judgments",
+            deps=["check_results"],
+            code_version="1",
+            description="Verdicts on what the rules left open.",
+        ),
+    ],
+    check_specs=[
+        dg.AssetCheckSpec("every_case_answered", asset="generations"),
+        dg.AssetCheckSpec("no_answer_cut_off", asset="generations"),
+        dg.AssetCheckSpec("every_rule_decided", asset="check_results"),
+        dg.AssetCheckSpec("every_verdict_read", asset="judgments"),
+    ],
+)
+def score_cases(work: OpenWork) -> Results:
+    """Make three assets in one streaming step, so that a case is judged as soon as its own checks pass."""
+    with explained():
+        run = steps.answer_and_score(work())
+    answered = {result.id: result.generation for result in run.cases if result.generation}
+    latencies = [made.call.latency for made in answered.values() if made.call.latency is not None]
+    cut_off = [case_id for case_id, made in answered.items() if made.answer.cut_off]
+    yield dg.MaterializeResult(
+        asset_key="generations",
+        data_version=_version(run, GENERATION_INPUTS, "target"),
+        metadata={
+            **_calls(run, "generation"),
+            "median latency (s)": median(latencies) if latencies else None,
+        },
+        check_results=[
+            _no_errors("generations", "every_case_answered", run, "target"),
+            check("generations", "no_answer_cut_off", not cut_off, warn=True, offenders=cut_off),
+        ],
+    )
+    misses = Counter(each.name for result in run.cases for each in result.checks if not each.passed)
+    by_rules = Counter(result.status for result in run.cases if result.decided_by in ("checks", "scorer"))
+    yield dg.MaterializeResult(
+        asset_key="check_results",
+        data_version=_version(run, CHECK_INPUTS, "target", "checks", "scorer"),
+        metadata={
+            "passed by rules alone": by_rules["pass"],
+            "failed by rules alone": by_rules["fail"],
+            "misses": table({"check": name, "cases": count} for name, count in misses.most_common()),
+        },
+        check_results=[_no_errors("check_results", "every_rule_decided", run, "checks", "scorer")],
+    )
+    judged = [result for result in run.cases if result.judgment]
+    yield dg.MaterializeResult(
+        asset_key="judgments",
+        data_version=_version(run, PARTS),
+        metadata={
+            "cases judged": len(judged),
+            **_calls(run, "judge"),
+            "failed": _cases(r for r in judged if not r.passed),
+        },
+        check_results=[_no_errors("judgments", "every_verdict_read", run, "judge")],
+    )
+
+
+@dg.asset(
+    partitions_def=tuples,
+    group_name=GROUP,
+    code_version=SCORING_CODE,
+    deps=["judgments"],
+    kinds={"duckdb"},
+    check_specs=[dg.AssetCheckSpec("no_case_in_error", asset="run_results")],
+)
+def run_results(work: OpenWork) -> Results:
+    """Per-case scores and their aggregate, written for DuckDB. A run of the default branch joins the trend here."""
+    with explained():
+        run = steps.publish_results(work())
+    yield dg.MaterializeResult(
+        asset_key="run_results",
+        data_version=_version(run, PARTS),
+        metadata={
+            "run_id": run.run_id,
+            "score": run.score,
+            "interval": run.interval and "{:.3f} to {:.3f}".format(*run.interval),
+            **run.tally.counts,
+            "spent": run.bill.spent,
+            "buckets": table(
+                {"bucket": name, "score": t.score, **t.counts} for name, t in run.buckets.items()
+            ),
+            "worst cases": _cases(run.worst()),
+            "tuple": run.suite.versions,
+            "re-derive with": f"eval-assets replay {run.run_id}",
+        },
+        check_results=[_no_errors("run_results", "no_case_in_error", run)],
+    )
+
+
+@dg.asset(
+    partitions_def=tuples,
+    group_name=GROUP,
+    code_version="1",
+    deps=[run_results, judge_calibration],
+    check_specs=[dg.AssetCheckSpec("gate_passes", asset="gate_verdict")],
+)
+def gate_verdict(work: OpenWork) -> Results:
+    """Pass, review, block or undecided, for a partition that compares a change with its base."""
+    with explained():
+        report = steps.decide_gate(work()).report
+    worse = [case.id for case in report.worse]
+    yield dg.MaterializeResult(
+        asset_key="gate_verdict",
+        data_version=dg.DataVersion(digest([report.gate_id, report.verdict, report.delta])),
+        metadata={
+            "verdict": report.verdict,
+            "reasons": " ".join(report.reasons),
+            **report.model_dump(include=VERDICT_FIGURES),
+            "buckets": table(row.model_dump() for row in report.bucket_changes),
+            "worse cases": table(case.model_dump() for case in report.worse),
+        },
+        check_results=[
+            check(
+                "gate_verdict",
+                "gate_passes",
+                report.verdict == "pass",
+                warn=report.verdict == "review",
+                offenders=worse,
+            )
+        ],
+    )
+
+
+def _cases(results: Iterable[CaseResult]) -> dg.MetadataValue[Any]:
+    return table(
+        {"id": r.id, "input": r.case.question, "output": r.output, "reason": r.reason} for r in results
+    )
+
+
+def _calls(run: Run, purpose: str) -> dict[str, Any]:
+    count, models = run.bill.calls[purpose], ", ".join(run.reported_models[purpose])
+    return {"calls made": count.made, "calls reused": count.reused, "tokens": count.tokens, "model": models}
+
+
+def _errors(run: Run, *stages: Stage) -> list[str]:
+    """The cases in error at these stages, or at any."""
+    return sorted(r.id for r in run.cases if r.status == "error" and (not stages or r.decided_by in stages))
+
+
+def _no_errors(asset: str, name: str, run: Run, *stages: Stage) -> dg.AssetCheckResult:
+    offenders = _errors(run, *stages)
+    return check(asset, name, not offenders, offenders=offenders)
+
+
+def _version(run: Run, parts: Sequence[str], *stages: Stage) -> dg.DataVersion:
+    versions = run.suite.versions
+    return dg.DataVersion(
+        digest([[versions[part] for part in parts], run.sample.number, _errors(run, *stages)])
+    )

@@ -1,0 +1,105 @@
+"""Production failures: each suite's queue, its ranked clusters, and the sensor that fills it from a drop folder."""
+
+import json
+from collections import Counter
+from typing import Any
+
+import dagster as dg
+
+from eval_assets.core.errors import InputError
+from eval_assets.core.hashing import digest
+from eval_assets.defs.resources import explained, suites, table
+from eval_assets.feedback.clusters import ranking_rows, ranking_summary
+from eval_assets.feedback.curation import states_of
+from eval_assets.feedback.intake import add_file, settled_files
+from eval_assets.project.opening import open_project
+from eval_assets.store.store import Store
+
+
+class DroppedFile(dg.Config):
+    """A file in the suite's drop folder, to add before the queue is versioned."""
+
+    file: str | None = None
+
+
+@dg.asset(partitions_def=suites, group_name="feedback", code_version="1")
+def feedback(
+    context: dg.AssetExecutionContext, config: DroppedFile, store: dg.ResourceParam[Store]
+) -> dg.MaterializeResult[Any]:
+    """A suite's queue of complaints and sampled traffic."""
+    suite, added = context.partition_key, {}
+    if config.file:
+        with explained():
+            project = open_project(store_folder=store.path)
+            settings = project.settings(project.only_suite(suite)).feedback
+            path = project.workspace.root / (settings.folder or "") / config.file
+            intake = add_file(store, suite, path, config.file, settings.columns)
+        added = {"added": intake.added, "already_known": intake.already_known, "set_aside": intake.set_aside}
+    states = states_of(store, suite)
+    return dg.MaterializeResult(
+        data_version=dg.DataVersion(digest(states)),
+        metadata={"dagster/row_count": len(states), **Counter[str](states.values()), **added},
+    )
+
+
+@dg.asset(partitions_def=suites, group_name="feedback", code_version="1", deps=[feedback])
+def candidate_clusters(
+    context: dg.AssetExecutionContext, store: dg.ResourceParam[Store]
+) -> dg.MaterializeResult[Any]:
+    """A suite's feedback in clusters, with what the golden set most lacks first."""
+    from eval_assets.feedback.clustering import cluster_suite  # it loads scikit-learn
+
+    with explained():
+        project = open_project(store_folder=store.path)
+        suite = project.only_suite(context.partition_key)
+        found = cluster_suite(project, store, suite)
+    rows = ranking_rows(found.clusters)
+    return dg.MaterializeResult(
+        data_version=dg.DataVersion(digest(rows)),
+        metadata={
+            "summary": ranking_summary(suite, found.clusters),
+            "embedded": found.embedded,
+            "ranking": table(rows),
+        },
+    )
+
+
+add_feedback_file = dg.define_asset_job(
+    "add_feedback_file", [feedback], description="Add one file of a drop folder."
+)
+cluster_feedback = dg.define_asset_job(
+    "cluster_feedback", [feedback, candidate_clusters], description="Cluster and rank a suite's queue."
+)
+
+
+@dg.sensor(job=add_feedback_file, minimum_interval_seconds=30, default_status=dg.DefaultSensorStatus.RUNNING)
+def feedback_drop(context: dg.SensorEvaluationContext) -> dg.SensorResult:
+    """Keep a partition for each suite, and give each new or changed file a run of its own."""
+    try:
+        project = open_project()
+        names = project.suite_names(None)
+        drops = [drop for suite in names for drop in settled_files(project, suite)]
+    except InputError as error:
+        return dg.SensorResult(skip_reason=str(error))
+    context.instance.add_dynamic_partitions("suites", names)
+    seen = set(json.loads(context.cursor or "[]"))
+    requests = [
+        dg.RunRequest(
+            drop.key,
+            {"ops": {"feedback": {"config": {"file": drop.file}}}},
+            {"suite": drop.suite},
+            partition_key=drop.suite,
+        )
+        for drop in drops
+        if drop.key not in seen
+    ]
+    has_folder = any(project.settings(name).feedback.folder for name in names)
+    return dg.SensorResult(
+        run_requests=requests,
+        skip_reason=None
+        if requests
+        else "Nothing new."
+        if has_folder
+        else "No suite has a `feedback.folder`.",
+        cursor=json.dumps([drop.key for drop in drops]),
+    )

@@ -1,1 +1,0 @@
-"""The demo. A wheel carries its project in `data/` here."""

@@ -1,0 +1,218 @@
+"""The first sample of each side of a gate, on which the comparison then builds."""
+
+import asyncio
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+from eval_assets.calls.cache import Sample
+from eval_assets.core.cases import Case
+from eval_assets.core.errors import EvalAssetsError, InputError, MissingKey, RunStopped, SelfJudging
+from eval_assets.core.formatting import some_of
+from eval_assets.core.hashing import digest
+from eval_assets.gate.plan import GatePlan
+from eval_assets.gate.sampling import Sampler
+from eval_assets.judge.self_judging import ids_of, refuse_self_judging
+from eval_assets.runs.calibrating import calibrate
+from eval_assets.runs.evaluator import Evaluator, sample_for
+from eval_assets.runs.run import CaseResult
+from eval_assets.runs.served_judges import with_served_judge
+from eval_assets.runs.suite import Subject, Yardstick
+from eval_assets.store.store import Store
+
+NAMING = ("kind", "endpoint", "model", "local", "models")  # what tells one configured model from another
+MOST_TRIED = 20
+DRAWS = 5  # a case that passes by chance half the time gets through once in 500
+CLEAR_GAIN = 0.25
+
+
+class BaseUnusable(EvalAssetsError):
+    """The base cannot be evaluated."""
+
+
+@dataclass(frozen=True)
+class Sides:
+    """The change and its base, each with its first sample. They are one sampler if the subject is the same."""
+
+    change: Sampler
+    base: Sampler | None = None
+    problem: str | None = None  # why there is no base, if there should be one
+    notes: Sequence[str] = ()
+    need_files: Sequence[str] = ()  # the cases that the base fails only for lack of an ignored file
+    has_new_judge: bool = False  # the base's judge could not serve
+
+    def to_json(self) -> dict[str, Any]:
+        return {**vars(self), "change": self.change.run.run_id, "base": self.base and self.base.run.run_id}
+
+    @classmethod
+    async def load(cls, evaluator: Evaluator, plan: GatePlan, stored: dict[str, Any]) -> Self:
+        """Take up the samples that an earlier step stored."""
+        run = await evaluator.load(stored["change"])
+        if stored["base"] is None:
+            return cls(**{**stored, "change": replace(_alone(evaluator, plan), runs={0: run})})
+        yardstick = replace(_yardstick(plan, stored["has_new_judge"]), judge=run.suite.yardstick.judge)
+        change, base = _samplers(evaluator, plan, yardstick)
+        for sampler, first in ((base, await evaluator.load(stored["base"])), (change, run)):
+            sampler.sample, sampler.runs = first.sample, {0: first}
+        return cls(**{**stored, "change": change, "base": base})
+
+
+async def first_samples(store: Store, evaluator: Evaluator, plan: GatePlan, new_judge: bool = False) -> Sides:
+    """Sample both sides under the base's yardstick. Where the base cannot serve, sample the change alone."""
+    problem = plan.problem
+    if plan.baseline and not problem:
+        if not new_judge and brings_a_new_judge(plan):
+            # If the old judge is not the cause, the next attempt fails the same way.
+            with suppress(InputError, BaseUnusable, RunStopped):
+                assert plan.suite.yardstick.judge
+                refuse_self_judging(
+                    ids_of(plan.suite.yardstick.judge.model), ids_of(plan.suite.subject.model)
+                )
+                sides = await _both(store, evaluator, plan, new_judge=False)
+                await calibrate(store, evaluator, sides.change.suite, sides.change.run.run_id)
+                if not lost_their_judge(sides):
+                    return sides
+            new_judge = True
+        try:
+            return await _both(store, evaluator, plan, new_judge)
+        except BaseUnusable as error:
+            problem = str(error)
+    change = _alone(evaluator, plan)  # with a problem, for whoever decides on an override
+    change.suite = change.suite.under(with_served_judge(store.facts, change.suite.yardstick))
+    await change.start()
+    return Sides(change, problem=problem)
+
+
+def brings_a_new_judge(plan: GatePlan) -> bool:
+    """Whether the change replaces the base's judge, which may be because that one is gone."""
+    old = plan.suite.yardstick.judge
+    return bool(plan.own and old and plan.own.yardstick.judge != old)
+
+
+def lost_their_judge(sides: Sides) -> bool:
+    """Whether the judge has failed, and has stopped the run or never answered."""
+    runs = [run for side in (sides.change, sides.base) if side for run in side.runs.values()]
+    has_failed = any(r.status == "error" and r.decided_by == "judge" for run in runs for r in run.cases)
+    has_answered = any(
+        r.judgment and r.judgment.calls for run in runs if run.bill.calls["judge"].made for r in run.cases
+    )
+    return has_failed and (any(run.stopped for run in runs) or not has_answered)
+
+
+def _alone(evaluator: Evaluator, plan: GatePlan) -> Sampler:
+    return Sampler(evaluator, plan.own or plan.suite, plan.sample, "run", plan.origin.commit)
+
+
+def _yardstick(plan: GatePlan, new_judge: bool) -> Yardstick:
+    yardstick = plan.suite.yardstick
+    return yardstick.with_judge_of(plan.own.yardstick) if new_judge and plan.own else yardstick
+
+
+def _samplers(evaluator: Evaluator, plan: GatePlan, yardstick: Yardstick) -> tuple[Sampler, Sampler]:
+    assert plan.baseline
+    theirs, ours = plan.baseline.under(yardstick), plan.suite.under(yardstick)
+    base = Sampler(
+        evaluator, theirs, Sample(plan.baseline_sample), "base", plan.base_commit, plan.baseline_is_live
+    )
+    if (ours.subject, plan.sample) == (theirs.subject, base.sample):
+        return base, base
+    opponent = base if yardstick.is_pairwise else None
+    return Sampler(evaluator, ours, plan.sample, "run", plan.origin.commit, opponent=opponent), base
+
+
+async def _both(store: Store, evaluator: Evaluator, plan: GatePlan, new_judge: bool) -> Sides:
+    change, base = _samplers(evaluator, plan, with_served_judge(store.facts, _yardstick(plan, new_judge)))
+    await _start(change, base)
+    notes = ["The base's judge is gone or is now the target, so the new one grades both sides."] * new_judge
+    notes += await _again_if_model_swapped(store, change, base)
+    lent = None if change is base else plan.base_with_them
+    need_files = await _cases_that_need(lent, base) if lent else []
+    return Sides(change, base, notes=notes, need_files=need_files, has_new_judge=new_judge)
+
+
+async def _start(change: Sampler, base: Sampler) -> None:
+    async def start_base() -> None:
+        try:
+            await base.start()
+        except (MissingKey, SelfJudging):
+            raise
+        except InputError as error:
+            raise BaseUnusable(str(error)) from None
+
+    if change is base or change.opponent:
+        await start_base()
+        if change is not base:
+            await change.start()
+        return
+    theirs, ours = await asyncio.gather(start_base(), change.start(), return_exceptions=True)
+    if isinstance(theirs, MissingKey) and ours is None:  # a key that only the base's model needs
+        raise BaseUnusable(str(theirs))
+    if fault := theirs or ours:
+        raise fault
+
+
+async def _again_if_model_swapped(store: Store, change: Sampler, base: Sampler) -> list[str]:
+    """When a server puts another model behind a name, the change must not be blamed. Gives notes."""
+    before, mismatch = base.run.reported_models["generation"], _mismatch(base, change)
+    if (
+        not (base.is_live and base.suite.subject.runtime.is_live)
+        or mismatch is None
+        or store.facts.read(mismatch)
+    ):
+        return []
+    # Answers that were all made just now are the new model's already.
+    if stale := [side for side in (base, change) if side.run.bill.calls["generation"].reused]:
+        sample = sample_for(store, stale[0].suite, fresh=True)
+        for side in stale:
+            side.sample = sample
+            store.samples.add(side.suite.name, side.suite.subject.version, sample.number)
+        await _start(change, base)
+    if lasting := _mismatch(base, change):  # a gateway that mixes models, or code that picks another
+        store.facts.keep(lasting, True)
+    if (after := base.run.reported_models["generation"]) in (before, []):
+        return []
+    return [
+        f"The server now reports {some_of(after)} in place of {some_of(before)}, so the base was sampled again."
+    ]
+
+
+def _mismatch(*sides: Sampler) -> str | None:
+    """A name for it, if one configured model has answered under different ids."""
+    old, new = (side.suite.subject.model for side in sides)
+    same_name = old["kind"] != "outputs" and all(old.get(part) == new.get(part) for part in NAMING)
+    ids = [side.run.reported_models["generation"] for side in sides]
+    if not same_name or not all(ids) or ids[0] == ids[1]:
+        return None
+    return f"swap/{digest([[side.suite.subject.version for side in sides], ids])}"
+
+
+async def _cases_that_need(with_ignored_files: Callable[[], Subject], base: Sampler) -> list[str]:
+    """Try the base's worst cases with the files that git ignores, and name those that do better every time."""
+
+    def level(result: CaseResult) -> float:
+        return float(result.passed) if base.suite.yardstick.is_pairwise else result.score or 0
+
+    imperfect = [r for r in base.run.cases if r.score is not None and level(r) <= 1 - CLEAR_GAIN]
+    cases = [r.case for r in sorted(imperfect, key=lambda r: (level(r), digest(r.id)))[:MOST_TRIED]]
+    if not cases or base.stopped:
+        return []
+
+    async def levels(subject: Subject, cases: list[Case], draw: int) -> list[float]:
+        suite = replace(base.suite, subject=subject).on_cases(cases)
+        run = await base.evaluator.evaluate(suite, Sample(base.sample.number, draw), "missing files")
+        if run.stopped:
+            raise RunStopped(run.stopped)
+        return list(map(level, run.cases))
+
+    try:
+        helped = await asyncio.to_thread(with_ignored_files)
+        for draw in range(DRAWS):
+            new, old = await levels(helped, cases, draw), await levels(base.suite.subject, cases, draw)
+            if not (
+                cases := [case for case, a, b in zip(cases, new, old, strict=True) if a >= b + CLEAR_GAIN]
+            ):
+                break
+    except (InputError, RunStopped) as error:
+        raise BaseUnusable(f"It could not be tried with the files that git ignores. {error}") from None
+    return [case.id for case in cases]

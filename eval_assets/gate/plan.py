@@ -1,0 +1,176 @@
+"""A gate's plan: both sides, and all that git and the trend say about them, settled before any call."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import partial
+
+from pydantic import Field
+
+from eval_assets.calls.cache import Sample
+from eval_assets.core.errors import InputError
+from eval_assets.core.formatting import some_of
+from eval_assets.core.hashing import digest
+from eval_assets.gate.edits import Edit, YardstickEdits
+from eval_assets.gate.report import Finding
+from eval_assets.gate.trend import EarlierRuns, Lineage, TrendEntry, lineage_of, trend_entry
+from eval_assets.judge.self_judging import ids_of, refuse_self_judging
+from eval_assets.project.changes import Change, doubt_about_weights
+from eval_assets.project.config import Project
+from eval_assets.runs.evaluator import sample_for
+from eval_assets.runs.plans import Origin, Plan, StoredSuite
+from eval_assets.runs.served_judges import with_served_judge
+from eval_assets.runs.stored import suite_of
+from eval_assets.runs.suite import PARTS, SUBJECT_PARTS, Subject
+from eval_assets.store.store import Store
+
+LEFT_OUT_NAMED = 20
+
+
+class GatePlan(Plan):
+    """Its `suite` is the change's subject under the base's yardstick."""
+
+    source: str  # the branch or pull request
+    base_commit: str
+    base: StoredSuite | None  # None for a new suite, and where `problem` says why
+    own: StoredSuite | None  # None if the change removes the suite
+    problem: str | None = None  # why the base cannot be evaluated
+    measures: bool  # or else the subject and the yardstick are as they were
+    edit: Edit
+    yardstick_edits: YardstickEdits
+    findings: list[Finding]  # those that need no measurement
+    notes: list[str]
+
+    baseline: StoredSuite | None = None  # the base as it is sampled, which for a URL may be another address
+    baseline_sample: int = 0
+    baseline_is_live: bool = True  # or else a recorded run stands for it
+    left_out: list[str] = []  # the first of the ignored files that the target might need
+    base_with_them: Callable[[], Subject] | None = Field(None, exclude=True)
+
+    earlier: EarlierRuns = EarlierRuns()
+    previous_run: str | None = None  # the latest on the trend up to the base
+    trend: TrendEntry | None = None  # how the base joins the trend, if it is on the default branch
+    last_merged: str = ""  # when the trend last took in this same change
+
+    @property
+    def changed(self) -> list[str]:
+        """The parts of the tuple in which the change differs from its base."""
+        return [
+            p for p in PARTS if self.base and (self.own or self.suite).versions[p] != self.base.versions[p]
+        ]
+
+
+def plan_gate(
+    store: Store, project: Project, change: Change, origin: Origin, source: str, base_ref: str | None
+) -> GatePlan:
+    """Settle everything about one suite's gate that needs git or the files."""
+    change = change.with_yardsticks(partial(with_served_judge, store.facts))
+    base, own, suite, branches = change.base, change.own, change.measured, project.branches
+    if base and own and own.yardstick.judge:
+        refuse_self_judging(ids_of(own.yardstick.judge.model), ids_of(base.subject.model), "the base's")
+    edits = YardstickEdits.between(base.yardstick, own.yardstick) if base and own else YardstickEdits()
+    edit = Edit.between(
+        base, own or suite, change.name if own else f"{change.name}, removed", change.base_commit
+    )
+    is_unchanged = bool(
+        base and own and change.keeps_the_subject and base.versions == own.versions and not edits.edits
+    )
+    is_only_removed = own is None and (change.keeps_the_subject or change.subject is None)
+    place = branches.place(change.base_commit)
+    lineage = lineage_of(store, branches, change.name, place)
+    entry = base and trend_entry(store, branches, base, place, lineage)
+    plan = GatePlan(
+        key="",
+        suite=suite,
+        origin=origin,
+        source=source,
+        base_commit=change.base_commit,
+        base=base,
+        own=own,
+        problem=change.problem,
+        measures=not (is_unchanged or is_only_removed),
+        edit=edit,
+        yardstick_edits=edits,
+        findings=[*_edits_to_review(change, edits), *_doubts(project, change, base_ref, is_unchanged)],
+        notes=list(_edited_files(change)),
+        left_out=list(change.left_out[:LEFT_OUT_NAMED]) if change.base_with_them else [],
+        base_with_them=change.base_with_them,
+        previous_run=lineage.latest,
+        last_merged=lineage.last_merged(edit.id),
+        trend=entry if branches.holds(change.base_commit) else None,
+    )
+    # A base that has taken in an approved drop is about to become the anchor itself.
+    if not (plan.trend and plan.trend.approved):
+        plan = plan.but(earlier=lineage.earlier_runs(store, plan.trend.pin if plan.trend else None))
+    last_run = suite_of(store, lineage.records[lineage.latest]).subject if lineage.latest else None
+    if base and (doubt := doubt_about_weights(base.subject, last_run, plan.measures)):
+        plan = plan.but(measures=False, findings=[*plan.findings, Finding.undecided("base", doubt)])
+    if base and plan.measures:
+        plan = _with_baseline(store, plan, change, lineage)
+    if plan.baseline and change.keeps_the_subject:
+        plan = plan.but(sample_number=plan.baseline_sample)
+    else:
+        beside = Sample(plan.baseline_sample) if plan.baseline and plan.baseline_is_live else None
+        plan = plan.but(sample_number=sample_for(store, suite, beside=beside).number)
+    return plan.but(
+        key=f"{change.name}-gate-{digest(plan.model_dump(mode='json', context=store, exclude={'planned'}))}"
+    )
+
+
+def _with_baseline(store: Store, plan: GatePlan, change: Change, lineage: Lineage) -> GatePlan:
+    assert change.base
+    try:
+        subject = change.live_base()
+    except InputError as error:
+        return plan.but(problem=str(error))
+    if subject:
+        baseline = replace(plan.suite, subject=subject)
+        return plan.but(baseline=baseline, baseline_sample=sample_for(store, baseline).number)
+    wanted = change.base.subject
+    for record in (lineage.records[point.run_id] for point in reversed(lineage.points)):
+        if {part: record.versions[part] for part in SUBJECT_PARTS} == wanted.versions:
+            return plan.but(
+                baseline=replace(plan.suite, subject=wanted),
+                baseline_sample=record.sample,
+                baseline_is_live=False,
+                notes=[
+                    *plan.notes,
+                    f"The baseline is the recorded run {record.run_id} of the `http` target.",
+                ],
+            )
+    return plan.but(
+        problem="An `http` target is one live service, and no run of the default branch is recorded. "
+        "Run `eval-assets run` there while the service is on that version, or set `gate.baseline_url`."
+    )
+
+
+def _edits_to_review(change: Change, edits: YardstickEdits) -> Iterator[Finding]:
+    if edits.edits:
+        yield Finding.review("yardstick", f"The change {'; '.join(edits.edits)}.")
+    if change.own is None:
+        yield Finding.review("yardstick", "The change removes this suite.")
+    if change.replaces and not change.problem:
+        yield Finding.review("yardstick", f"The change removes {change.replaces}, and with it the baseline.")
+    if change.base and change.subject and change.base.subject.kind not in (change.subject.kind, "unreadable"):
+        kinds = f"from `{change.base.subject.kind}` to `{change.subject.kind}`"
+        yield Finding.review("target", f"The change switches the target {kinds}.")
+
+
+def _doubts(project: Project, change: Change, base_ref: str | None, is_unchanged: bool) -> Iterator[Finding]:
+    """No pass may come from a comparison that could not have failed."""
+    branches = project.branches
+    if doubt := branches.doubt_about(change.base_commit, base_ref, is_unchanged):
+        yield Finding.undecided("base", doubt)
+    for ref in branches.base_refs(base_ref) if not (change.base or change.problem) else ():
+        if change.name in project.suites_at(ref):
+            yield Finding.undecided(
+                "base", f"This suite is on {ref}, but the branch is older than it. Merge or rebase first."
+            )
+
+
+def _edited_files(change: Change) -> Iterator[str]:
+    old, new = (
+        subject.runtime.code_files if subject else {}
+        for subject in (change.base and change.base.subject, change.subject)
+    )
+    if old and new and (names := sorted({name for name, _ in old.items() ^ new.items()})):
+        yield f"Of the files that version the target, the change edits {some_of(names)}."

@@ -1,0 +1,99 @@
+"""The samples of one side of a gate, as runs and as the arrays that a decision reads."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from eval_assets.calls.cache import Sample
+from eval_assets.core.cases import Case
+from eval_assets.core.hashing import digest
+from eval_assets.gate.scores import Scale, ScoredSample, Side
+from eval_assets.judge.grading import TIE
+from eval_assets.runs.evaluator import Evaluator
+from eval_assets.runs.run import Run
+from eval_assets.runs.suite import Opponent, Suite, Yardstick
+
+
+@dataclass(eq=False)
+class Sampler:
+    """Takes samples of one subject under the yardstick of a gate."""
+
+    evaluator: Evaluator
+    suite: Suite
+    sample: Sample
+    activity: str  # what its first sample is billed as
+    commit: str | None = None
+    is_live: bool = True  # or else only its recorded answers are scored
+    is_saved: bool = True  # as a run of its own, in the history
+    opponent: "Sampler | None" = None  # whose answers a pairwise judge sees beside these
+    runs: dict[int, Run] = field(default_factory=dict)  # by draw
+
+    @property
+    def run(self) -> Run:
+        """The first sample."""
+        return self.runs[0]
+
+    @property
+    def stopped(self) -> str | None:
+        """Why a sample ended early, if one did."""
+        return next((run.stopped for run in self.runs.values() if run.stopped), None)
+
+    async def start(self) -> None:
+        """Take the first sample, and try its cases in error once more."""
+        self.runs = {}
+        if (await self._take(0)).tally.errors and not self.stopped:
+            await self._take(0)
+        await self._save(0)
+
+    def side(self) -> Side:
+        """Give the first sample's scores, with the means to draw more."""
+        cases = self.suite.yardstick.golden.cases
+
+        async def draw(number: int) -> ScoredSample:
+            await self._take(number)
+            return scores_of(await self._save(number), cases)
+
+        return Side([scores_of(self.run, cases)], draw if self.is_live else None)
+
+    async def _take(self, draw: int) -> Run:
+        suite, other = self.suite, self.opponent
+        if other:
+            if other.is_live and draw not in other.runs:
+                await other._take(draw)
+            suite = replace(suite, opponent=Opponent(other.suite.subject, other.sample.number, other.is_live))
+        sample, activity = Sample(self.sample.number, draw), "extra sample" if draw else self.activity
+        self.runs[draw] = await self.evaluator.evaluate(suite, sample, activity, self.is_live)
+        return self.runs[draw]
+
+    async def _save(self, draw: int) -> Run:
+        if self.is_saved:
+            self.runs[draw] = await self.evaluator.save(self.runs[draw], self.commit)
+        return self.runs[draw]
+
+
+def scores_of(run: Run, cases: Sequence[Case]) -> ScoredSample:
+    """Line up a run's scores with the given cases. A case that the run lacks, or had otherwise, has none."""
+    results = [
+        result if (result := run.by_id.get(case.id)) and result.case == case else None for case in cases
+    ]
+    # One reply can come with other retrieved passages, which checks and the judge read too.
+    made = [result and result.generation for result in results]
+    return ScoredSample(
+        np.array([result and result.score for result in results], dtype=float),
+        np.array([hash((g.key, g.answer.context, run.sample)) if g else 0 for g in made], dtype=np.int64),
+        digest([result and [result.output, result.score] for result in results]),
+        stopped=run.stopped is not None,
+    )
+
+
+def all_ties(cases: int) -> ScoredSample:
+    """The baseline of win rates: against itself, every answer ties."""
+    return ScoredSample(np.full(cases, TIE), np.full(cases, -1, dtype=np.int64), None)
+
+
+def scale_of(yardstick: Yardstick, runs: Sequence[Run]) -> Scale:
+    """Gather the groups, buckets and threshold by which these runs are compared."""
+    cases = yardstick.golden.cases
+    pass_fail = all(result.score in (None, 0, 1) for run in runs for result in run.cases)
+    return Scale.of([c.group for c in cases], [c.bucket for c in cases], yardstick.threshold, pass_fail)

@@ -1,0 +1,261 @@
+"""From a gate's first samples to its recorded verdict."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+
+from eval_assets.calls.cache import Bill
+from eval_assets.core.errors import InputError, RunStopped
+from eval_assets.core.formatting import some_of
+from eval_assets.core.hashing import digest
+from eval_assets.core.settings import GateConfig
+from eval_assets.gate.comparison import compare_sides, why_nothing_counts
+from eval_assets.gate.edits import shared_part
+from eval_assets.gate.findings import first_error, judge_token_rise
+from eval_assets.gate.first_samples import Sides, brings_a_new_judge, first_samples, lost_their_judge
+from eval_assets.gate.plan import GatePlan
+from eval_assets.gate.report import Finding, GateReport, Measurement, OtherScore, Outcome
+from eval_assets.gate.reviews import TOTAL, ReviewTerms, settle, standing_approvals
+from eval_assets.gate.sampling import Sampler
+from eval_assets.gate.trend import join_trend, mark
+from eval_assets.judge.calibration import Calibration, bridge_text, bridges_of, judging, stored_calibration
+from eval_assets.judge.grading import TIE
+from eval_assets.judge.self_judging import refuse_self_judging
+from eval_assets.runs.calibrating import bridge, calibrate
+from eval_assets.runs.evaluator import Evaluator
+from eval_assets.runs.run import Run
+from eval_assets.runs.served_judges import JudgeSwapped, with_served_judge
+from eval_assets.runs.stored import replay, save_run, write_results
+from eval_assets.runs.suite import Suite, Yardstick, calibration_versions, run_id_of
+from eval_assets.store.store import Store
+
+
+async def measure(
+    store: Store, evaluator: Evaluator, plan: GatePlan, sides: Sides, calibration: Calibration | None
+) -> tuple[Sides, Measurement]:
+    """Measure a change. If its judge is lost or swapped on the way, the sides are sampled anew.
+
+    `calibration` is what is known of the plan's own judge.
+    """
+    may_fall_back = bool(sides.base and brings_a_new_judge(plan) and not sides.has_new_judge)
+    try:
+        with suppress(*[InputError] * may_fall_back):
+            measured = await _measure(store, evaluator, plan, sides, calibration)
+            if not (may_fall_back and lost_their_judge(sides)):
+                return sides, measured
+        sides = await first_samples(store, evaluator, plan, new_judge=True)
+    except JudgeSwapped:
+        sides = await first_samples(store, evaluator, plan, sides.has_new_judge)
+    return sides, await _measure(store, evaluator, plan, sides, calibration)
+
+
+async def unmeasured(store: Store, plan: GatePlan) -> tuple[Run | None, Measurement]:
+    """Describe a change that touches neither subject nor yardstick, with its stored run if there is one."""
+    if plan.own is None or plan.changed:
+        return None, Measurement()
+    suite = plan.suite
+    calibration = stored_calibration(store.facts, suite.name, suite.versions)
+    record = store.run_records.find(run_id_of(suite, plan.sample))
+    measured = Measurement(
+        findings=[
+            Finding.passed("unchanged", "The tuple and the yardstick are unchanged, so nothing was measured.")
+        ],
+        delta=0.0,
+        baseline_score=record and record.score,
+        calibration=calibration,
+        # A judge with labels that nobody has needed yet is not called uncalibrated.
+        is_judged=bool(suite.yardstick.judge and (calibration or not suite.yardstick.labels)),
+    )
+    return await replay(store, record) if record and record.score is not None else None, measured
+
+
+def record_gate(store: Store, plan: GatePlan, measured: Measurement, run: Run | None, bill: Bill) -> Outcome:
+    """Build the gate's report, and record it with the review that holds."""
+    suite, edits = plan.suite, plan.yardstick_edits
+    run_id = run.run_id if run else run_id_of(suite, plan.sample)
+    if edits.edits or plan.own is None:
+        # Every edit of the yardstick shares its run, and a review by that id must cover only this one.
+        run_id = digest([run_id, plan.edit.id])
+        if run:
+            write_results(store, run := save_run(store, replace(run, run_id=run_id), plan.origin.commit))
+    measured = measured.but(findings=[*plan.findings, *measured.findings]).with_findings()
+    notes = [*plan.notes, *measured.notes]
+    if plan.left_out and measured.measured_verdict != "pass":
+        notes.append(
+            f"Neither side had the files that git ignores ({some_of(plan.left_out)}). "
+            "List those that the target needs under `target.share`."
+        )
+    report = GateReport(
+        **dict(measured.but(notes=notes)),
+        suite=suite.name,
+        base_commit=plan.base_commit,
+        threshold=suite.yardstick.threshold,
+        gate_id=digest(["gate", run_id, plan.edit.id, plan.base_commit, plan.source]),
+        run_id=run_id,
+        change=plan.edit.id,
+        changed=plan.changed,
+        new_cases=edits.new_cases,
+        new_labels=edits.new_labels,
+        bill=bill,
+    )
+    return Outcome(
+        settle(store, plan.source, report, _terms(store, plan, report), plan.planned), suite.versions, run
+    )
+
+
+async def _measure(
+    store: Store, evaluator: Evaluator, plan: GatePlan, sides: Sides, calibration: Calibration | None
+) -> Measurement:
+    run, found = sides.change.run, []
+    if not (calibration and calibration.versions == calibration_versions(sides.change.suite.yardstick)):
+        try:
+            calibration = (
+                None if run.stopped else await calibrate(store, evaluator, sides.change.suite, run.run_id)
+            )
+        except RunStopped as stop:
+            calibration, found = (
+                None,
+                [Finding.undecided("errors", f"The judge could not be calibrated. {stop}")],
+            )
+    if sides.base:
+        measured = await _against_base(store, evaluator, plan, sides, calibration)
+    else:
+        measured = Measurement(findings=[finding_without_base(run, sides.problem)])
+    return measured.with_findings(*found).but(
+        notes=[*sides.notes, *measured.notes, *run.notes],
+        calibration=calibration,
+        is_judged=run.suite.yardstick.judge is not None,
+    )
+
+
+def finding_without_base(run: Run, problem: str | None = None) -> Finding:
+    """Judge a run that has nothing to be compared with."""
+    if problem:
+        return Finding.undecided("base", f"The base cannot be evaluated. {problem}")
+    if run.tally.errors:
+        return Finding.undecided("errors", run.stopped or f"The new suite has {first_error(run)}")
+    if why := why_nothing_counts([run]):
+        return Finding.undecided("unmeasured", why)
+    return Finding.passed("new", "This suite is new, so it has no baseline yet.")
+
+
+async def _against_base(
+    store: Store, evaluator: Evaluator, plan: GatePlan, sides: Sides, calibration: Calibration | None
+) -> Measurement:
+    change, base, own = sides.change, sides.base, plan.own
+    assert base and plan.base
+    # A base that may limp for lack of a file must not stand for the default branch.
+    may_limp = sides.need_files or (plan.left_out and change is base and base.run.worst())
+    entry = None if may_limp or sides.has_new_judge or not base.is_live else plan.trend
+    measured = Measurement()
+    try:
+        if entry:
+            await join_trend(store, evaluator, base.run, entry)
+        measured = await compare_sides(store, change, base, calibration, plan.earlier)
+        if entry and measured.base_gained:
+            mark(store, base.run, "gain", entry.place)
+        measured = measured.with_findings(*_missing_files(plan, sides), *_swapped_judge(store, change.suite))
+        once_merged = change.run
+        if own and own.yardstick.runtime.is_live:
+            own = own.under(with_served_judge(store.facts, own.yardstick))
+        if own and own.yardstick.versions != change.suite.yardstick.versions and not change.stopped:
+            once_merged, measured = await _on_other_yardsticks(store, change, base, own.yardstick, measured)
+        measured = measured.with_findings(*judge_token_rise(once_merged, base.run))
+        if own and own.yardstick.judge and not change.stopped:
+            measured = await _with_bridge(store, evaluator, plan, sides, own, measured)
+    except RunStopped as stop:
+        return measured.with_findings(Finding.undecided("errors", str(stop)))
+    return measured
+
+
+def _missing_files(plan: GatePlan, sides: Sides) -> Iterator[Finding]:
+    if sides.need_files:
+        yield Finding.undecided(
+            "unmeasured",
+            f"The base fails {some_of(sides.need_files)} only for lack of files that git ignores "
+            f"({some_of(plan.left_out)}), which could hide a loss. "
+            "List those that the target needs under `target.share`.",
+        )
+
+
+def _swapped_judge(store: Store, suite: Suite) -> Iterator[Finding]:
+    """When a server swaps the judge, changes wait until a person has approved one of them, or pinned a run."""
+    current = judging(suite.versions)
+    kind = f"judge swap {current[0]}"
+    for swap in [b for b in bridges_of(store.facts, suite.name) if b.new == current and b.swapped_to][:1]:
+        pinned = [judging(record.versions) for record in store.runs(suite.name, None) if record.is_baseline]
+        accepted = any(kind in review.terms["kinds"] for review in standing_approvals(store, suite.name))
+        if not accepted and current not in pinned:
+            yield Finding.review(
+                kind, f"The server now puts {swap.swapped_to} behind the judge's name. {bridge_text(swap)}"
+            )
+
+
+async def _on_other_yardsticks(
+    store: Store, change: Sampler, base: Sampler, own: Yardstick, measured: Measurement
+) -> tuple[Run, Measurement]:
+    """Score the change on its own yardstick and on the shared part, so that it is not approved blind."""
+
+    async def under(yardstick: Yardstick, activity: str, is_own: bool) -> tuple[Run, Run | None]:
+        theirs, ours = (
+            replace(side, suite=side.suite.under(yardstick), activity=activity, is_saved=False, opponent=None)
+            for side in (base, change)
+        )
+        # A recording has no answers to new cases, so they have nothing to be paired with.
+        is_paired = yardstick.is_pairwise and change is not base and (base.is_live or not is_own)
+        if needs_base := is_paired or not is_own:
+            await theirs.start()
+        ours.is_saved, ours.opponent = is_own, theirs if is_paired else None
+        await ours.start()
+        return ours.run, theirs.run if needs_base else None
+
+    run, _ = await under(own, "own yardstick", is_own=True)
+    write_results(store, run)
+    refuse_self_judging(run.reported_models["judge"], base.run.reported_models["generation"], "the base's")
+    measured = measured.but(
+        own_yardstick=OtherScore(run_id=run.run_id, cases=len(run.cases), score=run.score)
+    )
+    if run.tally.errors:
+        why = run.stopped or f"Its own yardstick has {first_error(run)}"
+        measured = measured.with_findings(Finding.undecided("errors", why))
+    shared = shared_part(change.suite.yardstick, own)
+    if shared and shared.versions != change.suite.yardstick.versions:
+        ours, theirs = await under(shared, "shared yardstick", is_own=False)
+        before = TIE if shared.is_pairwise else theirs and theirs.score
+        score = OtherScore(run_id=ours.run_id, cases=len(ours.cases), score=ours.score, baseline_score=before)
+        measured = measured.but(shared_yardstick=score)
+    return run, measured
+
+
+async def _with_bridge(
+    store: Store, evaluator: Evaluator, plan: GatePlan, sides: Sides, own: Suite, measured: Measurement
+) -> Measurement:
+    """Have a new judge grade the answers that the old one graded."""
+    assert sides.base
+    old: Run | None = sides.base.run
+    if sides.has_new_judge:  # the old judge is gone, so only the trend can have its verdicts
+        old = await evaluator.load(plan.previous_run) if plan.previous_run else None
+    if old is None or judging(old.suite.versions) == judging(own.versions):
+        return measured
+    found = await bridge(store, evaluator, old, own)
+    return measured.with_findings(Finding.review("judge", bridge_text(found))).but(bridge=found)
+
+
+def _terms(store: Store, plan: GatePlan, report: GateReport) -> ReviewTerms:
+    figures = {row.bucket: (row.delta, row.high) for row in report.bucket_changes}
+    if report.delta is not None and report.high is not None:
+        figures[TOTAL] = report.delta, report.high
+    settings = plan.base.yardstick.gate if plan.base else GateConfig()
+    return ReviewTerms(
+        report.measured_verdict,
+        [finding.kind for finding in report.findings if finding.verdict != "pass"],
+        plan.edit.before,
+        plan.edit.after,
+        deltas={name: delta for name, (delta, _) in figures.items()},
+        highs={name: high for name, (_, high) in figures.items()},
+        subject=plan.suite.subject.version,
+        traces=plan.edit.traces,
+        last_merged=plan.last_merged,
+        allows_self_review=settings.self_review,
+        trusts_ledger=settings.trust_ledger and not store.database.is_local,
+    )

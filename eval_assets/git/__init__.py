@@ -1,0 +1,1 @@
+"""Running git, and where a commit stands among the branches."""

@@ -1,0 +1,56 @@
+"""Choosing recorded answers to label.
+
+They are drawn uniformly from what reached the judge. Choosing doubtful or failed ones would skew every estimate.
+"""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from eval_assets.core.answers import Answer
+from eval_assets.datasets.label_files import COLUMNS, read_labels
+from eval_assets.files.appending import append_rows
+from eval_assets.judge.labels import Label, LabelSet, answer_id, row_of
+from eval_assets.project.config import Project
+from eval_assets.runs.run import Run
+from eval_assets.runs.stored import RecentRuns
+from eval_assets.store.store import Store
+
+RECENT_RUNS = 10
+
+
+class LabelFile:
+    def __init__(self, project: Project, suite: str) -> None:
+        judge = project.settings(suite).judge
+        if judge is None or judge.labels is None:
+            cure = f"Give its `judge` the setting `labels: labels/{suite}.jsonl`."
+            raise project.error(f'the suite "{suite}" has no label file. {cure}', "suites", suite)
+        self.name, self.is_pairwise = judge.labels, judge.mode == "pairwise"
+        self.path: Path = project.workspace.path(self.name)
+
+    def read(self) -> LabelSet:
+        return read_labels(self.path, self.name, self.is_pairwise) if self.path.exists() else LabelSet((), ())
+
+    def add(self, labels: list[Label]) -> None:
+        append_rows(self.path, self.name, [row_of(label) for label in labels], columns=COLUMNS)
+
+
+def pick_answers(store: Store, runs: RecentRuns, suite: str, file: LabelFile, count: int) -> list[Label]:
+    known = file.read()
+    taken = {label.key for label in (*known.labels, *known.pending)}
+    judged: dict[str, Label] = {}
+    for record in store.runs(suite, RECENT_RUNS):
+        judged |= {label.key: label for label in _judged(runs.replay(record), file.is_pairwise)}
+    # A key is a hash of the texts, so its order is a shuffle that stays put as answers are added.
+    return [judged[key] for key in sorted(judged.keys() - taken)[:count]]
+
+
+def _judged(run: Run, pairs: bool) -> Iterator[Label]:
+    for result in run.cases:
+        if not (result.generation and result.judgment and result.judgment.calls) or pairs != bool(
+            result.rival
+        ):
+            continue
+        answers: tuple[Answer, ...] = (result.generation.answer, *([result.rival] if result.rival else []))
+        if int(answer_id(result.case, answers)[-1], 16) % 2:
+            answers = answers[::-1]  # so that the place does not tell which is the change's
+        yield Label.to_fill(result.case, answers)

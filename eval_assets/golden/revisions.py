@@ -1,0 +1,114 @@
+"""A suite's golden set in the working tree and in git, with the version that a run gives it."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from os.path import normpath, realpath
+from pathlib import Path
+from typing import Any
+
+from eval_assets.core.cases import GoldenSet
+from eval_assets.core.errors import InputError
+from eval_assets.core.workspace import Workspace
+from eval_assets.datasets.inspection import Difference, lineage
+from eval_assets.git.branches import Branches
+from eval_assets.git.commands import GitError, checkout, git, head_commit, resolve_commit
+from eval_assets.project.config import Project
+from eval_assets.project.locations import CONFIG_FILE
+from eval_assets.project.yardsticks import suite_golden
+
+
+@dataclass(frozen=True)
+class Revision:
+    commit: str
+    author: str
+    date: str
+    subject: str
+    version: str | None  # None where the set was removed or cannot be read
+    cases: int
+    difference: Difference
+    problem: str | None
+
+    def to_json(self) -> dict[str, Any]:
+        own = {name: value for name, value in vars(self).items() if name != "difference"}
+        return {**own, **self.difference.counts, "promoted": lineage(self.difference.added)}
+
+
+def compared(
+    project: Project, suite: str, base: str | None, to: str | None
+) -> tuple[GoldenSet | None, GoldenSet | None]:
+    """The set at the merge base and at `to`, or in the working tree. None where there is no such set."""
+    workspace = project.workspace
+    try:
+        commit = resolve_commit(workspace.repository, to) if to else None
+    except GitError as error:
+        raise InputError(str(error)) from None
+    before = _golden_at(workspace, suite, Branches(workspace.repository, at=commit).merge_base(base))
+    return before, _golden_at(workspace, suite, commit) if commit else suite_golden(project, suite)
+
+
+def _golden_at(workspace: Workspace, suite: str, commit: str) -> GoldenSet | None:
+    golden, problem, _ = _read(workspace, suite, commit)
+    if problem:
+        raise InputError(f"At {commit[:12]}, {problem}")
+    return golden
+
+
+def revisions(workspace: Workspace, suite: str) -> list[Revision]:
+    """The commits that changed the set's content, newest first."""
+    found: list[Revision] = []
+    before, was_broken = None, False
+    for commit, golden, problem in reversed(list(_states(workspace, suite))):
+        is_same = (golden and golden.version) == (before and before.version)
+        if was_broken if problem else is_same and not was_broken:
+            continue
+        shown = git(
+            workspace.repository,
+            "log",
+            "-1",
+            "--no-show-signature",
+            "--format=%an%x00%aI%x00%s",
+            commit,
+            "--",
+        )
+        author, date, subject = shown.split("\0")
+        after = before if problem else golden
+        version, size = (golden.version, len(golden.cases)) if golden else (None, 0)
+        found.append(
+            Revision(commit, author, date, subject, version, size, Difference.between(before, after), problem)
+        )
+        before, was_broken = after, bool(problem)
+    return found[::-1]
+
+
+def _states(workspace: Workspace, suite: str) -> Iterator[tuple[str, GoldenSet | None, str | None]]:
+    """Back along first parents. Each state names the files whose last change began it."""
+    if (commit := head_commit(workspace)) is None:
+        raise InputError("Versions are read from git. Put the project in a repository and commit it.")
+    repository = workspace.repository
+    while commit:
+        golden, problem, files = _read(workspace, suite, commit)
+        paths = (f":(literal){file}" for file in files)
+        if not (
+            began := git(repository, "rev-list", "--first-parent", "--max-count=1", commit, "--", *paths)
+        ):
+            return
+        yield began, golden, problem
+        commit = git(repository, "rev-list", "--first-parent", "--skip=1", "--max-count=1", began, "--")
+
+
+def _read(workspace: Workspace, suite: str, commit: str) -> tuple[GoldenSet | None, str | None, set[Path]]:
+    golden, problem, names = None, None, {CONFIG_FILE}
+    with checkout(workspace, commit) as old:
+        try:
+            if (old.root / CONFIG_FILE).exists() and suite in (project := Project(old, [])).config.suites:
+                names.add(name := project.settings(suite).golden)
+                golden = suite_golden(project, suite, names) if old.path(name).exists() else None
+        except InputError as error:
+            problem = str(error)
+        # Both a link and the file that it leads to.
+        paths = {Path(find(old.root / name)) for name in names for find in (normpath, realpath)}
+        return (
+            golden,
+            problem,
+            {p.relative_to(old.repository) for p in paths if p.is_relative_to(old.repository)},
+        )

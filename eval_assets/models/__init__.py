@@ -1,1 +1,0 @@
-"""Clients for hosted and local models."""

@@ -1,0 +1,1 @@
+"""Plans, and the steps that the assets take with them."""

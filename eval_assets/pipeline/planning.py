@@ -1,0 +1,175 @@
+"""Making plans from a project, keeping them in the store, and opening one again by its partition's key."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import replace
+from typing import TypeVar
+
+from eval_assets.core.errors import InputError
+from eval_assets.core.hashing import digest
+from eval_assets.gate.plan import GatePlan, plan_gate
+from eval_assets.gate.trend import TrendEntry, lineage_of, trend_entry
+from eval_assets.git.commands import GitError, head_commit
+from eval_assets.project.changes import read_changes
+from eval_assets.project.config import Project
+from eval_assets.project.opening import open_project, project_at
+from eval_assets.project.subjects import read_suite
+from eval_assets.runs.evaluator import sample_for
+from eval_assets.runs.plans import Origin, Plan
+from eval_assets.runs.served_judges import with_served_judge
+from eval_assets.runs.suite import Suite, calibration_versions, run_id_of
+from eval_assets.store.store import Store
+from eval_assets.usercode.checkouts import checkout_of_commit
+
+
+class RunPlan(Plan):
+    """Scoring one sample of a suite."""
+
+    trend: TrendEntry | None = None  # None unless the files are the default branch's committed content
+
+
+class CalibrationPlan(Plan):
+    """Measuring a suite's judge against its labels."""
+
+
+KINDS: dict[str, type[Plan]] = {"run": RunPlan, "gate": GatePlan, "calibration": CalibrationPlan}
+AnyPlan = TypeVar("AnyPlan", bound=Plan)
+
+
+def plan_runs(store: Store, project: Project, suites: Sequence[Suite], fresh: bool = False) -> list[RunPlan]:
+    """Store a plan for each of the project's suites that `read_suites` gave."""
+    plans, origin = [], _origin(project)
+    for suite in suites:
+        suite = suite.under(with_served_judge(store.facts, suite.yardstick))
+        sample, entry = sample_for(store, suite, fresh), None
+        if origin.commit and _is_default_content(project, suite, origin.commit):
+            place = project.branches.place(origin.commit)
+            lineage = lineage_of(store, project.branches, suite.name, place)
+            entry = trend_entry(store, project.branches, suite, place, lineage)
+        key = f"{suite.name}-{run_id_of(suite, sample)}"
+        plans.append(
+            _kept(
+                store, RunPlan(key=key, suite=suite, sample_number=sample.number, origin=origin, trend=entry)
+            )
+        )
+    return plans
+
+
+@contextmanager
+def gate_plans(
+    store: Store,
+    project: Project,
+    chosen: str | None,
+    base: str | None = None,
+    source: str | None = None,
+    pull_request: int | None = None,
+) -> Iterator[list[GatePlan]]:
+    """Store the plans of gates against the merge base with `base`. Their checkouts last as long as the block."""
+    commit, origin = project.branches.merge_base(base), _origin(project).but(pull_request=pull_request)
+    with ExitStack() as checkouts:
+        changes = read_changes(project, commit, chosen, checkouts)
+        source = source or project.branches.current()
+        yield [_kept(store, plan_gate(store, project, change, origin, source, base)) for change in changes]
+
+
+def plan_calibration(store: Store, project: Project, chosen: str | None) -> CalibrationPlan:
+    """Store a plan to calibrate one suite's judge."""
+    suite = read_suite(project, project.only_suite(chosen))
+    if not suite.yardstick.labels:
+        cure = "Name a file under `judge.labels`, run `eval-assets judge pick`, and label those answers."
+        raise project.error(f'the suite "{suite.name}" has no labels. {cure}', "suites", suite.name)
+    suite = suite.under(with_served_judge(store.facts, suite.yardstick))
+    key = f"{suite.name}-judge-{digest(calibration_versions(suite.yardstick))}"
+    return _kept(store, CalibrationPlan(key=key, suite=suite, origin=_origin(project)))
+
+
+def stored_plan(store: Store, key: str) -> Plan:
+    """Read the plan that a partition's key names. Its suites can reach no model and no code."""
+    if (content := store.plans.read(key)) is None or "versions" not in content:
+        raise InputError(
+            f'The partition "{key}" stands for no version tuple. Partitions are made by '
+            "`eval-assets run` and by the job `run_working_tree`; one added by hand can be deleted."
+        )
+    if "kind" in content:
+        return KINDS[content["kind"]].model_validate(content["plan"], context=store)
+    if content["base"]:
+        raise InputError(
+            "An earlier release made this gate, and kept only its report. Run `eval-assets gate` again."
+        )
+    plan = {
+        "key": key,
+        "suite": {**content, "name": content["suite"]},
+        "sample_number": content["sample_number"],
+    }
+    return (CalibrationPlan if content["only_calibrates"] else RunPlan).model_validate(plan, context=store)
+
+
+def reopened(store: Store, plan: Plan, checkouts: ExitStack) -> Plan:
+    """Give a stored plan its models and code back, if the project still has the same files."""
+    with suppress(InputError, GitError):
+        if plan.origin.is_checkout and plan.origin.commit:
+            project = checkouts.enter_context(project_at(plan.origin.commit, store.path))
+        else:
+            project = open_project(store_folder=store.path)
+        if not isinstance(plan, GatePlan):
+            return plan.but(suite=_live(plan.suite, read_suite(project, plan.suite.name)))
+        [change] = read_changes(project, plan.base_commit, plan.suite.name, checkouts)
+        served = change.base and change.subject and change.live_base()
+        return plan.but(
+            suite=_live(plan.suite, change.measured),
+            own=plan.own and _live(plan.own, change.own),
+            baseline=plan.baseline
+            and _live(plan.baseline, replace(change.measured, subject=served) if served else None),
+            base_with_them=change.base_with_them,
+        )
+    return plan
+
+
+def _live(stored: Suite, live: Suite | None) -> Suite:
+    if (
+        live and live.yardstick.judge and stored.yardstick.judge
+    ):  # what the server reports is not in the files
+        live = live.under(
+            replace(live.yardstick, judge=replace(live.yardstick.judge, served=stored.yardstick.judge.served))
+        )
+    return (
+        live.under(replace(live.yardstick, labels=stored.yardstick.labels))
+        if live and live.versions == stored.versions
+        else stored
+    )
+
+
+def _kept(store: Store, plan: AnyPlan) -> AnyPlan:
+    kind = next(name for name, kind in KINDS.items() if isinstance(plan, kind))
+    content = plan.model_dump(mode="json", context=store)
+    summary = {"suite": plan.suite.name, "versions": plan.suite.versions, "sample_number": plan.sample_number}
+    store.plans.keep(plan.key, {**summary, "kind": kind, "plan": content})
+    return plan
+
+
+def _origin(project: Project) -> Origin:
+    commit, is_checkout = head_commit(project.workspace), project.workspace.origin is not None
+    branch = project.branches.current() if commit else None
+    return Origin(commit=commit, branch=None if branch == commit else branch, is_checkout=is_checkout)
+
+
+def _is_default_content(project: Project, suite: Suite, head: str) -> bool:
+    branches = project.branches
+    # A new branch has the default's files, but the service at a URL may be that branch's already.
+    if not branches.holds(head) or (suite.subject.kind == "http" and branches.is_on_another_branch()):
+        return False
+    if branches.is_clean():
+        return True
+    with checkout_of_commit(project.workspace, head) as workspace, suppress(InputError):
+        committed = project.at(workspace)
+        return suite.name in committed.config.suites and _in_git(
+            read_suite(committed, suite.name)
+        ) == _in_git(suite)
+    return False
+
+
+def _in_git(suite: Suite) -> object:
+    """The tuple, less what a checkout cannot have."""
+    subject, judge = suite.subject, suite.yardstick.judge
+    model = {**subject.model, "code": subject.runtime.code_files}
+    return {**suite.versions, "model": model, "judge": judge and replace(judge, served=None)}

@@ -1,0 +1,102 @@
+"""Which old runs can go, and what only they needed."""
+
+import time
+from collections.abc import Callable, Iterable
+from datetime import datetime
+
+from eval_assets.core.errors import EvalAssetsError
+from eval_assets.core.hashing import digest
+from eval_assets.gate.reviews import report_of, waiting
+from eval_assets.runs.spending import export_costs
+from eval_assets.runs.stored import ReplayNeeds, needs_of, trend_records
+from eval_assets.store.runs import RunRecord
+from eval_assets.store.store import Removal, Store, remove
+
+PATIENCE = 30 * 60  # seconds
+
+
+class Pruning:
+    def __init__(self, store: Store, before: datetime) -> None:
+        self._store, self._before = store, before
+        self._kept = self._dropped = ReplayNeeds()
+        self._replayed: set[tuple[str, str, bool]] = set()
+
+    def removal(self) -> Removal:
+        """What would go now. A call that no removed run used, such as a calibration's, always stays."""
+        plans, records = self._store.plans.all(), self._store.run_records.with_draws()
+        in_use = [content for used, content in plans.values() if used >= self._before]
+        needed = self._needed(records) | {
+            _family(plan["suite"], plan["versions"], plan["sample_number"])
+            for plan in in_use
+            if "versions" in plan
+        }
+        dropped = {r.run_id: r for r in records if _family(r.suite, r.versions, r.sample) not in needed}
+        if dropped:
+            self._kept |= self._needs(
+                [record for record in records if record.run_id not in dropped], is_kept=True
+            )
+            self._dropped |= self._needs(dropped.values(), is_kept=False)
+        planned = {version for plan in in_use for version in plan.get("versions", {}).values()}
+        snapshots = (
+            self._dropped.versions - self._kept.versions - planned
+        ) & self._store.snapshots.versions()
+        # A plan with no tuple is what the steps of a fan-out told each other.
+        stale = [
+            key
+            for key, (used, plan) in plans.items()
+            if used < self._before and ("versions" not in plan or snapshots & {*plan["versions"].values()})
+        ]
+        runs = sorted(run_id for run_id, record in dropped.items() if not record.draw)
+        return Removal(runs, dropped.keys() - runs, self._dropped.calls - self._kept.calls, snapshots, stale)
+
+    def carry_out(self, on_waiting: Callable[[], None]) -> Removal:
+        self.removal()  # the slow replays, while runs may still start
+        for waited in range(PATIENCE):
+            with self._store.database.work_lock(alone=True) as is_held:
+                if is_held:
+                    return self._remove(self.removal())
+            if not waited:
+                on_waiting()
+            time.sleep(1)
+        raise EvalAssetsError(
+            f"Runs were in progress for all of {PATIENCE // 60} minutes, so nothing was removed. Prune later."
+        )
+
+    def _remove(self, removal: Removal) -> Removal:
+        store = self._store
+        remove(store.database, removal)
+        # Also those that were pruned from another folder on this ledger.
+        store.results.keep_only(store.run_records.ids())
+        export_costs(store)
+        return removal
+
+    def _needed(self, records: list[RunRecord]) -> set[str]:
+        store = self._store
+        recent = [
+            g for suite in store.gates.suites() for g in store.gates.of(suite) if g.time >= self._before
+        ]
+        ids: set[str | None] = {record.run_id for record in trend_records(store)}
+        # With no trend, `run_suite` compares with a suite's first complete run.
+        firsts = {r.suite: r.run_id for r in records if r.score is not None and not r.draw}
+        ids |= {run_id for suite, run_id in firsts.items() if not store.trend.of(suite)}
+        for gate in [*waiting(store), *recent]:
+            ids |= {gate.run_id, report_of(store, gate.gate_id).base_run_id}
+        return {
+            _family(record.suite, record.versions, record.sample)
+            for record in records
+            if record.time >= self._before or record.run_id in ids
+        }
+
+    def _needs(self, records: Iterable[RunRecord], is_kept: bool) -> ReplayNeeds:
+        states = {(record.run_id, digest(record.summary), is_kept): record for record in records}
+        # A run with errors may have gained calls since the last look.
+        unseen = [
+            record for state, record in states.items() if state not in self._replayed or record.score is None
+        ]
+        self._replayed.update(states)
+        return needs_of(self._store, unseen)
+
+
+def _family(suite: str, versions: dict[str, str], sample: int) -> str:
+    """A run and its extra samples stay or go together."""
+    return digest([suite, versions, sample])

@@ -1,0 +1,224 @@
+"""The work behind each asset. A step leaves its result in the store, where the next step and the command find it."""
+
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, replace
+from typing import Any, TypeVar
+
+from eval_assets.calls.cache import NOTHING
+from eval_assets.core.concurrency import run_async
+from eval_assets.core.errors import InputError, RunStopped
+from eval_assets.gate.first_samples import Sides, first_samples
+from eval_assets.gate.plan import GatePlan
+from eval_assets.gate.report import Outcome
+from eval_assets.gate.reviews import report_of
+from eval_assets.gate.trend import join_trend
+from eval_assets.gate.verdict import measure, record_gate, unmeasured
+from eval_assets.judge.calibration import Calibration, judging, stored_calibration
+from eval_assets.pipeline.planning import CalibrationPlan, RunPlan, reopened, stored_plan
+from eval_assets.runs.calibrating import calibrate
+from eval_assets.runs.evaluator import Evaluator, Progress
+from eval_assets.runs.plans import Plan
+from eval_assets.runs.run import Run
+from eval_assets.runs.served_judges import again_if_swapped, with_served_judge
+from eval_assets.runs.stored import replay, write_results
+from eval_assets.runs.suite import run_id_of
+from eval_assets.store.store import Store
+
+Result = TypeVar("Result")
+GONE = "The project no longer has this tuple. Check out its commit, or launch `run_working_tree`."
+
+
+@dataclass(frozen=True)
+class Work:
+    """One plan, with the store and the evaluator that its steps share."""
+
+    plan: Plan
+    store: Store
+    evaluator: Evaluator
+
+    def keep(self, asset: str, **result: Any) -> None:
+        """Store an asset's result for this plan."""
+        self.store.plans.keep(f"{self.plan.key}/{asset}", result)
+
+    def result_of(self, asset: str) -> dict[str, Any]:
+        """Read an asset's result for this plan, or say that it must be materialized first."""
+        if (found := self.store.plans.read(f"{self.plan.key}/{asset}")) is None:
+            raise InputError(f"{self.plan.key} has no result of `{asset}`. Materialize `{asset}` first.")
+        return found
+
+
+@contextmanager
+def working_on(
+    plan: Plan, store: Store, budget: float | None = None, progress: Progress | None = None
+) -> Iterator[Work]:
+    """Open the connections for a plan. `budget` is dollars, in place of the suite's own."""
+    yardstick = plan.suite.yardstick
+    time_budget = yardstick.gate.time_budget if isinstance(plan, GatePlan) else None
+    with Evaluator(
+        store, budget=budget or yardstick.budget, time_budget=time_budget, progress=progress
+    ) as evaluator:
+        yield Work(plan, store, evaluator)
+
+
+@contextmanager
+def working_on_partition(key: str, store: Store) -> Iterator[Work]:
+    """Open a stored plan. One that has its result is worked from the store alone, and so gives the same."""
+    plan = stored_plan(store, key)
+    last = store.plans.read(f"{key}/{'gate_verdict' if isinstance(plan, GatePlan) else 'run_results'}")
+    with (
+        ExitStack() as checkouts,
+        working_on(plan if last and last["is_final"] else reopened(store, plan, checkouts), store) as work,
+    ):
+        yield work
+
+
+def answer_and_score(work: Work) -> Run:
+    """Get each case's answer, and put it to the rules and the judge. For a gate, do so on both sides."""
+    plan, store, evaluator = work.plan, work.store, work.evaluator
+    is_live = plan.suite.subject.runtime.is_live
+    if isinstance(plan, GatePlan):
+        if not plan.measures:
+            raise InputError("This gate has nothing to measure. Launch the job `verdict`.")
+        if is_live or store.plans.read(f"{plan.key}/generations") is None:
+            work.keep(
+                "generations",
+                **run_async(again_if_swapped(lambda: first_samples(store, evaluator, plan))).to_json(),
+            )
+        return _sides(work).change.run
+
+    async def evaluate() -> Run:
+        suite = (
+            plan.suite.under(with_served_judge(store.facts, plan.suite.yardstick)) if is_live else plan.suite
+        )
+        return await evaluator.evaluate(suite, plan.sample)
+
+    if not is_live and (record := store.run_records.find(run_id_of(plan.suite, plan.sample))):
+        run = run_async(replay(store, record))
+    elif (run := run_async(again_if_swapped(evaluate))).tally.errors and not is_live:
+        raise InputError(f"{run.tally.errors} cases of {plan.key} have no recorded answer. {GONE}")
+    run = run_async(evaluator.save(run, plan.origin.commit))
+    work.keep("generations", change=run.run_id)
+    return run
+
+
+def calibrate_judge(work: Work) -> Calibration | None:
+    """Measure the plan's judge against its labels. Only a plan that does nothing else fails if that does."""
+    plan, store = work.plan, work.store
+    # A gate may be the very change that replaces a judge which is gone.
+    excused = {RunPlan: (RunStopped,), GatePlan: (RunStopped, InputError)}.get(type(plan), ())
+
+    async def measured() -> Calibration | None:
+        suite = plan.suite
+        if suite.yardstick.runtime.is_live:
+            suite = suite.under(with_served_judge(store.facts, suite.yardstick))
+        elif not suite.yardstick.labels:
+            return stored_calibration(store.facts, suite.name, suite.versions)
+        return await calibrate(store, work.evaluator, suite, run_id_of(plan.suite, plan.sample))
+
+    found, problem = None, None
+    try:
+        found = run_async(again_if_swapped(measured))
+    except excused as error:
+        problem = f"The judge could not be calibrated. {error}"
+    work.keep("judge_calibration", calibration=found and found.model_dump(), problem=problem)
+    return found
+
+
+def publish_results(work: Work) -> Run:
+    """Write the scores for DuckDB, and add a run of the default branch to the trend."""
+    plan, store, scored = work.plan, work.store, work.result_of("generations")
+    run, *base = (
+        run_async(work.evaluator.load(scored[side])) for side in ("change", "base") if scored.get(side)
+    )
+    for each in (run, *base):
+        write_results(store, each)
+    if isinstance(plan, RunPlan) and plan.trend:
+        run_async(join_trend(store, work.evaluator, run, plan.trend))
+    work.keep("run_results", run_id=run.run_id, is_final=run.score is not None)
+    return run
+
+
+def decide_gate(work: Work) -> Outcome:
+    """Take the extra samples that the gate needs, decide, and record the report."""
+    plan, store = work.plan, work.store
+    if not isinstance(plan, GatePlan):
+        raise InputError(
+            f"{plan.key} is a run with no base. `eval-assets gate` adds a partition that has one."
+        )
+    if plan.measures:
+        first = _sides(work)
+        work.result_of("run_results")
+        sides, measured = run_async(measure(store, work.evaluator, plan, first, calibration_of(work)))
+        run: Run | None = sides.change.run
+        if sides is not first:
+            work.keep("generations", **sides.to_json())
+            publish_results(work)
+    else:
+        run, measured = run_async(unmeasured(store, plan))
+    outcome = record_gate(store, plan, measured, run, work.evaluator.bill)
+    is_final = not any(f.verdict == "undecided" and f.kind == "errors" for f in measured.findings)
+    work.keep("gate_verdict", gate_id=outcome.report.gate_id, run_id=run and run.run_id, is_final=is_final)
+    return outcome
+
+
+def calibration_of(work: Work) -> Calibration | None:
+    """Read what `judge_calibration` wrote."""
+    found = work.result_of("judge_calibration")["calibration"]
+    return Calibration(**found) if found else None
+
+
+def run_of(work: Work) -> Run:
+    """Read what the assets wrote for a run, with its cost and how far its judge can be trusted."""
+    run = run_async(work.evaluator.load(work.result_of("run_results")["run_id"]))
+    calibration, problem = calibration_of(work), work.result_of("judge_calibration")["problem"]
+    if calibration and judging(calibration.versions) != judging(
+        run.suite.versions
+    ):  # the server swapped it since
+        calibration = stored_calibration(work.store.facts, run.suite.name, run.suite.versions)
+    remarks = (*run.remarks, *filter(None, [problem]))
+    # Where other processes did the work, the run's own bill counts every call as reused.
+    bill = run.bill if work.evaluator.bill is NOTHING else work.evaluator.bill
+    return replace(run, calibration=calibration, bill=bill, remarks=remarks)
+
+
+def outcome_of(work: Work) -> Outcome:
+    """Read what `gate_verdict` wrote."""
+    written = work.result_of("gate_verdict")
+    report = report_of(work.store, written["gate_id"]).but(bill=work.evaluator.bill)
+    run = run_async(work.evaluator.load(written["run_id"])) if written["run_id"] else None
+    return Outcome(report, work.plan.suite.versions, run and replace(run, run_id=report.run_id))
+
+
+@dataclass(frozen=True)
+class Launcher:
+    """Has a plan's assets materialized, and reads what they wrote."""
+
+    store: Store
+    materialize: Callable[[Work], None]
+    budget: float | None = None
+    progress: Progress | None = None
+
+    def run(self, plan: RunPlan) -> Run:
+        """Score a suite."""
+        return self._launch(plan, run_of)
+
+    def gate(self, plan: GatePlan) -> Outcome:
+        """Gate a change."""
+        return self._launch(plan, outcome_of)
+
+    def calibrate(self, plan: CalibrationPlan) -> Calibration:
+        """Calibrate a judge."""
+        found = self._launch(plan, calibration_of)
+        assert found, "the plan has labels"
+        return found
+
+    def _launch(self, plan: Plan, read: Callable[[Work], Result]) -> Result:
+        with working_on(plan, self.store, self.budget, self.progress) as work:
+            self.materialize(work)
+            return read(work)
+
+
+def _sides(work: Work) -> Sides:
+    assert isinstance(work.plan, GatePlan)
+    return run_async(Sides.load(work.evaluator, work.plan, work.result_of("generations")))

@@ -1,0 +1,212 @@
+"""Each suite as the base has it and as the change has it."""
+
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from pathlib import Path
+
+from eval_assets.core.cases import GoldenSet
+from eval_assets.core.errors import InputError
+from eval_assets.git.branches import Branches
+from eval_assets.project.config import Project
+from eval_assets.project.locations import CONFIG_FILE
+from eval_assets.project.subjects import Scope, read_subject, read_suite, scope_of
+from eval_assets.providers.endpoints import http_identity
+from eval_assets.providers.model_files import borrowed_folder
+from eval_assets.runs.suite import Rules, Subject, Suite, Yardstick
+from eval_assets.usercode.checkouts import checkout_of_commit, lend, share, snapshot
+from eval_assets.usercode.versions import expand
+
+CODE_KINDS = ("python", "command")
+NO_YARDSTICK = Yardstick(GoldenSet(()), Rules())
+
+
+@dataclass(frozen=True)
+class Change:
+    name: str
+    base_commit: str
+    base: Suite | None  # None for a new suite, and where `problem` says why
+    own: Suite | None  # None if the change removes the suite
+    subject: Subject | None  # for a removed suite, the base's target in the change's files
+    problem: str | None = None  # why the base cannot be read
+    replaces: str | None = None  # for a new suite: a suite or an evals.yaml that the change removes
+    left_out: Sequence[str] = ()  # the working tree's ignored files, which neither side has
+    base_with_them: Callable[[], Subject] | None = None  # where the target could read them
+
+    @property
+    def measured(self) -> Suite:
+        """The change's subject under the base's yardstick."""
+        if self.base is None:
+            assert self.own
+            return self.own
+        team = (self.own or self.base).team
+        return replace(self.base, subject=self.subject or self.base.subject, team=team)
+
+    @property
+    def keeps_the_subject(self) -> bool:
+        return bool(self.base and self.subject == self.base.subject and self.base.subject.is_versioned)
+
+    def with_yardsticks(self, revise: Callable[[Yardstick], Yardstick]) -> "Change":
+        base, own = (
+            suite and replace(suite, yardstick=revise(suite.yardstick)) for suite in (self.base, self.own)
+        )
+        return replace(self, base=base, own=own)
+
+    def live_base(self) -> Subject | None:
+        """None where only a recording can stand for the base: one URL serves one version."""
+        assert self.base and self.subject
+        subject, url = self.base.subject, self.base.yardstick.gate.baseline_url
+        if subject.model["kind"] != "http" or self.keeps_the_subject:
+            return subject
+        if url and subject.runtime.target:
+            target = subject.runtime.target.model_copy(update={"http": url})
+            model = {"version": target.version, "kind": "http", **http_identity(target)}
+            subject = replace(subject, model=model, runtime=replace(subject.runtime, target=target))
+        address = [
+            (side.model.get("endpoint"), side.model.get("routing")) for side in (subject, self.subject)
+        ]
+        return None if address[0] == address[1] else subject
+
+
+def read_changes(project: Project, commit: str, chosen: str | None, checkouts: ExitStack) -> list[Change]:
+    """Read both sides from checkouts of their own, which last as long as `checkouts`.
+
+    The change's own faults raise InputError. The base's do not, since the change may be their cure.
+    """
+    reader = _Reader(project, commit, checkouts)
+    if chosen in reader.removed or (reader.removed and not chosen and not project.config.suites):
+        return [reader.read(name) for name in ([chosen] if chosen else reader.removed)]
+    return [reader.read(name) for name in [*project.suite_names(chosen), *([] if chosen else reader.removed)]]
+
+
+def shared_entries(project: Project) -> list[str]:
+    """List what any suite shares. A file that is not there would make both sides limp, and is refused."""
+    entries = []
+    for name, suite in project.config.suites.items():
+        with project.blaming("suites", name, "target", "share"):
+            for entry in suite.target.share:
+                if not expand(project.workspace.working_tree, entry):
+                    raise InputError(
+                        f"`share` lists {entry!r}, which is not here. Make it before the gate runs."
+                    )
+                entries.append(entry)
+    return entries
+
+
+class _Reader:
+    def __init__(self, project: Project, commit: str, checkouts: ExitStack) -> None:
+        self._project, self._commit, self._checkouts = project, commit, checkouts
+        self._ours = checkouts.enter_context(snapshot(project.workspace, project.our_files))
+        theirs = checkouts.enter_context(checkout_of_commit(project.workspace, commit))
+        self._base: Project | None = None
+        self._problem: str | None = None
+        if (theirs.root / CONFIG_FILE).exists():
+            try:
+                self._base = project.at(theirs)
+            except InputError as error:
+                self._problem = str(error)
+        self._base_suites = self._base.config.suites if self._base else {}
+        self.removed = [name for name in self._base_suites if name not in project.config.suites]
+        self._shared = shared_entries(project)
+        self._shared += [entry for suite in self._base_suites.values() for entry in suite.target.share]
+        self._left_out = share([self._ours, theirs], self._shared, project.our_files)
+
+    def read(self, name: str) -> Change:
+        change = Change(name, self._commit, None, None, None, self._problem, left_out=self._left_out)
+        if name in self._project.config.suites:
+            try:
+                own = read_suite(self._changed, name, self._scopes(name)[1])
+            except InputError as error:
+                own = read_suite(self._project, name)  # if it is broken there too, that is the error
+                why = (
+                    f"Git ignores a file that the suite needs ({error}) Commit it, or list it under `share`."
+                )
+                return replace(change, own=own, subject=own.subject, problem=why)
+            change = replace(change, own=own, subject=own.subject)
+        if self._base is None or name not in self._base_suites:
+            return replace(change, replaces=self._replaced())
+        theirs, ours = self._scopes(name)
+        try:
+            base = read_suite(self._base, name, theirs)
+        except InputError as error:
+            if change.own is None:  # a suite that was broken is removed: there is nothing to measure
+                return replace(change, base=Suite(name, None, Subject({"kind": "unreadable"}), NO_YARDSTICK))
+            return replace(change, problem=str(error))
+        if change.own is None:  # removing a suite must not hide what the change does to its target
+            with suppress(InputError):
+                as_named = self._project.at(self._ours, configured_by=self._base.workspace)
+                change = replace(change, subject=read_subject(as_named, name, base.yardstick.golden, ours))
+        could_read = base.subject.kind in CODE_KINDS or "documents" in (base.subject.retrieval or {})
+        lent = partial(self._base_with_ignored_files, base, theirs) if self._left_out and could_read else None
+        return replace(change, base=base, base_with_them=lent)
+
+    @cached_property
+    def _changed(self) -> Project:
+        return self._project.at(self._ours)
+
+    def _scopes(self, name: str) -> tuple[Scope | None, Scope | None]:
+        """The base's and the change's. The change cannot take anything out of a version that the base has in."""
+        if self._base is None or name not in self._base_suites or self._base_suites[name].target.model:
+            return None, None
+        theirs = scope_of(self._base, name)
+        ours = scope_of(self._changed, name) if name in self._project.config.suites else theirs
+        declared = theirs.declared | ours.declared
+        added = {
+            file for file in ours.yardstick_files if not (self._base.workspace.repository / file).exists()
+        }
+        return (
+            replace(theirs, declared=declared),
+            Scope(declared, theirs.yardstick_files | added, theirs.functions | ours.functions),
+        )
+
+    def _replaced(self) -> str | None:
+        if self.removed:
+            return f"the suite {self.removed[0]}"
+        deleted = Branches(self._ours.repository).deleted_since(self._commit)
+        return next((name for name in deleted if Path(name).name == CONFIG_FILE), None)
+
+    def _base_with_ignored_files(self, base: Suite, scope: Scope | None) -> Subject:
+        workspace = self._checkouts.enter_context(checkout_of_commit(self._project.workspace, self._commit))
+        share([workspace], self._shared, self._project.our_files)
+        # Through a link, `setup` would build the base's code into the user's own files.
+        lend(workspace, self._left_out, may_link=not self._base_suites[base.name].target.setup)
+        # Whatever the team has declared, these answers are versioned by the files that were lent.
+        scope = scope and replace(scope, declared=replace(scope.declared, depends_on=None))
+        return read_subject(self._project.at(workspace), base.name, base.yardstick.golden, scope)
+
+
+def doubt_about_weights(base: Subject, last_run: Subject | None, measures: bool) -> str | None:
+    """Say why borrowed weights cannot stand for the base's, if so.
+
+    `last_run` is the subject of the default branch's latest run, which is the only record of its weights.
+    """
+    recorded = _folders(last_run) if last_run else {}
+    for name, content in _folders(base).items():
+        if not borrowed_folder(name, base.runtime.workspace) or recorded.get(name) == content:
+            continue
+        if name in recorded:
+            return (
+                f"Git ignores the weights in {name}, and they have changed since the default branch was last "
+                "run, so the base cannot be measured. Put the old ones back, and give the new ones a folder "
+                "of their own. To accept them unmeasured, run `eval-assets run` on the default branch."
+            )
+        if not measures:
+            return (
+                f"Git ignores the weights in {name}, so it is not known whether they have changed. "
+                "Run `eval-assets run` on the default branch with its weights."
+            )
+    return None
+
+
+def _folders(subject: Subject) -> dict[str, str]:
+    """The hash of each model folder that the subject uses, by its name."""
+    models = [subject.model, *subject.model.get("models", ())]
+    found = {
+        model["local"]: model["files"]
+        for model in models
+        if isinstance(model, dict) and "local" in model and "files" in model
+    }
+    if subject.retrieval and "embedding_files" in subject.retrieval:
+        found[subject.retrieval["embedding"]] = subject.retrieval["embedding_files"]
+    return found

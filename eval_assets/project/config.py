@@ -1,0 +1,144 @@
+"""A project in one workspace: its evals.yaml, and the files that it names."""
+
+import json
+import os
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import Field, StringConstraints
+
+from eval_assets.checks import Check
+from eval_assets.core.errors import InputError
+from eval_assets.core.scalars import plain
+from eval_assets.core.secrets import Secrets
+from eval_assets.core.settings import (
+    FeedbackConfig,
+    GateConfig,
+    JudgeConfig,
+    ModelConfig,
+    Settings,
+    TargetConfig,
+    Text,
+)
+from eval_assets.core.workspace import Workspace
+from eval_assets.files.text import read_text
+from eval_assets.files.validation import validated
+from eval_assets.files.yaml_files import parse_yaml, read_yaml
+from eval_assets.git.branches import Branches
+from eval_assets.project.locations import CONFIG_FILE, store_path
+from eval_assets.usercode.input_history import InputHistory
+
+
+class SuiteConfig(Settings):
+    team: Text | None = None
+    golden: str = Field(description="Cases in JSON Lines, JSON, YAML or CSV.")
+    target: TargetConfig
+    checks: list[Check] = []
+    scorer: str | None = Field(None, description="token_f1, rouge_l or pkg.module:function")
+    passing_score: float = Field(0.6, ge=0, le=1)
+    judge: JudgeConfig | None = None
+    budget: float | None = Field(None, gt=0, description="The most dollars that one command may spend.")
+    gate: GateConfig = GateConfig()
+    feedback: FeedbackConfig = FeedbackConfig()
+
+
+class ProjectConfig(Settings):
+    models: dict[str, ModelConfig] = {}
+    suites: dict[Annotated[str, StringConstraints(pattern=r"^\w[\w.-]{0,79}$")], SuiteConfig]
+
+
+class Project:
+    def __init__(
+        self,
+        workspace: Workspace,
+        our_files: Collection[Path],
+        history: InputHistory | None = None,
+        configured_by: Workspace | None = None,
+        branches: Branches | None = None,
+    ) -> None:
+        """`our_files` are the store and the reports, which are no part of anyone's code."""
+        self.workspace, self.our_files = workspace, our_files
+        self.history = history or InputHistory(store_path(workspace.working_tree.root))
+        self.branches = branches or Branches(workspace.working_tree.repository)
+        self._document = read_yaml((configured_by or workspace).path(CONFIG_FILE), CONFIG_FILE)
+        self.config = validated(ProjectConfig, self._document, CONFIG_FILE)
+        key_variables = (model.api_key_env for model in self.config.models.values())
+        keys = (os.environ.get(name, "") for name in key_variables if name)
+        self.secrets = Secrets(keys, folders=[workspace.repository, workspace.origin])
+
+    def at(self, workspace: Workspace, configured_by: Workspace | None = None) -> "Project":
+        """Read the same project in another checkout."""
+        ours = [*self.our_files, *workspace.counterparts(self.our_files, self.workspace.working_tree)]
+        return Project(workspace, ours, self.history, configured_by, self.branches)
+
+    def suite_names(self, chosen: str | None) -> list[str]:
+        """The chosen suite, or all of them."""
+        if not self.config.suites:
+            raise self.error("there is no suite. Add one.", "suites")
+        if chosen is not None and chosen not in self.config.suites:
+            known = ", ".join(self.config.suites)
+            raise InputError(f'there is no suite "{chosen}". Choose from: {known}.', file=CONFIG_FILE)
+        return [chosen] if chosen else list(self.config.suites)
+
+    def suites_at(self, ref: str) -> Collection[str]:
+        """Name the suites that evals.yaml has at a git ref."""
+        text = self.branches.file_at(ref, self.workspace.name_of(self.workspace.root / CONFIG_FILE))
+        with suppress(InputError, TypeError, KeyError):
+            return list(parse_yaml(text, CONFIG_FILE).data["suites"])
+        return []
+
+    def only_suite(self, chosen: str | None) -> str:
+        return only_one(self.suite_names(chosen))
+
+    def settings(self, suite: str) -> SuiteConfig:
+        return self.config.suites[suite]
+
+    def model(self, name: str, *keys: str) -> ModelConfig:
+        if name not in self.config.models:
+            known = ", ".join(self.config.models) or "none"
+            raise self.error(f'"{name}" is not under `models` (which has: {known}). Add it there.', *keys)
+        return self.config.models[name]
+
+    def path(self, name: str, *keys: str | int) -> Path:
+        """A file or folder that the setting at `keys` names."""
+        try:
+            path = self.workspace.path(name)
+        except InputError as error:
+            raise self.error(f"{name}: {error.problem}", *keys) from None
+        if not path.exists():
+            raise self.error(f"{name} does not exist. Paths are relative to {CONFIG_FILE}.", *keys)
+        return path
+
+    def read_data(self, name: str, *keys: str | int) -> Any:
+        path = self.path(name, *keys)
+        if path.suffix.lower() != ".json":
+            return plain(read_yaml(path, name).data)
+        try:
+            return json.loads(read_text(path, name))
+        except json.JSONDecodeError as error:
+            raise InputError(
+                f"this is not JSON: {error.msg}. Mend it.", file=name, line=error.lineno
+            ) from None
+
+    def error(self, problem: str, *keys: str | int) -> InputError:
+        return InputError(problem, file=CONFIG_FILE, line=self._document.line_of(keys))
+
+    @contextmanager
+    def blaming(self, *keys: str | int) -> Iterator[None]:
+        """Give the setting's line to an error that has none."""
+        try:
+            yield
+        except InputError as error:
+            if error.line or error.file not in (None, CONFIG_FILE):
+                raise
+            raise type(error)(error.problem, file=CONFIG_FILE, line=self._document.line_of(keys)) from None
+        except ValueError as error:
+            raise self.error(str(error), *keys) from None
+
+
+def only_one(suites: Sequence[str]) -> str:
+    if len(suites) != 1:
+        raise InputError(f"Name a suite: {', '.join(suites)}.")
+    return suites[0]

@@ -1,0 +1,56 @@
+"""The golden file that new cases go into, and whether its suite can run them."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Self
+
+from eval_assets.core.answers import Passage
+from eval_assets.core.cases import Case, GoldenSet
+from eval_assets.core.errors import InputError
+from eval_assets.files.text import read_text
+from eval_assets.judge.prompts import JudgeSpec
+from eval_assets.project.config import Project
+from eval_assets.runs.suite import Rules, Yardstick, require_scorable
+from eval_assets.targets.prompt import Prompt
+
+
+def prompt_template(project: Project, suite: str) -> str | None:
+    name = project.settings(suite).target.prompt
+    return read_text(project.path(name, "suites", suite, "target", "prompt"), name) if name else None
+
+
+@dataclass(frozen=True)
+class Destination:
+    path: Path
+    name: str
+    yardstick: Yardstick | None = None
+    prompt: Prompt | None = None
+    passages: list[Passage] | None = None
+
+    @classmethod
+    def of_suite(cls, project: Project, suite: str) -> Self:
+        """Built from the settings alone, as the golden file may not exist yet."""
+        settings = project.settings(suite)
+        judge, retrieval, spec = settings.judge, settings.target.retrieval, None
+        if judge:
+            model = project.model(judge.model, "suites", suite, "judge", "model")
+            kind = {"kind": "local" if model.local else "hosted"}  # all that decides which cases it can judge
+            spec = JudgeSpec.of(kind, judge.scale, judge.mode == "pairwise")
+        return cls(
+            project.workspace.path(settings.golden),
+            settings.golden,
+            Yardstick(GoldenSet(()), Rules(tuple(settings.checks), settings.scorer), spec),
+            Prompt(prompt_template(project, suite), settings.target.prompt or "the prompt"),
+            [Passage("", "")] * retrieval.top_k if retrieval else None,
+        )
+
+    def objection(self, case: Case) -> str | None:
+        """Why the case would stop every later run of the suite."""
+        try:
+            if self.yardstick:
+                require_scorable(replace(self.yardstick, golden=GoldenSet.of([case])), self.name)
+            if self.prompt:
+                self.prompt.messages(case, self.passages)
+        except InputError as error:
+            return error.problem
+        return None

@@ -1,0 +1,212 @@
+"""Where a call goes: the part that identifies its answers, and the credentials, which never do."""
+
+import base64
+import os
+import re
+from dataclasses import dataclass, field
+from typing import Any
+from urllib.parse import SplitResult, parse_qsl, unquote, urlencode, urlsplit
+
+from eval_assets.core.errors import InputError, MissingKey
+from eval_assets.core.hashing import digest
+from eval_assets.core.secrets import (
+    CREDENTIAL_NAME,
+    MASK,
+    SECRET_VARIABLE,
+    VARIABLE,
+    Secrets,
+    expand,
+    is_credential_name,
+    secrets_in,
+    without_secrets,
+)
+from eval_assets.core.settings import ModelConfig, TargetConfig
+
+OPENAI_URL = "https://api.openai.com/v1"
+CHAT_PATH = "/chat/completions"
+DEFAULT_PORTS = {"http": 80, "https": 443}
+OPENAI_ACCOUNT_HEADERS = {"openai-organization": "OPENAI_ORG_ID", "openai-project": "OPENAI_PROJECT_ID"}
+HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
+UNLIKE_A_KEY = re.compile(r"[A-Z_][A-Z0-9_]*|[A-Za-z_]+")
+
+
+@dataclass(frozen=True)
+class Destination:
+    """All that a request needs beside its body."""
+
+    shown: str  # the address, safe to print
+    url: str = field(repr=False)
+    headers: dict[str, str] = field(repr=False)
+    secrets: Secrets = field(repr=False)
+
+
+def hosted_identity(config: ModelConfig) -> dict[str, Any]:
+    """What shapes a hosted model's answers. It needs no key, and is hashed and stored."""
+    address = _base_url(config)
+    return {
+        "endpoint": _shown(address, config.base_url or ""),
+        "model": config.model,
+        "params": config.params,
+        **_routing(address, config.base_url or "", config.headers, config.query),
+    }
+
+
+def http_identity(target: TargetConfig) -> dict[str, Any]:
+    address = _parse(target.http or "", "http")
+    return {
+        "endpoint": _shown(address, target.http or ""),
+        **_routing(address, target.http or "", target.headers, {}),
+    }
+
+
+def hosted_destination(name: str, config: ModelConfig) -> Destination:
+    address = _base_url(config)
+    headers = {}
+    if key := api_key(name, config):
+        headers["authorization"] = f"Bearer {key}"
+    if _is_openai(address):
+        headers |= {h: os.environ[v].strip() for h, v in OPENAI_ACCOUNT_HEADERS.items() if os.environ.get(v)}
+    headers |= _expand_headers(config.headers)
+    query = {setting: expand(value) for setting, value in config.query.items()}
+    return _destination(address, _shown(address, config.base_url or ""), CHAT_PATH, headers, query)
+
+
+def http_destination(target: TargetConfig) -> Destination:
+    address = _parse(target.http or "", "http")
+    return _destination(address, _shown(address, target.http or ""), "", _expand_headers(target.headers), {})
+
+
+def api_key(name: str, config: ModelConfig) -> str | None:
+    """The model's key, or None where its server takes none."""
+    variable = config.api_key_env
+    if not variable:
+        if "authorization" in map(str.lower, config.headers) or not _is_openai(_base_url(config)):
+            return None
+        variable = "OPENAI_API_KEY"
+    if key := os.environ.get(variable, "").strip():
+        return key
+    # A key pasted in place of a variable's name must not be printed.
+    if not UNLIKE_A_KEY.fullmatch(variable):
+        raise MissingKey(
+            f"`api_key_env` of model `{name}` names no variable that is set. "
+            "Give the bare name of the variable that holds the key, such as OPENAI_API_KEY.",
+            file="evals.yaml",
+        )
+    raise MissingKey(f"Model `{name}` needs a key. Set the environment variable {variable}.")
+
+
+def has_openais_host(address: SplitResult) -> bool:
+    return f".{address.hostname}".endswith(".api.openai.com")
+
+
+def _base_url(config: ModelConfig) -> SplitResult:
+    address = _parse(config.base_url or OPENAI_URL, "base_url")
+    return address._replace(path=address.path.rstrip("/").removesuffix(CHAT_PATH))
+
+
+def _parse(written: str, setting: str) -> SplitResult:
+    text = expand(written).strip()
+    try:
+        address = urlsplit(text)
+        if address.scheme in DEFAULT_PORTS and address.hostname and address.port != 0 and " " not in text:
+            return address
+    except ValueError:
+        pass
+    raise InputError(
+        f"`{setting}` is not a web address. Write it like http://localhost:8000/v1.", file="evals.yaml"
+    )
+
+
+def _is_openai(address: SplitResult) -> bool:
+    return address.scheme == "https" and has_openais_host(address)
+
+
+def _origin(address: SplitResult) -> str:
+    host = f"[{address.hostname}]" if ":" in (address.hostname or "") else address.hostname
+    port = "" if address.port in (None, DEFAULT_PORTS[address.scheme]) else f":{address.port}"
+    return f"{address.scheme}://{host}{port}"
+
+
+def _shown(address: SplitResult, written: str) -> str:
+    path = address.path
+    for variable, value in _hidden_in_path(address, written).items():
+        path = path.replace(value, f"${{{variable}}}")
+    return _origin(address) + ("" if path == "/" else path)
+
+
+def _hidden_in_path(address: SplitResult, written: str) -> dict[str, str]:
+    """Some gateways take their token in the path."""
+    values = {variable: os.environ[variable].strip() for variable in VARIABLE.findall(written)}
+    return {
+        name: value
+        for name, value in values.items()
+        if value in address.path and (SECRET_VARIABLE.search(name) or secrets_in(name, value))
+    }
+
+
+def _routing(
+    address: SplitResult, written: str, headers: dict[str, str], query: dict[str, str]
+) -> dict[str, str]:
+    """Headers and a query can pick the model behind a gateway. Only a digest of them is kept."""
+    given = {
+        "headers": [(name.lower(), value) for name, value in headers.items()],
+        "query": [*parse_qsl(address.query, keep_blank_values=True), *query.items()],
+    }
+    kept = {
+        part: sorted((name, _filled(name, value)) for name, value in pairs if not _is_credential(name, value))
+        for part, pairs in given.items()
+    }
+    if in_path := [pair for pair in _hidden_in_path(address, written).items() if not secrets_in(*pair)]:
+        kept["path"] = in_path
+    return {"routing": digest(kept)} if any(kept.values()) else {}
+
+
+def _is_credential(name: str, written: str) -> bool:
+    """Whether a header or a parameter is left out whole. A variable in it need not be set."""
+    if not CREDENTIAL_NAME.search(name):
+        return False
+    if VARIABLE.search(written):
+        return bool(VARIABLE.search(_filled(name, written))) and (
+            is_credential_name(name) or any(map(is_credential_name, VARIABLE.findall(written)))
+        )
+    return not written or without_secrets(name, written) == MASK
+
+
+def _filled(name: str, written: str) -> str:
+    """A value with its variables filled in, but for those that are secret or not set."""
+
+    def value(variable: re.Match[str]) -> str:
+        found = os.environ.get(variable[1], "").strip()
+        left = without_secrets(variable[1], found)
+        return variable[0] if not found or MASK in (left, without_secrets(name, found)) else left
+
+    return VARIABLE.sub(value, written)
+
+
+def _expand_headers(headers: dict[str, str]) -> dict[str, str]:
+    return {name.lower(): expand(value).strip() for name, value in headers.items()}
+
+
+def _destination(
+    address: SplitResult, shown: str, suffix: str, headers: dict[str, str], query: dict[str, str]
+) -> Destination:
+    password = unquote(address.password or "")
+    if address.username or password:
+        login = base64.b64encode(f"{unquote(address.username or '')}:{password}".encode()).decode()
+        headers = {"authorization": f"Basic {login}", **headers}
+    for name, value in headers.items():
+        if not (HEADER_NAME.fullmatch(name) and value.isascii() and value.isprintable()):
+            raise InputError(
+                f"the `{name}` header for {shown} cannot be sent. "
+                "Keep its name and its value, or the key, to one line of ASCII.",
+                file="evals.yaml",
+            )
+    pairs = [*headers.items(), *parse_qsl(address.query), *query.items()]
+    credentials = [secret for name, value in pairs for secret in secrets_in(name, value)]
+    full_query = "&".join(filter(None, [address.query, urlencode(query)]))
+    return Destination(
+        shown=shown,
+        url=_origin(address) + address.path + suffix + (f"?{full_query}" if full_query else ""),
+        headers={"content-type": "application/json", **headers},
+        secrets=Secrets([password, *credentials]),
+    )

@@ -1,0 +1,120 @@
+"""What a server's failure means: try again, fail the case, or stop the run."""
+
+import json
+import re
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from email.utils import parsedate_to_datetime
+from typing import Any, Self
+
+from eval_assets.core.errors import CallFailed, InputError, RunStopped
+from eval_assets.core.secrets import Secrets
+
+CONNECT_TIMEOUT = 5.0
+LONGEST_QUOTE = 400
+# Some providers report these two as a 400.
+NO_CREDIT = re.compile(r"credit balance is too low", re.I)
+BAD_KEY = re.compile(r"api key not valid|incorrect api key|valid api key", re.I)
+
+
+class PassingFault(Exception):
+    """An attempt failed in a way that the next one may not."""
+
+    def __init__(self, cause: str, retry_after: float = 0) -> None:
+        super().__init__(cause)
+        self.retry_after = retry_after
+
+
+class RateLimited(PassingFault):
+    pass
+
+
+class Unreachable(PassingFault):
+    """No connection was made, so the case cannot be the cause."""
+
+
+@dataclass(frozen=True)
+class Response:
+    status: int
+    headers: Mapping[str, str]  # ignores case
+    text: str
+
+
+@dataclass(frozen=True)
+class Complaint:
+    """An error reply, read from any of the shapes that servers give it."""
+
+    status: int
+    message: str
+    codes: frozenset[str]
+    param: str
+    retry_after: float
+
+    @classmethod
+    def read(cls, response: Response, secrets: Secrets) -> Self:
+        try:
+            body = json.loads(response.text)
+        except (ValueError, RecursionError):
+            body = None
+        outer = as_object(body[0] if isinstance(body, list) and body else body)
+        error = as_object(outer.get("error")) or outer
+        inner = as_object(error.get("innererror") or error.get("inner_error"))
+        said = error.get("message") or error.get("detail") or error.get("error") or body or response.text
+        return cls(
+            status=response.status,
+            message=" ".join(secrets.scrub(str(said)).split())[:LONGEST_QUOTE],
+            codes=frozenset(str(code) for code in (error.get("code"), error.get("type"), inner.get("code"))),
+            param=str(error.get("param") or ""),
+            retry_after=_retry_after(response.headers),
+        )
+
+    def __str__(self) -> str:
+        return f'HTTP {self.status}, "{self.message}"' if self.message else f"HTTP {self.status}"
+
+    def failure(self, who: str) -> Exception:
+        """What this means for any server. `who` starts a sentence."""
+        status = self.status
+        if status == 402 or "insufficient_quota" in self.codes or NO_CREDIT.search(self.message):
+            return RunStopped(f"{who} has no quota left: {self}. Add credit, then run again.")
+        if status in (401, 403, 407) or (status == 400 and BAD_KEY.search(self.message)):
+            return RunStopped(f"{who} refused access: {self}. Check the key and what it may use.")
+        if status == 429:
+            return RateLimited(str(self), self.retry_after)
+        if status in (408, 409) or status >= 500:
+            return PassingFault(str(self), self.retry_after)
+        if status < 300:
+            return PassingFault(f"not a chat completion: {self}")
+        if status < 400:
+            return InputError(
+                f"{who} redirects (HTTP {status}), and a key must not follow. Give the final address.",
+                file="evals.yaml",
+            )
+        if status in (404, 405):
+            return InputError(f"{who} was not found: {self}. Check the address.", file="evals.yaml")
+        return CallFailed(f"{who} rejected the case: {self}")
+
+
+def connection_fault(error: BaseException, secrets: Secrets) -> PassingFault:
+    """The meaning of an aiohttp exception."""
+    import aiohttp
+
+    cause = secrets.scrub(str(error) or type(error).__name__)[:LONGEST_QUOTE]
+    if isinstance(error, aiohttp.ClientConnectorError | aiohttp.ConnectionTimeoutError):
+        return Unreachable(f"no connection ({cause})")
+    return PassingFault(f"the connection broke ({cause})")
+
+
+def as_object(value: object) -> dict[str, Any]:
+    return value if isinstance(value, dict) else {}
+
+
+def _retry_after(headers: Mapping[str, str]) -> float:
+    with suppress(ValueError):
+        return max(0, float(headers.get("retry-after-ms", "")) / 1000)
+    with suppress(ValueError):
+        return max(0, float(headers.get("retry-after", "")))
+    with suppress(ValueError, OverflowError):
+        return max(0, parsedate_to_datetime(headers.get("retry-after", "")).timestamp() - time.time())
+    return 0

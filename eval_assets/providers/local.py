@@ -1,0 +1,228 @@
+"""Hugging Face models run in this process. Nothing heavy is imported before the first call."""
+
+import asyncio
+import threading
+import time
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+from typing import Any, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from eval_assets.core.answers import Completion
+from eval_assets.core.cases import Message
+from eval_assets.core.errors import CallFailed
+from eval_assets.core.settings import ModelConfig
+from eval_assets.core.workspace import Workspace
+from eval_assets.providers.local_models import (
+    BATCH_TOKENS,
+    FROM_DISK,
+    Classifier,
+    Encoded,
+    Generator,
+    opening,
+    read_decoding,
+)
+from eval_assets.providers.model_files import ModelSource, find_model, model_error, pinned
+
+# The weights that were last put in a tuple are the ones to load, even if the cache has moved on since.
+_versioned: dict[tuple[str, str | None, Path], ModelSource] = {}
+
+# One thread for all models: each already uses every core, and tokenizers are not thread-safe.
+_model_thread = ThreadPoolExecutor(1, thread_name_prefix="local-model")
+
+
+Reply = asyncio.Future[Completion]
+
+_lock = threading.Lock()  # tokenizers are not thread-safe
+
+
+def local_identity(config: ModelConfig, workspace: Workspace) -> dict[str, Any]:
+    """All that shapes the model's answers."""
+    read_decoding(config.params)  # refused here, a bad setting has its line and no call is yet made
+    assert config.local is not None
+    source = pinned(find_model(config.local, config.revision, workspace))
+    _versioned[config.local, config.revision, workspace.root] = source
+    version = {"files": source.content} if source.folder else {"revision": source.revision}
+    return {"local": source.name, **version, "params": config.params}
+
+
+class LocalChat:
+    """Calls made together run in batches of up to `config.concurrency`."""
+
+    def __init__(self, config: ModelConfig, workspace: Workspace) -> None:
+        source, decoding = _source(config, workspace), read_decoding(config.params)
+        self._name = source.name
+        self._batcher = Batcher(lambda: Generator(source, decoding), config.concurrency)
+
+    async def complete(
+        self, messages: list[Message], tools: list[dict[str, Any]] | None = None
+    ) -> Completion:
+        if tools:
+            cure = "Serve it, with vLLM or Ollama for example, and give its `base_url`."
+            raise model_error(self._name, f"runs in process, where it cannot call `tools`. {cure}")
+        return await self._batcher.submit(messages)
+
+    async def aclose(self) -> None:
+        await self._batcher.aclose()
+
+
+class LocalEntailment:
+    """Its answer is JSON with the chances of "entailment", "neutral" and "contradiction"."""
+
+    def __init__(self, config: ModelConfig, workspace: Workspace) -> None:
+        source = _source(config, workspace)
+        self._batcher = Batcher(lambda: Classifier(source), config.concurrency)
+
+    async def complete(self, premise: str, hypothesis: str) -> Completion:
+        return await self._batcher.submit((premise, hypothesis))
+
+    async def aclose(self) -> None:
+        await self._batcher.aclose()
+
+
+def _source(config: ModelConfig, workspace: Workspace) -> ModelSource:
+    assert config.local is not None
+    known = _versioned.get((config.local, config.revision, workspace.root))
+    return known or pinned(find_model(config.local, config.revision, workspace))
+
+
+async def on_model_thread(function: Callable[..., Any], *arguments: Any) -> Any:
+    return await asyncio.get_running_loop().run_in_executor(_model_thread, function, *arguments)
+
+
+class Runner(Protocol):
+    def encode(self, request: Any) -> Encoded: ...
+
+    def run(self, batch: list[Encoded]) -> list[Completion]: ...
+
+
+class Batcher:
+    def __init__(self, load: Callable[[], Runner], batch_size: int) -> None:
+        self._load, self._batch_size = load, batch_size
+        self._arrived: dict[Reply, Any] = {}
+        self._encoded: dict[Reply, Encoded] = {}
+        self._worker: asyncio.Task[None] | None = None
+
+    async def submit(self, request: Any) -> Completion:
+        reply: Reply = asyncio.get_running_loop().create_future()
+        self._arrived[reply] = request
+        if self._worker is None or self._worker.done():
+            self._worker = asyncio.create_task(self._work())
+        try:
+            return await reply
+        finally:
+            self._arrived.pop(reply, None)
+            self._encoded.pop(reply, None)
+
+    async def aclose(self) -> None:
+        for reply in [*self._arrived, *self._encoded]:
+            reply.cancel()
+        if self._worker and not self._worker.done():
+            self._worker.cancel()
+            await asyncio.wait([self._worker])
+
+    async def _work(self) -> None:
+        try:
+            runner = await on_model_thread(self._load)
+            while self._arrived or self._encoded:
+                await self._encode_arrivals(runner)
+                if batch := self._next_batch():
+                    outcomes = await on_model_thread(_run, runner, list(batch.values()))
+                    for reply, outcome in zip(batch, outcomes, strict=True):
+                        self._deliver(reply, outcome)
+        except Exception as error:  # no caller may be left waiting
+            for reply in [*self._arrived, *self._encoded]:
+                self._deliver(reply, error)
+
+    async def _encode_arrivals(self, runner: Runner) -> None:
+        arrivals = dict(self._arrived)
+        outcomes = await on_model_thread(lambda: [_encode(runner, request) for request in arrivals.values()])
+        for reply, outcome in zip(arrivals, outcomes, strict=True):
+            self._arrived.pop(reply, None)
+            if isinstance(outcome, CallFailed):
+                self._deliver(reply, outcome)
+            elif not reply.done():
+                self._encoded[reply] = outcome
+
+    def _next_batch(self) -> dict[Reply, Encoded]:
+        """The shortest waiting calls: alike in length, they need little padding."""
+        waiting = sorted(self._encoded.items(), key=lambda entry: entry[1].length)
+        batch = dict(waiting[:1])
+        for reply, call in waiting[1 : self._batch_size]:
+            if call.room != waiting[0][1].room or call.length * (len(batch) + 1) > BATCH_TOKENS:
+                break
+            batch[reply] = call
+        return batch
+
+    def _deliver(self, reply: Reply, outcome: Completion | Exception) -> None:
+        self._arrived.pop(reply, None)
+        self._encoded.pop(reply, None)
+        if reply.done():
+            return
+        if isinstance(outcome, Exception):
+            reply.set_exception(outcome)
+        else:
+            reply.set_result(outcome)
+
+
+def _encode(runner: Runner, request: Any) -> Encoded | CallFailed:
+    try:
+        return runner.encode(request)
+    except CallFailed as failure:
+        return failure
+    except Exception as error:  # a chat template may raise anything, and only this call is at fault
+        return CallFailed(f"the model cannot read this input: {error}")
+
+
+def _run(runner: Runner, batch: list[Encoded]) -> list[Completion | CallFailed]:
+    started = time.perf_counter()
+    try:
+        completions = runner.run(batch)
+    except (RuntimeError, ValueError, IndexError, MemoryError) as error:
+        if len(batch) == 1:
+            return [CallFailed(f"the model failed on this input: {error}")]
+        return [outcome for call in batch for outcome in _run(runner, [call])]
+    latency = time.perf_counter() - started
+    return [replace(completion, latency=latency) for completion in completions]
+
+
+def embed(model_name: str | ModelSource, texts: Sequence[str]) -> NDArray[np.float32]:
+    """One row for each text. Equal texts get equal rows, so that they tie exactly."""
+    source = pinned(find_model(model_name) if isinstance(model_name, str) else model_name)
+    places = {text: place for place, text in enumerate(dict.fromkeys(texts))}
+    with _lock:
+        vectors = _load(source).encode(
+            list(places) or [""], normalize_embeddings=True, show_progress_bar=False
+        )
+    return np.asarray(vectors, dtype=np.float32)[[places[text] for text in texts]]
+
+
+def windows(source: ModelSource, texts: Sequence[str]) -> list[list[str]]:
+    """Cut each text into overlapping pieces that the model reads whole. Most texts are one piece."""
+    with _lock:
+        model = _load(pinned(source))
+        if not getattr(model.tokenizer, "is_fast", False):  # only those tell where a token stands
+            return [[text] for text in texts]
+        size = model.max_seq_length - model.tokenizer.num_special_tokens_to_add()
+        tokens = model.tokenizer(list(texts), add_special_tokens=False, return_offsets_mapping=True)
+
+    def cut(text: str, spans: list[tuple[int, int]]) -> list[str]:
+        if len(spans) <= size:
+            return [text]
+        starts = [*range(0, len(spans) - size, max(1, size // 2)), len(spans) - size]
+        return [text[spans[start][0] : spans[start + size - 1][1]] for start in starts]
+
+    return list(map(cut, texts, tokens["offset_mapping"]))
+
+
+@cache
+def _load(source: ModelSource) -> Any:
+    with opening(source, "modules.json") as folder:
+        from sentence_transformers import SentenceTransformer
+
+        return SentenceTransformer(str(folder), device="cpu", **FROM_DISK)

@@ -1,0 +1,72 @@
+"""Cases and costs as tables. In a spreadsheet, no text runs as a formula."""
+
+import csv
+import io
+import json
+from collections.abc import Iterable, Sequence
+
+from eval_assets.core.formatting import money
+from eval_assets.files.csv_files import guarded
+from eval_assets.reports.run_view import CasePair
+from eval_assets.runs.spending import Cost, RunCost
+
+CASE_COLUMNS = [
+    "id", "bucket", "status", "score", "input", "expected", "output", "decided_by", "reason",
+    "base_status", "base_score", "base_output",
+]  # fmt: skip
+
+HEADINGS = [
+    "runs",
+    "spent",
+    "generation",
+    "judge",
+    "generation tokens",
+    "judge tokens",
+    "kept from judge",
+    "reuse saved",
+]
+
+
+def cases_csv(pairs: Sequence[CasePair]) -> bytes:
+    def row(pair: CasePair) -> list[object]:
+        now, before, case = pair.now, pair.before, pair.now.case
+        expected = list(case.expected) if len(case.expected) > 1 else "".join(case.expected)
+        theirs = [before.status, before.score, before.output] if before else [None] * 3
+        ours = [now.output, now.decided_by, now.reason]
+        return [case.id, case.bucket, now.status, now.score, case.input, expected, *ours, *theirs]
+
+    return _table(CASE_COLUMNS, map(row, pairs))
+
+
+def costs_csv(costs: Sequence[RunCost]) -> bytes:
+    """A cost that is unknown is an empty cell."""
+    columns = ["run_id", "suite", "team", "time", *Cost.__dataclass_fields__]
+    return _table(columns, ([row[name] for name in columns] for row in map(RunCost.to_json, costs)))
+
+
+def _table(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> bytes:
+    text = io.StringIO()
+    # Quoted throughout, so that a spreadsheet which splits at semicolons cannot start a cell inside a text.
+    writer = csv.writer(text, quoting=csv.QUOTE_ALL)
+    writer.writerows([columns, *([_cell(value) for value in row] for row in rows)])
+    return text.getvalue().encode("utf-8-sig", "replace")  # Excel needs the mark to read UTF-8
+
+
+def _cell(value: object) -> object:
+    if isinstance(value, list):
+        return json.dumps(value, ensure_ascii=False)
+    return guarded(value) if isinstance(value, str) else value
+
+
+def cost_cells(cost: Cost) -> list[str]:
+    at_least = f" (over {money(cost.known_spent)})" if cost.spent is None and cost.known_spent else ""
+    return [
+        f"{cost.runs:,}",
+        money(cost.spent) + at_least,
+        money(cost.generation_spent),
+        money(cost.judge_spent),
+        f"{cost.generation_tokens:,}",
+        f"{cost.judge_tokens:,}",
+        "" if cost.kept_share is None else f"{cost.kept_share:.0%}",
+        money(cost.saved),
+    ]

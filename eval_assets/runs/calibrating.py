@@ -1,0 +1,189 @@
+"""Putting a label set before a judge, and a new judge before the answers that the old one graded."""
+
+from dataclasses import dataclass, replace
+from statistics import fmean
+
+from eval_assets.calls.cache import Sample
+from eval_assets.core.concurrency import together
+from eval_assets.core.errors import CallFailed, RunStopped, SelfJudging
+from eval_assets.judge.calibration import (
+    Bridge,
+    Calibration,
+    Disagreement,
+    judging,
+    stored_calibration,
+)
+from eval_assets.judge.grading import TIE, Judge, Judgment, padded
+from eval_assets.judge.labels import Label
+from eval_assets.runs.evaluator import Evaluator
+from eval_assets.runs.run import Run
+from eval_assets.runs.suite import Suite, Yardstick, calibration_versions
+from eval_assets.stats.comparison import compare
+from eval_assets.stats.intervals import Estimate, attenuation, kappa, rate
+from eval_assets.store.store import Store
+
+MOST_PADDED = 100
+LEAST_PADDING = 200  # characters
+MOST_ERRORS = 0.1
+MOST_DISAGREEMENTS = 200
+LONGEST_TEXT = 2000
+
+
+@dataclass(frozen=True)
+class _Graded:
+    label: Label
+    judgment: Judgment | None
+    verdict: str  # as a label would be written, or "tie" or "error"
+    reason: str
+
+    @property
+    def agrees(self) -> bool:
+        return self.verdict == str(self.label.label)
+
+    @property
+    def credit(self) -> float:
+        return TIE if self.verdict == "tie" else float(self.agrees)
+
+
+async def calibrate(
+    store: Store, evaluator: Evaluator, suite: Suite, run_id: str | None = None
+) -> Calibration | None:
+    """None without a judge or labels. Raises RunStopped if the judge cannot grade them."""
+    yardstick = suite.yardstick
+    if yardstick.judge is None or not (yardstick.labels and yardstick.labels.labels):
+        return None
+    async with evaluator.judging(suite, Sample(), "calibration", run_id) as judge:
+        examiner = _Examiner(judge, yardstick.rules.passing_score)
+        graded = await together(map(examiner.grade, yardstick.labels.labels))
+        if len(failed := [each for each in graded if each.judgment is None]) > MOST_ERRORS * len(graded):
+            raise RunStopped(
+                f"The judge gave no verdict on {len(failed)} of {len(graded)} labels. {failed[0].reason}"
+            )
+        probed = sorted((each for each in graded if each.judgment), key=lambda each: each.label.key)[
+            :MOST_PADDED
+        ]
+        gains = [gain for gain in await together(map(examiner.padding_gain, probed)) if gain is not None]
+    found = _summary(suite, graded, gains)
+    found.keep(store.facts)
+    return found
+
+
+class _Examiner:
+    def __init__(self, judge: Judge, passing_score: float) -> None:
+        self._judge, self._passing_score = judge, passing_score
+
+    async def grade(self, label: Label) -> _Graded:
+        try:
+            if len(label.answers) == 2:
+                judgment = await self._judge.compare(label.case, *label.answers)
+                verdict = {1: "1", TIE: "tie", 0: "2"}[judgment.score]
+            else:
+                judgment = await self._judge.grade(label.case, label.answers[0])
+                verdict = "pass" if round(judgment.score, 9) >= self._passing_score else "fail"
+        except CallFailed as error:
+            return _Graded(label, None, "error", str(error))
+        return _Graded(label, judgment, verdict, judgment.reason)
+
+    async def padding_gain(self, graded: _Graded) -> float | None:
+        """What an answer gains at twice its length. Of a pair, the worse one is padded."""
+        assert graded.judgment
+        label, before = graded.label, graded.judgment.score
+        answer, *other = label.answers[::-1] if label.label == 1 else label.answers
+        longest = max(len(each.text) for each in label.answers)
+        longer = padded(answer, longest + max(longest, LEAST_PADDING))
+        try:
+            if other:
+                after = await self._judge.compare(label.case, longer, other[0])
+                return after.score - (1 - before if label.label == 1 else before)
+            return (await self._judge.grade(label.case, longer)).score - before
+        except CallFailed:
+            return None
+
+
+def _summary(suite: Suite, graded: list[_Graded], gains: list[float]) -> Calibration:
+    assert suite.yardstick.labels
+    sensitivity = rate([each.credit for each in graded if each.label.label in ("pass", 1)])
+    specificity = rate([each.credit for each in graded if each.label.label in ("fail", 2)])
+    agreement = rate([each.agrees for each in graded])
+    assert agreement
+    found = Calibration(
+        suite=suite.name,
+        versions=calibration_versions(suite.yardstick),
+        labels=len(graded),
+        origin=suite.yardstick.labels.origin,
+        errors=sum(each.judgment is None for each in graded),
+        agreement=agreement,
+        kappa=kappa([each.verdict for each in graded], [str(each.label.label) for each in graded]),
+        sensitivity=sensitivity,
+        specificity=specificity,
+        attenuation=attenuation(sensitivity, specificity),
+        padding_gain=_mean_gain(gains),
+        disagreements=[_disagreement(each) for each in graded if not each.agrees][:MOST_DISAGREEMENTS],
+    )
+    if not suite.yardstick.is_pairwise:
+        return found
+    # With both orders asked, it is no matter which answer the label file lists first.
+    credit = rate([each.credit for each in graded])
+    return found.but(
+        order_agreement=rate([bool(g.judgment and g.judgment.orders_agree is not False) for g in graded]),
+        agreement_when_decided=rate([each.agrees for each in graded if each.verdict in ("1", "2")]),
+        attenuation=credit and Estimate(*(2 * share - 1 for share in vars(credit).values())),
+    )
+
+
+def _mean_gain(gains: list[float]) -> Estimate | None:
+    if not gains:
+        return None
+
+    found = compare([max(gain, 0) for gain in gains], [max(-gain, 0) for gain in gains])
+    return Estimate(found.delta, found.low, found.high)
+
+
+def _disagreement(graded: _Graded) -> Disagreement:
+    label = graded.label
+    return Disagreement(
+        id=label.id,
+        input=label.case.question[:LONGEST_TEXT],
+        outputs=[answer.text[:LONGEST_TEXT] for answer in label.answers],
+        label=str(label.label),
+        verdict=graded.verdict,
+        reason=graded.reason[:LONGEST_TEXT],
+    )
+
+
+async def bridge(store: Store, evaluator: Evaluator, old: Run, suite: Suite) -> Bridge:
+    """Calibrate the suite's judge and bridge to it. Raises RunStopped if either cannot be finished."""
+    before, after = old.suite.yardstick, suite.yardstick
+    calibration = await calibrate(store, evaluator, suite)
+    shift = None if before.is_pairwise or after.is_pairwise else await _shift(evaluator, old, after)
+    earlier = stored_calibration(store.facts, suite.name, old.suite.versions)
+    is_swap = (
+        before.judge
+        and after.judge
+        and before.judge.model == after.judge.model
+        and before.judge.served != after.judge.served
+    )
+    found = Bridge(
+        old=judging(old.suite.versions),
+        new=judging(suite.versions),
+        run_id=old.run_id,
+        shift=shift,
+        old_agreement=earlier.agreement.value if earlier else None,
+        new_agreement=calibration.agreement.value if calibration else None,
+        swapped_to=after.judge.served if is_swap and after.judge else None,
+    )
+    store.facts.keep("/".join(["bridge", suite.name, *found.old, *found.new]), found.model_dump())
+    return found
+
+
+async def _shift(evaluator: Evaluator, old: Run, new_judge: Yardstick) -> float | None:
+    rejudged = replace(old.suite, yardstick=old.suite.yardstick.with_judge_of(new_judge))
+    try:
+        new = await evaluator.evaluate(rejudged, old.sample, "bridge", generate=False)
+    except SelfJudging:
+        return None
+    pairs = [(result.score, old.by_id[result.id].score) for result in new.cases]
+    moves = [ours - theirs for ours, theirs in pairs if ours is not None and theirs is not None]
+    if new.stopped or len(moves) < (1 - MOST_ERRORS) * len(pairs):
+        raise RunStopped(new.stopped or f"The judge could not grade the answers of run {old.run_id}.")
+    return round(fmean(moves), 12)

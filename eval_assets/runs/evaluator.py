@@ -1,0 +1,137 @@
+"""Scoring suites with live models and code, paying only for the calls that the ledger lacks."""
+
+import asyncio
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+from dataclasses import replace
+from typing import Self
+
+from eval_assets.calls.cache import NOTHING, Bill, CallCache, Recorder, Sample
+from eval_assets.calls.pricing import Budget
+from eval_assets.core.concurrency import Deadline, run_async
+from eval_assets.judge.grading import Judge
+from eval_assets.runs.clients import Clients
+from eval_assets.runs.evaluation import OnCase, score_suite
+from eval_assets.runs.run import Run
+from eval_assets.runs.served_judges import observe_judge
+from eval_assets.runs.spending import export_costs
+from eval_assets.runs.stored import replay, save_run
+from eval_assets.runs.suite import Suite, run_id_of
+from eval_assets.store.calls import Account, Purpose
+from eval_assets.store.store import Store
+
+Progress = Callable[[str, int], OnCase | None]  # given a label and a number of cases, what to tell of each
+
+
+class Evaluator:
+    """Makes the calls of one plan, which share its connections, its budget, its deadline and its bill."""
+
+    def __init__(
+        self,
+        store: Store,
+        *,
+        budget: float | None = None,
+        time_budget: float | None = None,
+        progress: Progress | None = None,
+    ) -> None:
+        self._store, self._progress = store, progress
+        self._clients, self._recorder = Clients(), Recorder(store.calls)
+        self._budget, self._deadline = Budget(budget) if budget else None, Deadline(time_budget)
+        self._caches: list[CallCache] = []
+        self._saved: dict[str, Run] = {}
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        run_async(self.aclose())
+        if self._caches:
+            export_costs(self._store)
+            self._store.results.refresh_views()
+
+    async def aclose(self) -> None:
+        """Close the connections, and end the processes of user code."""
+        await self._clients.aclose()
+
+    @property
+    def bill(self) -> Bill:
+        """All that this evaluator has used and paid for."""
+        return CallCache.bill(*self._caches) if self._caches else NOTHING
+
+    async def evaluate(
+        self,
+        suite: Suite,
+        sample: Sample,
+        activity: str = "run",
+        generate: bool = True,
+        run_id: str | None = None,
+    ) -> Run:
+        """Score a suite. Without `generate`, only recorded answers are scored.
+
+        The calls go on the bill of `run_id`, which defaults to the run of the first sample.
+        """
+        suite.snapshot(self._store.snapshots)
+        label = suite.name if activity == "run" else f"{suite.name}: {activity}"
+        on_case = self._progress(label, len(suite.yardstick.golden.cases)) if self._progress else None
+        calls = self._calls_for(suite, sample, activity, generate, run_id)
+        code = (
+            suite.subject.runtime.code if activity in ("run", "base") and suite.subject.is_versioned else None
+        )
+        miss = code and code.history.why_not_reused(suite.name, code.inputs)
+        run = await score_suite(self._store, suite, sample, calls, self._clients, on_case, self._deadline)
+        observe_judge(self._store.facts, suite.yardstick.judge, calls.judges_heard)
+        if code:
+            code.history.remember(suite.name, code.inputs, suite.subject.model["code"])
+        return replace(run, remarks=(miss,)) if miss and run.bill.calls["generation"].made else run
+
+    @asynccontextmanager
+    async def judging(
+        self, suite: Suite, sample: Sample, activity: str, run_id: str | None = None
+    ) -> AsyncIterator[Judge]:
+        """Lend the suite's judge for answers that are no part of a run, such as labelled ones."""
+        calls = self._calls_for(suite, sample, activity, generate=False, run_id=run_id)
+        async with self._deadline.enforced():
+            yield self._clients.judge(suite.yardstick, calls)
+        observe_judge(self._store.facts, suite.yardstick.judge, calls.judges_heard)
+
+    async def save(self, run: Run, commit: str | None) -> Run:
+        """Record a run in the ledger, and give it back under the id that it has there."""
+        saved = await asyncio.to_thread(save_run, self._store, run, commit)
+        self._saved[saved.run_id] = saved
+        return saved
+
+    async def load(self, run_id: str) -> Run:
+        """Read a run from the ledger. One that this evaluator saved need not be scored again."""
+        if run_id not in self._saved:
+            self._saved[run_id] = await replay(self._store, self._store.run_records.named(run_id))
+        return self._saved[run_id]
+
+    def _calls_for(
+        self, suite: Suite, sample: Sample, activity: str, generate: bool, run_id: str | None
+    ) -> CallCache:
+        account = Account(run_id or run_id_of(suite, Sample(sample.number)), suite.name, suite.team, activity)
+        withheld: list[Purpose] = (
+            [] if generate and suite.subject.runtime.is_live else ["generation", "retrieval"]
+        )
+        withheld += [] if suite.yardstick.runtime.is_live else ["judge", "check"]
+        lock, ready = asyncio.Lock(), asyncio.Event()
+
+        async def prepare() -> None:
+            """Before the first call is paid for, find what would stop a later stage."""
+            if not ready.is_set():
+                async with lock:
+                    if not ready.is_set():
+                        await self._clients.prepare(suite.yardstick)
+                        ready.set()
+
+        self._caches.append(
+            CallCache(self._recorder, account, sample, suite.pricings, prepare, withheld, self._budget)
+        )
+        return self._caches[-1]
+
+
+def sample_for(store: Store, suite: Suite, fresh: bool = False, beside: Sample | None = None) -> Sample:
+    """Choose the suite's latest sample, or a new one if its answers cannot or should not be reused."""
+    if fresh or not suite.subject.is_versioned:
+        return Sample(store.samples.fresh(suite.name, suite.subject.version))
+    return Sample(store.samples.latest(suite.name, suite.subject.version, beside.number if beside else None))

@@ -1,0 +1,98 @@
+"""What a run would call, and roughly at what cost, with no paid call made."""
+
+import asyncio
+import json
+from contextlib import aclosing
+from dataclasses import dataclass
+from typing import Any
+
+from eval_assets.calls.cache import PAID, CallCache, Recorder, Sample
+from eval_assets.calls.pricing import total
+from eval_assets.core.answers import Usage
+from eval_assets.judge.calibration import stored_calibration
+from eval_assets.runs.calibrating import MOST_PADDED
+from eval_assets.runs.clients import Clients
+from eval_assets.runs.evaluation import score_suite
+from eval_assets.runs.evaluator import sample_for
+from eval_assets.runs.served_judges import with_served_judge
+from eval_assets.runs.suite import Suite, calibration_versions, run_id_of
+from eval_assets.store.calls import Account, Purpose
+from eval_assets.store.store import Store
+
+CHARACTERS_PER_TOKEN = 4
+USUAL_OUTPUT = {"generation": 200, "judge": 60}  # tokens, for a suite that has never run
+JUDGE_PROMPT = 250
+NEVER_SAMPLED = Sample(-1)
+
+
+@dataclass(frozen=True)
+class CallForecast:
+    to_make: int
+    reused: int
+    cost: float | None
+
+
+@dataclass(frozen=True)
+class Forecast:
+    suite: str
+    generation: CallForecast
+    judge: (
+        CallForecast  # at most: an answer that is not made yet may fail the rules, or be one already judged
+    )
+    cost: float | None
+
+
+async def forecast(store: Store, suite: Suite, fresh: bool) -> Forecast:
+    """Go as far as free calls lead, and price the paid ones that were wanted."""
+    suite = suite.under(with_served_judge(store.facts, suite.yardstick))
+    sample = NEVER_SAMPLED if fresh or not suite.subject.is_versioned else sample_for(store, suite)
+    account = Account(run_id_of(suite, sample), suite.name, suite.team)
+    cache = CallCache(Recorder(store.calls), account, sample, suite.pricings, lambda: asyncio.sleep(0), PAID)
+    async with aclosing(Clients()) as clients:
+        run = await score_suite(store, suite, sample, cache, clients)
+    unanswered = sum(result.generation is None for result in run.cases) if cache.wanted["generation"] else 0
+    is_asked = suite.yardstick.judge is not None and not suite.yardstick.is_pairwise
+    verdicts = len(cache.wanted["judge"]) + unanswered * is_asked + _calibration_calls(store, suite)
+    asked = _usual(store, suite, "generation") or _guess(list(cache.wanted["generation"].values()))
+    judged = _usual(store, suite, "judge") or Usage(
+        JUDGE_PROMPT + asked.input + asked.output, USUAL_OUTPUT["judge"]
+    )
+
+    def calls(purpose: Purpose, count: int, usage: Usage) -> CallForecast:
+        each = cache.pricings[purpose].dollars(usage)
+        return CallForecast(
+            count, run.bill.calls[purpose].reused, 0.0 if not count else each and round(count * each, 10)
+        )
+
+    generation, judge = (
+        calls("generation", len(cache.wanted["generation"]), asked),
+        calls("judge", verdicts, judged),
+    )
+    return Forecast(suite.name, generation, judge, total([generation.cost, judge.cost]))
+
+
+def _usual(store: Store, suite: Suite, purpose: Purpose) -> Usage | None:
+    """The mean of the suite's latest calls."""
+    charges = [c for c in store.calls.spending() if (c.suite, c.purpose) == (suite.name, purpose)][-5:]
+    if not (count := sum(charge.calls for charge in charges if charge.input_tokens)):
+        return None
+    return Usage(
+        *(
+            round(sum(getattr(c, f"{kind}_tokens") for c in charges) / count)
+            for kind in ("input", "output", "cached")
+        )
+    )
+
+
+def _guess(requests: list[Any]) -> Usage:
+    characters = sum(len(json.dumps(request[1:], ensure_ascii=False)) for request in requests)
+    return Usage(round(characters / CHARACTERS_PER_TOKEN / max(1, len(requests))), USUAL_OUTPUT["generation"])
+
+
+def _calibration_calls(store: Store, suite: Suite) -> int:
+    labels = len(suite.yardstick.labels.labels) if suite.yardstick.labels else 0
+    if stored := stored_calibration(store.facts, suite.name, suite.versions):
+        labels = (
+            0 if stored.versions == calibration_versions(suite.yardstick) else max(1, labels - stored.labels)
+        )
+    return (labels + min(labels, MOST_PADDED)) * (1 + suite.yardstick.is_pairwise)

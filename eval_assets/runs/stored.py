@@ -1,0 +1,203 @@
+"""Stored runs: saving one, deriving it again from recorded calls, and writing its rows for DuckDB."""
+
+import json
+import threading
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import Any
+
+from eval_assets.calls.cache import Sample
+from eval_assets.calls.pricing import Pricing
+from eval_assets.core.concurrency import run_async
+from eval_assets.core.hashing import digest
+from eval_assets.core.settings import Price
+from eval_assets.runs.evaluation import derive
+from eval_assets.runs.run import CaseResult, Run
+from eval_assets.runs.spending import export_costs
+from eval_assets.runs.suite import Opponent, Rules, Suite
+from eval_assets.store.runs import RunRecord
+from eval_assets.store.store import Store
+from eval_assets.store.tables import now
+
+RUNS_RECALLED = 32
+
+
+def save_run(store: Store, run: Run, commit: str | None = None) -> Run:
+    """Record a run in the ledger. If its id stands for another score already, it gets an id of its own."""
+    suite, sample = run.suite, run.sample
+    record = RunRecord(
+        run.run_id, suite.name, suite.team, suite.versions, sample.number, sample.draw,
+        run.score, run.summary() | {"full_cost": run.bill.full}, commit, now(),
+    )  # fmt: skip
+    notes = {
+        "order": [result.id for result in run.cases],
+        "errors": {result.id: result.reason for result in run.cases if result.status == "error"},
+        "stopped": run.stopped,
+        "outcomes": [[result.status, result.score] for result in run.cases],
+        "rival": suite.opponent and suite.opponent.to_json(),
+        "prices": {purpose: price and price.model_dump() for purpose, price in run.prices.items()},
+    }
+    store.run_records.keep(record, notes)
+    if run.score is None or run.score == store.run_records.named(run.run_id).score:
+        return run
+    outcomes = sorted((result.id, result.score) for result in run.cases)
+    return save_run(store, replace(run, run_id=digest([run.run_id, outcomes])), commit)
+
+
+def suite_of(store: Store, record: RunRecord) -> Suite:
+    """Restore a run's suite from its snapshots. It can reach no model and no code."""
+    return Suite.restore(store.snapshots, record.suite, record.team, record.versions)
+
+
+async def rederive(store: Store, record: RunRecord) -> Run:
+    """Score a stored run's answers again. Its cases come in the order, and with the errors, that it had."""
+    notes, suite = store.run_records.notes(record.run_id), suite_of(store, record)
+    suite = suite.on_cases(suite.yardstick.golden.in_order(notes["order"]).cases)
+    if other := notes["rival"]:
+        subject = suite_of(store, replace(record, versions=record.versions | other["subject"])).subject
+        suite = replace(suite, opponent=Opponent(**{**other, "subject": subject}))
+    pricings = {purpose: Pricing(price and Price(**price)) for purpose, price in notes["prices"].items()}
+    run = await derive(store, suite, Sample(record.sample, record.draw), pricings)
+    errors = notes["errors"]
+    cases = (replace(r, reason=errors.get(r.id, r.reason)) if r.status == "error" else r for r in run.cases)
+    stopped = notes.get("stopped") if run.score is None else None
+    return replace(run, run_id=record.run_id, cases=tuple(cases), stopped=stopped)
+
+
+async def replay(store: Store, record: RunRecord) -> Run:
+    """Derive a stored run with the scores that it had, even if today's rules give others."""
+    run, notes = await rederive(store, record), store.run_records.notes(record.run_id)
+    is_same_rules = run.suite.yardstick.rules.revision == Rules().revision
+    lacks_calls = not all(result.generation for result in run.cases) or (run.score is None and is_same_rules)
+    if record.score is None or lacks_calls:
+        return run
+    outcomes = dict(zip(notes["order"], notes.get("outcomes", []), strict=False))
+    if not outcomes and run.score != record.score:  # the first format kept them only in Parquet
+        rows = store.results.recorded_cases(record.run_id)
+        outcomes = {row["case_id"]: (row["status"], row["score"]) for row in rows}
+    return run.as_recorded(record.summary, outcomes)
+
+
+class RecentRuns:
+    """Replays runs for a server. A complete run never changes, so the latest few are derived only once."""
+
+    def __init__(self, store: Store) -> None:
+        self._store, self._lock = store, threading.Lock()
+        self._runs: dict[str, Run] = {}
+
+    def replay(self, record: RunRecord) -> Run:
+        """Give the stored run, from memory if it is there."""
+        with self._lock:
+            run = self._runs.pop(record.run_id, None) or run_async(replay(self._store, record))
+            if run.score is not None:
+                self._runs = dict([*self._runs.items(), (run.run_id, run)][-RUNS_RECALLED:])
+            return run
+
+
+@dataclass(frozen=True)
+class ReplayNeeds:
+    """The snapshots and calls that a store must hold for some runs to replay."""
+
+    versions: frozenset[str] = frozenset()
+    calls: frozenset[str] = frozenset()
+
+    def __or__(self, other: "ReplayNeeds") -> "ReplayNeeds":
+        return ReplayNeeds(self.versions | other.versions, self.calls | other.calls)
+
+
+def needs_of(store: Store, records: Iterable[RunRecord]) -> ReplayNeeds:
+    """Find what these runs need, by deriving each."""
+    versions: set[str] = set()
+    calls: set[str] = set()
+    for record in records:
+        run = run_async(rederive(store, record))
+        versions.update(
+            record.versions.values(),
+            run.suite.opponent.subject.versions.values() if run.suite.opponent else (),
+        )
+        calls |= run.call_keys
+    return ReplayNeeds(frozenset(versions), frozenset(calls))
+
+
+def trend_records(store: Store) -> list[RunRecord]:
+    """List every trend point's run, with its complete extra samples."""
+    records = store.run_records
+    on_trend = [record for suite in records.suites() for record in records.on_trend(suite).values()]
+    return [*on_trend, *(draw for draw in records.draws_of(*on_trend) if draw.score is not None)]
+
+
+def revise(store: Store, run_ids: Iterable[str]) -> None:
+    """Score runs again whose answers were replaced. If a score moves, the new run takes its place on the trend."""
+    for record in map(store.run_records.named, run_ids):
+        write_results(store, run := save_run(store, run_async(rederive(store, record)), record.commit))
+        if run.score != record.score:
+            store.trend.hand_over(record.run_id, None if run.score is None else run.run_id)
+
+
+def rebuild_results(store: Store) -> None:
+    """Write the Parquet of each run that has none here, as after a restore or with a shared ledger."""
+    export_costs(store)
+    for record in map(store.run_records.named, sorted(store.run_records.ids() - store.results.ids())):
+        if not record.draw:
+            write_results(store, run_async(replay(store, record)))
+
+
+def write_results(store: Store, run: Run) -> None:
+    """Write a saved run's rows for DuckDB."""
+    record = store.run_records.named(run.run_id)
+    fingerprint = digest([record.summary, [(r.id, r.reason) for r in run.cases if r.score is None]])
+    # With another score, another process has completed this run meanwhile.
+    if record.draw or record.score != run.score or store.results.holds(run.run_id, fingerprint):
+        return
+    low, high = run.interval or (None, None)
+    headline = {
+        **vars(record), **record.versions, **record.summary["counts"],
+        "time": record.time.replace(tzinfo=None), "low": low, "high": high,
+        "full_cost": run.bill.full,
+    }  # fmt: skip
+    tables = {
+        "runs": [headline],
+        "cases": [_case_row(record.suite, result) for result in run.cases],
+        "checks": [{"case_id": r.id, **vars(check)} for r in run.cases for check in r.checks],
+        "judgments": [
+            {"case_id": r.id, **vars(grade), "reported_model": r.judgment.model}
+            for r in run.cases
+            if r.judgment
+            for grade in r.judgment.grades
+        ],
+    }
+    store.results.write(run.run_id, fingerprint, tables)
+
+
+def _case_row(suite: str, result: CaseResult) -> dict[str, Any]:
+    case = result.case
+    row = {
+        **result.to_json(),
+        "suite": suite,
+        "case_id": case.id,
+        "case_group": case.group,
+        "tags": case.tags,
+        "feedback_id": str(case.metadata.get("feedback_id") or "") or None,
+        "input": case.input if isinstance(case.input, str) else json.dumps(case.input, ensure_ascii=False),
+        "expected": case.expected,
+    }
+    if result.generation is None:
+        return row
+    answer, call = result.generation.answer, result.generation.call
+    tool_calls = [vars(tool_call) for tool_call in answer.tool_calls]
+    return row | {
+        "sources": [passage.source for passage in answer.context],
+        "tool_calls": json.dumps(tool_calls) if tool_calls else None,
+        "reported_model": call.model,
+        "input_tokens": call.usage and call.usage.input,
+        "output_tokens": call.usage and call.usage.output,
+        "latency": call.latency,
+        "cost": call.cost,
+    }
+
+
+def with_movement(store: Store, run: Run) -> Run:
+    """Compare a run with the previous sample of its tuple."""
+    earlier = (record for record in store.runs(run.suite.name, None) if record.sample < run.sample.number)
+    previous = next((record for record in earlier if record.versions == run.suite.versions), None)
+    return replace(run, moved=run.moved_since(run_async(replay(store, previous)))) if previous else run

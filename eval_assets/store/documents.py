@@ -1,0 +1,70 @@
+"""JSON documents that are looked up by name: facts, snapshots and plans."""
+
+from collections.abc import Mapping
+from datetime import datetime
+from typing import Any
+
+import sqlalchemy as sa
+
+from eval_assets.store.database import Database, StoreError
+from eval_assets.store.tables import facts, now, plans, snapshots
+
+
+class Facts:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def keep(self, key: str, value: Any) -> None:
+        self._database.put(facts, {"key": key, "value": value, "time": now()})
+
+    def read(self, key: str) -> Any:
+        rows = self._database.rows(sa.select(facts.c.value).where(facts.c.key == key))
+        return rows[0].value if rows else None
+
+    def under(self, prefix: str) -> dict[str, Any]:
+        """Newest first."""
+        query = sa.select(facts).where(facts.c.key.startswith(prefix, autoescape=True))
+        rows = self._database.rows(query.order_by(facts.c.time.desc()))
+        return {
+            row.key: row.value for row in rows if row.key.startswith(prefix)
+        }  # SQLite's LIKE ignores case
+
+
+class Snapshots:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def keep(self, contents: Mapping[str, Any]) -> None:
+        self._database.begin_work()  # every run starts here
+        query = sa.select(snapshots.c.version).where(snapshots.c.version.in_(contents))
+        known = {row.version for row in self._database.rows(query)}
+        new = sorted(set(contents) - known)
+        self._database.add(snapshots, [{"version": name, "content": contents[name]} for name in new])
+
+    def read(self, version: str) -> Any:
+        rows = self._database.rows(sa.select(snapshots.c.content).where(snapshots.c.version == version))
+        if not rows:
+            raise StoreError(f"The ledger lacks the snapshot {version}. Restore it from a backup.")
+        return rows[0].content
+
+    def versions(self) -> set[str]:
+        return {row.version for row in self._database.rows(sa.select(snapshots.c.version))}
+
+
+class Plans:
+    """What each Dagster partition stands for."""
+
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def keep(self, key: str, content: Mapping[str, Any]) -> None:
+        # What the key leaves open, such as the commit to find the code at, follows the latest use.
+        self._database.put(plans, {"key": key, "content": content, "time": now()})
+
+    def read(self, key: str) -> dict[str, Any] | None:
+        rows = self._database.rows(sa.select(plans.c.content).where(plans.c.key == key))
+        return rows[0].content if rows else None
+
+    def all(self) -> dict[str, tuple[datetime, dict[str, Any]]]:
+        """Each plan's latest use and its content."""
+        return {row.key: (row.time, row.content) for row in self._database.rows(sa.select(plans))}

@@ -1,0 +1,182 @@
+"""The records of runs, their sample numbers, and the trend of those that stand for the default branch."""
+
+import time
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any, Literal
+
+import sqlalchemy as sa
+
+from eval_assets.core.errors import InputError
+from eval_assets.core.hashing import digest
+from eval_assets.store.database import Database
+from eval_assets.store.tables import run_notes, runs, samples, trend
+
+SHORTEST_PREFIX = 6
+
+# Every kind but "run" makes its run the anchor.
+PointKind = Literal["run", "pin", "approved", "gain"]
+
+
+@dataclass(frozen=True)
+class RunRecord:
+    run_id: str
+    suite: str
+    team: str | None
+    versions: dict[str, str]
+    sample: int
+    draw: int
+    score: float | None
+    summary: dict[str, Any]
+    commit: str | None
+    time: datetime
+    is_baseline: bool = False
+
+
+class RunRecords:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def keep(self, record: RunRecord, notes: dict[str, Any]) -> None:
+        """Add a run, or complete one. A run keeps its first time and commit, and a score never changes."""
+        outcome = {"score": record.score, "summary": record.summary}
+        insert = self._database.insert(runs).values({c.name: getattr(record, c.name) for c in runs.c})
+        upsert = insert.on_conflict_do_update(["run_id"], set_=outcome, where=runs.c.score.is_(None))
+        noting = self._database.insert(run_notes).values(run_id=record.run_id, notes=notes)
+        with self._database.transaction() as connection:
+            if connection.execute(upsert.returning(runs.c.run_id)).all():
+                connection.execute(noting.on_conflict_do_update(["run_id"], set_={"notes": notes}))
+
+    def find(self, run_id: str) -> RunRecord | None:
+        return next(iter(self._select(runs.c.run_id == run_id)), None)
+
+    def named(self, typed: str) -> RunRecord:
+        """The run whose id is, or starts with, what a user typed."""
+        typed = typed.strip().lower()
+        prefixed = runs.c.run_id.startswith(typed, autoescape=True)
+        matches = self._select(prefixed, limit=2) if len(typed) >= SHORTEST_PREFIX else []
+        if len(matches) != 1:
+            problem = "Several runs start with" if matches else "This store has no run"
+            raise InputError(f'{problem} "{typed}". `eval-assets history` lists the ids.')
+        return matches[0]
+
+    def notes(self, run_id: str) -> dict[str, Any]:
+        rows = self._database.rows(sa.select(run_notes.c.notes).where(run_notes.c.run_id == run_id))
+        return dict(rows[0].notes) if rows else {}
+
+    def of(self, suite: str, limit: int | None = None) -> list[RunRecord]:
+        """Newest first."""
+        return self._select(runs.c.suite == suite, runs.c.draw == 0, limit=limit)
+
+    def all(self) -> list[RunRecord]:
+        return self._select(runs.c.draw == 0)
+
+    def with_draws(self) -> list[RunRecord]:
+        """Newest first."""
+        return self._select()
+
+    def state(self) -> str:
+        """It changes whenever a run is added, completed or removed."""
+        return str(
+            tuple(
+                self._database.rows(
+                    sa.select(sa.func.count(), sa.func.count(runs.c.score), sa.func.max(runs.c.time))
+                )[0]
+            )
+        )
+
+    def on_trend(self, suite: str) -> dict[str, RunRecord]:
+        joined = sa.select(trend.c.run_id).where(trend.c.suite == suite)
+        return {record.run_id: record for record in self._select(runs.c.run_id.in_(joined))}
+
+    def draws_of(self, *records: RunRecord) -> list[RunRecord]:
+        """The extra samples that gates took of these runs."""
+        wanted = {(record.suite, record.sample, digest(record.versions)) for record in records}
+        found = self._select(runs.c.suite.in_({record.suite for record in records}), runs.c.draw > 0)
+        return sorted(
+            (r for r in found if (r.suite, r.sample, digest(r.versions)) in wanted), key=lambda r: r.draw
+        )
+
+    def ids(self) -> set[str]:
+        return {row.run_id for row in self._database.rows(sa.select(runs.c.run_id))}
+
+    def suites(self) -> list[str]:
+        return sorted(row.suite for row in self._database.rows(sa.select(runs.c.suite).distinct()))
+
+    def _select(self, *conditions: sa.ColumnElement[bool], limit: int | None = None) -> list[RunRecord]:
+        query = sa.select(runs).where(*conditions).order_by(runs.c.time.desc()).limit(limit)
+        return [RunRecord(**row._mapping) for row in self._database.rows(query)]
+
+
+class Samples:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def latest(self, suite: str, subject: str, beside: int | None = None) -> int:
+        """The subject's latest sample.
+
+        A new subject joins `beside` or else the suite's latest, so that their shared calls are reused.
+        """
+        query = sa.select(samples.c.subject, sa.func.max(samples.c.number)).where(samples.c.suite == suite)
+        newest: dict[str, int] = {row[0]: row[1] for row in self._database.rows(query.group_by("subject"))}
+        if subject not in newest:
+            newest[subject] = max(newest.values(), default=0) if beside is None else beside
+            self.add(suite, subject, newest[subject])
+        return newest[subject]
+
+    def fresh(self, suite: str, subject: str) -> int:
+        """A number that no call has used. It comes from the clock, so that merged stores do not share it."""
+        [(highest,)] = self._database.rows(sa.select(sa.func.max(samples.c.number)))
+        number = max(time.time_ns() // 1000, (highest or 0) + 1)
+        self.add(suite, subject, number)
+        return number
+
+    def add(self, suite: str, subject: str, number: int) -> None:
+        row = {
+            "id": digest([suite, subject, number], 32),
+            "suite": suite,
+            "subject": subject,
+            "number": number,
+        }
+        self._database.add(samples, [row])
+
+
+@dataclass(frozen=True)
+class TrendPoint:
+    suite: str
+    run_id: str
+    kind: PointKind
+    note: str  # for an approved drop, its change
+    commit: str | None
+    committed: datetime
+    depth: int  # the commit's number of ancestors, which orders commits of one second
+    time: datetime
+
+
+class Trend:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def add(self, point: TrendPoint) -> None:
+        again = point.time.isoformat() if point.kind == "pin" else None  # a run may be pinned twice
+        name = digest([point.run_id, point.kind, point.note, point.commit, again], 32)
+        self._database.add(trend, [{"id": name, **vars(point)}])
+
+    def hand_over(self, run_id: str, successor: str | None) -> None:
+        """Give a run's points to another run, or with none, remove them."""
+        change = trend.update().values(run_id=successor) if successor else trend.delete()
+        with self._database.transaction() as connection:
+            connection.execute(change.where(trend.c.run_id == run_id))
+
+    def of(self, suite: str) -> list[TrendPoint]:
+        """Oldest first."""
+        return self._select(trend.c.suite == suite)
+
+    def latest_pin(self, suite: str) -> TrendPoint | None:
+        pins = self._select(trend.c.suite == suite, trend.c.kind == "pin")
+        return max(pins, key=lambda pin: pin.time, default=None)
+
+    def _select(self, *conditions: sa.ColumnElement[bool]) -> list[TrendPoint]:
+        query = sa.select(*(column for column in trend.c if column.name != "id")).where(*conditions)
+        rows = self._database.rows(query.order_by(trend.c.committed, trend.c.depth, trend.c.time))
+        return [TrendPoint(*row) for row in rows]

@@ -1,0 +1,195 @@
+"""The user's own code as the target: a Python function, a command, or a function of this process."""
+
+import asyncio
+import errno
+import inspect
+import json
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from eval_assets.core.answers import Completion
+from eval_assets.core.cases import Case
+from eval_assets.core.errors import CallFailed, InputError
+from eval_assets.core.secrets import Secrets, map_texts, storable
+from eval_assets.core.settings import TargetConfig
+from eval_assets.core.workspace import Workspace
+from eval_assets.targets.replies import meant_key, parse_reply
+from eval_assets.usercode.child.serve import accepted, plain
+from eval_assets.usercode.input_history import TreeWatch, VersionedCode
+from eval_assets.usercode.launch import command_for
+from eval_assets.usercode.processes import LARGEST_REPLY, Process, run_setup
+from eval_assets.usercode.worker import PythonWorker
+
+CURES = {
+    errno.ENOENT: "Correct its name or its #! line, install it, or build it with `setup`.",
+    errno.ENOTDIR: "Correct its path.",
+    errno.EACCES: "Make it executable with `chmod +x`.",
+    errno.ENOEXEC: "Give it a #! line, or put its interpreter first in `command`.",
+}
+
+
+class PythonTarget:
+    def __init__(self, target: TargetConfig, workspace: Workspace, secrets: Secrets | None = None) -> None:
+        assert target.python is not None
+        secrets = secrets or Secrets()
+        self._function = target.python
+        self._worker = PythonWorker(
+            workspace, concurrency=target.concurrency, timeout=target.timeout, secrets=secrets
+        )
+
+    async def complete(self, case: Case) -> Completion:
+        reply, seconds = await self._worker.timed_call(self._function, case.input, vars=case.vars, id=case.id)
+        try:
+            return replace(parse_reply(reply), latency=seconds)
+        except ValueError as error:
+            raise CallFailed(f"{self._function}: {error}") from error
+
+    async def aclose(self) -> None:
+        await self._worker.aclose()
+
+
+class CommandTarget:
+    def __init__(self, target: TargetConfig, workspace: Workspace, secrets: Secrets | None = None) -> None:
+        assert target.command is not None
+        self._command, self._timeout, self._workspace = target.command, target.timeout, workspace
+        self._secrets = secrets or Secrets()
+        self._slots = asyncio.Semaphore(target.concurrency)
+        self._running: set[Process] = set()
+
+    async def complete(self, case: Case) -> Completion:
+        async with self._slots:
+            started = time.perf_counter()
+            process = await self._start(case)
+            self._running.add(process)
+            try:
+                in_time = await process.finish(self._timeout)
+            finally:
+                self._running.discard(process)
+            latency = time.perf_counter() - started
+
+        if process.overflowed:
+            raise CallFailed(f"the command printed over {LARGEST_REPLY // 2**20} MB. Print only the answer.")
+        if not in_time or process.exit_code:
+            late = f"gave no answer within its `timeout` of {self._timeout:g} s"
+            fault = f"ended with {process.ending()}" if in_time else late
+            raise CallFailed(f"the command {fault}.{process.last_words(self._secrets)}")
+        reply = _reply_in(process.stdout.decode("utf-8-sig", errors="replace"))
+        try:
+            return replace(parse_reply(reply), latency=latency)
+        except ValueError as error:
+            raise CallFailed(f"the command's output: {error}") from error
+
+    async def aclose(self) -> None:
+        await asyncio.gather(*(process.stop() for process in self._running))
+
+    async def _start(self, case: Case) -> Process:
+        text = case.input if isinstance(case.input, str) else json.dumps(case.input, ensure_ascii=False)
+        variables = {"EVAL_CASE_ID": case.id, "EVAL_CASE_VARS": json.dumps(case.vars, ensure_ascii=False)}
+        try:
+            return await Process.start(
+                self._workspace,
+                command_for(self._workspace, self._command),
+                stdin=storable(text).encode(),
+                variables=map_texts(variables, storable),
+                keep_stdout=True,
+            )
+        except ValueError as error:
+            raise CallFailed(f"the command could not start: {error}.") from error
+        except OSError as error:
+            if error.errno == errno.E2BIG:
+                raise CallFailed("`vars` is too large for EVAL_CASE_VARS. Put the data in a file.") from error
+            problem = f"the program {self._command[0]!r} could not start: {error.strerror}."
+            if error.errno in CURES:
+                raise InputError(f"{problem} {CURES[error.errno]}", file="evals.yaml") from error
+            raise CallFailed(problem) from error
+
+
+def _reply_in(stdout: str) -> object:
+    """A reply object, or else the text itself: JSON is a common answer in its own right."""
+    with suppress(ValueError, RecursionError):
+        value = json.loads(stdout)
+        if isinstance(value, dict) and "output" in value and all(map(meant_key, value)):
+            return value
+    return stdout[:-2] if stdout.endswith("\r\n") else stdout.removesuffix("\n")
+
+
+class CodeTarget:
+    """Runs `setup` before the first case, and gives no answer that came from other files than `code` names."""
+
+    def __init__(
+        self,
+        target: TargetConfig,
+        workspace: Workspace,
+        secrets: Secrets | None = None,
+        code: VersionedCode | None = None,
+    ) -> None:
+        self._setup, self._workspace, self._secrets = target.setup, workspace, secrets
+        self._target = (PythonTarget if target.python else CommandTarget)(target, workspace, secrets)
+        self._watch = TreeWatch(workspace, code) if code and workspace.origin is None else None
+        self._ready: asyncio.Task[None] | None = None
+
+    async def complete(self, case: Case) -> Completion:
+        self._ready = self._ready or asyncio.create_task(self._set_up())
+        await asyncio.shield(self._ready)
+        completion = await self._target.complete(case)
+        if self._watch:
+            await self._watch.confirm()
+        return completion
+
+    async def aclose(self) -> None:
+        if self._ready:
+            self._ready.cancel()
+            await asyncio.gather(self._ready, return_exceptions=True)
+        await self._target.aclose()
+
+    async def _set_up(self) -> None:
+        await run_setup(self._workspace, self._setup, self._secrets)
+        if self._watch and self._setup:
+            await asyncio.to_thread(self._watch.after_setup)
+
+
+class InProcess:
+    def __init__(self, function: Callable[..., Any], concurrency: int) -> None:
+        self._function, self._secrets = function, Secrets(folders=[Path.cwd()])
+        self._slots, self._threads = asyncio.Semaphore(concurrency), ThreadPoolExecutor(concurrency)
+
+    async def load(self, function: str) -> None:
+        """It is loaded already."""
+
+    async def call(self, function: str, /, *args: Any, **offered: Any) -> Any:
+        value, _ = await self.timed_call(function, *args, **offered)
+        return value
+
+    async def timed_call(self, name: str, /, *args: Any, **offered: Any) -> tuple[Any, float]:
+        args, offered = json.loads(json.dumps([args, offered]))  # a copy, which the function may change
+        work = partial(self._function, *args, **accepted(self._function, len(args), offered))
+        async with self._slots:
+            started = time.perf_counter()
+            try:
+                value = await asyncio.get_running_loop().run_in_executor(self._threads, work)
+                value = json.loads(
+                    json.dumps(await value if inspect.isawaitable(value) else value, default=plain)
+                )
+            except (Exception, SystemExit) as error:
+                raise CallFailed(
+                    self._secrets.scrub(f"{name} failed: {type(error).__name__}: {error}")
+                ) from None
+            return map_texts(value, storable), time.perf_counter() - started
+
+    async def aclose(self) -> None:
+        self._threads.shutdown(wait=False, cancel_futures=True)
+
+
+class CallableTarget(InProcess):
+    async def complete(self, case: Case) -> Completion:
+        reply, seconds = await self.timed_call("The agent", case.input, vars=case.vars, id=case.id)
+        try:
+            return replace(parse_reply(reply), latency=seconds)
+        except ValueError as error:
+            raise CallFailed(f"The agent: {error}") from error
