@@ -86,7 +86,7 @@ class _Reader:
         with self._project.blaming(*self._keys):
             if target.model is None:
                 code = self._code()
-                runtime = Runtime(workspace, target=target, secrets=self._project.secrets, code=code)
+                runtime = Runtime(workspace, target=target, code=code)
                 return Subject(
                     {**self._code_or_file(code), "kind": target.kind}, None, self._retrieval(), runtime
                 )

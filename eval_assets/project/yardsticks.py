@@ -51,7 +51,7 @@ class _Reader:
             Yardstick(
                 golden,
                 self._rules(golden),
-                runtime=Runtime(self._project.workspace, secrets=self._project.secrets),
+                runtime=Runtime(self._project.workspace),
                 gate=self._settings.gate,
                 budget=self._settings.budget,
             )

@@ -116,7 +116,7 @@ def _open_target(runtime: Runtime) -> Target:
     if runtime.target.http:
         return HttpTarget(runtime.target)
 
-    return CodeTarget(runtime.target, runtime.workspace, runtime.secrets, runtime.code)
+    return CodeTarget(runtime.target, runtime.workspace, runtime.code)
 
 
 def _open_functions(runtime: Runtime) -> Functions:
@@ -124,6 +124,4 @@ def _open_functions(runtime: Runtime) -> Functions:
         return InProcess(runtime.function, concurrency=1)
 
     assert runtime.workspace
-    return PythonWorker(
-        runtime.workspace, concurrency=CHECK_CONCURRENCY, timeout=CHECK_TIMEOUT, secrets=runtime.secrets
-    )
+    return PythonWorker(runtime.workspace, concurrency=CHECK_CONCURRENCY, timeout=CHECK_TIMEOUT)

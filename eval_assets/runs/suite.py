@@ -13,7 +13,6 @@ from eval_assets.checks.tool_calls import ToolCallCheck
 from eval_assets.core.cases import Case, GoldenSet
 from eval_assets.core.errors import InputError
 from eval_assets.core.hashing import digest
-from eval_assets.core.secrets import Secrets
 from eval_assets.core.settings import GateConfig, ModelConfig, TargetConfig
 from eval_assets.core.workspace import Workspace
 from eval_assets.judge.labels import LabelSet
@@ -45,7 +44,6 @@ class Runtime:
     model_name: str = ""
     model: ModelConfig | None = None
     target: TargetConfig | None = None
-    secrets: Secrets | None = None
     function: Callable[..., Any] | None = None  # an agent or a scorer in this process
     code: VersionedCode | None = None
 

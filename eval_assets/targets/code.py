@@ -35,13 +35,10 @@ CURES = {
 
 
 class PythonTarget:
-    def __init__(self, target: TargetConfig, workspace: Workspace, secrets: Secrets | None = None) -> None:
+    def __init__(self, target: TargetConfig, workspace: Workspace) -> None:
         assert target.python is not None
-        secrets = secrets or Secrets()
         self._function = target.python
-        self._worker = PythonWorker(
-            workspace, concurrency=target.concurrency, timeout=target.timeout, secrets=secrets
-        )
+        self._worker = PythonWorker(workspace, concurrency=target.concurrency, timeout=target.timeout)
 
     async def complete(self, case: Case) -> Completion:
         reply, seconds = await self._worker.timed_call(self._function, case.input, vars=case.vars, id=case.id)
@@ -55,10 +52,9 @@ class PythonTarget:
 
 
 class CommandTarget:
-    def __init__(self, target: TargetConfig, workspace: Workspace, secrets: Secrets | None = None) -> None:
+    def __init__(self, target: TargetConfig, workspace: Workspace) -> None:
         assert target.command is not None
         self._command, self._timeout, self._workspace = target.command, target.timeout, workspace
-        self._secrets = secrets or Secrets()
         self._slots = asyncio.Semaphore(target.concurrency)
         self._running: set[Process] = set()
 
@@ -78,7 +74,7 @@ class CommandTarget:
         if not in_time or process.exit_code:
             late = f"gave no answer within its `timeout` of {self._timeout:g} s"
             fault = f"ended with {process.ending()}" if in_time else late
-            raise CallFailed(f"the command {fault}.{process.last_words(self._secrets)}")
+            raise CallFailed(f"the command {fault}.{process.last_words()}")
         reply = _reply_in(process.stdout.decode("utf-8-sig", errors="replace"))
         try:
             return replace(parse_reply(reply), latency=latency)
@@ -122,15 +118,9 @@ def _reply_in(stdout: str) -> object:
 class CodeTarget:
     """Runs `setup` before the first case, and gives no answer that came from other files than `code` names."""
 
-    def __init__(
-        self,
-        target: TargetConfig,
-        workspace: Workspace,
-        secrets: Secrets | None = None,
-        code: VersionedCode | None = None,
-    ) -> None:
-        self._setup, self._workspace, self._secrets = target.setup, workspace, secrets
-        self._target = (PythonTarget if target.python else CommandTarget)(target, workspace, secrets)
+    def __init__(self, target: TargetConfig, workspace: Workspace, code: VersionedCode | None = None) -> None:
+        self._setup, self._workspace = target.setup, workspace
+        self._target = (PythonTarget if target.python else CommandTarget)(target, workspace)
         self._watch = TreeWatch(workspace, code) if code and workspace.origin is None else None
         self._ready: asyncio.Task[None] | None = None
 
@@ -149,7 +139,7 @@ class CodeTarget:
         await self._target.aclose()
 
     async def _set_up(self) -> None:
-        await run_setup(self._workspace, self._setup, self._secrets)
+        await run_setup(self._workspace, self._setup)
         if self._watch and self._setup:
             await asyncio.to_thread(self._watch.after_setup)
 

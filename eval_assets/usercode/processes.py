@@ -122,9 +122,9 @@ class Process(asyncio.SubprocessProtocol):
         code = self.exit_code or 0
         return f"exit code {code}" if code >= 0 else f"signal {-code} ({signal.strsignal(-code)})"
 
-    def last_words(self, secrets: Secrets) -> str:
+    def last_words(self) -> str:
         """The log's tail, ready to follow a sentence."""
-        tail = secrets.scrub(self._log.decode(errors="replace")).strip()[-SHOWN_LOG:]
+        tail = Secrets().scrub(self._log.decode(errors="replace")).strip()[-SHOWN_LOG:]
         return f" Its output ends:\n{tail}" if tail else ""
 
     def pipe_data_received(self, fd: int, data: bytes | str) -> None:
@@ -165,9 +165,7 @@ async def happens(event: asyncio.Event, timeout: float) -> bool:
     return event.is_set()
 
 
-async def run_setup(
-    workspace: Workspace, setup: list[str] | str | None, secrets: Secrets | None = None
-) -> None:
+async def run_setup(workspace: Workspace, setup: list[str] | str | None) -> None:
     if not setup:
         return
     command = command_for(workspace, ["/bin/sh", "-e", "-c", setup] if isinstance(setup, str) else setup)
@@ -178,4 +176,4 @@ async def run_setup(
     in_time = await process.finish(SETUP_TIMEOUT)
     if not in_time or process.exit_code:
         fault = f"ended with {process.ending()}" if in_time else f"took over {SETUP_TIMEOUT // 60} minutes"
-        raise RunStopped(f"`setup` {fault}.{process.last_words(secrets or Secrets())}")
+        raise RunStopped(f"`setup` {fault}.{process.last_words()}")

@@ -20,7 +20,6 @@ EXIT_TIME = 2.0  # seconds for the user's exit handlers, which may be sending tr
 
 IMPORT_TIMEOUT = 300.0  # apart from a case's time, since an import may load a model
 PING_TIMEOUT = 1.0
-ENVIRONMENT = "os:environ.copy"
 
 
 @dataclass
@@ -101,6 +100,8 @@ class Connection:
             with suppress(ConnectionError, ValueError):  # it died, perhaps in the middle of a line
                 async for line in reader:
                     reply = json.loads(line)
+                    if variables := reply.get("variables"):
+                        Secrets().learn(variables)
                     if request := self._requests.get(reply["id"]):
                         request.reply = reply
                         request.settled.set()
@@ -125,11 +126,8 @@ class Attempt(Enum):
 
 
 class PythonWorker:
-    def __init__(
-        self, workspace: Workspace, *, concurrency: int, timeout: float, secrets: Secrets | None = None
-    ) -> None:
+    def __init__(self, workspace: Workspace, *, concurrency: int, timeout: float) -> None:
         self._workspace, self._concurrency, self._timeout = workspace, concurrency, timeout
-        self._secrets = secrets or Secrets()
         self._slots = asyncio.Semaphore(concurrency)
         self._door = asyncio.Lock()  # its holder keeps new calls out of the process
         self._connection: Connection | None = None
@@ -182,7 +180,6 @@ class PythonWorker:
         try:
             await happens(request.settled, self._timeout)
             if request.reply is not None:
-                await self._learn_secrets(connection, self._timeout)
                 return request.reply
             could_be_another = request.shared and attempt is not Attempt.ALONE
             if connection.ended:
@@ -219,20 +216,11 @@ class PythonWorker:
             raise RunStopped(f"{function} was called after its run had ended.")
         if function not in connection.loaded:
             reply = await connection.ask({"do": "load", "function": function}, IMPORT_TIMEOUT)
-            if reply is not None:
-                await connection.ask({"do": "load", "function": ENVIRONMENT}, IMPORT_TIMEOUT)
-                await self._learn_secrets(connection, IMPORT_TIMEOUT)
             if error := self._import_error(function, connection, reply):
                 self._unloadable[function] = error
                 raise error
             connection.loaded.add(function)
         return connection
-
-    async def _learn_secrets(self, connection: Connection, timeout: float) -> None:
-        """User code may have put a key into its own environment, from a vault for example."""
-        message = {"do": "call", "function": ENVIRONMENT, "args": [], "offered": {}}
-        if reply := await connection.ask(message, timeout):
-            self._secrets.learn(reply.get("value", {}))
 
     def _import_error(
         self, function: str, connection: Connection, reply: dict[str, Any] | None
@@ -255,10 +243,10 @@ class PythonWorker:
 
     def _crash(self, connection: Connection) -> str:
         process = connection.process
-        return f"ended its process with {process.ending()}.{process.last_words(self._secrets)}"
+        return f"ended its process with {process.ending()}.{process.last_words()}"
 
     def _clean(self, text: str) -> str:
-        return storable(self._secrets.scrub(text)[:SHOWN_LOG])
+        return storable(Secrets().scrub(text)[:SHOWN_LOG])
 
     def _short(self, file: str) -> str:
         for folder in (self._workspace.root, self._workspace.repository):

@@ -26,6 +26,7 @@ class Server:
         self._channel, self._largest_reply = channel, largest_reply
         self._functions: dict[str, Callable[..., Any]] = {}
         self._sending = threading.Lock()
+        self._variables: dict[str, str] = {}  # as last reported
         # One at a time, a function stays on the thread that imported it, as SQLite and signals require.
         self._threads = ThreadPoolExecutor(concurrency) if concurrency > 1 else None
         self._loop = asyncio.new_event_loop()
@@ -93,6 +94,11 @@ class Server:
             self._send(number, {"error": f"its result is over {self._largest_reply // 2**20} MB"})
             return
         with self._sending:
+            # User code may have put a key into its environment, from a vault for example.
+            now = {name: os.environ.get(name, "") for name in os.environ}  # another thread may delete one
+            if changed := dict(now.items() - self._variables.items()):
+                line = json.dumps({"id": None, "variables": changed}).encode() + b"\n" + line
+            self._variables = now
             self._channel.sendall(line)
 
 
