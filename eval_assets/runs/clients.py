@@ -12,7 +12,7 @@ from eval_assets.providers.hosted import HostedChat
 from eval_assets.providers.local import LocalChat, LocalEntailment
 from eval_assets.providers.retries import Throttle
 from eval_assets.runs.suite import Runtime, Subject, Yardstick
-from eval_assets.targets.code import CallableTarget, CodeTarget, InProcess
+from eval_assets.targets.code import CodeTarget, FunctionTarget, InProcessWorker
 from eval_assets.targets.http import HttpTarget
 from eval_assets.targets.retrieval import Retriever
 from eval_assets.usercode.worker import PythonWorker
@@ -111,7 +111,7 @@ def _open_chat(runtime: Runtime, throttle: Throttle) -> Chat:
 def _open_target(runtime: Runtime) -> Target:
     assert runtime.target
     if runtime.function:
-        return CallableTarget(runtime.function, runtime.target.concurrency)
+        return FunctionTarget(InProcessWorker(runtime.function, runtime.target.concurrency), "The agent")
     assert runtime.workspace
     if runtime.target.http:
         return HttpTarget(runtime.target)
@@ -121,7 +121,7 @@ def _open_target(runtime: Runtime) -> Target:
 
 def _open_functions(runtime: Runtime) -> Functions:
     if runtime.function:
-        return InProcess(runtime.function, concurrency=1)
+        return InProcessWorker(runtime.function, concurrency=1)
 
     assert runtime.workspace
     return PythonWorker(runtime.workspace, concurrency=CHECK_CONCURRENCY, timeout=CHECK_TIMEOUT)

@@ -34,11 +34,11 @@ CURES = {
 }
 
 
-class PythonTarget:
-    def __init__(self, target: TargetConfig, workspace: Workspace) -> None:
-        assert target.python is not None
-        self._function = target.python
-        self._worker = PythonWorker(workspace, concurrency=target.concurrency, timeout=target.timeout)
+class FunctionTarget:
+    """Answers each case by calling a Python function in a worker."""
+
+    def __init__(self, worker: "PythonWorker | InProcessWorker", function: str) -> None:
+        self._worker, self._function = worker, function
 
     async def complete(self, case: Case) -> Completion:
         reply, seconds = await self._worker.timed_call(self._function, case.input, vars=case.vars, id=case.id)
@@ -120,7 +120,12 @@ class CodeTarget:
 
     def __init__(self, target: TargetConfig, workspace: Workspace, code: VersionedCode | None = None) -> None:
         self._setup, self._workspace = target.setup, workspace
-        self._target = (PythonTarget if target.python else CommandTarget)(target, workspace)
+        self._target: FunctionTarget | CommandTarget
+        if target.python:
+            worker = PythonWorker(workspace, concurrency=target.concurrency, timeout=target.timeout)
+            self._target = FunctionTarget(worker, target.python)
+        else:
+            self._target = CommandTarget(target, workspace)
         self._watch = TreeWatch(workspace, code) if code and workspace.origin is None else None
         self._ready: asyncio.Task[None] | None = None
 
@@ -144,7 +149,7 @@ class CodeTarget:
             await asyncio.to_thread(self._watch.after_setup)
 
 
-class InProcess:
+class InProcessWorker:
     def __init__(self, function: Callable[..., Any], concurrency: int) -> None:
         self._function, self._secrets = function, Secrets(folders=[Path.cwd()])
         self._slots, self._threads = asyncio.Semaphore(concurrency), ThreadPoolExecutor(concurrency)
@@ -174,12 +179,3 @@ class InProcess:
 
     async def aclose(self) -> None:
         self._threads.shutdown(wait=False, cancel_futures=True)
-
-
-class CallableTarget(InProcess):
-    async def complete(self, case: Case) -> Completion:
-        reply, seconds = await self.timed_call("The agent", case.input, vars=case.vars, id=case.id)
-        try:
-            return replace(parse_reply(reply), latency=seconds)
-        except ValueError as error:
-            raise CallFailed(f"The agent: {error}") from error
