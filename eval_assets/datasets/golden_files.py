@@ -10,10 +10,12 @@ from typing import Any
 from eval_assets.core.cases import Case, GoldenSet
 from eval_assets.core.errors import InputError
 from eval_assets.core.hashing import canonical_json, digest
-from eval_assets.core.scalars import as_text, is_blank, kind_of, require_storable
+from eval_assets.core.scalars import Cell, as_text, is_blank, kind_of, require_storable
 from eval_assets.datasets import values
+from eval_assets.files.appending import append_rows
 from eval_assets.files.names import Columns, fold, quoted
 from eval_assets.files.rows import read_rows
+from eval_assets.files.splices import cell_text
 
 FIELDS = (
     "id",
@@ -70,8 +72,7 @@ _PARSERS: dict[str, Callable[[Any], Any]] = {
     "expected_tools": values.parse_tools,
     "metadata": values.parse_object,
 }
-
-__all__ = ["golden_from_records", "parse_case", "read_golden"]
+_DEFAULTS = Case("", "").to_json()
 
 
 @lru_cache(maxsize=4096)
@@ -216,3 +217,49 @@ def _golden_set(cases: Sequence[Case], name: str) -> GoldenSet:
             problem = f"the id {quoted(case.id)} is also {other}. Give each case its own id."
         raise InputError(problem, file=place, line=case.line)
     return GoldenSet.of(cases)
+
+
+def cases_in(path: Path, name: str) -> list[Case]:
+    """The cases of a file that may still be empty or missing."""
+    rows = read_rows(path, name, columns=FIELDS) if path.exists() else []
+    return [parse_case(row.fields, file=name, line=row.line) for row in rows]
+
+
+def add_cases(path: Path, name: str, cases: Sequence[Case]) -> None:
+    """Add all the cases or, with an InputError, none."""
+    old = read_rows(path, name, columns=FIELDS) if path.exists() else []
+    taken = {parse_case(row.fields, file=name, line=row.line).id: row.line for row in old}
+    for case in cases:
+        if case.id in taken:
+            problem = f"the id {quoted(case.id)} is taken. Give the new case another."
+            raise InputError(problem, file=name, line=taken[case.id] or None)
+        taken[case.id] = 0
+    spelt = {field for row in old for field in row.fields}
+    renamed = (
+        {"expected": "expected_output"} if "expected_output" in spelt and "expected" not in spelt else {}
+    )
+    is_table = path.suffix.lower() in (".csv", ".tsv")
+    rows = [_shortest_row(case, name, is_table) for case in cases]
+    append_rows(path, name, [{renamed.get(k, k): v for k, v in row.items()} for row in rows], columns=FIELDS)
+
+
+def set_fields(case: Case) -> dict[str, Any]:
+    """The case's fields, less those at their default."""
+    return {
+        name: value for name, value in case.to_json().items() if name == "input" or value != _DEFAULTS[name]
+    }
+
+
+def _shortest_row(case: Case, name: str, is_table: bool) -> dict[str, Any]:
+    row = set_fields(case)
+    if case.id == derived_id(case.input, case.vars) and case.question.strip():  # a blank row is skipped
+        del row["id"]
+    shorter = [{**row, "expected": case.expected[0]}] if len(case.expected) == 1 else []
+    for candidate in (*shorter, row):
+        saved = {k: Cell(cell_text(v)) for k, v in candidate.items()} if is_table else candidate
+        if parse_case(saved, file=name, line=None) == case:
+            return candidate
+    problem = (
+        f"the case {quoted(case.id)} would not read back unchanged. Save the set as JSON Lines (.jsonl)."
+    )
+    raise InputError(problem, file=name)

@@ -12,7 +12,7 @@ from eval_assets.checks.normalize import normalize, split_words
 from eval_assets.checks.text import find_phrase
 from eval_assets.core.cases import BUCKETS, Case, GoldenSet, Message, message_text
 from eval_assets.core.hashing import canonical_json, digest
-from eval_assets.datasets.writing import set_fields
+from eval_assets.datasets.golden_files import set_fields
 
 _TEMPLATE_CODE = regex.compile(r"\{\{.*?\}\}|\{%.*?%\}|\{#.*?#\}", regex.DOTALL)
 SHORTEST_WORD = 8

@@ -8,9 +8,8 @@ from typing import Any, Self
 from eval_assets.core.cases import Case
 from eval_assets.core.errors import InputError
 from eval_assets.core.formatting import snippet
-from eval_assets.datasets.golden_files import parse_case
+from eval_assets.datasets.golden_files import add_cases, parse_case
 from eval_assets.datasets.inspection import text_key
-from eval_assets.datasets.writing import add_cases
 from eval_assets.feedback.cluster_vectors import known_vectors, topic_text
 from eval_assets.feedback.curation import curator, decide, with_equal_texts
 from eval_assets.files.yaml_files import parse_yaml

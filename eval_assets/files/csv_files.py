@@ -12,7 +12,7 @@ from eval_assets.core.errors import InputError
 from eval_assets.core.scalars import Cell, require_storable
 from eval_assets.files.json_files import parse_json
 from eval_assets.files.names import Columns, Record, quoted
-from eval_assets.files.text import MAX_FILE_BYTES, MAX_TITLE_ROWS
+from eval_assets.files.text_files import MAX_FILE_BYTES, MAX_TITLE_ROWS
 
 SEPARATORS = ",;\t"
 UNCLOSED_QUOTE = (

@@ -10,7 +10,7 @@ from eval_assets.core.scalars import kind_of, require_storable
 from eval_assets.files.csv_files import csv_records
 from eval_assets.files.json_files import json_lines_records, json_records
 from eval_assets.files.names import Columns, Record
-from eval_assets.files.text import read_text, refuse_fence
+from eval_assets.files.text_files import read_text, refuse_fence
 from eval_assets.files.yaml_files import yaml_records
 
 READERS: dict[str, Callable[[str, str, Columns], Iterator[Record]]] = {

@@ -6,8 +6,7 @@ from pathlib import Path
 
 from eval_assets.core.cases import Case
 from eval_assets.core.errors import InputError
-from eval_assets.datasets.golden_files import read_golden
-from eval_assets.datasets.writing import add_cases, cases_in
+from eval_assets.datasets.golden_files import add_cases, cases_in, read_golden
 from eval_assets.files.names import fold, quoted
 from eval_assets.project.destination import Destination
 

@@ -7,9 +7,8 @@ from pydantic import Field, model_validator
 
 from eval_assets.core.errors import InputError
 from eval_assets.core.settings import Settings
-from eval_assets.files.text import read_text
-from eval_assets.files.validation import validated
-from eval_assets.files.yaml_files import read_yaml
+from eval_assets.files.text_files import read_text
+from eval_assets.files.yaml_files import read_yaml, validated
 
 SHIPPED = {path.stem: path for path in (Path(__file__).parent / "rubrics").glob("*.yaml")}
 

@@ -23,9 +23,8 @@ from eval_assets.core.settings import (
     Text,
 )
 from eval_assets.core.workspace import Workspace
-from eval_assets.files.text import read_text
-from eval_assets.files.validation import validated
-from eval_assets.files.yaml_files import parse_yaml, read_yaml
+from eval_assets.files.text_files import read_text
+from eval_assets.files.yaml_files import parse_yaml, read_yaml, validated
 from eval_assets.git.branches import Branches
 from eval_assets.project.locations import CONFIG_FILE, store_path
 from eval_assets.usercode.input_history import InputHistory

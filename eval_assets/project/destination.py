@@ -7,7 +7,7 @@ from typing import Self
 from eval_assets.core.answers import Passage
 from eval_assets.core.cases import Case, GoldenSet
 from eval_assets.core.errors import InputError
-from eval_assets.files.text import read_text
+from eval_assets.files.text_files import read_text
 from eval_assets.judge.prompts import JudgeSpec
 from eval_assets.project.config import Project
 from eval_assets.runs.suite import Rules, Yardstick, require_scorable

@@ -10,7 +10,7 @@ from eval_assets.core.answers import Passage
 from eval_assets.core.cases import GoldenSet
 from eval_assets.core.errors import InputError
 from eval_assets.datasets.outputs import read_outputs
-from eval_assets.files.text import read_text
+from eval_assets.files.text_files import read_text
 from eval_assets.git.commands import is_work_tree
 from eval_assets.judge.self_judging import ids_of, refuse_self_judging
 from eval_assets.project.config import Project

@@ -6,8 +6,8 @@ from os.path import commonprefix
 from typing import Any
 
 from eval_assets.core.formatting import counted, snippet, some_of
+from eval_assets.datasets.golden_files import set_fields
 from eval_assets.datasets.inspection import Difference, Flaws, lineage
-from eval_assets.datasets.writing import set_fields
 from eval_assets.golden.importing.merging import Imported
 from eval_assets.golden.revisions import Revision
 

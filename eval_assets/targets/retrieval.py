@@ -13,7 +13,7 @@ from eval_assets.core.answers import Passage
 from eval_assets.core.errors import InputError
 from eval_assets.core.settings import RetrievalConfig
 from eval_assets.core.workspace import Workspace
-from eval_assets.files.text import read_text
+from eval_assets.files.text_files import read_text
 from eval_assets.providers.local import on_model_thread
 from eval_assets.providers.model_files import find_model, pinned
 

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from eval_assets.core.errors import InputError
 from eval_assets.core.scalars import MAX_CASE_BYTES, as_text, plain
 from eval_assets.files.rows import read_rows
-from eval_assets.files.text import MAX_FILE_BYTES, read_text
+from eval_assets.files.text_files import MAX_FILE_BYTES, read_text
 
 COLUMNS = ("id", "input", "expected", "tool_calls")
 CLEAN = [{"id": "a", "input": "Hi, there"}, {"id": "b", "input": "Bye"}]

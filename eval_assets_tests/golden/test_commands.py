@@ -1,8 +1,7 @@
 import pytest
 
 from eval_assets.core.errors import InputError
-from eval_assets.datasets.golden_files import parse_case, read_golden
-from eval_assets.datasets.writing import add_cases
+from eval_assets.datasets.golden_files import add_cases, parse_case, read_golden
 from eval_assets_tests.support.project import GOLDEN, cases
 
 

@@ -6,9 +6,8 @@ from pathlib import Path
 from eval_assets.core.cases import Case
 from eval_assets.core.errors import InputError
 from eval_assets.core.hashing import digest
-from eval_assets.datasets.golden_files import parse_case
+from eval_assets.datasets.golden_files import add_cases, cases_in, parse_case
 from eval_assets.datasets.values import parse_free_value, parse_object
-from eval_assets.datasets.writing import add_cases, cases_in
 from eval_assets.files.names import quoted
 from eval_assets.files.rows import Row, read_rows
 from eval_assets.golden.importing.promptfoo import COLUMNS as TABLE_COLUMNS

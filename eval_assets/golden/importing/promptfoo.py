@@ -11,7 +11,7 @@ from eval_assets.core.errors import InputError
 from eval_assets.files.json_files import parse_json
 from eval_assets.files.names import fold, quoted
 from eval_assets.files.rows import Row, read_rows
-from eval_assets.files.text import read_text
+from eval_assets.files.text_files import read_text
 from eval_assets.files.yaml_files import read_yaml
 from eval_assets.golden.importing.assertions import checks_from
 from eval_assets.golden.importing.samples import Draft, input_from, is_empty, text_of

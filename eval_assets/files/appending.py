@@ -14,13 +14,20 @@ import yaml
 
 from eval_assets.core.errors import InputError
 from eval_assets.core.scalars import plain, require_storable
-from eval_assets.files.appending.csv_edits import cell_text, csv_edits, header_names
-from eval_assets.files.appending.edits import Edit, Rows, apply_edits
-from eval_assets.files.appending.json_edits import json_edits, json_lines_edits
-from eval_assets.files.appending.yaml_edits import yaml_edits
 from eval_assets.files.names import Columns
 from eval_assets.files.rows import READERS, read_rows
-from eval_assets.files.text import read_text
+from eval_assets.files.splices import (
+    Edit,
+    Rows,
+    apply_edits,
+    cell_text,
+    csv_edits,
+    header_names,
+    json_edits,
+    json_lines_edits,
+    yaml_edits,
+)
+from eval_assets.files.text_files import read_text
 
 _TABLES = (".csv", ".tsv")
 _EDITORS: dict[str, Callable[[str, str, Columns, Rows], list[Edit]]] = {
