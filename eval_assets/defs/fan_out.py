@@ -43,6 +43,8 @@ def shards_in_ledger(context: dg.InitResourceContext) -> ShardsInLedger:
 
 
 class FanOutConfig(dg.Config):
+    """What to fan out, and how widely."""
+
     shards: int = Field(2, ge=1, description="As many as there are worker processes.")
     suite: str | None = None
     fresh: bool = False
@@ -52,6 +54,7 @@ class FanOutConfig(dg.Config):
 
 @dg.op(out=dg.DynamicOut(Shard))
 def split(config: FanOutConfig, store: dg.ResourceParam[Store]) -> Iterator[dg.DynamicOutput[Shard]]:
+    """Split a plan into shards."""
     with explained():
         if config.plan:
             plan = shards.on_this_worker(store, config.plan)
@@ -66,6 +69,7 @@ def split(config: FanOutConfig, store: dg.ResourceParam[Store]) -> Iterator[dg.D
 
 @dg.op
 def score_shard(context: dg.OpExecutionContext, store: dg.ResourceParam[Store], shard: Shard) -> Shard:
+    """Make the calls of one shard."""
     starts = context.instance.get_records_for_run(context.run.run_id, of_type=dg.DagsterEventType.STEP_START)
     steps = [record.event_log_entry.step_key for record in starts.records]
     with explained():
@@ -78,6 +82,7 @@ def score_shard(context: dg.OpExecutionContext, store: dg.ResourceParam[Store], 
 def materialize_run(
     context: dg.OpExecutionContext, store: dg.ResourceParam[Store], done: list[Shard]
 ) -> None:
+    """Materialize the whole run from the calls that the shards recorded."""
     with explained():
         plan = shards.on_this_worker(store, done[0].plan)
         Launcher(store, materializer_in(context), shards.budget_left(store, plan, done[0])).run(plan)

@@ -36,6 +36,7 @@ ENDINGS = {
 
 
 def followed_repository() -> str:
+    """Name the repository that the sensors follow."""
     if not (name := os.environ.get(REPOSITORY)):
         raise InputError(NOT_SET)
     return name
@@ -53,6 +54,7 @@ class BranchConfig(dg.Config):
 @dg.op
 def gate_head(context: dg.OpExecutionContext, config: PullConfig, store: dg.ResourceParam[Store]) -> None:
 
+    """Gate a pull request's head, merged with today's base."""
     with explained(), _heartbeat(context):
         github = connect(followed_repository())
         for outcome in gate_pull(
@@ -64,6 +66,7 @@ def gate_head(context: dg.OpExecutionContext, config: PullConfig, store: dg.Reso
 @dg.op
 def run_head(context: dg.OpExecutionContext, config: BranchConfig, store: dg.ResourceParam[Store]) -> None:
 
+    """Run a commit of the default branch."""
     with explained(), _heartbeat(context):
         outcomes = run_default_branch(
             connect(followed_repository()), Launcher(store, materializer_in(context)), config.commit
@@ -120,7 +123,7 @@ def default_branch(context: dg.SensorEvaluationContext) -> dg.SensorResult:
 
 @dg.schedule(job=extend_trend, cron_schedule="17 3 * * *", default_status=dg.DefaultScheduleStatus.RUNNING)
 def nightly_sample() -> dg.RunRequest | dg.SkipReason:
-    """A fresh sample of the default branch, to catch a provider's drift."""
+    """Ask for a fresh sample of the default branch, to catch a provider's drift."""
     return dg.RunRequest() if os.environ.get(REPOSITORY) else dg.SkipReason(NOT_SET)
 
 

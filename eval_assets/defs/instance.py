@@ -27,6 +27,7 @@ def dagster_home(store: Path) -> Path:
 
 
 def open_instance(store: Path) -> dg.DagsterInstance:
+    """Open the project's Dagster instance, and create it if need be."""
     home = dagster_home(store)
     home.mkdir(parents=True, exist_ok=True)
     # Two processes that create one SQLite instance together can corrupt it.

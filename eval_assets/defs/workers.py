@@ -17,7 +17,7 @@ TAKEN_TASKS = "unacked_index"  # where Celery keeps the time at which each task 
 
 
 def celery_settings() -> dict[str, str]:
-    """From the environment, and not from a run's configuration, where Dagster would show the password."""
+    """Read the broker from the environment, since Dagster would show a password in a run's configuration."""
     if not find_spec("dagster_celery"):
         raise InputError("Workers need the `celery` extra. Install eval-assets again with it.")
     url = os.environ.get(BROKER, "").strip()
@@ -28,6 +28,7 @@ def celery_settings() -> dict[str, str]:
 
 @dg.executor(name="celery", requirements=dg.multiple_process_executor_requirements())
 def on_workers(_: dg.InitExecutorContext) -> dg.Executor:
+    """Run each step on a Celery worker."""
     # Dagster registers its one task anew for each step that it sends.
     warnings.filterwarnings("ignore", "Task name 'execute_plan' is already registered")
     executor: dg.Executor = _executor()
@@ -35,7 +36,7 @@ def on_workers(_: dg.InitExecutorContext) -> dg.Executor:
 
 
 def require_workers() -> None:
-    """With none, a run would wait in silence."""
+    """Fail unless a worker answers, since a run would otherwise wait in silence."""
     with _app() as app:
         from kombu.exceptions import OperationalError
 

@@ -20,12 +20,16 @@ WINDOW = 5  # runs, the base's included
 
 @dataclass(frozen=True)
 class Anchor:
+    """The scores of the run that slow drift is measured against."""
+
     baseline: Scores
     candidate: Side  # as measured against this anchor
 
 
 @dataclass(frozen=True)
 class Evidence:
+    """All that a decision is made from."""
+
     scale: Scale
     candidate: Side
     base: Side
@@ -95,6 +99,7 @@ class Decision:
 
 
 async def decide(evidence: Evidence) -> Decision:
+    """Compare the sides, and take extra samples where the result is borderline."""
     base_gained = await confirm_gain(evidence.base, evidence.earlier, evidence.scale)
     if base_gained:
         evidence = _from_the_base_on(evidence)
@@ -175,7 +180,7 @@ def _assess(
 
 
 def window(own: Sequence[ScoredSample], earlier: Sequence[ScoredSample], scale: Scale) -> list[ScoredSample]:
-    """The base's samples, and the runs before it back to the last real step. `earlier` is newest first."""
+    """Gather the base's samples, and the runs before it back to the last real step."""
     kept = list(own)
     for reading in earlier[: WINDOW - 1]:
         step = scale.compare(pool(kept), reading.scores)
@@ -186,7 +191,7 @@ def window(own: Sequence[ScoredSample], earlier: Sequence[ScoredSample], scale: 
 
 
 async def confirm_gain(base: Side, earlier: Sequence[ScoredSample], scale: Scale) -> bool:
-    """Whether the base is really above the runs before it. Its first sample may be luck, and has no say."""
+    """Test whether the base is really above the runs before it. Its first sample may be luck, and has no say."""
     if not earlier:
         return False
     before = pool(window(earlier[:1], earlier[1:], scale))

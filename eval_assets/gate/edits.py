@@ -19,6 +19,8 @@ CODE = "code"
 
 @dataclass(frozen=True)
 class Edit:
+    """The lines that a change adds and removes."""
+
     id: str  # of the lines added and removed, wherever they stand
     before: str  # of the whole edited content, on each side
     after: str
@@ -26,6 +28,7 @@ class Edit:
 
     @classmethod
     def between(cls, base: Suite | None, changed: Suite | None, name: str, base_commit: str) -> Self:
+        """Find the edit from a base to a changed suite."""
         differing = [p for p in PARTS if not (base and changed and base.versions[p] == changed.versions[p])]
         old, new = _Content(base, differing), _Content(changed, differing)
         paths = sorted(
@@ -47,7 +50,7 @@ class Edit:
 
 
 def contains(suite: Suite, traces: Mapping[str, Mapping[str, int]]) -> bool:
-    """Whether a suite holds an edit, as it does once that is merged."""
+    """Tell whether a suite holds an edit, as it does once that is merged."""
     content = _Content(suite, SUBJECT_PARTS)
     counts = {path: _neighbours(content.lines(path)) for path in traces}
     wanted = [(counts[path][line], count) for path, trace in traces.items() for line, count in trace.items()]
@@ -114,12 +117,15 @@ def _neighbours(lines: list[str]) -> Counter[str]:
 
 @dataclass(frozen=True)
 class YardstickEdits:
+    """What a change does to the yardstick."""
+
     new_cases: list[str] = field(default_factory=list)
     new_labels: list[str] = field(default_factory=list)
     edits: list[str] = field(default_factory=list)  # each needs a review, and completes "The change ..."
 
     @classmethod
     def between(cls, old: Yardstick, new: Yardstick) -> Self:
+        """Sort the differences into additions, which pass, and edits, which need a review."""
         before, after = ({case.id: case for case in each.golden.cases} for each in (old, new))
         removed = [name for name in before if name not in after]
         edited = [name for name in before if after.get(name, before[name]) != before[name]]
@@ -154,7 +160,7 @@ class YardstickEdits:
 
 
 def shared_part(old: Yardstick, new: Yardstick) -> Yardstick | None:
-    """The cases and rules that the change leaves alone. None if they score nothing."""
+    """Keep the cases and rules that the change leaves alone. None if they score nothing."""
 
     def kept(function: str | None) -> bool:
         return old.rules.code.get(function or "") == new.rules.code.get(function or "")

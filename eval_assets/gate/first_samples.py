@@ -85,13 +85,13 @@ async def first_samples(store: Store, evaluator: Evaluator, plan: GatePlan, new_
 
 
 def brings_a_new_judge(plan: GatePlan) -> bool:
-    """Whether the change replaces the base's judge, which may be because that one is gone."""
+    """Tell whether the change replaces the base's judge, which may be because that one is gone."""
     old = plan.suite.yardstick.judge
     return bool(plan.own and old and plan.own.yardstick.judge != old)
 
 
 def lost_their_judge(sides: Sides) -> bool:
-    """Whether the judge has failed, and has stopped the run or never answered."""
+    """Tell whether the judge has failed, and has stopped the run or never answered."""
     runs = [run for side in (sides.change, sides.base) if side for run in side.runs.values()]
     has_failed = any(r.status == "error" and r.decided_by == "judge" for run in runs for r in run.cases)
     has_answered = any(

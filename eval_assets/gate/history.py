@@ -16,6 +16,8 @@ PART_MARKS = {"golden": "new golden version", "checks": "new checks"}
 
 @dataclass
 class Entry:
+    """A run, with what happened on the trend at it."""
+
     record: RunRecord
     on_trend: bool = False
     marks: list[str] = field(default_factory=list)
@@ -36,7 +38,7 @@ class Entry:
 
 
 def trend_of(store: Store, suite: str) -> list[Entry]:
-    """In the order of the default branch."""
+    """List the runs on the trend, in the order of the default branch."""
     records = {record.run_id: record for record in store.runs(suite, None)}
     entries: list[Entry] = []
     for point in store.trend.of(suite):

@@ -27,6 +27,8 @@ SOURCES = {
 
 @dataclass(frozen=True)
 class Size:
+    """What a set of one size can see."""
+
     cases: int
     noise: float  # where 95% of paired differences fall when nothing has changed
     unpaired_noise: float
@@ -35,6 +37,8 @@ class Size:
 
 @dataclass(frozen=True)
 class Power:
+    """The noise of a suite, and what follows from it."""
+
     suite: str
     cases: int
     threshold: float
@@ -45,6 +49,7 @@ class Power:
 
 
 async def power_of(store: Store, suite: str, threshold: float, wanted: float) -> Power:
+    """Measure a suite's noise from its runs, and find how many cases the wanted drop needs."""
     complete = [record for record in store.runs(suite, None) if record.score is not None]
     if not complete:
         raise InputError(f'The suite "{suite}" has no complete run. `eval-assets run` makes one.')

@@ -39,6 +39,8 @@ class Finding(Frozen):
 
 
 class BucketChange(Frozen):
+    """How one bucket moved."""
+
     bucket: str
     cases: int
     baseline_score: float
@@ -48,6 +50,8 @@ class BucketChange(Frozen):
 
 
 class MovedCase(Frozen):
+    """A case whose score moved, with an answer from each side."""
+
     id: str
     bucket: str
     input: str
@@ -68,6 +72,8 @@ class OtherScore(Frozen):
 
 
 class Reviewed(Frozen):
+    """The review that decides a gate."""
+
     decision: str
     by: str
     reason: str

@@ -35,10 +35,11 @@ class ReviewTerms:
     last_merged: str = ""  # when the base last took in this same change
 
     def is_same_edit(self, reviewed: "ReviewTerms") -> bool:
-        """The same lines, moved elsewhere in the same text, are a further edit."""
+        """Tell whether this is the reviewed edit. The same lines, moved elsewhere in a text, are not."""
         return self.before != reviewed.before or self.after == reviewed.after
 
     def is_worse_than(self, accepted: "ReviewTerms") -> bool:
+        """Tell whether the total or a bucket is really below what was accepted."""
         return any(high < min(0, accepted.deltas.get(name, 0)) for name, high in self.highs.items())
 
     @property
@@ -78,7 +79,7 @@ def settle_again(store: Store, change: str) -> None:
 
 
 def is_on_github(store: Store, source: str) -> bool:
-    """Whether the source's gates are a pull request's, or another commit's whose status is posted."""
+    """Tell whether the source is a pull request, or another commit whose status is posted."""
     return bool(store.facts.under(f"{POSTING}{source}/"))
 
 
@@ -136,13 +137,14 @@ def _why_void(approval: Review, terms: ReviewTerms) -> str | None:
 
 
 def report_of(store: Store, gate_id: str) -> GateReport:
-    """With today's reviews, which may have come from another store."""
+    """Read a gate's report with today's reviews, which may have come from another store."""
     report = GateReport(**store.gates.details(gate_id, "report"))
     gate = store.gates.named(gate_id)
     return _reviewed(store, gate, report, terms_of(store, gate))
 
 
 def terms_of(store: Store, gate: GateRecord) -> ReviewTerms:
+    """Read what a gate put before its reviewer."""
     return ReviewTerms(**store.gates.details(gate.gate_id, "terms"))
 
 
@@ -176,18 +178,19 @@ def standing_approvals(store: Store, suite: str) -> list[Review]:
 
 
 def approved_drops(store: Store, suite: str) -> list[Review]:
+    """List the standing approvals that accept a lower score."""
     return [
         review for review in standing_approvals(store, suite) if ReviewTerms(**review.terms).accepts_a_drop
     ]
 
 
 def waiting(store: Store) -> list[GateRecord]:
-    """Newest first."""
+    """List the gates that wait for a review, newest first."""
     return [gate for gate in unsettled(store) if gate.verdict == "review"]
 
 
 def unsettled(store: Store) -> list[GateRecord]:
-    """The current gates that hold a change."""
+    """List the current gates that hold a change."""
     closed = store.facts.under("closed/")
     held = sorted(
         (gate for gate in store.gates.current() if gate.verdict != "pass"), key=lambda gate: gate.time
@@ -237,7 +240,7 @@ def record_review(
     time: datetime | None = None,
     terms: ReviewTerms | None = None,
 ) -> Review:
-    """A review that has a `name` is recorded once, however often it is read."""
+    """Record a person's verdict. One that has a `name` is recorded once, however often it is read."""
     by, reason, terms = " ".join(by.split()), reason.strip(), terms or terms_of(store, gate)
     check_review(gate, terms, by, reason)
     review = Review(

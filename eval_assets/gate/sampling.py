@@ -88,7 +88,7 @@ def scores_of(run: Run, cases: Sequence[Case]) -> ScoredSample:
 
 
 def all_ties(cases: int) -> ScoredSample:
-    """The baseline of win rates: against itself, every answer ties."""
+    """Give the baseline of win rates: against itself, every answer ties."""
     return ScoredSample(np.full(cases, TIE), np.full(cases, -1, dtype=np.int64), None)
 
 

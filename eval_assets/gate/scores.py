@@ -15,6 +15,8 @@ EXTRA_SAMPLES = 3
 
 @dataclass(frozen=True, eq=False)
 class ScoredSample:
+    """The scores of one sample, with what tells it from another."""
+
     scores: Scores
     calls: NDArray[np.int64]  # two readings agree here where one recorded call is behind both
     outcome: object  # equal for two samples only if every answer and score is
@@ -22,7 +24,7 @@ class ScoredSample:
 
 
 def pool(readings: Sequence[ScoredSample]) -> Scores:
-    """Each case's mean. A reused call counts once."""
+    """Average each case over samples. A reused call counts once."""
     scores = np.array([reading.scores for reading in readings])
     for later, reading in enumerate(readings):
         for earlier in range(later):
@@ -31,6 +33,7 @@ def pool(readings: Sequence[ScoredSample]) -> Scores:
 
 
 def mean_of(samples: Scores) -> Scores:
+    """Average each column over the rows that have a score."""
     counts = (~np.isnan(samples)).sum(axis=0)
     return np.where(counts > 0, np.nansum(samples, axis=0) / np.maximum(counts, 1), np.nan)
 
@@ -78,7 +81,7 @@ class Scale:
     def compare(
         self, candidate: Scores, baseline: Scores, bucket: str | None = None, confidence: float = 0.95
     ) -> Comparison | None:
-        """On the cases that both sides scored. None if there are none."""
+        """Compare the cases that both sides scored. None if there are none."""
         differences = candidate - baseline
         kept = ~np.isnan(differences)
         if bucket:

@@ -16,13 +16,15 @@ PATIENCE = 30 * 60  # seconds
 
 
 class Pruning:
+    """Removes the runs from before a time that nothing needs."""
+
     def __init__(self, store: Store, before: datetime) -> None:
         self._store, self._before = store, before
         self._kept = self._dropped = ReplayNeeds()
         self._replayed: set[tuple[str, str, bool]] = set()
 
     def removal(self) -> Removal:
-        """What would go now. A call that no removed run used, such as a calibration's, always stays."""
+        """Work out what would go now. A call that no removed run used, such as a calibration's, stays."""
         plans, records = self._store.plans.all(), self._store.run_records.with_draws()
         in_use = [content for used, content in plans.values() if used >= self._before]
         needed = self._needed(records) | {
@@ -50,6 +52,7 @@ class Pruning:
         return Removal(runs, dropped.keys() - runs, self._dropped.calls - self._kept.calls, snapshots, stale)
 
     def carry_out(self, on_waiting: Callable[[], None]) -> Removal:
+        """Wait until no run is in progress, and remove."""
         self.removal()  # the slow replays, while runs may still start
         for waited in range(PATIENCE):
             with self._store.database.work_lock(alone=True) as is_held:

@@ -24,6 +24,8 @@ NO_YARDSTICK = Yardstick(GoldenSet(()), Rules())
 
 @dataclass(frozen=True)
 class Change:
+    """One suite on both sides of a gate."""
+
     name: str
     base_commit: str
     base: Suite | None  # None for a new suite, and where `problem` says why
@@ -48,13 +50,14 @@ class Change:
         return bool(self.base and self.subject == self.base.subject and self.base.subject.is_versioned)
 
     def with_yardsticks(self, revise: Callable[[Yardstick], Yardstick]) -> "Change":
+        """Revise the yardstick of each side."""
         base, own = (
             suite and replace(suite, yardstick=revise(suite.yardstick)) for suite in (self.base, self.own)
         )
         return replace(self, base=base, own=own)
 
     def live_base(self) -> Subject | None:
-        """None where only a recording can stand for the base: one URL serves one version."""
+        """Give the base as it can be sampled. None where only a recording can stand for a URL."""
         assert self.base and self.subject
         subject, url = self.base.subject, self.base.yardstick.gate.baseline_url
         if subject.model["kind"] != "http" or self.keeps_the_subject:

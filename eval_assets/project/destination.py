@@ -15,12 +15,15 @@ from eval_assets.targets.prompt import Prompt
 
 
 def prompt_template(project: Project, suite: str) -> str | None:
+    """Read a suite's prompt, if it has one."""
     name = project.settings(suite).target.prompt
     return read_text(project.path(name, "suites", suite, "target", "prompt"), name) if name else None
 
 
 @dataclass(frozen=True)
 class Destination:
+    """A golden file, with the rules and the prompt that a new case must suit."""
+
     path: Path
     name: str
     yardstick: Yardstick | None = None

@@ -10,23 +10,24 @@ STORE_FOLDER = ".evals"
 
 
 def starting_folder() -> Path:
+    """Give the folder in which the search for evals.yaml starts."""
     return Path(os.environ.get("EVAL_ASSETS_PROJECT") or Path.cwd()).resolve()
 
 
 def find_root() -> Path:
-    """The nearest folder with an evals.yaml, from here upwards."""
+    """Find the nearest folder with an evals.yaml, from here upwards."""
     if root := _nearest_with(CONFIG_FILE):
         return root
     raise InputError(f"No {CONFIG_FILE} in {starting_folder()} or above it. `eval-assets init` writes one.")
 
 
 def store_path(root: Path) -> Path:
-    """The store of the project in `root`. A relative EVAL_ASSETS_STORE starts there."""
+    """Locate the store of the project in `root`. A relative EVAL_ASSETS_STORE starts there."""
     return (root / Path(os.environ.get("EVAL_ASSETS_STORE") or STORE_FOLDER).expanduser()).resolve()
 
 
 def find_store() -> Path:
-    """The store, for commands that need no project."""
+    """Locate the store, for commands that need no project."""
     if os.environ.get("EVAL_ASSETS_STORE"):
         return store_path(_nearest_with(CONFIG_FILE) or starting_folder())
     return store_path(_nearest_with(CONFIG_FILE, STORE_FOLDER) or find_root())

@@ -19,6 +19,8 @@ from eval_assets.targets.prompt import Prompt
 
 @dataclass(frozen=True)
 class Generation:
+    """One recorded answer, with the call behind it."""
+
     key: str  # the same key in two runs means one reused call
     call: Call
     passages: tuple[Passage, ...] | None = None  # that were retrieved for a model
@@ -41,6 +43,8 @@ class Generation:
 
 
 class Answerer:
+    """Gets each case's answer from the ledger, or else from the subject."""
+
     def __init__(self, subject: Subject, calls: CallCache, clients: Clients) -> None:
         self._subject, self._calls, self._clients = subject, calls, clients
         self._prompt = Prompt((subject.prompt or {}).get("template"))

@@ -48,7 +48,7 @@ class _Graded:
 async def calibrate(
     store: Store, evaluator: Evaluator, suite: Suite, run_id: str | None = None
 ) -> Calibration | None:
-    """None without a judge or labels. Raises RunStopped if the judge cannot grade them."""
+    """Measure a judge against its labels, if it has any. Raises RunStopped if it cannot grade them."""
     yardstick = suite.yardstick
     if yardstick.judge is None or not (yardstick.labels and yardstick.labels.labels):
         return None

@@ -27,6 +27,8 @@ NEVER_SAMPLED = Sample(-1)
 
 @dataclass(frozen=True)
 class CallForecast:
+    """The calls of one purpose that a run would make and reuse."""
+
     to_make: int
     reused: int
     cost: float | None
@@ -34,6 +36,8 @@ class CallForecast:
 
 @dataclass(frozen=True)
 class Forecast:
+    """What one suite's run would call and cost."""
+
     suite: str
     generation: CallForecast
     judge: (

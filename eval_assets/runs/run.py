@@ -29,6 +29,8 @@ Stage = Literal["target", "checks", "scorer", "judge"]
 
 @dataclass(frozen=True)
 class CheckOutcome:
+    """What one check said of one answer."""
+
     name: str
     passed: bool
     reason: str
@@ -37,6 +39,8 @@ class CheckOutcome:
 
 @dataclass(frozen=True)
 class CaseResult:
+    """How one case ended: as a pass, a failure or an error."""
+
     case: Case
     status: Status
     score: float | None  # None for an error, which is never scored
@@ -75,6 +79,8 @@ class CaseResult:
 
 @dataclass(frozen=True)
 class Tally:
+    """The counts and the points of some cases."""
+
     total: int
     passed: int
     failed: int
@@ -115,6 +121,8 @@ class Movement:
 
 @dataclass(frozen=True)
 class Run:
+    """One sample of one suite, with every case's result."""
+
     run_id: str
     suite: Suite
     sample: Sample
@@ -207,12 +215,13 @@ class Run:
         return by_rules if self.suite.yardstick.judge else None
 
     def worst(self) -> list[CaseResult]:
-        """The cases that did not pass: errors first, then by score."""
+        """List the cases that did not pass: errors first, then by score."""
         return sorted(
             (r for r in self.cases if not r.passed), key=lambda r: -1 if r.score is None else r.score
         )
 
     def moved_since(self, previous: "Run") -> Movement:
+        """Compare this run with an earlier sample of the same tuple."""
         pairs = [(result, previous.by_id[result.id]) for result in self.cases]
         answered = [(now, then) for now, then in pairs if "error" not in (now.status, then.status)]
         return Movement(
@@ -223,6 +232,7 @@ class Run:
         )
 
     def summary(self) -> dict[str, Any]:
+        """Give the figures that the ledger keeps of the run."""
         return {
             "score": self.score,
             "score_range": list(self.tally.score_range),
@@ -237,6 +247,7 @@ class Run:
         }
 
     def to_json(self) -> dict[str, Any]:
+        """Give the run as `--json` prints it."""
         return {
             "suite": self.suite.name,
             "run_id": self.run_id,

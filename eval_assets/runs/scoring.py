@@ -80,6 +80,8 @@ class RuleThread:
 
 
 class Scoring:
+    """Scores answers with one yardstick."""
+
     def __init__(self, yardstick: Yardstick, calls: CallCache, clients: Clients, answerer: Answerer) -> None:
         self._yardstick, self._rules = yardstick, yardstick.rules
         self._calls, self._clients, self._answerer = calls, clients, answerer
@@ -87,6 +89,7 @@ class Scoring:
         self._thread = RuleThread()
 
     async def score(self, case: Case, generation: Generation, rival: CaseResult | None = None) -> CaseResult:
+        """Put an answer to the rules, and to the judge if they leave it open."""
         result = CaseResult(case, "error", None, "", "checks", generation, for_judge=generation.answer)
         try:
             if generation.seals:

@@ -42,6 +42,7 @@ def observe_judge(facts: Facts, judge: JudgeSpec | None, reported: Set[str]) -> 
 
 
 async def again_if_swapped(work: Callable[[], Awaitable[Result]]) -> Result:
+    """Do some work, and once more if the server swapped the judge meanwhile."""
     try:
         return await work()
     except JudgeSwapped:

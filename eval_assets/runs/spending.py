@@ -38,6 +38,7 @@ class Cost:
 
     @classmethod
     def summed(cls, costs: Iterable["Cost"]) -> "Cost":
+        """Add up costs. A sum is unknown if any part is."""
         listed = [vars(cost) for cost in costs]
         figures: dict[str, Any] = {
             name: (total if "spent" in name or name == "saved" else sum)(each[name] for each in listed)
@@ -70,7 +71,7 @@ class RunCost:
 
 
 def run_costs(store: Store, since: datetime | None = None) -> list[RunCost]:
-    """Newest first."""
+    """List what each run has cost, newest first."""
     records = {record.run_id: record for record in store.run_records.all()}
     charges: dict[str, list[Spending]] = defaultdict(list)
     for charge in store.calls.spending():
@@ -87,6 +88,7 @@ def run_costs(store: Store, since: datetime | None = None) -> list[RunCost]:
 
 
 def grouped(costs: Iterable[RunCost], key: Callable[[RunCost], Any]) -> dict[Any, Cost]:
+    """Sum costs by a key, such as the team."""
     groups = defaultdict(list)
     for each in costs:
         groups[key(each)].append(each.cost)
@@ -94,7 +96,7 @@ def grouped(costs: Iterable[RunCost], key: Callable[[RunCost], Any]) -> dict[Any
 
 
 def by_activity(store: Store, costs: Iterable[RunCost]) -> dict[str, Cost]:
-    """What first samples, extra samples, calibration, bridging and the rest have cost."""
+    """Sum what first samples, extra samples, calibration, bridging and the rest have cost."""
     run_ids, charges = {each.run_id for each in costs}, defaultdict(list)
     for charge in store.calls.spending():
         if charge.run_id in run_ids:
