@@ -53,7 +53,6 @@ class BranchConfig(dg.Config):
 
 @dg.op
 def gate_head(context: dg.OpExecutionContext, config: PullConfig, store: dg.ResourceParam[Store]) -> None:
-
     """Gate a pull request's head, merged with today's base."""
     with explained(), _heartbeat(context):
         github = connect(followed_repository())
@@ -65,7 +64,6 @@ def gate_head(context: dg.OpExecutionContext, config: PullConfig, store: dg.Reso
 
 @dg.op
 def run_head(context: dg.OpExecutionContext, config: BranchConfig, store: dg.ResourceParam[Store]) -> None:
-
     """Run a commit of the default branch."""
     with explained(), _heartbeat(context):
         outcomes = run_default_branch(

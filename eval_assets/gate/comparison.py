@@ -49,7 +49,7 @@ async def compare_sides(
             Side([all_ties(len(scale.units))]) if yardstick.is_pairwise else theirs,
             earlier=await _window(store, records, base),
             anchor=await _anchor(store, records[0], earlier.anchor_draws, change, ours, base)
-            if earlier and records
+            if earlier and earlier.is_anchored and records
             else None,
             length_control=LengthControl(change, base, scale) if yardstick.judge else None,
         )

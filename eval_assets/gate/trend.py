@@ -48,6 +48,7 @@ class EarlierRuns(Frozen):
 
     run_ids: list[str] = []
     anchor_draws: list[int] = []  # the anchor's extra samples
+    is_anchored: bool = True  # or else the base itself is about to be pinned
 
 
 @dataclass(frozen=True)
@@ -89,6 +90,7 @@ class Lineage:
         return EarlierRuns(
             run_ids=[record.run_id for record in (anchor, *later[-2 * WINDOW :])],
             anchor_draws=[extra.draw for extra in store.run_records.draws_of(anchor)],
+            is_anchored=pin is None or pin.run_id is not None,
         )
 
 

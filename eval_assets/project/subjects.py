@@ -55,7 +55,7 @@ def read_subject(project: Project, name: str, golden: GoldenSet, scope: Scope | 
 
 
 def scope_of(project: Project, name: str) -> Scope:
-    """The scope that the project itself gives a suite. A yardstick that cannot be read leaves nothing out."""
+    """Find the scope that the project gives a suite. A yardstick that cannot be read leaves nothing out."""
     yardsticks = []
     for suite in project.config.suites:
         with suppress(InputError):

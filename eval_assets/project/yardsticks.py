@@ -25,6 +25,7 @@ DEFAULT_RUBRIC = "correctness"
 
 
 def model_identity(project: Project, name: str) -> dict[str, Any]:
+    """Describe a configured model by all that shapes its answers."""
     model = project.config.models[name]
     with project.blaming("models", name):
         if model.local:
@@ -34,6 +35,8 @@ def model_identity(project: Project, name: str) -> dict[str, Any]:
 
 @dataclass(frozen=True)
 class LoadedYardstick:
+    """A yardstick, with the files that it was read from."""
+
     yardstick: Yardstick
     files: frozenset[Path]  # what it was read from; an edit there is no edit of a code target
 
@@ -133,6 +136,7 @@ class _Reader:
 
 
 def read_yardstick(project: Project, suite: str) -> LoadedYardstick:
+    """Read a suite's cases, rules and judge."""
     return _Reader(project, suite).read()
 
 

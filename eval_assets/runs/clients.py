@@ -23,26 +23,35 @@ CHECK_TIMEOUT = 120
 
 
 class Chat(Protocol):
+    """A model that answers messages."""
+
     async def complete(
         self, messages: list[Message], tools: list[dict[str, Any]] | None = None
     ) -> Completion: ...
 
 
 class Target(Protocol):
+    """User code or a service that answers a case."""
+
     async def complete(self, case: Case) -> Completion: ...
 
 
 class Functions(Protocol):
+    """Somewhere that Python checks and scorers run."""
+
     async def load(self, function: str) -> None: ...
 
     async def call(self, function: str, /, *args: Any, **offered: Any) -> Any: ...
 
 
 class Clients:
+    """Opens each model, target and process once, at its first call."""
+
     def __init__(self) -> None:
         self._open: dict[Hashable, Any] = {}
 
     def chat(self, runtime: Runtime) -> Chat:
+        """Connect to a hosted model, or load a local one."""
         return self._shared(("chat", runtime.model_key), lambda: _open_chat(runtime, self._throttle(runtime)))
 
     def judge(self, yardstick: Yardstick, calls: CallCache) -> Judge:
@@ -60,21 +69,22 @@ class Clients:
         )
 
     def target(self, runtime: Runtime) -> Target:
+        """Start a code target, or connect to a URL."""
         return self._shared(("target", runtime), lambda: _open_target(runtime))
 
     def functions(self, runtime: Runtime) -> Functions:
-        """Where a yardstick's Python checks and scorer run."""
+        """Start the process in which a yardstick's Python checks and scorer run."""
         return self._shared(("functions", runtime), lambda: _open_functions(runtime))
 
     def retriever(self, subject: Subject) -> Retriever:
-
+        """Index a subject's documents."""
         snapshot = subject.retrieval
         assert snapshot
         key = ("retriever", subject.versions["retrieval"])
         return self._shared(key, lambda: Retriever(snapshot, subject.runtime.workspace))
 
     async def prepare(self, yardstick: Yardstick) -> None:
-        """Raises InputError for a judge with no key, or a check that cannot be imported."""
+        """Raise InputError for a judge with no key, or a check that cannot be imported."""
 
         runtime = yardstick.runtime
         if runtime.model and not runtime.model.local:
@@ -83,6 +93,7 @@ class Clients:
             await self.functions(runtime).load(function)
 
     async def aclose(self) -> None:
+        """Close everything that was opened."""
         clients, self._open = self._open.values(), {}
         await asyncio.gather(*(client.aclose() for client in clients if hasattr(client, "aclose")))
 

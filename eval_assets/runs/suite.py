@@ -33,6 +33,7 @@ RULES_REVISION = 2
 
 
 def version_of(content: object) -> str:
+    """Hash one part of the tuple."""
     return ABSENT if content is None else digest(content)
 
 
@@ -138,11 +139,13 @@ class Yardstick:
         return default if self.gate.threshold is None else self.gate.threshold
 
     def with_judge_of(self, other: "Yardstick") -> "Yardstick":
+        """Take the judge, rubric and labels of another yardstick."""
         ours = self.runtime if self.runtime.workspace else other.runtime
         runtime = replace(ours, model_name=other.runtime.model_name, model=other.runtime.model)
         return replace(self, judge=other.judge, rubric=other.rubric, labels=other.labels, runtime=runtime)
 
     def content(self, part: str) -> Any:
+        """Give one part of the tuple as it is hashed and stored."""
         value = getattr(self, "rules" if part == "checks" else part)
         return None if value is None else value.to_json()
 
@@ -166,6 +169,8 @@ class Opponent:
 
 @dataclass(frozen=True)
 class Suite:
+    """A subject and the yardstick that it is measured with."""
+
     name: str
     team: str | None
     subject: Subject
@@ -195,16 +200,18 @@ class Suite:
         return {**self.subject.versions, **self.yardstick.versions}
 
     def content(self, part: str) -> Any:
+        """Give one part of the tuple as it is hashed and stored."""
         return getattr(self.subject, part) if part in SUBJECT_PARTS else self.yardstick.content(part)
 
     def snapshot(self, snapshots: Snapshots) -> None:
+        """Keep the content of every part in the store."""
         snapshots.keep(
             {version: self.content(p) for p, version in self.versions.items() if version != ABSENT}
         )
 
     @classmethod
     def restore(cls, snapshots: Snapshots, name: str, team: str | None, versions: Mapping[str, str]) -> Self:
-        """The suite of a stored tuple. It can reach no model and no code."""
+        """Read the suite of a stored tuple. It can reach no model and no code."""
         parts = {part: snapshots.read(versions[part]) for part in PARTS if versions[part] != ABSENT}
         yardstick = Yardstick(
             GoldenSet.from_json(parts["golden"]),
@@ -218,17 +225,19 @@ class Suite:
 
 
 def run_id_of(suite: Suite, sample: Sample) -> str:
+    """Hash a suite's name, its tuple and a sample into the run's id."""
     opponent = [suite.opponent.to_json()] if suite.opponent else []
     return digest(["run", 1, suite.name, suite.versions, sample.number, sample.draw, *opponent])
 
 
 def calibration_versions(yardstick: Yardstick) -> dict[str, str]:
+    """Name the judge, rubric and labels that a calibration is of."""
     labels = yardstick.labels.version if yardstick.labels else "none"
     return {"judge": yardstick.versions["judge"], "rubric": yardstick.versions["rubric"], "labels": labels}
 
 
 def checks_for(case: Case, rules: Rules) -> list[Check]:
-    """The suite's checks that the case has the fields for, then its own."""
+    """List the suite's checks that the case has the fields for, then its own."""
     checks = [check for check in rules.checks if not check.missing(case)]
     checks += map(parse_check, case.checks)
     # A check that lists calls of its own does not look at the case's.
@@ -238,10 +247,12 @@ def checks_for(case: Case, rules: Rules) -> list[Check]:
 
 
 def scorer_for(case: Case, rules: Rules) -> str | None:
+    """Name the scorer that applies to a case, if any."""
     return None if rules.scorer in BUILT_IN and not case.expected else rules.scorer
 
 
 def is_judged(case: Case, yardstick: Yardstick) -> bool:
+    """Tell whether the yardstick's judge can grade a case."""
     return yardstick.judge is not None and (bool(case.expected) or not yardstick.judge.is_entailment)
 
 
