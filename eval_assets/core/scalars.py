@@ -18,6 +18,8 @@ TOO_DEEP = f"lists and objects are nested more than {MAX_NESTING} deep. Flatten 
 
 
 class TypedFloat(float):
+    """A decimal number that remembers its spelling, such as `1.10`."""
+
     text: str
 
     def __new__(cls, text: str) -> Self:
@@ -33,6 +35,7 @@ class TypedBool(int):
 
     @classmethod
     def of(cls, text: str) -> Self:
+        """Make the flag that `text` spells."""
         flag = cls(text.lower() == "true")
         flag.text = text
         return flag
@@ -43,13 +46,13 @@ class Cell(str):
 
 
 def typed_float(text: str) -> TypedFloat | str:
-    """A decimal number. One that overflows, such as the commit hash `12e4567`, stays text."""
+    """Parse a decimal number. One that overflows, such as the commit hash `12e4567`, stays text."""
     number = TypedFloat(text)
     return number if math.isfinite(number) else text
 
 
 def as_text(value: object) -> str:
-    """The text that was typed for a scalar. Raises ValueError for null, a list or an object."""
+    """Return the text that was typed for a scalar. Raises ValueError for null, a list or an object."""
     if isinstance(value, str):
         return str.__str__(value)
     if isinstance(value, TypedFloat | TypedBool):
@@ -60,7 +63,7 @@ def as_text(value: object) -> str:
 
 
 def plain(value: Any) -> Any:
-    """A deep copy with ordinary JSON types only. Raises ValueError for a value that JSON cannot hold."""
+    """Copy a value into ordinary JSON types. Raises ValueError for one that JSON cannot hold."""
     if isinstance(value, str):
         return str.__str__(value)
     if value is None or isinstance(value, bool):
@@ -79,14 +82,14 @@ def plain(value: Any) -> Any:
 
 
 def is_blank(value: object) -> bool:
-    """Whether a field holds nothing. NaN is how pandas writes a missing value."""
+    """Tell whether a field holds nothing. NaN is how pandas writes a missing value."""
     if isinstance(value, str):
         return not value.strip()
     return value is None or (isinstance(value, float) and math.isnan(value))
 
 
 def kind_of(value: object) -> str:
-    """The type of a value, in the words of a message."""
+    """Name the type of a value, in the words of a message."""
     kinds = (
         (type(None), "null"),
         (str, "text"),
@@ -99,7 +102,7 @@ def kind_of(value: object) -> str:
 
 
 def require_storable(value: object) -> None:
-    """Raises ValueError for a record that is too large, too deep, or holds what a database rejects."""
+    """Raise ValueError for a record that is too large, too deep, or holds what a database rejects."""
     size = 0
     level = [value]
     for _ in range(MAX_NESTING + 1):

@@ -1,4 +1,4 @@
-"""Reading a golden set from a file or from records."""
+"""Reading a golden set from a file or from records, and adding cases to its file."""
 
 import json
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -75,122 +75,14 @@ _PARSERS: dict[str, Callable[[Any], Any]] = {
 _DEFAULTS = Case("", "").to_json()
 
 
-@lru_cache(maxsize=4096)
-def misspelt_field(name: str) -> str | None:
-    """The field that an unknown name is a slip of the keys away from."""
-    typed = fold(name)
-    # `id` is too short to tell a slip from another word, such as `uid`.
-    likeness = {field: _likeness(typed, fold(field)) for field in FIELDS if field != "id"}
-    closest = max(likeness, key=likeness.__getitem__)
-    return closest if likeness[closest] >= 0.8 else None
-
-
-@lru_cache(maxsize=4096)
-def renamed_field(name: str) -> str | None:
-    """The field that an unknown name stands for elsewhere."""
-    return next((field for field, names in OTHER_NAMES.items() if fold(name) in names), None)
-
-
-def _likeness(typed: str, known: str) -> float:
-    if abs(len(typed) - len(known)) > 2:
-        return 0
-    return 1 if sorted(typed) == sorted(known) else SequenceMatcher(None, typed, known).ratio()
-
-
-def parse_case(fields: Mapping[str, Any], *, file: str, line: int | None) -> Case:
-    try:
-        require_storable(fields)
-        return _case(_COLUMNS.rename({as_text(name): value for name, value in fields.items()}), line)
-    except ValueError as error:
-        raise InputError(str(error), file=file, line=line) from None
-
-
-def derived_id(case_input: object, variables: Mapping[str, Any]) -> str:
-    """The id of a case that has none. It outlasts a new place in the file and a new expected answer."""
-    return f"case-{digest([case_input, variables], 12)}"
-
-
-def _case(fields: dict[str, Any], line: int | None) -> Case:
-    _merge_expected(fields)
-    unknown = [name for name in fields if name not in _PARSERS]
-    for name in unknown:
-        _refuse_if_meant_as_a_field(name, fields)
-    if is_blank(fields.get("input")) and not isinstance(fields.get("input"), str):
-        raise ValueError('the case has no `input`. Add it, or write "" for an empty one.')
-    parsed = {
-        name: _parse(name, _PARSERS[name], value)
-        for name, value in fields.items()
-        if name in _PARSERS and (name == "input" or not is_blank(value))
-    }
-    for name in unknown:
-        if not is_blank(fields[name]):
-            _keep(name, _parse(name, values.parse_free_value, fields[name]), parsed)
-    if parsed.get("expected_tools") == ():
-        parsed["checks"] = _with_no_call_allowed(parsed.get("checks", ()))
-    if "vars" in parsed:  # a version ignores the order of keys, so a prompt must not see it either
-        parsed["vars"] = json.loads(canonical_json(parsed["vars"]))
-    if "id" not in parsed:
-        parsed["id"] = derived_id(parsed["input"], parsed.get("vars", {}))
-    return Case(**parsed, line=line)
-
-
-def _with_no_call_allowed(checks: tuple[dict[str, Any], ...]) -> tuple[dict[str, Any], ...]:
-    """`expected_tools: []` is kept as a check, since a stored case has that same list for "not given"."""
-    [no_call] = values.parse_checks({"type": "tool_call", "value": []})
-    filled = tuple(no_call | check if check["type"] == "tool_call" else check for check in checks)
-    return filled if any(no_call.items() <= check.items() for check in filled) else (*filled, no_call)
-
-
-def _parse(name: str, parser: Callable[[Any], Any], value: Any) -> Any:
-    try:
-        return parser(value)
-    except ValueError as error:
-        raise ValueError(f"in `{name}`, {error}") from None
-
-
-def _merge_expected(fields: dict[str, Any]) -> None:
-    if "expected_output" not in fields:
-        return
-    answer = fields.pop("expected_output")
-    if is_blank(fields.get("expected")):
-        fields["expected"] = answer
-    elif not is_blank(answer):
-        raise ValueError("`expected` and `expected_output` are the same field. Keep one.")
-
-
-def _refuse_if_meant_as_a_field(name: str, fields: Mapping[str, Any]) -> None:
-    """Kept as metadata, such a field would leave the case unchecked without a word."""
-    if _home_of(name)[1] != name:
-        return
-    renamed = renamed_field(name)
-    if meant := misspelt_field(name) or (renamed not in fields and renamed):
-        raise ValueError(
-            f"`{name}` is not a field of a case. Rename it to `{meant}`, "
-            f"or to `metadata.{name}` to keep it as a note."
-        )
-
-
-def _home_of(name: str) -> tuple[str, str]:
-    """Where an unknown field goes, and its key there."""
-    prefix, _, key = name.partition(".")
-    return (fold(prefix), key) if key and fold(prefix) in ("vars", "metadata") else ("metadata", name)
-
-
-def _keep(name: str, value: Any, parsed: dict[str, Any]) -> None:
-    home, key = _home_of(name)
-    members = parsed.setdefault(home, {})
-    if key in members:
-        raise ValueError(f"`{name}` is also given under `{home}`. Keep one.")
-    members[key] = value
-
-
 def read_golden(path: Path, name: str) -> GoldenSet:
+    """Read a golden set from a file, which messages call `name`."""
     rows = read_rows(path, name, columns=FIELDS)
     return _golden_set([parse_case(row.fields, file=name, line=row.line) for row in rows], name)
 
 
 def golden_from_records(records: Iterable[Mapping[str, Any]], name: str) -> GoldenSet:
-    """Cases given as dicts. Messages count them from 1."""
+    """Build a golden set from dicts. Messages count them from 1."""
     cases = []
     for number, record in enumerate(records, start=1):
         place = f"{name}, case {number}"
@@ -200,27 +92,8 @@ def golden_from_records(records: Iterable[Mapping[str, Any]], name: str) -> Gold
     return _golden_set(cases, name)
 
 
-def _golden_set(cases: Sequence[Case], name: str) -> GoldenSet:
-    if not cases:
-        raise InputError("there are no cases. Add at least one, with an `input`.", file=name)
-    if len(cases) > 1 and not any(case.input or case.vars for case in cases):
-        raise InputError("every case has an empty `input`. Fill in the inputs.", file=name)
-    numbers: dict[str, int] = {}
-    for number, case in enumerate(cases, start=1):
-        if (first := numbers.setdefault(case.id, number)) == number:
-            continue
-        place = name if case.line else f"{name}, case {number}"
-        other = f"on line {cases[first - 1].line}" if case.line else f"in case {first}"
-        if case.id == derived_id(case.input, case.vars):
-            problem = f"the same input is also {other}. Remove one, or give each case its own id."
-        else:
-            problem = f"the id {quoted(case.id)} is also {other}. Give each case its own id."
-        raise InputError(problem, file=place, line=case.line)
-    return GoldenSet.of(cases)
-
-
 def cases_in(path: Path, name: str) -> list[Case]:
-    """The cases of a file that may still be empty or missing."""
+    """Read the cases of a file that may still be empty or missing."""
     rows = read_rows(path, name, columns=FIELDS) if path.exists() else []
     return [parse_case(row.fields, file=name, line=row.line) for row in rows]
 
@@ -244,10 +117,132 @@ def add_cases(path: Path, name: str, cases: Sequence[Case]) -> None:
 
 
 def set_fields(case: Case) -> dict[str, Any]:
-    """The case's fields, less those at their default."""
+    """Return the case's fields, less those at their default."""
     return {
         name: value for name, value in case.to_json().items() if name == "input" or value != _DEFAULTS[name]
     }
+
+
+def parse_case(fields: Mapping[str, Any], *, file: str, line: int | None) -> Case:
+    """Build a case from a row's fields, or raise an InputError that names the row."""
+    try:
+        require_storable(fields)
+        return _case(_COLUMNS.rename({as_text(name): value for name, value in fields.items()}), line)
+    except ValueError as error:
+        raise InputError(str(error), file=file, line=line) from None
+
+
+def derived_id(case_input: object, variables: Mapping[str, Any]) -> str:
+    """Derive an id for a case that has none. It outlasts a move in the file and a new expected answer."""
+    return f"case-{digest([case_input, variables], 12)}"
+
+
+def _case(fields: dict[str, Any], line: int | None) -> Case:
+    _merge_expected(fields)
+    unknown = [name for name in fields if name not in _PARSERS]
+    for name in unknown:
+        _refuse_if_meant_as_a_field(name, fields)
+    if is_blank(fields.get("input")) and not isinstance(fields.get("input"), str):
+        raise ValueError('the case has no `input`. Add it, or write "" for an empty one.')
+    parsed = {
+        name: values.parse_field(name, _PARSERS[name], value)
+        for name, value in fields.items()
+        if name in _PARSERS and (name == "input" or not is_blank(value))
+    }
+    for name in unknown:
+        if not is_blank(fields[name]):
+            _keep(name, values.parse_field(name, values.parse_free_value, fields[name]), parsed)
+    if parsed.get("expected_tools") == ():
+        parsed["checks"] = _with_no_call_allowed(parsed.get("checks", ()))
+    if "vars" in parsed:  # a version ignores the order of keys, so a prompt must not see it either
+        parsed["vars"] = json.loads(canonical_json(parsed["vars"]))
+    if "id" not in parsed:
+        parsed["id"] = derived_id(parsed["input"], parsed.get("vars", {}))
+    return Case(**parsed, line=line)
+
+
+def _with_no_call_allowed(checks: tuple[dict[str, Any], ...]) -> tuple[dict[str, Any], ...]:
+    """`expected_tools: []` is kept as a check, since a stored case has that same list for "not given"."""
+    [no_call] = values.parse_checks({"type": "tool_call", "value": []})
+    filled = tuple(no_call | check if check["type"] == "tool_call" else check for check in checks)
+    return filled if any(no_call.items() <= check.items() for check in filled) else (*filled, no_call)
+
+
+def _merge_expected(fields: dict[str, Any]) -> None:
+    if "expected_output" not in fields:
+        return
+    answer = fields.pop("expected_output")
+    if is_blank(fields.get("expected")):
+        fields["expected"] = answer
+    elif not is_blank(answer):
+        raise ValueError("`expected` and `expected_output` are the same field. Keep one.")
+
+
+def _refuse_if_meant_as_a_field(name: str, fields: Mapping[str, Any]) -> None:
+    """Kept as metadata, such a field would leave the case unchecked without a word."""
+    if _home_of(name)[1] != name:
+        return
+    renamed = _renamed_field(name)
+    if meant := _misspelt_field(name) or (renamed not in fields and renamed):
+        raise ValueError(
+            f"`{name}` is not a field of a case. Rename it to `{meant}`, "
+            f"or to `metadata.{name}` to keep it as a note."
+        )
+
+
+@lru_cache(maxsize=4096)
+def _misspelt_field(name: str) -> str | None:
+    """The field that an unknown name is a slip of the keys away from."""
+    typed = fold(name)
+    # `id` is too short to tell a slip from another word, such as `uid`.
+    likeness = {field: _likeness(typed, fold(field)) for field in FIELDS if field != "id"}
+    closest = max(likeness, key=likeness.__getitem__)
+    return closest if likeness[closest] >= 0.8 else None
+
+
+@lru_cache(maxsize=4096)
+def _renamed_field(name: str) -> str | None:
+    """The field that an unknown name stands for elsewhere."""
+    return next((field for field, names in OTHER_NAMES.items() if fold(name) in names), None)
+
+
+def _likeness(typed: str, known: str) -> float:
+    if abs(len(typed) - len(known)) > 2:
+        return 0
+    return 1 if sorted(typed) == sorted(known) else SequenceMatcher(None, typed, known).ratio()
+
+
+def _home_of(name: str) -> tuple[str, str]:
+    """Where an unknown field goes, and its key there."""
+    prefix, _, key = name.partition(".")
+    return (fold(prefix), key) if key and fold(prefix) in ("vars", "metadata") else ("metadata", name)
+
+
+def _keep(name: str, value: Any, parsed: dict[str, Any]) -> None:
+    home, key = _home_of(name)
+    members = parsed.setdefault(home, {})
+    if key in members:
+        raise ValueError(f"`{name}` is also given under `{home}`. Keep one.")
+    members[key] = value
+
+
+def _golden_set(cases: Sequence[Case], name: str) -> GoldenSet:
+    if not cases:
+        raise InputError("there are no cases. Add at least one, with an `input`.", file=name)
+    if len(cases) > 1 and not any(case.input or case.vars for case in cases):
+        raise InputError("every case has an empty `input`. Fill in the inputs.", file=name)
+    numbers: dict[str, int] = {}
+    for number, case in enumerate(cases, start=1):
+        if (first := numbers.setdefault(case.id, number)) == number:
+            continue
+        place = name if case.line else f"{name}, case {number}"
+        other = f"on line {cases[first - 1].line}" if case.line else f"in case {first}"
+        if case.id == derived_id(case.input, case.vars):
+            problem = f"the same input is also {other}. Remove one, or give each case its own id."
+        else:
+            problem = f"the id {quoted(case.id)} is also {other}. Give each case its own id."
+        raise InputError(problem, file=place, line=case.line)
+    return GoldenSet.of(cases)
 
 
 def _shortest_row(case: Case, name: str, is_table: bool) -> dict[str, Any]:

@@ -21,6 +21,8 @@ CASES_OF_A_LABEL = 3
 
 @dataclass(frozen=True)
 class Flaws:
+    """What `golden check` warns of."""
+
     empty_buckets: list[str]
     duplicates: list[list[str]]  # the ids of each group of equal cases
     answers_in_prompt: list[str]
@@ -29,7 +31,43 @@ class Flaws:
         return any(vars(self).values())
 
 
+@dataclass(frozen=True)
+class Difference:
+    """The cases that were added, removed and edited between two versions of a set."""
+
+    added: list[Case]
+    removed: list[Case]
+    edited: dict[str, dict[str, tuple[Any, Any]]]  # by id and field: before, after
+
+    @classmethod
+    def between(cls, before: GoldenSet | None, after: GoldenSet | None) -> Self:
+        """Compare two versions by case id. None stands for a set that does not exist."""
+        old, new = ({case.id: case for case in golden.cases} if golden else {} for golden in (before, after))
+        edits = {key: _edits(old[key], case) for key, case in new.items() if key in old}
+        return cls(
+            [case for key, case in new.items() if key not in old],
+            [case for key, case in old.items() if key not in new],
+            {key: fields for key, fields in edits.items() if fields},
+        )
+
+    @property
+    def counts(self) -> dict[str, int]:
+        return {name: len(cases) for name, cases in vars(self).items()}
+
+    def to_json(self) -> dict[str, Any]:
+        """Return the difference as `golden diff --json` prints it."""
+        return {
+            "added": list(map(set_fields, self.added)),
+            "removed": list(map(set_fields, self.removed)),
+            "edited": [
+                {"id": key, "fields": {name: {"before": a, "after": b} for name, (a, b) in fields.items()}}
+                for key, fields in self.edited.items()
+            ],
+        }
+
+
 def flaws_of(golden: GoldenSet, template: str | None) -> Flaws:
+    """Find empty buckets, duplicate cases, and answers that the prompt template gives away."""
     filled = {case.bucket for case in golden.cases}
     groups = defaultdict(list)
     for case in golden.cases:
@@ -39,6 +77,25 @@ def flaws_of(golden: GoldenSet, template: str | None) -> Flaws:
         [ids for ids in groups.values() if len(ids) > 1],
         _given_away(golden.cases, normalize(_TEMPLATE_CODE.sub(" | ", template))) if template else [],
     )
+
+
+def lineage(cases: Iterable[Case]) -> list[dict[str, Any]]:
+    """List the cases that came from feedback, each with its event."""
+    notes = ("feedback_id", "source", "curator", "date")
+    promoted = (case for case in cases if "feedback_id" in case.metadata)
+    return [{"id": case.id, **{note: case.metadata.get(note) for note in notes}} for case in promoted]
+
+
+def question_of(case_input: str | list[Message]) -> str:
+    """Return the question that a text or a conversation asks."""
+    return Case("", case_input).question
+
+
+def text_key(case_input: str | list[Message]) -> str:
+    """Hash an input, ignoring only case, spacing and end punctuation: embeddings confuse a request and its reverse."""
+    turns = Case("", case_input).messages
+    texts = (unicodedata.normalize("NFKC", message_text(turn)).casefold() for turn in turns)
+    return digest([" ".join(text.split()).rstrip(" .!?。") for text in texts])
 
 
 def _given_away(cases: tuple[Case, ...], prompt: str) -> list[str]:
@@ -73,58 +130,9 @@ def _is_asked(case: Case, prompt: str) -> bool:
     return len(split_words(question)) >= 3 and question in prompt and find_phrase(question, prompt)
 
 
-@dataclass(frozen=True)
-class Difference:
-    added: list[Case]
-    removed: list[Case]
-    edited: dict[str, dict[str, tuple[Any, Any]]]  # by id and field: before, after
-
-    @classmethod
-    def between(cls, before: GoldenSet | None, after: GoldenSet | None) -> Self:
-        old, new = ({case.id: case for case in golden.cases} if golden else {} for golden in (before, after))
-        edits = {key: _edits(old[key], case) for key, case in new.items() if key in old}
-        return cls(
-            [case for key, case in new.items() if key not in old],
-            [case for key, case in old.items() if key not in new],
-            {key: fields for key, fields in edits.items() if fields},
-        )
-
-    @property
-    def counts(self) -> dict[str, int]:
-        return {name: len(cases) for name, cases in vars(self).items()}
-
-    def to_json(self) -> dict[str, Any]:
-        return {
-            "added": list(map(set_fields, self.added)),
-            "removed": list(map(set_fields, self.removed)),
-            "edited": [
-                {"id": key, "fields": {name: {"before": a, "after": b} for name, (a, b) in fields.items()}}
-                for key, fields in self.edited.items()
-            ],
-        }
-
-
-def lineage(cases: Iterable[Case]) -> list[dict[str, Any]]:
-    """The cases that came from feedback, each with its event."""
-    notes = ("feedback_id", "source", "curator", "date")
-    promoted = (case for case in cases if "feedback_id" in case.metadata)
-    return [{"id": case.id, **{note: case.metadata.get(note) for note in notes}} for case in promoted]
-
-
 def _edits(before: Case, after: Case) -> dict[str, tuple[Any, Any]]:
     old, new = before.to_json(), after.to_json()
     # Compared as the version sees them: to Python, `true` equals 1.
     return {
         name: (old[name], new[name]) for name in old if canonical_json(old[name]) != canonical_json(new[name])
     }
-
-
-def question_of(case_input: str | list[Message]) -> str:
-    return Case("", case_input).question
-
-
-def text_key(case_input: str | list[Message]) -> str:
-    """Only case, spacing and closing punctuation are ignored: embeddings cannot tell a request from its reverse."""
-    turns = Case("", case_input).messages
-    texts = (unicodedata.normalize("NFKC", message_text(turn)).casefold() for turn in turns)
-    return digest([" ".join(text.split()).rstrip(" .!?。") for text in texts])

@@ -8,10 +8,10 @@ from typing import Any
 from eval_assets.core.answers import Answer
 from eval_assets.core.errors import InputError
 from eval_assets.core.hashing import canonical_json
-from eval_assets.core.scalars import as_text, is_blank, kind_of, plain
+from eval_assets.core.scalars import is_blank, kind_of
 from eval_assets.datasets.golden_files import parse_case
+from eval_assets.datasets.outputs import reply_of
 from eval_assets.datasets.values import parse_name
-from eval_assets.files.csv_files import cell_json, cell_json_or_text
 from eval_assets.files.names import fold, quoted
 from eval_assets.files.rows import Row, read_rows
 from eval_assets.judge.labels import PAIR, SINGLE, Choice, Label, LabelSet, Source, answer_id, row_of
@@ -33,6 +33,7 @@ _FIRST, _SECOND = ("1", "1.0", "a", "output1"), ("2", "2.0", "b", "output2")
 
 
 def read_labels(path: Path, name: str, pairwise: bool) -> LabelSet:
+    """Read a label file, and refuse labels that contradict each other."""
     rows = read_rows(path, name, columns=COLUMNS)
     if rows and not any("label" in row.fields for row in rows):
         problem = f"no row has a `label`. Add that field, with {_choices(pairwise)} for each row."
@@ -83,19 +84,8 @@ def _require_mode(fields: Mapping[str, Any], pairwise: bool) -> None:
 
 
 def _answer(fields: Mapping[str, Any], side: str) -> Answer:
-    reply = {}
-    for name, parse in (("context", cell_json_or_text), ("tool_calls", cell_json)):
-        if not is_blank(value := fields.get(name + side)):
-            try:
-                reply[name] = plain(parse(value))
-            except ValueError as error:
-                raise ValueError(f"in `{name}{side}`, {error}") from None
-    output = fields.get("output" + side)
-    if output is None and not reply.get("tool_calls"):
-        raise ValueError(f'the row has no `output{side}`. Add it, or write "" for an empty answer.')
-    if isinstance(output, list | dict):
-        raise ValueError(f"`output{side}` is {kind_of(output)}. Give it as text, in quotes.")
-    answer = parse_reply(reply | {"output": "" if output is None else as_text(output)}).answer
+    reply = reply_of({"output" + side: None, **fields}, ("context", "tool_calls"), side)
+    answer = parse_reply(reply).answer
     return replace(answer, refused=_flag(fields, "refused" + side), cut_off=_flag(fields, "cut_off" + side))
 
 

@@ -1,7 +1,7 @@
 """The value of each field of a case, the same from every format. A bad one raises ValueError."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from eval_assets.checks import parse_check
@@ -15,11 +15,21 @@ _CONVERSATION = re.compile(r"""\s*\[\s*\{.*?["']role["']\s*:""", re.DOTALL)
 _SHORT_NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,14})(\.[0-9]+)?")
 
 
+def parse_field(name: str, parser: Callable[[Any], Any], value: Any) -> Any:
+    """Run a parser on a field's value, and name the field in its error."""
+    try:
+        return parser(value)
+    except ValueError as error:
+        raise ValueError(f"in `{name}`, {error}") from None
+
+
 def parse_name(value: Any) -> str:
+    """Parse a scalar as its typed text, without outer whitespace."""
     return as_text(value).strip()
 
 
 def parse_input(value: Any) -> str | list[Message]:
+    """Parse text or a list of chat messages."""
     if isinstance(value, Cell) and _CONVERSATION.match(value):
         value = cell_json(value)
     if isinstance(value, Mapping):
@@ -32,6 +42,7 @@ def parse_input(value: Any) -> str | list[Message]:
 
 
 def parse_expected(value: Any) -> tuple[str, ...]:
+    """Parse one accepted answer or a list of them."""
     # In a cell, only a JSON list of texts is a list of answers. Any other JSON is the answer itself.
     listed = cell_json_or_text(value)
     if isinstance(listed, list) and all(isinstance(item, str) for item in listed):
@@ -41,6 +52,7 @@ def parse_expected(value: Any) -> tuple[str, ...]:
 
 
 def parse_bucket(value: Any) -> Bucket:
+    """Parse a bucket's name, in any letter case."""
     for bucket in BUCKETS:
         if bucket == parse_name(value).lower():
             return bucket
@@ -48,18 +60,22 @@ def parse_bucket(value: Any) -> Bucket:
 
 
 def parse_tags(value: Any) -> tuple[str, ...]:
+    """Parse a list, or comma-separated text, into sorted tags."""
     return tuple(sorted({tag for tag in map(parse_name, _listed(value)) if tag}))
 
 
 def parse_checks(value: Any) -> tuple[dict[str, Any], ...]:
+    """Parse one check or a list of them into their stored form."""
     return tuple(parse_check(check).to_json() for check in _items(cell_json(value)))
 
 
 def parse_tools(value: Any) -> tuple[dict[str, Any], ...]:
+    """Parse expected tool calls, each a name or an object with `name` and `arguments`."""
     return tuple(_tool(tool) for tool in _listed(value) if not is_blank(tool))
 
 
 def parse_object(value: Any) -> dict[str, Any]:
+    """Parse an object, which a cell spells in JSON."""
     members = plain(cell_json(value))
     if not isinstance(members, dict):
         raise ValueError(f'this is {kind_of(members)}. Give an object, such as {{"name": "value"}}.')
@@ -67,7 +83,7 @@ def parse_object(value: Any) -> dict[str, Any]:
 
 
 def parse_free_value(value: Any) -> Any:
-    """A variable or a piece of metadata. A cell becomes a number only if that loses nothing typed."""
+    """Parse a variable or a note. A cell becomes a number only if that loses nothing typed."""
     if isinstance(value, Cell):
         if value.lower() in ("true", "false"):
             return value.lower() == "true"

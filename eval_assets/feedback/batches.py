@@ -19,12 +19,16 @@ TIME_NAMES = ("timestamp", "created_at", "date")
 
 @dataclass(frozen=True)
 class Rejection:
+    """Where a row that was set aside stood, and what is wrong with it."""
+
     place: str
     reason: str
 
 
 @dataclass
 class Batch:
+    """The readable rows of one file or call, and the rejected ones."""
+
     name: str
     unit: str = "line"
     rows: list[Row] = field(default_factory=list)
@@ -32,6 +36,7 @@ class Batch:
     ignored: list[str] = field(default_factory=list)  # columns that are not stored
 
     def reject(self, line: int | None, reason: str) -> None:
+        """Set a row aside, with its place and reason redacted."""
         place = redact(f"{self.name}, {self.unit} {line}")
         self.rejected.append((line or 0, Rejection(place, redact_message(reason))))
 
@@ -42,37 +47,6 @@ class Batch:
     @property
     def columns(self) -> list[str]:
         return list(dict.fromkeys(name for row in self.rows for name in row.fields))
-
-
-def read_batch(path: Path, name: str, columns: Collection[str]) -> Batch:
-    try:
-        if path.suffix.lower() not in SUFFIXES:
-            raise InputError(f"the name does not end in {', '.join(SUFFIXES)}. Save it in such a format.")
-        if path.suffix.lower() == ".parquet":
-            return batch_of(parquet_rows(path, name, Columns(columns)), name, columns)
-        batch = Batch(name)
-        batch.rows = read_rows(
-            path, name, columns=columns, on_bad_row=lambda error: batch.reject(error.line, error.problem)
-        )
-        return batch
-    except InputError as error:
-        problem = redact_message(error.problem)
-        if problem.startswith("no row names any"):
-            problem += f" {_first_line(path)} To keep your own names, give --column input=NAME."
-        raise InputError(problem, file=redact(name), line=error.line) from None
-
-
-def batch_of(records: Iterable[Any], name: str, columns: Collection[str]) -> Batch:
-    batch, known = Batch(name, "row"), Columns(columns)
-    for number, record in enumerate(records, start=1):
-        try:
-            if not isinstance(record, Mapping):
-                raise ValueError(f"the row is {kind_of(record)}. Make it an object with named fields.")
-            require_storable(record)
-            batch.rows.append(Row(number, known.rename({str(key): item for key, item in record.items()})))
-        except ValueError as error:
-            batch.reject(number, str(error))
-    return batch
 
 
 class Layout:
@@ -111,12 +85,45 @@ class Layout:
         return batch
 
 
+def read_batch(path: Path, name: str, columns: Collection[str]) -> Batch:
+    """Read a file of feedback, setting bad rows aside."""
+    try:
+        if path.suffix.lower() not in SUFFIXES:
+            raise InputError(f"the name does not end in {', '.join(SUFFIXES)}. Save it in such a format.")
+        if path.suffix.lower() == ".parquet":
+            return batch_of(_parquet_rows(path, name, Columns(columns)), name, columns)
+        batch = Batch(name)
+        batch.rows = read_rows(
+            path, name, columns=columns, on_bad_row=lambda error: batch.reject(error.line, error.problem)
+        )
+        return batch
+    except InputError as error:
+        problem = redact_message(error.problem)
+        if problem.startswith("no row names any"):
+            problem += f" {_first_line(path)} To keep your own names, give --column input=NAME."
+        raise InputError(problem, file=redact(name), line=error.line) from None
+
+
+def batch_of(records: Iterable[Any], name: str, columns: Collection[str]) -> Batch:
+    """Make a batch from dicts, numbered from 1, setting bad ones aside."""
+    batch, known = Batch(name, "row"), Columns(columns)
+    for number, record in enumerate(records, start=1):
+        try:
+            if not isinstance(record, Mapping):
+                raise ValueError(f"the row is {kind_of(record)}. Make it an object with named fields.")
+            require_storable(record)
+            batch.rows.append(Row(number, known.rename({str(key): item for key, item in record.items()})))
+        except ValueError as error:
+            batch.reject(number, str(error))
+    return batch
+
+
 def _first_line(path: Path) -> str:
     with path.open(encoding="utf-8-sig") as file:
         return f"The first line is: {redact(file.readline().strip())[:300]}."
 
 
-def parquet_rows(path: Path, name: str, columns: Columns) -> Iterator[dict[str, Any]]:
+def _parquet_rows(path: Path, name: str, columns: Columns) -> Iterator[dict[str, Any]]:
     """Only the known columns are read. The others are there by name, and empty."""
     import pyarrow as pa
     import pyarrow.parquet as pq

@@ -26,7 +26,7 @@ SEED = 0
 
 
 def communities(vectors: Vectors, incidents: NDArray[np.bool_]) -> list[list[int]]:
-    """Row numbers, each in one group. A text with no related neighbour is a group of its own."""
+    """Group the row numbers by topic. A text with no related neighbour is a group of its own."""
     if len(vectors) == 1:
         return [[0]]
     groups = _consensus(_links(vectors, incidents))

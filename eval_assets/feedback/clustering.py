@@ -43,6 +43,8 @@ TITLE_WORDS, TITLE_LENGTH = 4, 60
 
 @dataclass(frozen=True)
 class Clustering:
+    """The result of clustering a suite's queue."""
+
     clusters: list[Cluster]  # by rank
     embedded: int  # texts, of events and of golden cases, that the store lacked
 
@@ -70,7 +72,7 @@ def cluster_suite(project: Project, store: Store, suite: str) -> Clustering:
     ids = ids_for(
         [[e.id for fold in group for e in fold.events] for group in groups], clusters_of(store, suite)
     )
-    titles = titles_of([[fold.text for fold in group] for group in groups])
+    titles = _titles_of([[fold.text for fold in group] for group in groups])
     states, end = states_of(store, suite), max(map(_when, events))
     clusters = [_describe(*named, states, end) for named in zip(ids, titles, groups, strict=True)]
     clusters.sort(key=lambda cluster: (-cluster.priority, -cluster.size, cluster.members[0]))
@@ -88,11 +90,11 @@ def _fold(project: Project, store: Store, suite: str, events: Sequence[Event]) -
     cases = read_golden(project.path(settings.golden, *keys, "golden"), settings.golden).cases
     with project.blaming(*keys, "feedback", "embedding"):
         model = find_model(settings.feedback.embedding, workspace=project.workspace)
-        found = vectors_for(store, model, [*texts, *(topic_text(case.input) for case in cases)])
-    vectors, golden = found.vectors[: len(texts)], found.vectors[len(texts) :]
+        found, embedded = vectors_for(store, model, [*texts, *(topic_text(case.input) for case in cases)])
+    vectors, golden = found[: len(texts)], found[len(texts) :]
     rows = zip(by_text.values(), texts, vectors, pairwise_distances_argmin(vectors, golden), strict=True)
     folds = [Fold(same, text, row, cases[at], float(row @ golden[at])) for same, text, row, at in rows]
-    return folds, found.new
+    return folds, embedded
 
 
 def _typical_first(folds: list[Fold]) -> list[Fold]:
@@ -129,7 +131,7 @@ def _describe(
     )
 
 
-def titles_of(clusters: Sequence[Sequence[str]]) -> list[str]:
+def _titles_of(clusters: Sequence[Sequence[str]]) -> list[str]:
     """Each cluster is its distinct texts, the most typical first."""
     counts = [Counter(word for text in texts for word in _words(text)) for texts in clusters]
     in_queue: Counter[str] = Counter()

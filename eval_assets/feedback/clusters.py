@@ -21,17 +21,23 @@ SHOWN = 20
 
 
 class NearestCase(BaseModel):
+    """The golden case that is most like a cluster's lead event."""
+
     id: str
     input: str
     similarity: float
 
 
 class Example(BaseModel):
+    """An event's id and question."""
+
     id: str
     input: str
 
 
 class Cluster(BaseModel):
+    """Feedback events on one topic, with the counts that rank them."""
+
     id: str
     title: str
     members: list[str]  # event ids, the most typical first
@@ -47,17 +53,17 @@ class Cluster(BaseModel):
 
 
 def clusters_of(store: Store, suite: str) -> list[Cluster]:
-    """The latest clustering, by rank."""
+    """Load the latest clustering, by rank."""
     return [Cluster(**cluster) for cluster in store.clusters.of(suite)]
 
 
 def gap(similarity: float) -> float:
-    """How little the golden set covers a text, up to 1."""
+    """Measure how little the golden set covers a text, up to 1."""
     return min(1, max(LEAST_GAP, (COVERED - similarity) / (COVERED - UNCOVERED)))
 
 
 def priority_of(open_events: Iterable[tuple[Source, float]]) -> float:
-    """Each event is its source and its cosine to the nearest golden case."""
+    """Score a cluster by its open events, each a source and a cosine to the nearest golden case."""
     gaps: defaultdict[Source, list[float]] = defaultdict(list)
     for source, similarity in open_events:
         gaps[source].append(gap(similarity))
@@ -65,7 +71,7 @@ def priority_of(open_events: Iterable[tuple[Source, float]]) -> float:
 
 
 def ids_for(memberships: Sequence[Sequence[str]], earlier: Sequence[Cluster]) -> list[str]:
-    """A cluster with more than half of an earlier one keeps its id; of several, that which gave it most."""
+    """Name the clusters. One that holds most of an earlier one keeps its id; of several, the largest share's."""
     was_in = {member: cluster.id for cluster in earlier for member in cluster.members}
     sizes = {cluster.id: cluster.size for cluster in earlier}
 
@@ -82,11 +88,12 @@ def ids_for(memberships: Sequence[Sequence[str]], earlier: Sequence[Cluster]) ->
 
 
 def ranking_rows(clusters: Sequence[Cluster]) -> list[dict[str, str | float]]:
-    """The clusters that have an open event."""
+    """Describe each cluster that has an open event, as a row of a table."""
     return [_row(rank, cluster) for rank, cluster in enumerate(clusters, start=1) if cluster.open]
 
 
 def ranking_summary(suite: str, clusters: Sequence[Cluster]) -> str:
+    """Sum up a suite's queue in one line."""
     if not clusters:
         return f"{suite}: the queue is empty. Fill it with `eval-assets feedback add FILE`."
     events, undecided = sum(c.size for c in clusters), sum(c.open for c in clusters)
@@ -94,6 +101,7 @@ def ranking_summary(suite: str, clusters: Sequence[Cluster]) -> str:
 
 
 def ranking_lines(suite: str, clusters: Sequence[Cluster]) -> Iterator[str]:
+    """Write the ranking as `feedback cluster` prints it."""
     yield ranking_summary(suite, clusters)
     rows = ranking_rows(clusters)
     for row in rows[:SHOWN]:

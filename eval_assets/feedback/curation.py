@@ -24,7 +24,7 @@ DEFERRED_DAYS = 30
 
 
 def states_of(store: Store, suite: str) -> dict[str, State]:
-    """By event id. A text that was dismissed stays so when it comes again, unless as an incident."""
+    """Map event ids to states. A dismissed text stays so when it comes again, unless as an incident."""
     today = now()
     decided: dict[str, State] = {
         decision.feedback_id: "open"
@@ -42,6 +42,7 @@ def states_of(store: Store, suite: str) -> dict[str, State]:
 
 
 def event_named(store: Store, event_id: str, suite: str | None) -> Event:
+    """Find the one event with this id, or raise an InputError."""
     found = store.feedback.find([event_id.strip()], suite)
     if not found:
         raise InputError(
@@ -55,7 +56,7 @@ def event_named(store: Store, event_id: str, suite: str | None) -> Event:
 
 
 def cluster_events(store: Store, suite: str, cluster_id: str, *, only_open: bool = True) -> list[Event]:
-    """The most typical first."""
+    """Load a cluster's events, the most typical first."""
     cluster = next((each for each in clusters_of(store, suite) if each.id == cluster_id.strip()), None)
     if cluster is None:
         raise InputError(
@@ -70,7 +71,7 @@ def cluster_events(store: Store, suite: str, cluster_id: str, *, only_open: bool
 
 
 def with_equal_texts(store: Store, event: Event) -> list[Event]:
-    """The event, and the open ones that say the same."""
+    """List the event, and the open ones that say the same."""
     states = states_of(store, event.suite)
     equal = [
         e.id for e in store.feedback.briefs(event.suite) if e.text_key == event.text_key and e.id != event.id
@@ -79,6 +80,7 @@ def with_equal_texts(store: Store, event: Event) -> list[Event]:
 
 
 def curator(name: str) -> str:
+    """Tidy the name of whoever decides, and refuse a blank one."""
     if not (name := " ".join(name.split())):
         raise InputError("A decision says who made it. Give a name.")
     return name
@@ -87,6 +89,7 @@ def curator(name: str) -> str:
 def decide(
     store: Store, events: Sequence[Event], action: Action, by: str, note: str = "", days: int = DEFERRED_DAYS
 ) -> None:
+    """Record one decision for each event. A deferral ends after `days`."""
     time, by = now(), curator(by)
     until = time + timedelta(days=days) if action == "defer" else None
     store.feedback.decide(

@@ -21,6 +21,7 @@ from eval_assets.store.feedback import Event, Source
 
 _DAY_AND_MONTH = re.compile(r"(?<![\d:./-])(\d\d?)([-/. ]) ?(\d\d?)\2 ?(?:\d{4}|\d\d)(?![\d:])")
 _HOURS = {"EST": -5, "EDT": -4, "CST": -6, "CDT": -5, "MST": -7, "MDT": -6, "PST": -8, "PDT": -7}
+_HOURS |= {"UTC": 0, "GMT": 0, "Z": 0, "BST": 1, "CET": 1, "CEST": 2, "EET": 2, "EEST": 3, "JST": 9}
 _SPREADSHEET_EPOCH = datetime(1899, 12, 30, tzinfo=UTC)
 _LONGEST = 80
 
@@ -31,7 +32,6 @@ SPELLINGS: dict[Source, str] = {
     "traffic": r"traffic",
 }
 LONGEST_ID = 200
-_HOURS |= {"UTC": 0, "GMT": 0, "Z": 0, "BST": 1, "CET": 1, "CEST": 2, "EET": 2, "EEST": 3, "JST": 9}
 
 
 class Times:
@@ -43,7 +43,7 @@ class Times:
         self._day_first = {first > 12 for first, second in pairs if (first > 12) != (second > 12)}
 
     def read(self, value: Any) -> datetime:
-        """Raises ValueError."""
+        """Parse one of the file's times. Raises ValueError."""
         text = value.isoformat() if isinstance(value, date) else as_text(value).strip()
         day_first = self._is_day_first(text)
         try:
@@ -70,35 +70,8 @@ class Times:
         )
 
 
-def _parse(text: str, day_first: bool) -> datetime:
-    if len(text) > _LONGEST:
-        raise ValueError(text)
-    if re.fullmatch(r"\d{5}(\.\d+)?", text):
-        return _SPREADSHEET_EPOCH + timedelta(seconds=round(float(text) * 86_400))
-    if found := re.fullmatch(r"(\d{9,10})((?:\d{3}){0,3})(\.\d+)?", text):  # seconds, down to nanoseconds
-        return datetime.fromtimestamp(float(text) / 10 ** len(found[2]), UTC)
-    try:
-        return datetime.fromisoformat(text)
-    except ValueError:
-        # dateutil reads GMT+2 as POSIX does, two hours behind.
-        text = re.sub(r"(?:GMT|UTC)(?=[+-]\d)|\([A-Za-z ]+\)$", "", text)
-    # It also fills in what is missing, so two defaults show whether the date was whole.
-    first, second = (
-        parser.parse(text, default=default, dayfirst=day_first, tzinfos=_offset)
-        for default in (datetime(2000, 1, 1), datetime(2004, 3, 2))
-    )
-    if first != second:
-        raise ValueError(text)
-    return cast(datetime, first)
-
-
-def _offset(zone: str | None, seconds: int | None) -> int:
-    if seconds is None and zone and zone not in _HOURS:
-        raise ValueError(zone)
-    return seconds if seconds is not None else _HOURS[zone or "UTC"] * 3600
-
-
 def parse_source(value: Any) -> Source:
+    """Parse an event's source in any known spelling. Raises ValueError."""
     typed = re.sub(r"[^a-z👎]", "", unicodedata.normalize("NFKC", as_text(value)).lower())
     for source, spellings in SPELLINGS.items():
         if re.fullmatch(spellings, typed):
@@ -109,7 +82,7 @@ def parse_source(value: Any) -> Source:
 
 
 def events_of(batch: Batch, suite: str, source: Source) -> list[tuple[int, Event]]:
-    """Each good row's line and event. The batch takes note of the bad ones."""
+    """Turn each good row into its line and event. The batch takes note of the bad ones."""
     times = Times(row.fields.get("time") for row in batch.rows)
     parsers = {"id": _id, "input": _input, "output": _text, "comment": _text, "extra": _text}
     readers: dict[str, Any] = {**parsers, "source": parse_source, "time": times.read}
@@ -142,8 +115,37 @@ def events_of(batch: Batch, suite: str, source: Source) -> list[tuple[int, Event
 
 
 def content_of(event: Event) -> str:
+    """Hash what an event says, to tell a repeat from another event with the same id."""
     time = event.time and event.time.timestamp()
     return digest([event.source, event.input, event.output, event.comment, time])
+
+
+def _parse(text: str, day_first: bool) -> datetime:
+    if len(text) > _LONGEST:
+        raise ValueError(text)
+    if re.fullmatch(r"\d{5}(\.\d+)?", text):
+        return _SPREADSHEET_EPOCH + timedelta(seconds=round(float(text) * 86_400))
+    if found := re.fullmatch(r"(\d{9,10})((?:\d{3}){0,3})(\.\d+)?", text):  # seconds, down to nanoseconds
+        return datetime.fromtimestamp(float(text) / 10 ** len(found[2]), UTC)
+    try:
+        return datetime.fromisoformat(text)
+    except ValueError:
+        # dateutil reads GMT+2 as POSIX does, two hours behind.
+        text = re.sub(r"(?:GMT|UTC)(?=[+-]\d)|\([A-Za-z ]+\)$", "", text)
+    # It also fills in what is missing, so two defaults show whether the date was whole.
+    first, second = (
+        parser.parse(text, default=default, dayfirst=day_first, tzinfos=_offset)
+        for default in (datetime(2000, 1, 1), datetime(2004, 3, 2))
+    )
+    if first != second:
+        raise ValueError(text)
+    return cast(datetime, first)
+
+
+def _offset(zone: str | None, seconds: int | None) -> int:
+    if seconds is None and zone and zone not in _HOURS:
+        raise ValueError(zone)
+    return seconds if seconds is not None else _HOURS[zone or "UTC"] * 3600
 
 
 def _read(fields: dict[str, Any], readers: dict[str, Any]) -> dict[str, Any]:

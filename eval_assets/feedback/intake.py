@@ -25,12 +25,23 @@ QUIET_SECONDS = 5
 
 @dataclass(frozen=True)
 class Intake:
+    """What became of the rows that were offered to the queue."""
+
     added: int
     already_known: int
     set_aside: int
     reasons: list[Rejection]
     ignored_columns: list[str]
     ids: list[str]  # of the events that were added or known, in the order of their rows
+
+
+@dataclass(frozen=True)
+class Drop:
+    """A file in a suite's drop folder that is ready to be read."""
+
+    suite: str
+    file: str  # relative to the suite's folder
+    key: str  # changes with the file, and with the columns that it is read by
 
 
 def add_feedback(
@@ -59,17 +70,19 @@ def add_file(
     typed: Mapping[str, str] | None = None,
     source: str | None = None,
 ) -> Intake:
-    """The `configured` columns serve many files, so only the `typed` ones must all be in this one."""
+    """Queue a file's events. The `typed` columns must all be in it; `configured` ones serve many files."""
     layout = Layout({**configured, **(typed or {})})
     batch = layout.apply(read_batch(path, name, layout.columns), strict=typed or ())
     return add_batch(store, suite, batch, source)
 
 
 def add_batch(store: Store, suite: str, batch: Batch, source: str | None) -> Intake:
+    """Queue a batch's events. `source` is for those that name none."""
     return queue(store, suite, batch, events_of(batch, suite, _default_source(source)))
 
 
 def queue(store: Store, suite: str, batch: Batch, events: Sequence[tuple[int, Event]]) -> Intake:
+    """Store the new events, and set aside the batch's bad rows and any event whose id is taken."""
     firsts = {event.id: event for _, event in reversed(events)}
     new = store.feedback.add(list(firsts.values()))
     # Read after the write, so that of two processes with one id, the loser finds out.
@@ -92,13 +105,6 @@ def queue(store: Store, suite: str, batch: Batch, events: Sequence[tuple[int, Ev
     return Intake(len(new), len(ids) - len(new), len(reasons), reasons, batch.ignored, ids)
 
 
-def _default_source(typed: str | None) -> Source:
-    try:
-        return parse_source(typed) if typed else "thumbs_down"
-    except ValueError as error:
-        raise InputError(str(error)) from None
-
-
 def sample_log(
     store: Store,
     suite: str,
@@ -109,7 +115,7 @@ def sample_log(
     seed: int,
     by: str | None,
 ) -> tuple[Intake, list[dict[str, str | int]]]:
-    """What went into the queue, and each stratum's `name`, `rows` and `sampled`."""
+    """Queue a stratified sample of a log. Also returns each stratum's `name`, `rows` and `sampled`."""
     layout = Layout(columns, extra=by)
     batch = layout.apply(read_batch(path, str(path), layout.columns), strict=["extra"] if by else [])
     for row in batch.rows:
@@ -134,6 +140,32 @@ def sample_log(
     return queue(store, suite, batch, drawn), table
 
 
+def settled_files(project: Project, suite: str) -> Iterator[Drop]:
+    """List the drop folder's files. One written a moment ago waits, as its last row may be half there."""
+    settings = project.settings(suite).feedback
+    if not settings.folder:
+        return
+    folder = project.workspace.root / settings.folder
+    for path in sorted(folder.rglob("*")):
+        file = path.relative_to(folder)
+        if path.suffix.lower() not in SUFFIXES or any(part.startswith((".", "~")) for part in file.parts):
+            continue
+        try:
+            status = path.stat()
+        except OSError:  # renamed since the listing
+            continue
+        if path.is_file() and abs(time.time() - status.st_mtime) >= QUIET_SECONDS:
+            key = digest([suite, str(file), status.st_size, status.st_mtime_ns, settings.columns])
+            yield Drop(suite, str(file), key)
+
+
+def _default_source(typed: str | None) -> Source:
+    try:
+        return parse_source(typed) if typed else "thumbs_down"
+    except ValueError as error:
+        raise InputError(str(error)) from None
+
+
 def _lot(event: Event, seed: int) -> str:
     """A hash in place of a random number, so that the order of the log does not matter."""
     return digest([seed, event.id, content_of(event)])
@@ -151,29 +183,3 @@ def _shares(sizes: Mapping[str, int], count: int) -> dict[str, int]:
     for _, name in heapq.nsmallest(count - len(shares), claims):
         shares[name] += 1
     return shares
-
-
-@dataclass(frozen=True)
-class Drop:
-    suite: str
-    file: str  # relative to the suite's folder
-    key: str  # changes with the file, and with the columns that it is read by
-
-
-def settled_files(project: Project, suite: str) -> Iterator[Drop]:
-    """A file that was written a moment ago waits, since its last row may be half there."""
-    settings = project.settings(suite).feedback
-    if not settings.folder:
-        return
-    folder = project.workspace.root / settings.folder
-    for path in sorted(folder.rglob("*")):
-        file = path.relative_to(folder)
-        if path.suffix.lower() not in SUFFIXES or any(part.startswith((".", "~")) for part in file.parts):
-            continue
-        try:
-            status = path.stat()
-        except OSError:  # renamed since the listing
-            continue
-        if path.is_file() and abs(time.time() - status.st_mtime) >= QUIET_SECONDS:
-            key = digest([suite, str(file), status.st_size, status.st_mtime_ns, settings.columns])
-            yield Drop(suite, str(file), key)

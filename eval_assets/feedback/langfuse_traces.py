@@ -26,13 +26,15 @@ MIDDLE = 0.5
 
 @dataclass(frozen=True)
 class Traces:
+    """The traces that count as feedback, the rule that chose them, and counts of the rest."""
+
     batch: Batch
     left_out: dict[str, int]
     rule: str
 
 
 def read_traces(path: Path, scores_path: Path | None, limits: Mapping[str, float]) -> Traces:
-    """With `limits`, only the scores named there count, each as a complaint when below its limit."""
+    """Read a Langfuse export. With `limits`, only those scores count, as complaints when below them."""
     batch = read_batch(path, str(path), TRACE_FIELDS)
     listed = _scores_by_trace(scores_path) if scores_path else {}
     traces, batch.rows = batch.rows, []
@@ -58,11 +60,8 @@ def read_traces(path: Path, scores_path: Path | None, limits: Mapping[str, float
 
 def _rule(limits: Mapping[str, float]) -> str:
     if limits:
-        return (
-            "A complaint is "
-            + ", or ".join(f"{name} below {limit:g}" for name, limit in limits.items())
-            + "."
-        )
+        below = ", or ".join(f"{name} below {limit:g}" for name, limit in limits.items())
+        return f"A complaint is {below}."
     return (
         f"A complaint is a score below {MIDDLE}, False, or a label such as bad or incorrect. For a score named "
         "for a fault, such as toxicity, it is the reverse. For another scale, give --below NAME=LIMIT."

@@ -38,7 +38,7 @@ class Reference:
     def typed(
         cls, expected: Sequence[str], checks: Sequence[str], variables: Sequence[str], case_id: str | None
     ) -> Self:
-        """From text: each check in YAML or JSON, and each variable as NAME=VALUE."""
+        """Parse a reference from text: each check in YAML or JSON, and each variable as NAME=VALUE."""
         if unnamed := next((each for each in variables if "=" not in each), None):
             raise InputError(f"Write the variable {snippet(unnamed)} as NAME=VALUE.")
         values = {name.strip(): value for name, _, value in (each.partition("=") for each in variables)}
@@ -47,6 +47,8 @@ class Reference:
 
 @dataclass(frozen=True)
 class Promoted:
+    """A case that was made from feedback, and the file that it went into."""
+
     case: Case
     file: str
     warnings: list[str]
@@ -55,13 +57,11 @@ class Promoted:
 def promote(
     project: Project, store: Store, events: Sequence[Event], reference: Reference, by: str
 ) -> Promoted:
-    """The first event becomes a case. The others, of its cluster, are dismissed as covered by it."""
+    """Turn the first event into a case, and dismiss the others of its cluster as covered by it."""
     event, *others = events
     project.suite_names(event.suite)
-    destination, existing = (
-        Destination.of_suite(project, event.suite),
-        suite_golden(project, event.suite).cases,
-    )
+    destination = Destination.of_suite(project, event.suite)
+    existing = suite_golden(project, event.suite).cases
     name = destination.name
     if earlier := next((case for case in existing if case.metadata.get("feedback_id") == event.id), None):
         raise InputError(

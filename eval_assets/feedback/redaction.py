@@ -67,7 +67,7 @@ _URL_PASSWORD = re.compile(r"(://[^\s:/@]{0,64}:)[^\s/@]{1,256}(?=@)")
 _NO_CARD += r"|\b(?=\d{0,31}[a-f])[0-9a-f]{24,64}\b|\b1Z[0-9A-Z]{16}\b"
 
 
-def without_numbers(text: str) -> str:
+def _without_numbers(text: str) -> str:
     if not _MANY_DIGITS.search(text):
         return text
     return _replace(_replace(text, _CARD_SCAN, _card_length, "[CARD]"), _PHONE_SCAN, _phone_length, "[PHONE]")
@@ -140,14 +140,15 @@ def _is_valid(number: str, region: str | None) -> bool:
 
 
 def redact(text: str) -> str:
+    """Replace keys, email addresses, and card and phone numbers with placeholders."""
     text = _URL_PASSWORD.sub(r"\1[KEY]", text)
     text = _EMAIL.sub(r"\1[EMAIL]", text)
     text = _NAMED_KEY.sub(r"\1[KEY]", ISSUED_KEY.sub("[KEY]", text))
-    return without_numbers(text)
+    return _without_numbers(text)
 
 
 def redact_value(value: Any) -> Any:
-    """A JSON value with every text, name and number in it redacted."""
+    """Redact every text, name and number in a JSON value."""
     if isinstance(value, str):
         return redact(value)
     if isinstance(value, list):
@@ -163,6 +164,6 @@ def redact_value(value: Any) -> Any:
 
 
 def redact_message(message: str) -> str:
-    """A reader's message may quote part of a value, and half a card number matches no pattern."""
+    """Redact a reader's message. It may quote part of a value, and half a card number matches no pattern."""
     message = re.sub(r'(?<=backslashes) at ".*"', " there", message)
     return redact(re.sub(r'"[^"]*…"|(?<=holds )".*"(?= and has no name)', '"…"', message))

@@ -4,8 +4,8 @@ import fcntl
 import os
 import shutil
 import uuid
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Collection, Mapping, Sequence
+from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -14,30 +14,30 @@ import yaml
 
 from eval_assets.core.errors import InputError
 from eval_assets.core.scalars import plain, require_storable
+from eval_assets.files.csv_files import find_table
 from eval_assets.files.names import Columns
 from eval_assets.files.rows import READERS, read_rows
 from eval_assets.files.splices import (
-    Edit,
     Rows,
-    apply_edits,
+    Splice,
+    apply_splices,
     cell_text,
-    csv_edits,
-    header_names,
-    json_edits,
-    json_lines_edits,
-    yaml_edits,
+    csv_splices,
+    json_lines_splices,
+    json_splices,
+    yaml_splices,
 )
 from eval_assets.files.text_files import read_text
 
 _TABLES = (".csv", ".tsv")
-_EDITORS: dict[str, Callable[[str, str, Columns, Rows], list[Edit]]] = {
-    ".jsonl": json_lines_edits,
-    ".ndjson": json_lines_edits,
-    ".json": json_edits,
-    ".yaml": yaml_edits,
-    ".yml": yaml_edits,
-    ".csv": csv_edits,
-    ".tsv": partial(csv_edits, separator="\t"),
+_SPLICERS: dict[str, Callable[[str, str, Columns, Rows], list[Splice]]] = {
+    ".jsonl": json_lines_splices,
+    ".ndjson": json_lines_splices,
+    ".json": json_splices,
+    ".yaml": yaml_splices,
+    ".yml": yaml_splices,
+    ".csv": csv_splices,
+    ".tsv": partial(csv_splices, separator="\t"),
 }
 _CURE = "The file is unchanged. Save it as JSON Lines (.jsonl), which holds any text."
 
@@ -47,8 +47,8 @@ def append_rows(
 ) -> None:
     """Add all the rows or, with an InputError, none. A missing file is created."""
     suffix = path.suffix.lower()
-    if suffix not in _EDITORS:
-        problem = f"the name does not end in {', '.join(_EDITORS)}. Choose one of these formats."
+    if suffix not in _SPLICERS:
+        problem = f"the name does not end in {', '.join(_SPLICERS)}. Choose one of these formats."
         raise InputError(problem, file=name)
     known = Columns(columns)
     try:
@@ -62,22 +62,15 @@ def append_rows(
     target = Path(os.path.realpath(path))  # a link stays a link
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
-        with _locked(target.parent):
+        with ExitStack() as stack:
+            # The lock is on the folder: the file is replaced, and a lock file would show in `git status`.
+            folder = os.open(target.parent, os.O_RDONLY)
+            stack.callback(os.close, folder)
+            fcntl.flock(folder, fcntl.LOCK_EX)
             _append(path, target, name, new, known)
     except OSError as error:
         problem = f"the file cannot be written ({error.strerror}). Check its path and permissions."
         raise InputError(problem, file=name) from None
-
-
-@contextmanager
-def _locked(folder: Path) -> Iterator[None]:
-    """The lock is on the folder: the file is replaced, and a lock file would show in `git status`."""
-    handle = os.open(folder, os.O_RDONLY)
-    try:
-        fcntl.flock(handle, fcntl.LOCK_EX)
-        yield
-    finally:
-        os.close(handle)
 
 
 def _append(path: Path, target: Path, name: str, new: Rows, known: Columns) -> None:
@@ -92,7 +85,7 @@ def _append(path: Path, target: Path, name: str, new: Rows, known: Columns) -> N
     elif suffix in _TABLES:
         saved = "\ufeff"  # without it, Excel does not read a table as UTF-8
     try:
-        edits = _EDITORS[suffix](text, name, known, _respelt(new, text, suffix, name, known))
+        splices = _SPLICERS[suffix](text, name, known, _respelt(new, text, suffix, name, known))
     except yaml.YAMLError:
         raise InputError(f"rows cannot be added to this YAML. {_CURE}", file=name) from None
     draft = target.with_name(f".{uuid.uuid4().hex}{suffix}")
@@ -100,7 +93,7 @@ def _append(path: Path, target: Path, name: str, new: Rows, known: Columns) -> N
         with draft.open("xb") as file:
             if exists:
                 shutil.copymode(target, draft)
-            file.write(apply_edits(saved, edits).encode())
+            file.write(apply_splices(saved, splices).encode())
             file.flush()
             os.fsync(file.fileno())
         _require_rows(draft, name, old + new, known)
@@ -113,7 +106,7 @@ def _respelt(rows: Rows, text: str, suffix: str, name: str, known: Columns) -> R
     """The rows with each field under the name that the file has for it."""
     spelling: dict[str | None, str] = {}
     if suffix in _TABLES and text.strip():
-        spelling = {known.match(typed): typed for typed in header_names(text, name, known)}
+        spelling = {known.match(typed): typed for typed in find_table(text, name, known).names}
     else:
         for record in READERS[suffix](text, name, known):
             if isinstance(record, tuple) and record[1]:

@@ -12,8 +12,9 @@ from eval_assets.core.errors import InputError
 from eval_assets.core.scalars import Cell, require_storable
 from eval_assets.files.json_files import parse_json
 from eval_assets.files.names import Columns, Record, quoted
-from eval_assets.files.text_files import MAX_FILE_BYTES, MAX_TITLE_ROWS
+from eval_assets.files.text_files import MAX_FILE_BYTES
 
+MAX_TITLE_ROWS = 50  # above the header
 SEPARATORS = ",;\t"
 UNCLOSED_QUOTE = (
     'a quote that opens in this row does not close at the end of a cell. Close it, and write "" '
@@ -24,37 +25,69 @@ _QUOTED_SYMBOL = re.compile(r"'*[-=+@][^\s']*'(?!\w)")  # as in: '@' starts a me
 
 
 @dataclass(frozen=True)
-class Header:
+class Table:
+    """The lines of a CSV file, and what its header says about them."""
+
+    lines: list[str]
     names: list[str]
     separator: str
     padded: bool  # typed as `id, input`, so a space after a separator is not part of a cell
-    first_line: int
-    last_line: int
-    known: int
+    header_start: int
+    header_end: int
+    known: int  # how many of the names are known columns
 
 
 def csv_records(text: str, name: str, columns: Columns) -> Iterator[Record]:
+    """Read each row of a table as cells by column name, or as its fault."""
     if not text.strip():
         return
     csv.field_size_limit(MAX_FILE_BYTES)  # the default refuses a cell of 128 KB
-    lines = [line + "\n" for line in text.split("\n")]
-    header = find_header(lines, name, columns)
-    rows = list(_split_rows(lines, header))
+    table = find_table(text, name, columns)
+    rows = list(_split_rows(table))
     widths = [len(cells) for _, cells in rows if cells]
     # Where only some rows run past the header, a stray separator has shifted their cells.
     width = widths[0] if len(widths) > 1 and len(set(widths)) == 1 else 0
-    width = max(width, len(header.names))
+    width = max(width, len(table.names))
     for line, cells in rows:
         try:
             if cells is None:
                 raise ValueError(UNCLOSED_QUOTE)
-            yield line, _fields(cells, header, width)
+            yield line, _fields(cells, table, width)
         except ValueError as error:
             yield InputError(str(error), file=name, line=line)
 
 
+def find_table(text: str, name: str, columns: Columns) -> Table:
+    """Find the header row, and the separator that makes it name known columns."""
+    lines = [line + "\n" for line in text.split("\n")]
+    declared = re.fullmatch(r'"?sep=([^"\n])"?[,;\t ]*\n', lines[0], re.IGNORECASE)
+    candidates = []
+    for separator in declared[1] if declared else SEPARATORS:
+        reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+        first = 1
+        for cells in islice(reader, MAX_TITLE_ROWS + 1):
+            names = [cell.strip() for cell in cells]
+            if known := len({columns.match(cell) for cell in names if len(cell) < 100} - {None}):
+                padded = f"{separator} " in lines[first - 1]
+                candidates.append(Table(lines, names, separator, padded, first, reader.line_num, known))
+            first = reader.line_num + 1
+    if not candidates:
+        problem = (
+            f"no row names any of the columns {', '.join(columns.names)}. Add such a header row, with "
+            "commas, semicolons or tabs between the names, and save the file as CSV UTF-8."
+        )
+        raise InputError(problem, file=name, line=1)
+    # A title may hold one known word, so the first row with two of them wins over it.
+    table = min(candidates, key=lambda row: (row.known < 2, row.header_start, -row.known))
+    counts = Counter(columns.match(cell) or cell for cell in table.names if cell)
+    if twice := [column for column, count in counts.items() if count > 1]:
+        problem = f"the column {quoted(twice[0])} appears twice. Rename or remove one."
+        raise InputError(problem, file=name, line=table.header_start)
+    return table
+
+
 def cell_json(value: Any) -> Any:
-    """The list or object that a cell spells in JSON. Any other value comes back as it is.
+    """Parse the list or object that a cell spells in JSON. Any other value comes back as it is.
 
     Raises ValueError for a cell that opens with a bracket and is not JSON.
     """
@@ -66,7 +99,7 @@ def cell_json(value: Any) -> Any:
 
 
 def cell_json_or_text(value: Any) -> Any:
-    """As `cell_json`, for a field where text such as `[1] Returns` is valid too."""
+    """Parse as `cell_json` does, for a field where text such as `[1] Returns` is valid too."""
     try:
         return cell_json(value)
     except ValueError:
@@ -74,7 +107,7 @@ def cell_json_or_text(value: Any) -> Any:
 
 
 def guarded(text: str) -> str:
-    """The text as a cell that no spreadsheet runs as a formula. The reader takes the apostrophe off."""
+    """Put an apostrophe before text that a spreadsheet would run as a formula. The reader takes it off."""
     if not (found := _FORMULA.match(text)):
         return text
     if _QUOTED_SYMBOL.match(text):  # with one apostrophe this is a quotation, so the guard is two
@@ -88,44 +121,17 @@ def _unguarded(cell: str) -> str:
     return next((text for text in (cell[1:], cell[2:]) if guarded(text) == cell), cell)
 
 
-def find_header(lines: list[str], name: str, columns: Columns) -> Header:
-    declared = re.fullmatch(r'"?sep=([^"\n])"?[,;\t ]*\n', lines[0], re.IGNORECASE)
-    candidates = []
-    for separator in declared[1] if declared else SEPARATORS:
-        reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-        first = 1
-        for cells in islice(reader, MAX_TITLE_ROWS + 1):
-            names = [cell.strip() for cell in cells]
-            if known := len({columns.match(cell) for cell in names if len(cell) < 100} - {None}):
-                padded = f"{separator} " in lines[first - 1]
-                candidates.append(Header(names, separator, padded, first, reader.line_num, known))
-            first = reader.line_num + 1
-    if not candidates:
-        problem = (
-            f"no row names any of the columns {', '.join(columns.names)}. Add such a header row, with "
-            "commas, semicolons or tabs between the names, and save the file as CSV UTF-8."
-        )
-        raise InputError(problem, file=name, line=1)
-    # A title may hold one known word, so the first row with two of them wins over it.
-    header = min(candidates, key=lambda row: (row.known < 2, row.first_line, -row.known))
-    counts = Counter(columns.match(cell) or cell for cell in header.names if cell)
-    if twice := [column for column, count in counts.items() if count > 1]:
-        problem = f"the column {quoted(twice[0])} appears twice. Rename or remove one."
-        raise InputError(problem, file=name, line=header.first_line)
-    return header
-
-
-def _split_rows(lines: list[str], header: Header) -> Iterator[tuple[int, list[str] | None]]:
+def _split_rows(table: Table) -> Iterator[tuple[int, list[str] | None]]:
     """Each row below the header, with its first line. A row with broken quotes has None for its cells."""
-    line = header.last_line + 1
+    lines, line = table.lines, table.header_end + 1
     while line <= len(lines):
         skipped = line - 1
         rest = (lines[index] for index in range(skipped, len(lines)))
-        reader = csv.reader(rest, delimiter=header.separator, skipinitialspace=header.padded, strict=True)
+        reader = csv.reader(rest, delimiter=table.separator, skipinitialspace=table.padded, strict=True)
         try:
             for cells in reader:
                 stripped = [cell.strip() for cell in cells]
-                repeats_header = len(cells) > 1 and stripped == header.names
+                repeats_header = len(cells) > 1 and stripped == table.names
                 if any(stripped) and not repeats_header:
                     yield line, cells
                 line = skipped + reader.line_num + 1
@@ -136,16 +142,16 @@ def _split_rows(lines: list[str], header: Header) -> Iterator[tuple[int, list[st
             line += 1
 
 
-def _fields(cells: list[str], header: Header, width: int) -> dict[str, Cell]:
-    names = header.names
+def _fields(cells: list[str], table: Table, width: int) -> dict[str, Cell]:
+    names = table.names
     if len(cells) > width or any(cell.strip() for cell in cells[len(names) :]):
         raise ValueError(
             f"the row has {len(cells)} cells and the header has {len(names)}. "
-            f"Put quotes around any cell that holds {quoted(header.separator)}."
+            f"Put quotes around any cell that holds {quoted(table.separator)}."
         )
     if any(names[len(cells) :]):
         raise ValueError(
-            f"the row has {len(cells)} of the header's {len(names)} cells. Add a {quoted(header.separator)} "
+            f"the row has {len(cells)} of the header's {len(names)} cells. Add a {quoted(table.separator)} "
             "for each empty cell, and put quotes around any cell that holds a line break."
         )
     fields = {}

@@ -10,17 +10,8 @@ from eval_assets.core.errors import InputError
 from eval_assets.core.scalars import TOO_DEEP, typed_float
 from eval_assets.files.names import Columns, Record, key_of_rows, quoted
 
-
-def _unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    members = dict(pairs)
-    if len(members) < len(pairs):
-        [(key, _)] = Counter(key for key, _ in pairs).most_common(1)
-        raise ValueError(f"the key {quoted(key)} appears twice in one object. Keep one.")
-    return members
-
-
 _STRICT = json.JSONDecoder(
-    object_pairs_hook=_unique_keys,
+    object_pairs_hook=lambda pairs: _unique_keys(pairs),
     parse_float=typed_float,
     parse_constant=lambda word: None if word == "NaN" else word,
 )
@@ -31,7 +22,7 @@ _NEXT_DOCUMENT = re.compile(r"\S|\Z")
 
 
 def parse_json(text: str) -> Any:
-    """One JSON value, with scalars that remember their text. Raises ValueError."""
+    """Parse one JSON value, with scalars that remember their text. Raises ValueError."""
     try:
         return _STRICT.decode(text)
     except json.JSONDecodeError as error:
@@ -41,6 +32,7 @@ def parse_json(text: str) -> Any:
 
 
 def json_lines_records(text: str, name: str, columns: Columns) -> Iterator[Record]:
+    """Read each line of JSON Lines as a row, or as its fault."""
     if text.lstrip().startswith("[") and text.rstrip().endswith("]"):  # a JSON list under the name .jsonl
         yield from json_records(text, name, columns)
         return
@@ -50,6 +42,7 @@ def json_lines_records(text: str, name: str, columns: Columns) -> Iterator[Recor
 
 
 def json_records(text: str, name: str, columns: Columns) -> Iterator[Record]:
+    """Read each row of a JSON file, or its fault."""
     line, counted = 1, 0
     try:
         for start, end in row_spans(text, name, columns):
@@ -61,14 +54,8 @@ def json_records(text: str, name: str, columns: Columns) -> Iterator[Record]:
         raise InputError(TOO_DEEP, file=name) from None
 
 
-def _record(text: str, name: str, line: int) -> Record:
-    try:
-        return line, parse_json(text)
-    except ValueError as error:
-        return InputError(str(error), file=name, line=line)
-
-
 def row_spans(text: str, name: str, columns: Columns) -> list[tuple[int, int]]:
+    """Find where each row starts and ends, in any layout of a JSON file."""
     documents = []
     end = 0
     while (start := _find(_NEXT_DOCUMENT, text, end)) < len(text):
@@ -91,13 +78,28 @@ def row_spans(text: str, name: str, columns: Columns) -> list[tuple[int, int]]:
 
 
 def inner_spans(text: str, opening: int) -> list[tuple[int, int]]:
-    """Where each item of a valid list lies; for an object, each key and each value in turn."""
+    """Find where each item of a valid list lies; for an object, each key and each value in turn."""
     spans = []
     end = opening + 1
     while text[start := _find(_NEXT_VALUE, text, end)] not in "]}":
         _, end = _OUTLINE.raw_decode(text, start)
         spans.append((start, end))
     return spans
+
+
+def _unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    members = dict(pairs)
+    if len(members) < len(pairs):
+        [(key, _)] = Counter(key for key, _ in pairs).most_common(1)
+        raise ValueError(f"the key {quoted(key)} appears twice in one object. Keep one.")
+    return members
+
+
+def _record(text: str, name: str, line: int) -> Record:
+    try:
+        return line, parse_json(text)
+    except ValueError as error:
+        return InputError(str(error), file=name, line=line)
 
 
 def _find(pattern: re.Pattern[str], text: str, start: int) -> int:

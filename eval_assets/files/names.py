@@ -16,6 +16,7 @@ ABOUT_THE_FILE = ("id", "metadata")
 
 @lru_cache(maxsize=4096)
 def fold(name: str) -> str:
+    """Reduce a name to what counts in it, without letter case, spaces, hyphens or underscores."""
     # Leading underscores count: promptfoo's `__expected` is not `expected`.
     return re.sub(r"(?<=[^\s_-])[\s_-]+", "", name.strip()).casefold()
 
@@ -28,10 +29,11 @@ class Columns:
         self._by_fold = {fold(name): name for name in names}
 
     def match(self, typed: str) -> str | None:
+        """Return the known name that `typed` spells, if any."""
         return self._by_fold.get(fold(typed))
 
     def rename(self, fields: Mapping[str, Any]) -> dict[str, Any]:
-        """The fields under their known names. Raises ValueError where two become one."""
+        """Put the fields under their known names. Raises ValueError where two become one."""
         renamed: dict[str, Any] = {}
         for typed, value in fields.items():
             name = self._by_fold.get(fold(typed), typed)
@@ -43,13 +45,13 @@ class Columns:
 
 
 def quoted(text: str, limit: int = 60) -> str:
-    """A user's text, cut to fit one line of a message."""
+    """Quote a user's text, cut to fit one line of a message."""
     shown = "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text[:limit])
     return f'"{shown}…"' if len(text) > limit else f'"{shown}"'
 
 
 def key_of_rows(document: Mapping[str, Any], columns: Columns, name: str, line: int) -> str | None:
-    """The key of the list that an object wraps, or None where the object is itself a row."""
+    """Find the key of the list that an object wraps, or None where the object is itself a row."""
     known = [key for key in document if columns.match(key)]
     lists = {key: value for key, value in document.items() if isinstance(value, list) and key not in known}
     with_rows = [key for key, items in lists.items() if any(_is_row(item, columns) for item in items)]

@@ -26,6 +26,8 @@ READERS: dict[str, Callable[[str, str, Columns], Iterator[Record]]] = {
 
 @dataclass(frozen=True)
 class Row:
+    """One record of a file, with the line where it starts."""
+
     line: int
     fields: dict[str, Any]  # for `as_text` or `plain`; from a table, each is a `Cell`, even if empty
 
@@ -33,7 +35,7 @@ class Row:
 def read_rows(
     path: Path, name: str, *, columns: Collection[str], on_bad_row: Callable[[InputError], None] | None = None
 ) -> list[Row]:
-    """The rows of a JSON Lines, JSON, YAML or CSV file, with fields that match `columns` under those names.
+    """Read a JSON Lines, JSON, YAML or CSV file, with fields that match `columns` under those names.
 
     With `on_bad_row`, a bad row is reported to it and the rest are read. A fault that hides where
     the rows are, such as broken syntax in a JSON or YAML document, is always raised.

@@ -1,4 +1,4 @@
-"""A user's file as text, and the limits on its size."""
+"""A user's file as text, and the limit on its size."""
 
 from pathlib import Path
 
@@ -7,16 +7,9 @@ from eval_assets.core.scalars import MEGABYTE
 
 MAX_FILE_BYTES = 256 * MEGABYTE
 
-# What YAML aliases may add to a file. Each value counts as its text plus a fixed cost.
-MAX_ALIAS_BYTES = 64 * MEGABYTE
-ALIAS_BYTES_PER_VALUE = 32
-
-# How far down a table its header may stand.
-MAX_TITLE_ROWS = 50
-
 
 def read_text(path: Path, name: str) -> str:
-    """The text of a UTF-8 file, with every line ending as \\n. Messages call the file `name`."""
+    """Read a UTF-8 file, with every line ending as \\n. Messages call the file `name`."""
     try:
         size = path.stat().st_size
         if not path.is_file():
@@ -37,5 +30,6 @@ def read_text(path: Path, name: str) -> str:
 
 
 def refuse_fence(text: str, name: str) -> None:
+    """Raise an InputError for text that was pasted with its Markdown fence."""
     if text.lstrip().startswith("```"):
         raise InputError("the file is inside a Markdown fence. Remove the ``` lines.", file=name, line=1)

@@ -1,6 +1,7 @@
 """YAML with line numbers, and without the surprises of YAML 1.1: `no`, `12:30` and `007` stay text.
 
 Values are built from the parser's events, as that is the only place to bound nesting and aliases.
+Settings are checked against a pydantic model, whose findings become messages with a line.
 """
 
 import difflib
@@ -17,7 +18,11 @@ from pydantic_core import ErrorDetails
 from eval_assets.core.errors import InputError
 from eval_assets.core.scalars import MAX_NESTING, MEGABYTE, TOO_DEEP, TypedBool, typed_float
 from eval_assets.files.names import Columns, Record, key_of_rows, quoted
-from eval_assets.files.text_files import ALIAS_BYTES_PER_VALUE, MAX_ALIAS_BYTES, read_text, refuse_fence
+from eval_assets.files.text_files import read_text, refuse_fence
+
+# What YAML aliases may add to a file. Each value counts as its text plus a fixed cost.
+MAX_ALIAS_BYTES = 64 * MEGABYTE
+ALIAS_BYTES_PER_VALUE = 32
 
 _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,99}")
 _DECIMAL = re.compile(r"-?(?=[0-9]*[.eE])((0|[1-9][0-9]*)(\.[0-9]*)?|\.[0-9]+)([eE][-+]?[0-9]+)?")
@@ -32,32 +37,25 @@ Keys = Sequence[str | int]
 
 
 @dataclass
-class Node:
-    value: Any
+class YamlNode:
+    """A YAML value with its line, and the nodes inside it."""
+
+    data: Any  # None for an empty file; scalars are for `as_text` or `plain`
     line: int
     size: int = ALIAS_BYTES_PER_VALUE  # with aliases expanded
     height: int = 0
-    children: dict[str | int, "Node"] = field(default_factory=dict)
+    children: dict[str | int, "YamlNode"] = field(default_factory=dict)
     fault: InputError | None = None  # the first one inside, which spoils only the row that holds it
 
-    def include(self, child: "Node") -> None:
+    def include(self, child: "YamlNode") -> None:
+        """Count a child's size, depth and fault towards this node."""
         self.size += child.size
         self.height = max(self.height, child.height + 1)
         self.fault = self.fault or child.fault
 
-
-@dataclass(frozen=True)
-class YamlDocument:
-    root: Node
-
-    @property
-    def data(self) -> Any:
-        """The content; None for an empty file. Its scalars are for `as_text` or `plain`."""
-        return self.root.value
-
-    def line_of(self, keys: Sequence[str | int]) -> int:
-        """The line of the deepest key that exists on this path."""
-        node = self.root
+    def line_of(self, keys: Keys) -> int:
+        """Return the line of the deepest key that exists on this path."""
+        node = self
         for key in keys:
             if key not in node.children:
                 break
@@ -65,39 +63,53 @@ class YamlDocument:
         return node.line
 
 
-def read_yaml(path: Path, name: str) -> YamlDocument:
+def read_yaml(path: Path, name: str) -> YamlNode:
+    """Read a file of one YAML document, which messages call `name`."""
     return parse_yaml(read_text(path, name), name)
 
 
-def parse_yaml(text: str, name: str) -> YamlDocument:
+def parse_yaml(text: str, name: str) -> YamlNode:
+    """Parse one YAML document, and raise its first fault as an InputError."""
     refuse_fence(text, name)
-    root, *others = _Builder(text, name).documents() or [Node(None, 1)]
+    root, *others = _Builder(text, name).documents() or [YamlNode(None, 1)]
     if others:
         raise InputError("a second document starts here. Remove the `---`.", file=name, line=others[0].line)
     if root.fault:
         raise root.fault
-    return YamlDocument(root)
+    return root
+
+
+def validated(model: type[Model], document: YamlNode, name: str) -> Model:
+    """Build the model from a document, or raise an InputError with the line and the cure."""
+    try:
+        return model.model_validate(document.data)
+    except ValidationError as error:
+        # A misspelt key also shows as a missing one; the misspelling is the cause.
+        finding = min(error.errors(), key=lambda found: found["type"] != "extra_forbidden")
+        keys = _keys_in(document.data, finding["loc"])
+        raise InputError(_explain(model, finding, keys), file=name, line=document.line_of(keys)) from None
 
 
 def yaml_records(text: str, name: str, columns: Columns) -> Iterator[Record]:
+    """Read each row of a YAML file, or its fault."""
     for root in _Builder(text, name).documents():
         rows = root
-        if isinstance(root.value, dict) and (key := key_of_rows(root.value, columns, name, root.line)):
+        if isinstance(root.data, dict) and (key := key_of_rows(root.data, columns, name, root.line)):
             rows = root.children[key]
             if root.fault and root.fault is not rows.fault:
                 raise root.fault
-        for node in rows.children.values() if isinstance(rows.value, list) else [rows]:
-            yield node.fault or (node.line, node.value)
+        for node in rows.children.values() if isinstance(rows.data, list) else [rows]:
+            yield node.fault or (node.line, node.data)
 
 
 class _Builder:
     def __init__(self, text: str, name: str) -> None:
         self.text, self.name = text, name
         self.events: Iterator[Any] = yaml.parse(text, getattr(yaml, "CSafeLoader", yaml.SafeLoader))
-        self.anchors: dict[str, Node] = {}
+        self.anchors: dict[str, YamlNode] = {}
         self.aliased_size = 0
 
-    def documents(self) -> list[Node]:
+    def documents(self) -> list[YamlNode]:
         """The root of each document that is not empty."""
         try:
             roots = [self._node(event, 0) for event in self.events if isinstance(event, yaml.NodeEvent)]
@@ -107,9 +119,9 @@ class _Builder:
             line = self.text.count("\n", 0, self.text.find(chr(error.character))) + 1
             problem = f"YAML does not allow the character U+{error.character:04X}. Remove it."
             raise self._error(problem, line) from None
-        return [root for root in roots if root.value is not None]
+        return [root for root in roots if root.data is not None]
 
-    def _node(self, event: Any, depth: int) -> Node:
+    def _node(self, event: Any, depth: int) -> YamlNode:
         line = event.start_mark.line + 1
         if depth > MAX_NESTING:
             raise self._error(TOO_DEEP, line)
@@ -129,7 +141,7 @@ class _Builder:
             self.anchors[event.anchor] = node
         return node
 
-    def _alias(self, anchor: str, line: int, depth: int) -> Node:
+    def _alias(self, anchor: str, line: int, depth: int) -> YamlNode:
         if (node := self.anchors.get(anchor)) is None:
             raise self._error(f"no complete &{anchor} stands above *{anchor}. If it is text, quote it.", line)
         if depth + node.height > MAX_NESTING:
@@ -141,11 +153,11 @@ class _Builder:
             )
         return replace(node, line=line)
 
-    def _scalar(self, event: Any, line: int) -> Node:
+    def _scalar(self, event: Any, line: int) -> YamlNode:
         text = event.value
         is_text = event.tag.endswith(":str") if event.tag else bool(event.style)
-        node = Node(text if is_text else _unquoted(text), line, ALIAS_BYTES_PER_VALUE + len(text))
-        is_open_text = not event.style and isinstance(node.value, str | None)
+        node = YamlNode(text if is_text else _unquoted(text), line, ALIAS_BYTES_PER_VALUE + len(text))
+        is_open_text = not event.style and isinstance(node.data, str | None)
         if is_open_text and (lost := _NUMBER_SIGN.match(self.text, event.end_mark.index)):
             problem = (
                 f"YAML drops {quoted(lost[0].strip())} and all after it as a comment. "
@@ -154,17 +166,17 @@ class _Builder:
             node.fault = self._error(problem, event.end_mark.line + 1)
         return node
 
-    def _sequence(self, line: int, depth: int) -> Node:
-        node = Node([], line)
+    def _sequence(self, line: int, depth: int) -> YamlNode:
+        node = YamlNode([], line)
         while not isinstance(event := next(self.events), yaml.SequenceEndEvent):
-            child = node.children[len(node.value)] = self._node(event, depth + 1)
-            node.value.append(child.value)
+            child = node.children[len(node.data)] = self._node(event, depth + 1)
+            node.data.append(child.data)
             node.include(child)
         return node
 
-    def _mapping(self, line: int, depth: int) -> Node:
-        node = Node({}, line)
-        merged: dict[str | int, Node] = {}
+    def _mapping(self, line: int, depth: int) -> YamlNode:
+        node = YamlNode({}, line)
+        merged: dict[str | int, YamlNode] = {}
         while not isinstance(event := next(self.events), yaml.MappingEndEvent):
             key = self._node(event, depth + 1)
             child = replace(self._node(next(self.events), depth + 1), line=key.line)
@@ -174,9 +186,9 @@ class _Builder:
             if not isinstance(event, yaml.ScalarEvent):
                 problem = "a key must be text. Put quotes around a value that starts with { or [."
             elif event.value == "<<" and not event.style:
-                for source in child.children.values() if isinstance(child.value, list) else [child]:
+                for source in child.children.values() if isinstance(child.data, list) else [child]:
                     merged = source.children | merged
-                    if not isinstance(source.value, dict):
+                    if not isinstance(source.data, dict):
                         problem = "`<<` merges only mappings. Give it an alias of one."
             elif first := node.children.get(event.value):
                 problem = f"the key {quoted(event.value)} is also on line {first.line}. Keep one."
@@ -185,7 +197,7 @@ class _Builder:
             if problem:  # in place of any fault further in, so that a doubled list of rows is never missed
                 node.fault = self._error(problem, key.line)
         node.children = merged | node.children
-        node.value = {str(key): child.value for key, child in node.children.items()}
+        node.data = {str(key): child.data for key, child in node.children.items()}
         return node
 
     def _syntax_error(self, error: yaml.MarkedYAMLError) -> InputError:
@@ -214,16 +226,6 @@ def _unquoted(text: str) -> Any:
     if _INTEGER.fullmatch(text):
         return int(text)
     return typed_float(text) if _DECIMAL.fullmatch(text) else text
-
-
-def validated(model: type[Model], document: YamlDocument, name: str) -> Model:
-    try:
-        return model.model_validate(document.data)
-    except ValidationError as error:
-        # A misspelt key also shows as a missing one; the misspelling is the cause.
-        finding = min(error.errors(), key=lambda found: found["type"] != "extra_forbidden")
-        keys = _keys_in(document.data, finding["loc"])
-        raise InputError(_explain(model, finding, keys), file=name, line=document.line_of(keys)) from None
 
 
 def _keys_in(data: Any, location: Keys) -> Keys:

@@ -19,6 +19,8 @@ RECENT_RUNS = 10
 
 
 class LabelFile:
+    """The file that holds the labels of a suite's judge."""
+
     def __init__(self, project: Project, suite: str) -> None:
         judge = project.settings(suite).judge
         if judge is None or judge.labels is None:
@@ -28,13 +30,16 @@ class LabelFile:
         self.path: Path = project.workspace.path(self.name)
 
     def read(self) -> LabelSet:
+        """Read the labels. A missing file has none."""
         return read_labels(self.path, self.name, self.is_pairwise) if self.path.exists() else LabelSet((), ())
 
     def add(self, labels: list[Label]) -> None:
+        """Append the labels in the file's own format."""
         append_rows(self.path, self.name, [row_of(label) for label in labels], columns=COLUMNS)
 
 
 def pick_answers(store: Store, runs: RecentRuns, suite: str, file: LabelFile, count: int) -> list[Label]:
+    """Draw up to `count` recently judged answers that the label file lacks."""
     known = file.read()
     taken = {label.key for label in (*known.labels, *known.pending)}
     judged: dict[str, Label] = {}

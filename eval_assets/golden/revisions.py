@@ -16,9 +16,13 @@ from eval_assets.project.config import Project
 from eval_assets.project.locations import CONFIG_FILE
 from eval_assets.project.yardsticks import suite_golden
 
+_LOG_FORMAT = "--format=%an%x00%aI%x00%s"  # author, date and subject
+
 
 @dataclass(frozen=True)
 class Revision:
+    """A commit that changed a golden set, and how."""
+
     commit: str
     author: str
     date: str
@@ -29,6 +33,7 @@ class Revision:
     problem: str | None
 
     def to_json(self) -> dict[str, Any]:
+        """Return the revision as `golden log --json` prints it."""
         own = {name: value for name, value in vars(self).items() if name != "difference"}
         return {**own, **self.difference.counts, "promoted": lineage(self.difference.added)}
 
@@ -36,7 +41,7 @@ class Revision:
 def compared(
     project: Project, suite: str, base: str | None, to: str | None
 ) -> tuple[GoldenSet | None, GoldenSet | None]:
-    """The set at the merge base and at `to`, or in the working tree. None where there is no such set."""
+    """Read the set at the merge base, and at `to` or in the working tree. None where there is no such set."""
     workspace = project.workspace
     try:
         commit = resolve_commit(workspace.repository, to) if to else None
@@ -46,30 +51,15 @@ def compared(
     return before, _golden_at(workspace, suite, commit) if commit else suite_golden(project, suite)
 
 
-def _golden_at(workspace: Workspace, suite: str, commit: str) -> GoldenSet | None:
-    golden, problem, _ = _read(workspace, suite, commit)
-    if problem:
-        raise InputError(f"At {commit[:12]}, {problem}")
-    return golden
-
-
 def revisions(workspace: Workspace, suite: str) -> list[Revision]:
-    """The commits that changed the set's content, newest first."""
+    """List the commits that changed the set's content, newest first."""
     found: list[Revision] = []
     before, was_broken = None, False
     for commit, golden, problem in reversed(list(_states(workspace, suite))):
         is_same = (golden and golden.version) == (before and before.version)
         if was_broken if problem else is_same and not was_broken:
             continue
-        shown = git(
-            workspace.repository,
-            "log",
-            "-1",
-            "--no-show-signature",
-            "--format=%an%x00%aI%x00%s",
-            commit,
-            "--",
-        )
+        shown = git(workspace.repository, "log", "-1", "--no-show-signature", _LOG_FORMAT, commit, "--")
         author, date, subject = shown.split("\0")
         after = before if problem else golden
         version, size = (golden.version, len(golden.cases)) if golden else (None, 0)
@@ -78,6 +68,13 @@ def revisions(workspace: Workspace, suite: str) -> list[Revision]:
         )
         before, was_broken = after, bool(problem)
     return found[::-1]
+
+
+def _golden_at(workspace: Workspace, suite: str, commit: str) -> GoldenSet | None:
+    golden, problem, _ = _read(workspace, suite, commit)
+    if problem:
+        raise InputError(f"At {commit[:12]}, {problem}")
+    return golden
 
 
 def _states(workspace: Workspace, suite: str) -> Iterator[tuple[str, GoldenSet | None, str | None]]:

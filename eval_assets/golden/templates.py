@@ -15,7 +15,7 @@ _FILE = Path(__file__).with_name("templates.yaml")
 _PADDING = "I looked at this again today and wrote down a few more thoughts, none of them urgent. " * 50
 
 
-def template_cases(kinds: Collection[str] = ()) -> list[Case]:
+def _template_cases(kinds: Collection[str] = ()) -> list[Case]:
     known = {fold(kind): kind for kind in KINDS}
     if unknown := [kind for kind in kinds if fold(kind) not in known]:
         raise InputError(f"{quoted(unknown[0])} is no kind of template. Choose from: {', '.join(KINDS)}.")
@@ -25,8 +25,8 @@ def template_cases(kinds: Collection[str] = ()) -> list[Case]:
 
 
 def add_templates(destination: Destination, kinds: Collection[str]) -> tuple[list[Case], int]:
-    """The cases that were added, and how many the file had already."""
-    existing, templates = cases_in(destination.path, destination.name), template_cases(kinds)
+    """Add the starter cases. Returns those that are new, and how many the file had already."""
+    existing, templates = cases_in(destination.path, destination.name), _template_cases(kinds)
     # What every case sets, the prompt or the target probably needs.
     first = existing[0].vars if existing else {}
     shared = {name: value for name, value in first.items() if all(name in case.vars for case in existing)}
@@ -39,8 +39,6 @@ def add_templates(destination: Destination, kinds: Collection[str]) -> tuple[lis
 
 
 def _padded(case: Case) -> Case:
-    return (
-        replace(case, input=case.input.replace("<padding>", _PADDING))
-        if isinstance(case.input, str)
-        else case
-    )
+    if not isinstance(case.input, str):
+        return case
+    return replace(case, input=case.input.replace("<padding>", _PADDING))

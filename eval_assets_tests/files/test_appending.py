@@ -29,6 +29,7 @@ STYLES = [
     ("json", '{"id": "a"}\n', '[\n{"id": "a"},\n{"id": "b"}\n]\n'),
     ("yaml", "rows:\n  - Id: é # c\n\n# v\nv: 1\n", "rows:\n  - Id: é # c\n  - Id: b\n\n# v\nv: 1\n"),
     ("yaml", "rows: [] # c\n", "rows: # c\n  - id: b\n"),
+    ("yaml", "by: [x]\nrows:\n- id: a\nto: []\n", "by: [x]\nrows:\n- id: a\n- id: b\nto: []\n"),
     ("yaml", "[]\n", "- id: b\n"),
     ("yaml", "# c\n", "# c\n- id: b\n"),
     ("yaml", "- {id: a}\r\n", "- {id: a}\r\n- {id: b}\r\n"),
@@ -58,6 +59,16 @@ def test_any_text_reads_back_unchanged(tmp_path, suffix, before):
     append(path, *rows[:150])
     append(path, *rows[150:])
     assert [{"id": row["id"], "input": row["input"]} for row in read(path)[-300:]] == rows
+
+
+@pytest.mark.parametrize(
+    ("before", "added"), [("- id: a\n", "- id: b\n  label:\n"), ("- {id: a}\n", "- {id: b, label: null}\n")]
+)
+def test_a_missing_value_in_yaml_is_left_blank_where_the_style_allows(tmp_path, before, added):
+    path = tmp_path / "rows.yaml"
+    path.write_text(before)
+    append(path, {"id": "b", "label": None})
+    assert path.read_text() == before + added
 
 
 def test_a_formula_stays_text_and_a_number_or_a_quotation_stays_as_it_is(tmp_path):

@@ -17,6 +17,7 @@ _ANYWHERE = r"[\s\S]*?"
 
 
 def checks_from(assertions: Any, variables: Mapping[str, Any], losses: list[str]) -> list[dict[str, Any]]:
+    """Translate promptfoo assertions into checks, and note in `losses` those that have no equal."""
     checks = []
     for assertion in assertions if isinstance(assertions, list) else [assertions]:
         if not isinstance(assertion, dict) or "type" not in assertion:

@@ -36,7 +36,58 @@ _CHOICES = ", ".join(MARKS)
 NO_CASES = "there are no cases to import. Give a file that has some."
 
 
+@dataclass(frozen=True)
+class Loss:
+    """Something in an imported file that was not carried over."""
+
+    case: str | None
+    file: str
+    line: int | None
+    what: str
+
+
+@dataclass
+class Imported:
+    """What an import added, found there already, and left behind."""
+
+    format: str
+    file: str
+    added: list[str] = field(default_factory=list)
+    already_there: list[str] = field(default_factory=list)
+    not_carried: list[Loss] = field(default_factory=list)
+
+
+def import_file(path: Path, tool: str | None, destination: Destination) -> Imported:
+    """Add the new cases of another tool's file to a golden file."""
+    if path.resolve() == destination.path.resolve():
+        raise InputError("this is the golden file itself. Give --out with another file.", file=str(path))
+    report = Imported(tool or detect(path, str(path)), destination.name)
+    if not (drafts := _read_drafts(path, str(path), report.format)):
+        raise InputError(NO_CASES, file=str(path))
+    known = {case.id: case for case in cases_in(destination.path, destination.name)}
+    met: set[str] = set()
+    for draft in drafts:
+        if case := _case_of(draft):
+            case = _with_free_id(case, known, met)
+            met.add(case.id)
+            if known.get(case.id) == case:
+                report.already_there.append(case.id)
+            elif case.id in known:
+                draft.losses.append("the case is left out: the golden file has another version of it")
+            elif problem := destination.objection(case):
+                draft.losses.append(f"the case is left out: {problem}")
+            else:
+                known[case.id] = case
+                report.added.append(case.id)
+        report.not_carried += [
+            Loss(case.id if case else None, draft.file, draft.line, what) for what in draft.losses
+        ]
+    add_cases(destination.path, destination.name, [known[case_id] for case_id in report.added])
+    return report
+
+
 def detect(path: Path, name: str) -> str:
+    """Tell from a file's fields which tool wrote it."""
     if read_config(path, name) is not None:
         return "promptfoo"
     rows = [row.fields for row in read_rows(path, name, columns=_COLUMNS)]
@@ -59,7 +110,7 @@ def detect(path: Path, name: str) -> str:
     return found.pop()
 
 
-def read_drafts(path: Path, name: str, tool: str) -> list[Draft]:
+def _read_drafts(path: Path, name: str, tool: str) -> list[Draft]:
     if tool not in MARKS:
         raise InputError(f"{quoted(tool)} is no format to import. Choose from: {_CHOICES}.")
     if tool == "promptfoo":
@@ -83,51 +134,6 @@ def _draft(row: Row, name: str, tool: str) -> Draft:
     draft.losses += [f"`{key}`, which is kept only as a note" for key in others if key not in _NOTES]
     draft.fields = {**fields, "metadata": metadata}
     return draft
-
-
-@dataclass(frozen=True)
-class Loss:
-    case: str | None
-    file: str
-    line: int | None
-    what: str
-
-
-@dataclass
-class Imported:
-    format: str
-    file: str
-    added: list[str] = field(default_factory=list)
-    already_there: list[str] = field(default_factory=list)
-    not_carried: list[Loss] = field(default_factory=list)
-
-
-def import_file(path: Path, tool: str | None, destination: Destination) -> Imported:
-    if path.resolve() == destination.path.resolve():
-        raise InputError("this is the golden file itself. Give --out with another file.", file=str(path))
-    report = Imported(tool or detect(path, str(path)), destination.name)
-    if not (drafts := read_drafts(path, str(path), report.format)):
-        raise InputError(NO_CASES, file=str(path))
-    known = {case.id: case for case in cases_in(destination.path, destination.name)}
-    met: set[str] = set()
-    for draft in drafts:
-        if case := _case_of(draft):
-            case = _with_free_id(case, known, met)
-            met.add(case.id)
-            if known.get(case.id) == case:
-                report.already_there.append(case.id)
-            elif case.id in known:
-                draft.losses.append("the case is left out: the golden file has another version of it")
-            elif problem := destination.objection(case):
-                draft.losses.append(f"the case is left out: {problem}")
-            else:
-                known[case.id] = case
-                report.added.append(case.id)
-        report.not_carried += [
-            Loss(case.id if case else None, draft.file, draft.line, what) for what in draft.losses
-        ]
-    add_cases(destination.path, destination.name, [known[case_id] for case_id in report.added])
-    return report
 
 
 def _case_of(draft: Draft) -> Case | None:

@@ -17,6 +17,7 @@ from eval_assets.golden.importing.assertions import checks_from
 from eval_assets.golden.importing.samples import Draft, input_from, is_empty, text_of
 
 MOST_COMBINATIONS = 1000
+_CONFIG_KEYS = {"tests", "defaultTest", "scenarios", "providers"}
 _CARRIED = ("description", "vars", "assert", "metadata", "options")
 _APPLIED = ("disableDefaultAsserts", "disableVarExpansion")
 _TRANSFORMS = {"transform", "postprocess"}
@@ -34,25 +35,18 @@ _ASSERTION = re.compile(
 
 
 def read_config(path: Path, name: str) -> dict[str, Any] | None:
-    """None for a file that is no configuration. Reading it as rows then reports any fault."""
+    """Read a promptfoo configuration. Any other file gives None, and reading its rows reports any fault."""
+    if (suffix := path.suffix.lower()) not in (".json", ".yaml", ".yml"):
+        return None
     try:
-        if path.suffix.lower() not in (".json", ".yaml", ".yml"):
-            return None
-        data = (
-            parse_json(read_text(path, name))
-            if path.suffix.lower() == ".json"
-            else read_yaml(path, name).data
-        )
+        data = parse_json(read_text(path, name)) if suffix == ".json" else read_yaml(path, name).data
     except (InputError, ValueError):
         return None
-    return (
-        data
-        if isinstance(data, dict) and {"tests", "defaultTest", "scenarios", "providers"} & set(data)
-        else None
-    )
+    return data if isinstance(data, dict) and _CONFIG_KEYS & set(data) else None
 
 
 def promptfoo_drafts(path: Path, name: str) -> Iterator[Draft]:
+    """Draft a case for each test of a promptfoo configuration or test file."""
     if (config := read_config(path, name)) is None:
         yield from _file_drafts(path, name, {}, path.parent)
         return
@@ -82,7 +76,7 @@ def promptfoo_drafts(path: Path, name: str) -> Iterator[Draft]:
 
 def _file_drafts(path: Path, name: str, default: dict[str, Any], folder: Path) -> Iterator[Draft]:
     is_table = path.suffix.lower() in (".csv", ".tsv")
-    for row in table_tests(path, name) if is_table else read_rows(path, name, columns=("vars", "assert")):
+    for row in _table_tests(path, name) if is_table else read_rows(path, name, columns=("vars", "assert")):
         yield from _drafts(row.fields, default, folder, name, row.line)
 
 
@@ -158,7 +152,7 @@ def _mapping(value: Any, what: str) -> dict[str, Any]:
     return value or {}
 
 
-def table_tests(path: Path, name: str) -> list[Row]:
+def _table_tests(path: Path, name: str) -> list[Row]:
     text = read_text(path, name)
     # A table that leaves its assertions to `defaultTest` has no column that we could know.
     first = [cell.strip(' "') for cell in re.split(r"[,;\t]", text.lstrip().partition("\n")[0])]

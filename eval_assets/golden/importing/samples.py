@@ -20,6 +20,8 @@ _TOOL = Columns(("name", "input_parameters"))
 
 @dataclass
 class Draft:
+    """The fields of an imported case before they are checked, and what was lost on the way."""
+
     file: str
     line: int | None
     fields: dict[str, Any] | None = None  # None where no case comes of it
@@ -27,28 +29,30 @@ class Draft:
 
 
 def is_empty(value: Any) -> bool:
+    """Tell whether a value is blank, or an empty list or object."""
     return is_blank(value) or value in ([], {})
 
 
 def text_of(value: Any) -> str:
+    """Spell a scalar as it was typed, and anything else as JSON."""
     is_json = value is None or isinstance(value, dict | list)
     return json.dumps(plain(value), ensure_ascii=False) if is_json else as_text(value)
 
 
 def input_from(variables: Mapping[str, Any], defaults: Mapping[str, Any]) -> dict[str, Any]:
-    """The `input` and `vars` of a case that has only named values. A prompt can still use each by name."""
+    """Choose `input` and `vars` for a case that has only named values. A prompt can still use each by name."""
     merged = {**defaults, **variables}
     own = variables or merged
     named = [name for usual in INPUT_NAMES for name in own if fold(name) == usual]
     if chosen := ["input"] if "input" in merged else named or (list(own) if len(own) == 1 else []):
         value = merged[chosen[0]]
-        text = value if is_conversation(value) else text_of(value)
+        text = value if _is_conversation(value) else text_of(value)
     else:
         text = "\n".join(f"{name}: {text_of(own[name])}" for name in sorted(own))
     return {"input": text, "vars": {name: value for name, value in merged.items() if name != "input"}}
 
 
-def is_conversation(value: Any) -> bool:
+def _is_conversation(value: Any) -> bool:
     return isinstance(value, list) and bool(value) and all(isinstance(m, dict) and "role" in m for m in value)
 
 
@@ -112,11 +116,11 @@ def _langfuse(row: Fields, losses: list[str]) -> Fields:
     for bookkeeping in ("dataset_id", "dataset_name", "created_at", "updated_at"):
         row.pop(bookkeeping, None)
     given, expected = cell_json_or_text(row.pop("input")), cell_json_or_text(row.pop("expected_output", None))
-    if isinstance(given, dict) and is_conversation(given.get("messages")):
+    if isinstance(given, dict) and _is_conversation(given.get("messages")):
         fields = {"input": given.pop("messages"), "vars": given}
     else:
         fields = input_from(given, {}) if isinstance(given, dict) else {"input": given}
-    if is_conversation([expected]) and isinstance(expected.get("content"), str) and len(expected) == 2:
+    if _is_conversation([expected]) and isinstance(expected.get("content"), str) and len(expected) == 2:
         expected = expected["content"]
     # A list is one structured answer here. Read as accepted answers, any one item would pass.
     return {**fields, "expected": None if is_empty(expected) else [text_of(expected)]}
