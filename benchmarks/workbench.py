@@ -25,7 +25,7 @@ from eval_assets import Store
 from eval_assets.core.answers import Usage
 from eval_assets.core.cases import BUCKETS
 from eval_assets.core.hashing import digest
-from eval_assets.golden.labelling import RECENT_RUNS
+from eval_assets.golden.label_picking import RECENT_RUNS
 from eval_assets.store.calls import Account, Call, Charge
 from eval_assets_tests.support.model_server import ModelServer
 from eval_assets_tests.support.project import help_desk

@@ -9,7 +9,7 @@ from eval_assets.cli.common import AsJson, OneSuite, new_group, print_json, show
 from eval_assets.core.errors import InputError
 from eval_assets.core.formatting import counted, snippet, some_of
 from eval_assets.feedback.clusters import clusters_of, ranking_lines
-from eval_assets.feedback.curation import STATES, cluster_events, decide, event_named
+from eval_assets.feedback.decisions import STATES, cluster_events, decide, event_named
 from eval_assets.feedback.intake import Intake, add_batch, add_file
 from eval_assets.feedback.langfuse_traces import read_traces
 from eval_assets.project.config import Project

@@ -7,7 +7,7 @@ import typer
 from eval_assets.cli.common import AsJson, OneSuite, new_group, print_json, show
 from eval_assets.cli.scoring import launching
 from eval_assets.core.errors import ExitCode
-from eval_assets.golden.labelling import LabelFile, pick_answers
+from eval_assets.golden.label_picking import LabelFile, pick_answers
 from eval_assets.judge.calibration import calibration_rows, standing_lines
 from eval_assets.pipeline.planning import plan_calibration
 from eval_assets.project.opening import open_project, open_store

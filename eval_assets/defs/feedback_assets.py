@@ -10,7 +10,7 @@ from eval_assets.core.errors import InputError
 from eval_assets.core.hashing import digest
 from eval_assets.defs.resources import explained, suites, table
 from eval_assets.feedback.clusters import ranking_rows, ranking_summary
-from eval_assets.feedback.curation import states_of
+from eval_assets.feedback.decisions import states_of
 from eval_assets.feedback.intake import add_file, settled_files
 from eval_assets.project.opening import open_project
 from eval_assets.store.store import Store

@@ -26,7 +26,7 @@ from eval_assets.feedback.clusters import (
     ids_for,
     priority_of,
 )
-from eval_assets.feedback.curation import State, states_of
+from eval_assets.feedback.decisions import State, states_of
 from eval_assets.project.config import Project
 from eval_assets.providers.model_files import find_model
 from eval_assets.store.feedback import Event

@@ -11,7 +11,7 @@ from eval_assets.core.formatting import snippet
 from eval_assets.datasets.golden_files import add_cases, parse_case
 from eval_assets.datasets.inspection import text_key
 from eval_assets.feedback.cluster_vectors import known_vectors, topic_text
-from eval_assets.feedback.curation import curator, decide, with_equal_texts
+from eval_assets.feedback.decisions import curator, decide, with_equal_texts
 from eval_assets.files.yaml_files import parse_yaml
 from eval_assets.project.config import Project
 from eval_assets.project.destination import Destination

@@ -14,7 +14,7 @@ from eval_assets.core.errors import EvalAssetsError, InputError
 from eval_assets.core.formatting import snippet
 from eval_assets.core.secrets import Secrets
 from eval_assets.gate.reviews import waiting
-from eval_assets.golden.labelling import RECENT_RUNS
+from eval_assets.golden.label_picking import RECENT_RUNS
 from eval_assets.project.config import Project
 from eval_assets.project.opening import open_project
 from eval_assets.runs.stored import RUNS_RECALLED, RecentRuns

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from eval_assets import Store
-from eval_assets.feedback.curation import states_of
+from eval_assets.feedback.decisions import states_of
 from eval_assets_tests.support.project import GOLDEN, cases
 
 EVENTS = [

@@ -20,7 +20,7 @@ from pathlib import Path
 import pytest
 
 from eval_assets import Store
-from eval_assets.feedback.curation import states_of
+from eval_assets.feedback.decisions import states_of
 from eval_assets.store.database import FORMAT
 from eval_assets_tests.support.github_server import GitHubServer
 from eval_assets_tests.support.hosting import Hosting

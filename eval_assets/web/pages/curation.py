@@ -11,7 +11,7 @@ from eval_assets.core.formatting import counted
 from eval_assets.defs.jobs import materialize_clusters
 from eval_assets.feedback import promotion
 from eval_assets.feedback.clusters import clusters_of
-from eval_assets.feedback.curation import (
+from eval_assets.feedback.decisions import (
     DEFERRED_DAYS,
     STATES,
     cluster_events,

@@ -11,8 +11,8 @@ from fastapi import APIRouter, Form, Query, Response
 
 from eval_assets.core.errors import InputError
 from eval_assets.core.hashing import digest
-from eval_assets.feedback.curation import curator
-from eval_assets.golden.labelling import LabelFile, pick_answers
+from eval_assets.feedback.decisions import curator
+from eval_assets.golden.label_picking import LabelFile, pick_answers
 from eval_assets.judge.labels import Choice, Label
 from eval_assets.project.yardsticks import read_yardstick
 from eval_assets.web.workbench import Field, Visit, Visiting, as_problem
