@@ -1,18 +1,22 @@
 import re
+import runpy
+import shlex
+import subprocess
 from pathlib import Path
 
 import pytest
-import typer
 
-from eval_assets.cli.app import app
+from eval_assets.cli import main
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+DOCS = ROOT / "docs"
+MANUAL = sorted(DOCS.rglob("*.md"))
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", ROOT / "data/README.md", *MANUAL]
 
 
-def command_names(group, prefix=""):
-    for name, command in group.commands.items():
-        yield from command_names(command, f"{name} ") if hasattr(command, "commands") else [prefix + name]
+def links(page):
+    found = re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text())
+    return [((page.parent / path).resolve() if path else page, anchor) for path, anchor in found]
 
 
 def anchors(page):
@@ -20,20 +24,81 @@ def anchors(page):
     return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
 
 
-def test_every_command_is_in_the_manual():
-    listed = set(re.findall(r"`([a-z][a-z -]*[a-z])", (ROOT / "docs/commands.md").read_text()))
-    assert set(command_names(typer.main.get_command(app))) <= listed
+def blocks(page):
+    """Each fenced block's language and text, with the file that the sentence before it ends on."""
+    return re.findall(r"(?:`(\S+)`:\n\n)?^```(\w+)\n(.*?)^```", page.read_text(), re.S | re.M)
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def shows(shown, printed):
+    """Whether a page shows this output, apart from ids, spacing and what a line of ... leaves out."""
+
+    def plain(text):
+        return " ".join(re.sub(r"\b[0-9a-f]{10,}\b", "ID", text).split())
+
+    parts = re.split(r"^\.\.\.$", shown, flags=re.M)
+    return re.fullmatch(".*".join(re.escape(plain(part)) for part in parts), plain(printed))
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 def test_every_link_leads_somewhere(page):
-    for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
-        target = page.parent / path if path else page
-        assert target.exists(), path
+    for target, anchor in links(page):
+        assert target.exists(), target
         assert not anchor or anchor in anchors(target), anchor
+
+
+def test_the_readme_leads_to_every_page():
+    assert set(MANUAL) <= {target for target, _ in links(ROOT / "README.md")}
+
+
+def test_the_generated_pages_are_up_to_date():
+    for path, text in runpy.run_path(str(DOCS / "generate.py"))["pages"]().items():
+        assert path.read_text() == text, "Run `python docs/generate.py`."
+
+
+def test_the_architecture_page_names_files_that_exist():
+    named = re.findall(r"`(\w+/[\w/]*(?:\.py|\.html)?)`", (DOCS / "architecture.md").read_text())
+    assert named
+    assert [
+        name for name in named if not any((at / name).exists() for at in (ROOT, ROOT / "eval_assets"))
+    ] == []
 
 
 def test_the_python_example_runs():
     names = {}
-    exec(re.search(r"```python\n(.*?)```", (ROOT / "docs/python.md").read_text(), re.S)[1], names)
+    exec(blocks(DOCS / "guides/python.md")[0][2], names)
     assert names["report"].total_count == 1
+
+
+def test_the_tutorial_prints_what_it_and_the_readme_show(tmp_path, monkeypatch, capsys, warm_dagster):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("GIT_CONFIG_GLOBAL", "/dev/null")
+    for role in ("AUTHOR", "COMMITTER"):
+        monkeypatch.setenv(f"GIT_{role}_NAME", "reader")
+        monkeypatch.setenv(f"GIT_{role}_EMAIL", "reader@example.com")
+    results = []
+
+    def execute(command):
+        program, *arguments = shlex.split(command)
+        if command == "echo $?":
+            return str(results[-1][0])
+        if program != "eval-assets":
+            return subprocess.check_output([program, *arguments], text=True)
+        with pytest.raises(SystemExit) as ended:
+            main(arguments)
+        results.append((ended.value.code, capsys.readouterr().out))
+        return results[-1][1]
+
+    for name, language, text in blocks(DOCS / "tutorial.md"):
+        if language == "console":
+            for step in re.split(r"^\$ ", text, flags=re.M)[1:]:
+                command, _, shown = step.partition("\n")
+                printed = execute(command)
+                assert shows(shown, printed), f"$ {command}\n{printed}"
+        elif language == "diff":
+            old, new = (line[1:] for line in text.splitlines())
+            Path(name).write_text(Path(name).read_text().replace(old, new))
+        elif name:
+            Path(name).write_text(text)
+
+    assert [code for code, _ in results] == [0, 1, 0, 0]
+    assert shows(blocks(ROOT / "README.md")[0][2].removeprefix("$ eval-assets gate\n"), results[1][1])

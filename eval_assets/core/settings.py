@@ -29,24 +29,34 @@ class Frozen(BaseModel):
 class Price(Settings):
     """Dollars per million tokens."""
 
-    input: float = Field(ge=0)
-    output: float = Field(ge=0)
-    cached_input: float | None = Field(None, ge=0, description="Defaults to `input`.")
+    input: float = Field(ge=0, description="The price of the tokens that are sent.")
+    output: float = Field(ge=0, description="The price of the tokens that the model writes.")
+    cached_input: float | None = Field(
+        None, ge=0, description="The price of cached input. Defaults to `input`."
+    )
 
 
 class ModelConfig(Settings):
     model: str | None = Field(None, min_length=1, description="The id sent to the server.")
-    local: str | None = Field(None, min_length=1, description="A hub name or a folder, run in process.")
+    local: str | None = Field(
+        None, min_length=1, description="A Hugging Face name or a folder, run on this machine."
+    )
     revision: Text | None = Field(None, description="The hub revision of a local model.")
     base_url: str | None = Field(None, description="Any OpenAI-compatible server. Defaults to OpenAI.")
     api_key_env: str | None = Field(None, description="The environment variable that holds the key.")
-    params: Data = Field({}, description="Sent as written; nothing is added.")
-    price: Price | None = None
-    concurrency: int = Field(32, ge=1, le=4096, description="Calls in flight to this model.")
+    params: Data = Field({}, description="Request parameters, such as `temperature`, sent as written.")
+    price: Price | None = Field(
+        None, description="What the model costs. Defaults to its list price, if known."
+    )
+    concurrency: int = Field(32, ge=1, le=4096, description="The most calls to this model at once.")
     timeout: float = Field(120, gt=0, description="Seconds for one attempt.")
-    retries: int = Field(6, ge=0, le=20, description="Further attempts after a passing fault.")
-    headers: dict[str, Text] = Field({}, description="Values may hold ${VARIABLE}.")
-    query: dict[str, Text] = Field({}, description="Values may hold ${VARIABLE}.")
+    retries: int = Field(6, ge=0, le=20, description="Further attempts after a temporary fault.")
+    headers: dict[str, Text] = Field(
+        {}, description="Headers for every request. Values may hold ${VARIABLE}."
+    )
+    query: dict[str, Text] = Field(
+        {}, description="Query parameters for every request. Values may hold ${VARIABLE}."
+    )
 
     @model_validator(mode="after")
     def _hosted_or_local(self) -> Self:
@@ -59,7 +69,7 @@ class ModelConfig(Settings):
 
 class RetrievalConfig(Settings):
     index: str | None = Field(None, description="A folder of documents.")
-    top_k: int = Field(3, ge=1)
+    top_k: int = Field(3, ge=1, description="How many passages each case gets.")
     chunk_size: int = Field(1000, ge=20, description="The most characters in a passage.")
     embedding: str | None = Field(None, description="A sentence-transformers model. Without it, BM25.")
     snapshot: Text | None = Field(None, description="Your name for the state of an outside index.")
@@ -96,23 +106,29 @@ class TargetConfig(Settings):
     model: str | None = Field(None, description="A name under `models`.")
     prompt: str | None = Field(None, description="A Jinja template file.")
     tools: list[Data] | str | None = Field(None, description="Tool definitions, or their file.")
-    retrieval: RetrievalConfig | None = None
-    python: FunctionName | None = Field(None, description="pkg.module:function")
-    command: Command | None = None
+    retrieval: RetrievalConfig | None = Field(None, description="The documents that answers draw on.")
+    python: FunctionName | None = Field(None, description="A function that answers, as pkg.module:function.")
+    command: Command | None = Field(None, description="A program and its arguments, run once for each case.")
     http: str | None = Field(None, description="A URL that takes one case by POST.")
     outputs: str | None = Field(None, description="A file with rows of `id` and `output`.")
     version: Text | None = Field(
-        None, description="A new one forces new calls. `http` is reused only under one."
+        None, description="Change it to force new calls. Without it, `http` answers are never reused."
     )
-    depends_on: list[str] | None = Field(None, min_length=1, description="The paths that version the code.")
-    env: list[str] | None = Field(None, description="The environment variables that version the code.")
+    depends_on: list[str] | None = Field(
+        None, min_length=1, description="The paths that the code reads. Defaults to the whole repository."
+    )
+    env: list[str] | None = Field(
+        None, description="The environment variables that the code reads. Defaults to all."
+    )
     share: list[str] = Field([], description="Ignored files that both sides of a gate get a copy of.")
     setup: Command | str | None = Field(None, description="Runs once in each checkout, before any case.")
     models: list[str] = Field([], description="The models that the code uses: names under `models`, or ids.")
-    headers: dict[str, Text] = Field({}, description="Values may hold ${VARIABLE}.")
-    concurrency: int = Field(8, ge=1, le=4096)
+    headers: dict[str, Text] = Field(
+        {}, description="Headers for every request. Values may hold ${VARIABLE}."
+    )
+    concurrency: int = Field(8, ge=1, le=4096, description="The most cases that run at once.")
     timeout: float = Field(120, gt=0, description="Seconds for one case.")
-    retries: int = Field(6, ge=0, le=20)
+    retries: int = Field(6, ge=0, le=20, description="Further attempts after a temporary fault.")
 
     @property
     def kind(self) -> str:
@@ -131,10 +147,12 @@ class TargetConfig(Settings):
 
 class JudgeConfig(Settings):
     model: str = Field(description="A name under `models`.")
-    rubric: str | None = Field(None, description="A file that says what a good answer is.")
+    rubric: str | None = Field(
+        None, description="What a good answer is: a file, or correctness, groundedness or relevance."
+    )
     scale: int | None = Field(None, ge=2, le=100, description="Grade from 1 to this, not pass or fail.")
     mode: Literal["pointwise", "pairwise"] = Field(
-        "pointwise", description="Pairwise: against the base's answer."
+        "pointwise", description="Grade each answer alone, or in a pair with the base's answer."
     )
     labels: str | None = Field(None, description="Labelled answers, to measure the judge by.")
 
@@ -147,7 +165,7 @@ class JudgeConfig(Settings):
 
 class GateConfig(Settings):
     threshold: float | None = Field(
-        None, ge=0, lt=1, description="A fraction: the default, 0.03, is 3 points."
+        None, ge=0, lt=1, description="The drop that matters. Defaults to 0.03 (3 points), or 0.05 for pairs."
     )
     time_budget: float = Field(600, gt=0, description="Seconds, after which the gate is undecided.")
     self_review: bool = Field(False, description="Lets authors approve their own pull requests.")

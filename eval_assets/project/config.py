@@ -31,21 +31,27 @@ from eval_assets.usercode.input_history import InputHistory
 
 
 class SuiteConfig(Settings):
-    team: Text | None = None
-    golden: str = Field(description="Cases in JSON Lines, JSON, YAML or CSV.")
-    target: TargetConfig
-    checks: list[Check] = []
-    scorer: str | None = Field(None, description="token_f1, rouge_l or pkg.module:function")
-    passing_score: float = Field(0.6, ge=0, le=1)
-    judge: JudgeConfig | None = None
+    team: Text | None = Field(None, description="The team that cost reports charge this suite's calls to.")
+    golden: str = Field(description="The file of cases, in JSON Lines, JSON, YAML or CSV.")
+    target: TargetConfig = Field(description="What is under test.")
+    checks: list[Check] = Field([], description="Rules that every answer must pass. They need no model call.")
+    scorer: str | None = Field(
+        None, description="Grades from 0 to 1: token_f1, exact_match, rouge_l or pkg.module:function."
+    )
+    passing_score: float = Field(0.6, ge=0, le=1, description="A graded case passes from this score.")
+    judge: JudgeConfig | None = Field(
+        None, description="A model that grades the answers that the rules leave open."
+    )
     budget: float | None = Field(None, gt=0, description="The most dollars that one command may spend.")
-    gate: GateConfig = GateConfig()
-    feedback: FeedbackConfig = FeedbackConfig()
+    gate: GateConfig = Field(GateConfig(), description="How a change is compared with its base.")
+    feedback: FeedbackConfig = Field(FeedbackConfig(), description="How complaints are read and clustered.")
 
 
 class ProjectConfig(Settings):
-    models: dict[str, ModelConfig] = {}
-    suites: dict[Annotated[str, StringConstraints(pattern=r"^\w[\w.-]{0,79}$")], SuiteConfig]
+    models: dict[str, ModelConfig] = Field({}, description="The models that targets and judges use, by name.")
+    suites: dict[Annotated[str, StringConstraints(pattern=r"^\w[\w.-]{0,79}$")], SuiteConfig] = Field(
+        description="The suites, by name. Each joins a golden set, a target and a way to score."
+    )
 
 
 class Project:
