@@ -1,4 +1,4 @@
-"""Simulated pull requests through the gate's own decision code. Prints the tables in docs/gate.md.
+"""Simulated pull requests through the gate's decision code. Prints the tables in docs/reference/gate-accuracy.md.
 
 Of the cases, 5% always fail and 20% are flaky, with a pass chance from Beta(3, 1.5). A drop breaks
 cases at random.

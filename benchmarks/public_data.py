@@ -1,7 +1,7 @@
 """Scores public data through `eval-assets run`, and compares with the figures that its authors recorded.
 
 Usage: python -m benchmarks.public_data DATA_FOLDER [--only gsm8k|squad]
-docs/public-data.md describes the folder.
+docs/reference/public-data.md describes the folder.
 """
 
 import argparse

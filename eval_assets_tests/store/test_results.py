@@ -6,7 +6,7 @@ import duckdb
 
 from eval_assets_tests.support.project import cases
 
-QUERIES = Path(__file__).parents[2] / "docs/results.md"
+QUERIES = Path(__file__).parents[2] / "docs/guides/results.md"
 
 
 def analyst(store, query):

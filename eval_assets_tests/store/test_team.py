@@ -20,7 +20,7 @@ from eval_assets_tests.support.servers import (
 
 
 def back_up_and_restore(project, ledger, folder):
-    """As docs/deployment.md says, into a new store folder."""
+    """As docs/guides/deployment.md says, into a new store folder."""
     folder.mkdir()
     if old := os.environ.get("EVAL_ASSETS_DATABASE_URL"):
         dump = folder.with_suffix(".dump")
