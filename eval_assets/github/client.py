@@ -10,9 +10,7 @@ from typing import Any
 from urllib.parse import quote
 
 from eval_assets.core.errors import InputError
-from eval_assets.github.transport import BACKOFF_SECONDS, GitHubError, RateLimited, Transport
-
-__all__ = ["BODY_LIMIT", "CONTEXT", "MARKER", "Comment", "GitHub", "GitHubError", "Pull", "RateLimited"]
+from eval_assets.github.transport import BACKOFF_SECONDS, GitHubApi, GitHubError, GitHubRateLimited
 
 CONTEXT = "eval-assets"
 MARKER = "<!-- eval-assets -->"
@@ -76,7 +74,7 @@ class GitHub:
         self.api_url, self.repository = api_url.strip().rstrip("/"), repository.strip()
         if not re.fullmatch(r"[\w-][\w.-]*/(?!\.\.?$)[\w.-]+", self.repository):
             raise InputError("Give the GitHub repository as owner/name, such as acme/shop.")
-        self._api = Transport(self.api_url, token, patience)
+        self._api = GitHubApi(self.api_url, token, patience)
         self._root = f"/repos/{self.repository}"
         self._may_write: dict[str, bool] = {"": False}  # A deleted account has no login.
 
@@ -126,9 +124,8 @@ class GitHub:
         text = " ".join(re.sub("[\ud800-\udfff\U00010000-\U0010ffff]", "", description).split())
         if len(text) > DESCRIPTION_LIMIT:
             text = text[: DESCRIPTION_LIMIT - 1] + "…"
-        status = {"state": state, "description": text, "context": context} | (
-            {"target_url": url} if url else {}
-        )
+        status = {"state": state, "description": text, "context": context}
+        status |= {"target_url": url} if url else {}
         self._api.write("POST", f"{self._root}/statuses/{quote(sha, safe='')}", status)
 
     def write_comment(self, number: int, body: str) -> None:
@@ -151,13 +148,9 @@ class GitHub:
         ours = next(filter(self._is_ours, self._api.get_all(self._thread(number))), None)
         if ours and ours["body"].rstrip() == text.rstrip():
             return
-        method, path = (
-            ("PATCH", f"{self._root}/issues/comments/{ours['id']}")
-            if ours
-            else ("POST", self._thread(number))
-        )
+        path = f"{self._root}/issues/comments/{ours['id']}" if ours else self._thread(number)
         try:
-            self._api.write(method, path, {"body": text}, repeatable=False)
+            self._api.write("PATCH" if ours else "POST", path, {"body": text}, repeatable=False)
         except GitHubError as error:
             if error.is_transient or (ours and error.status == 404):
                 raise _Unsettled(str(error), error.status) from None
@@ -180,7 +173,7 @@ class GitHub:
         try:
             return dict(self._api.get(path))
         except GitHubError as error:
-            if error.status != status or isinstance(error, RateLimited):
+            if error.status != status or isinstance(error, GitHubRateLimited):
                 raise
             return {}
 

@@ -9,9 +9,10 @@ from datetime import UTC, datetime
 from typing import Any
 from urllib.parse import urlencode, urljoin
 
-import requests
+import httpx2
 
 from eval_assets.core.errors import EvalAssetsError, InputError
+from eval_assets.core.secrets import map_texts, storable
 
 BACKOFF_SECONDS = (0.25, 1.0, 3.0)
 TIMEOUT_SECONDS = 30
@@ -19,6 +20,12 @@ PAGE_SIZE = 100
 MOST_REDIRECTS = 5
 MOST_READINGS = 3
 CACHED_REPLIES = 256
+HEADERS = {"Accept": "application/vnd.github+json", "User-Agent": "eval-assets"}
+ACCESS_CURE = " Check the token, its permissions and the repository's name."
+
+# Shared by the process, because a sensor makes a new client at each tick. Least recently used first.
+_replies: dict[tuple[str, bytes], "_Page"] = {}
+_replies_lock = threading.Lock()
 
 
 class GitHubError(EvalAssetsError):
@@ -33,7 +40,7 @@ class GitHubError(EvalAssetsError):
         return self.status is None or self.status >= 500
 
 
-class RateLimited(GitHubError):
+class GitHubRateLimited(GitHubError):
     """GitHub takes no more requests before `until`, in epoch seconds."""
 
     def __init__(self, until: float, status: int = 429) -> None:
@@ -43,34 +50,23 @@ class RateLimited(GitHubError):
 
 
 @dataclass(frozen=True)
-class _Reply:
+class _Page:
     data: Any
     next_url: str | None = None
     etag: str | None = None
 
 
-# Shared by the process, because a sensor makes a new client at each tick. Least recently used first.
-_replies: dict[tuple[str, bytes], _Reply] = {}
-_replies_lock = threading.Lock()
-
-
-class _Session(requests.Session):
-    def get_redirect_target(self, resp: requests.Response) -> None:
-        """Follow nothing: on a redirect, requests reads .netrc and turns a POST into a GET."""
-
-
-class Transport:
+class GitHubApi:
     def __init__(self, api_url: str, token: str, patience: float) -> None:
-        origin = re.fullmatch(r"(https?://[^/\\?#@\s]+)(/[^?#\s]*)?", api_url)
-        if not origin:
+        if not re.fullmatch(r"https?://[^/\\?#@\s]+(/[^?#\s]*)?", api_url):
             raise InputError("GitHub's API URL must look like https://api.github.com or https://HOST/api/v3.")
         self._token = token.strip()
         if not re.fullmatch(r"[!-~]+", self._token):
             raise InputError("The GitHub token is empty, or has a space or a stray character. Set it again.")
-        self._api_url, self._origin, self._patience = api_url, _plain(origin[1] + "/"), patience
-        self._session = _Session()
-        self._session.auth = self._sign  # With no auth of its own, a session reads .netrc.
-        self._session.headers.update({"Accept": "application/vnd.github+json", "User-Agent": "eval-assets"})
+        self._api_url, self._patience = api_url, patience
+        self._http = httpx2.Client(
+            headers=HEADERS | {"Authorization": f"Bearer {self._token}"}, timeout=TIMEOUT_SECONDS
+        )
 
     def get(self, path: str) -> Any:
         return self._get(self._api_url + path).data
@@ -88,7 +84,7 @@ class Transport:
 
     def write(self, method: str, path: str, body: Any = None, *, repeatable: bool = True) -> None:
         """A write that is not `repeatable` is not retried after a fault, since it may have taken effect."""
-        self._request(method, self._api_url + path, body, {}, repeatable)
+        self._request(method, self._api_url + path, map_texts(body, storable), {}, repeatable)
 
     def _pages(self, first: str) -> list[Any]:
         pages: dict[str, Any] = {}
@@ -100,13 +96,12 @@ class Transport:
             pages[url], url = reply.data, reply.next_url
         return list(pages.values())
 
-    def _get(self, url: str) -> _Reply:
+    def _get(self, url: str) -> _Page:
         key = (url, hashlib.sha256(self._token.encode()).digest())
         with _replies_lock:
             reply = _replies.pop(key, None)
-        response = self._request(
-            "GET", url, None, {"If-None-Match": reply.etag} if reply and reply.etag else {}
-        )
+        headers = {"If-None-Match": reply.etag} if reply and reply.etag else {}
+        response = self._request("GET", url, None, headers)
         if reply is None or response.status_code != 304:
             reply = _read(response)
         # A full last page keeps its ETag when a further page appears, so a 304 would hide that page.
@@ -120,13 +115,13 @@ class Transport:
 
     def _request(
         self, method: str, url: str, body: Any, headers: dict[str, str], repeatable: bool = True
-    ) -> requests.Response:
+    ) -> httpx2.Response:
         pauses = list(BACKOFF_SECONDS) if repeatable else []
         patience = self._patience
         while True:
             try:
                 return self._attempt(method, url, body, headers)
-            except RateLimited as limit:
+            except GitHubRateLimited as limit:
                 wait = max(limit.until - time.time(), BACKOFF_SECONDS[0])
                 if wait > patience:
                     raise
@@ -137,57 +132,49 @@ class Transport:
                     raise
                 time.sleep(pauses.pop(0))
 
-    def _attempt(self, method: str, url: str, body: Any, headers: dict[str, str]) -> requests.Response:
+    def _attempt(self, method: str, url: str, body: Any, headers: dict[str, str]) -> httpx2.Response:
+        # Redirects are followed here, as httpx2 would go to any server and turn a POST into a GET.
         for _ in range(MOST_REDIRECTS + 1):
-            if not _plain(url).startswith(self._origin):
-                raise self._error(
-                    f"{self._api_url} pointed to another server, {url}. Check GitHub's API URL.", 302
-                )
             try:
-                response = self._session.request(
-                    method, url, json=body, headers=headers, timeout=TIMEOUT_SECONDS
-                )
-            except requests.RequestException as fault:
+                if _origin(url) != _origin(self._api_url):
+                    problem = f"{self._api_url} pointed to another server, {url}. Check GitHub's API URL."
+                    raise self._error(problem, 302)
+                response = self._http.request(method, url, json=body, headers=headers)
+            except (httpx2.RequestError, httpx2.InvalidURL) as fault:
                 raise self._error(f"No reply from GitHub to {method} {url}: {fault}", None) from None
-            if not response.is_redirect:
+            if not response.has_redirect_location:
                 break
             url = urljoin(url, response.headers["location"])
         status = response.status_code
         if status < 300 or status == 304:
             return response
         if until := _limited_until(response):
-            raise RateLimited(until, status)
-        cure = (
-            " Check the token, its permissions and the repository's name."
-            if status in (401, 403, 404)
-            else ""
-        )
+            raise GitHubRateLimited(until, status)
+        cure = ACCESS_CURE if status in (401, 403, 404) else ""
         said = " ".join(response.text.replace(self._token, "***").split())[:300]
         raise self._error(f"GitHub answered {status} to {method} {url}: {said}{cure}", status)
-
-    def _sign(self, request: requests.PreparedRequest) -> requests.PreparedRequest:
-        request.headers["Authorization"] = f"Bearer {self._token}"
-        return request
 
     def _error(self, message: str, status: int | None) -> GitHubError:
         return GitHubError(message.replace(self._token, "***"), status)
 
 
-def _plain(url: str) -> str:
-    """The URL in lower case, less a default port, for comparing origins."""
-    return re.sub(r"^(?:(https://[^/]+):443|(http://[^/]+):80)/", r"\1\2/", url.lower())
+def _origin(url: str) -> tuple[str, str, int | None]:
+    address = httpx2.URL(url)
+    return address.scheme, address.host.lower(), address.port
 
 
-def _read(response: requests.Response) -> _Reply:
+def _read(response: httpx2.Response) -> _Page:
     try:
         data = response.json()
     except ValueError:
         raise GitHubError("The reply is not JSON. Check GitHub's API URL.", response.status_code) from None
     link = response.links.get("next")
-    return _Reply(data, urljoin(response.url, link["url"]) if link else None, response.headers.get("etag"))
+    return _Page(
+        data, urljoin(str(response.url), link["url"]) if link else None, response.headers.get("etag")
+    )
 
 
-def _limited_until(response: requests.Response) -> float | None:
+def _limited_until(response: httpx2.Response) -> float | None:
     if response.status_code not in (403, 429):
         return None
     headers = response.headers

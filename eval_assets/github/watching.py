@@ -13,7 +13,7 @@ from eval_assets.gate.reviews import close_source
 from eval_assets.github.client import GitHub, Pull
 from eval_assets.github.comment_commands import PREFIX, is_allowed, is_command, source_of
 from eval_assets.github.posting import postings_of, refresh
-from eval_assets.github.transport import GitHubError, RateLimited
+from eval_assets.github.transport import GitHubError, GitHubRateLimited
 from eval_assets.store.store import Store
 
 CLOCK_SKEW = timedelta(minutes=10)
@@ -64,7 +64,7 @@ class Watch:
             step()
         except GitHubError as error:
             self.faults.append(str(error))
-            if isinstance(error, RateLimited):
+            if isinstance(error, GitHubRateLimited):
                 self.state.not_before = error.until
 
     def follow_pulls(self) -> None:

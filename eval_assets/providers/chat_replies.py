@@ -2,13 +2,13 @@
 
 import json
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from typing import Any
 
 from eval_assets.core.answers import Answer, Completion, ToolCall, Usage
 from eval_assets.core.errors import CallFailed, InputError
-from eval_assets.core.secrets import Secrets, map_texts, storable
-from eval_assets.providers.faults import Complaint, Response, as_object
+from eval_assets.core.secrets import map_texts, storable
+from eval_assets.providers.faults import ErrorReply, as_object
 
 FILTER_CODES = {
     "content_filter",
@@ -28,47 +28,47 @@ UNKNOWN_MODEL = re.compile(
 )
 
 
-def read_chat_reply(response: Response, settings: Collection[str], who: str, secrets: Secrets) -> Completion:
+def read_chat_reply(
+    status: int, headers: Mapping[str, str], text: str, settings: Collection[str], who: str
+) -> Completion:
     """The completion in a reply, or the exception that it amounts to. `settings` are those sent."""
-    if response.status == 200 and (completion := _completion(response.text)):
+    if status == 200 and (completion := _completion(text)):
         return completion
-    complaint = Complaint.read(response, secrets)
-    if _filtered(complaint):
+    error = ErrorReply.read(status, headers, text)
+    if _filtered(error):
         return Completion(Answer("", refused=True), usage=Usage())
-    failure = complaint.failure(who)
+    failure = error.failure(who)
     rejected = isinstance(failure, CallFailed)
-    if complaint.status == 404 or (rejected and _unknown_model(complaint)):
+    if error.status == 404 or (rejected and _unknown_model(error)):
+        raise InputError(f"{who} was not found: {error}. Check `model` and `base_url`.", file="evals.yaml")
+    if rejected and (setting := _rejected_setting(error, settings)):
         raise InputError(
-            f"{who} was not found: {complaint}. Check `model` and `base_url`.", file="evals.yaml"
-        )
-    if rejected and (setting := _rejected_setting(complaint, settings)):
-        raise InputError(
-            f"{who} does not take the setting `{setting}`: {complaint}. Change it or remove it.",
+            f"{who} does not take the setting `{setting}`: {error}. Change it or remove it.",
             file="evals.yaml",
         )
     raise failure
 
 
-def _filtered(complaint: Complaint) -> bool:
+def _filtered(error: ErrorReply) -> bool:
     # OpenAI also uses `invalid_prompt` for prompts that are merely malformed.
-    flagged = "invalid_prompt" in complaint.codes and re.search("flagged|policy|safety", complaint.message)
-    return complaint.status in (400, 403) and bool(flagged or complaint.codes & FILTER_CODES)
+    flagged = "invalid_prompt" in error.codes and re.search("flagged|policy|safety", error.message)
+    return error.status in (400, 403) and bool(flagged or error.codes & FILTER_CODES)
 
 
-def _unknown_model(complaint: Complaint) -> bool:
-    return bool("model_not_found" in complaint.codes or UNKNOWN_MODEL.search(complaint.message))
+def _unknown_model(error: ErrorReply) -> bool:
+    return bool("model_not_found" in error.codes or UNKNOWN_MODEL.search(error.message))
 
 
-def _rejected_setting(complaint: Complaint, settings: Collection[str]) -> str | None:
+def _rejected_setting(error: ErrorReply, settings: Collection[str]) -> str | None:
     # A case that is too long is often blamed on `max_tokens`, while the other cases fit.
-    if "context_length_exceeded" in complaint.codes or TOO_LONG.search(complaint.message):
+    if "context_length_exceeded" in error.codes or TOO_LONG.search(error.message):
         return None
-    if param := re.split(r"[.\[]", complaint.param)[0]:
+    if param := re.split(r"[.\[]", error.param)[0]:
         return param if param in settings else None
-    if not UNSUPPORTED.search(complaint.message):
+    if not UNSUPPORTED.search(error.message):
         return None
     # In a message, "user" is far more often the role than the setting.
-    words = [word for word in re.findall(r"\w+", complaint.message) if word != "user"]
+    words = [word for word in re.findall(r"\w+", error.message) if word != "user"]
     return next((word for word in words if word in settings), None)
 
 

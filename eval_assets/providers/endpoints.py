@@ -31,13 +31,12 @@ UNLIKE_A_KEY = re.compile(r"[A-Z_][A-Z0-9_]*|[A-Za-z_]+")
 
 
 @dataclass(frozen=True)
-class Destination:
+class Endpoint:
     """All that a request needs beside its body."""
 
     shown: str  # the address, safe to print
     url: str = field(repr=False)
     headers: dict[str, str] = field(repr=False)
-    secrets: Secrets = field(repr=False)
 
 
 def hosted_identity(config: ModelConfig) -> dict[str, Any]:
@@ -59,7 +58,7 @@ def http_identity(target: TargetConfig) -> dict[str, Any]:
     }
 
 
-def hosted_destination(name: str, config: ModelConfig) -> Destination:
+def hosted_endpoint(name: str, config: ModelConfig) -> Endpoint:
     address = _base_url(config)
     headers = {}
     if key := api_key(name, config):
@@ -68,12 +67,12 @@ def hosted_destination(name: str, config: ModelConfig) -> Destination:
         headers |= {h: os.environ[v].strip() for h, v in OPENAI_ACCOUNT_HEADERS.items() if os.environ.get(v)}
     headers |= _expand_headers(config.headers)
     query = {setting: expand(value) for setting, value in config.query.items()}
-    return _destination(address, _shown(address, config.base_url or ""), CHAT_PATH, headers, query)
+    return _endpoint(address, _shown(address, config.base_url or ""), CHAT_PATH, headers, query)
 
 
-def http_destination(target: TargetConfig) -> Destination:
+def http_endpoint(target: TargetConfig) -> Endpoint:
     address = _parse(target.http or "", "http")
-    return _destination(address, _shown(address, target.http or ""), "", _expand_headers(target.headers), {})
+    return _endpoint(address, _shown(address, target.http or ""), "", _expand_headers(target.headers), {})
 
 
 def api_key(name: str, config: ModelConfig) -> str | None:
@@ -187,9 +186,9 @@ def _expand_headers(headers: dict[str, str]) -> dict[str, str]:
     return {name.lower(): expand(value).strip() for name, value in headers.items()}
 
 
-def _destination(
+def _endpoint(
     address: SplitResult, shown: str, suffix: str, headers: dict[str, str], query: dict[str, str]
-) -> Destination:
+) -> Endpoint:
     password = unquote(address.password or "")
     if address.username or password:
         login = base64.b64encode(f"{unquote(address.username or '')}:{password}".encode()).decode()
@@ -202,11 +201,10 @@ def _destination(
                 file="evals.yaml",
             )
     pairs = [*headers.items(), *parse_qsl(address.query), *query.items()]
-    credentials = [secret for name, value in pairs for secret in secrets_in(name, value)]
+    Secrets([password, *(secret for name, value in pairs for secret in secrets_in(name, value))])
     full_query = "&".join(filter(None, [address.query, urlencode(query)]))
-    return Destination(
+    return Endpoint(
         shown=shown,
         url=_origin(address) + address.path + suffix + (f"?{full_query}" if full_query else ""),
         headers={"content-type": "application/json", **headers},
-        secrets=Secrets([password, *credentials]),
     )

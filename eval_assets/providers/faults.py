@@ -28,7 +28,7 @@ class PassingFault(Exception):
 
 
 class RateLimited(PassingFault):
-    pass
+    """The server asks for fewer calls."""
 
 
 class Unreachable(PassingFault):
@@ -36,14 +36,7 @@ class Unreachable(PassingFault):
 
 
 @dataclass(frozen=True)
-class Response:
-    status: int
-    headers: Mapping[str, str]  # ignores case
-    text: str
-
-
-@dataclass(frozen=True)
-class Complaint:
+class ErrorReply:
     """An error reply, read from any of the shapes that servers give it."""
 
     status: int
@@ -53,21 +46,21 @@ class Complaint:
     retry_after: float
 
     @classmethod
-    def read(cls, response: Response, secrets: Secrets) -> Self:
+    def read(cls, status: int, headers: Mapping[str, str], text: str) -> Self:
         try:
-            body = json.loads(response.text)
+            body = json.loads(text)
         except (ValueError, RecursionError):
             body = None
         outer = as_object(body[0] if isinstance(body, list) and body else body)
         error = as_object(outer.get("error")) or outer
         inner = as_object(error.get("innererror") or error.get("inner_error"))
-        said = error.get("message") or error.get("detail") or error.get("error") or body or response.text
+        said = error.get("message") or error.get("detail") or error.get("error") or body or text
         return cls(
-            status=response.status,
-            message=" ".join(secrets.scrub(str(said)).split())[:LONGEST_QUOTE],
+            status=status,
+            message=" ".join(Secrets().scrub(str(said)).split())[:LONGEST_QUOTE],
             codes=frozenset(str(code) for code in (error.get("code"), error.get("type"), inner.get("code"))),
             param=str(error.get("param") or ""),
-            retry_after=_retry_after(response.headers),
+            retry_after=_retry_after(headers),
         )
 
     def __str__(self) -> str:
@@ -96,11 +89,13 @@ class Complaint:
         return CallFailed(f"{who} rejected the case: {self}")
 
 
-def connection_fault(error: BaseException, secrets: Secrets) -> PassingFault:
+def connection_fault(error: BaseException) -> PassingFault:
     """The meaning of an aiohttp exception."""
     import aiohttp
 
-    cause = secrets.scrub(str(error) or type(error).__name__)[:LONGEST_QUOTE]
+    while error.__cause__ and not isinstance(error, aiohttp.ClientError):
+        error = error.__cause__  # openai's own exceptions call every broken connection a timeout
+    cause = Secrets().scrub(str(error) or type(error).__name__)[:LONGEST_QUOTE]
     if isinstance(error, aiohttp.ClientConnectorError | aiohttp.ConnectionTimeoutError):
         return Unreachable(f"no connection ({cause})")
     return PassingFault(f"the connection broke ({cause})")

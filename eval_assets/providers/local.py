@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,9 +21,9 @@ from eval_assets.core.workspace import Workspace
 from eval_assets.providers.local_models import (
     BATCH_TOKENS,
     FROM_DISK,
-    Classifier,
-    Encoded,
-    Generator,
+    EncodedCall,
+    EntailmentClassifier,
+    TextGenerator,
     opening,
     read_decoding,
 )
@@ -34,11 +34,10 @@ _versioned: dict[tuple[str, str | None, Path], ModelSource] = {}
 
 # One thread for all models: each already uses every core, and tokenizers are not thread-safe.
 _model_thread = ThreadPoolExecutor(1, thread_name_prefix="local-model")
+_lock = threading.Lock()  # for embedding models, which other threads use too
 
-
-Reply = asyncio.Future[Completion]
-
-_lock = threading.Lock()  # tokenizers are not thread-safe
+_Pending = asyncio.Future[Completion]
+_BatchModel = TextGenerator | EntailmentClassifier
 
 
 def local_identity(config: ModelConfig, workspace: Workspace) -> dict[str, Any]:
@@ -51,65 +50,15 @@ def local_identity(config: ModelConfig, workspace: Workspace) -> dict[str, Any]:
     return {"local": source.name, **version, "params": config.params}
 
 
-class LocalChat:
-    """Calls made together run in batches of up to `config.concurrency`."""
-
-    def __init__(self, config: ModelConfig, workspace: Workspace) -> None:
-        source, decoding = _source(config, workspace), read_decoding(config.params)
-        self._name = source.name
-        self._batcher = Batcher(lambda: Generator(source, decoding), config.concurrency)
-
-    async def complete(
-        self, messages: list[Message], tools: list[dict[str, Any]] | None = None
-    ) -> Completion:
-        if tools:
-            cure = "Serve it, with vLLM or Ollama for example, and give its `base_url`."
-            raise model_error(self._name, f"runs in process, where it cannot call `tools`. {cure}")
-        return await self._batcher.submit(messages)
-
-    async def aclose(self) -> None:
-        await self._batcher.aclose()
-
-
-class LocalEntailment:
-    """Its answer is JSON with the chances of "entailment", "neutral" and "contradiction"."""
-
-    def __init__(self, config: ModelConfig, workspace: Workspace) -> None:
-        source = _source(config, workspace)
-        self._batcher = Batcher(lambda: Classifier(source), config.concurrency)
-
-    async def complete(self, premise: str, hypothesis: str) -> Completion:
-        return await self._batcher.submit((premise, hypothesis))
-
-    async def aclose(self) -> None:
-        await self._batcher.aclose()
-
-
-def _source(config: ModelConfig, workspace: Workspace) -> ModelSource:
-    assert config.local is not None
-    known = _versioned.get((config.local, config.revision, workspace.root))
-    return known or pinned(find_model(config.local, config.revision, workspace))
-
-
-async def on_model_thread(function: Callable[..., Any], *arguments: Any) -> Any:
-    return await asyncio.get_running_loop().run_in_executor(_model_thread, function, *arguments)
-
-
-class Runner(Protocol):
-    def encode(self, request: Any) -> Encoded: ...
-
-    def run(self, batch: list[Encoded]) -> list[Completion]: ...
-
-
-class Batcher:
-    def __init__(self, load: Callable[[], Runner], batch_size: int) -> None:
+class _Batcher:
+    def __init__(self, load: Callable[[], _BatchModel], batch_size: int) -> None:
         self._load, self._batch_size = load, batch_size
-        self._arrived: dict[Reply, Any] = {}
-        self._encoded: dict[Reply, Encoded] = {}
+        self._arrived: dict[_Pending, Any] = {}
+        self._encoded: dict[_Pending, EncodedCall] = {}
         self._worker: asyncio.Task[None] | None = None
 
-    async def submit(self, request: Any) -> Completion:
-        reply: Reply = asyncio.get_running_loop().create_future()
+    async def _submit(self, request: Any) -> Completion:
+        reply: _Pending = asyncio.get_running_loop().create_future()
         self._arrived[reply] = request
         if self._worker is None or self._worker.done():
             self._worker = asyncio.create_task(self._work())
@@ -120,6 +69,7 @@ class Batcher:
             self._encoded.pop(reply, None)
 
     async def aclose(self) -> None:
+        """Cancel the calls that still wait."""
         for reply in [*self._arrived, *self._encoded]:
             reply.cancel()
         if self._worker and not self._worker.done():
@@ -128,20 +78,20 @@ class Batcher:
 
     async def _work(self) -> None:
         try:
-            runner = await on_model_thread(self._load)
+            model = await on_model_thread(self._load)
             while self._arrived or self._encoded:
-                await self._encode_arrivals(runner)
+                await self._encode_arrivals(model)
                 if batch := self._next_batch():
-                    outcomes = await on_model_thread(_run, runner, list(batch.values()))
+                    outcomes = await on_model_thread(_run, model, list(batch.values()))
                     for reply, outcome in zip(batch, outcomes, strict=True):
                         self._deliver(reply, outcome)
         except Exception as error:  # no caller may be left waiting
             for reply in [*self._arrived, *self._encoded]:
                 self._deliver(reply, error)
 
-    async def _encode_arrivals(self, runner: Runner) -> None:
+    async def _encode_arrivals(self, model: _BatchModel) -> None:
         arrivals = dict(self._arrived)
-        outcomes = await on_model_thread(lambda: [_encode(runner, request) for request in arrivals.values()])
+        outcomes = await on_model_thread(lambda: [_encode(model, request) for request in arrivals.values()])
         for reply, outcome in zip(arrivals, outcomes, strict=True):
             self._arrived.pop(reply, None)
             if isinstance(outcome, CallFailed):
@@ -149,7 +99,7 @@ class Batcher:
             elif not reply.done():
                 self._encoded[reply] = outcome
 
-    def _next_batch(self) -> dict[Reply, Encoded]:
+    def _next_batch(self) -> dict[_Pending, EncodedCall]:
         """The shortest waiting calls: alike in length, they need little padding."""
         waiting = sorted(self._encoded.items(), key=lambda entry: entry[1].length)
         batch = dict(waiting[:1])
@@ -159,7 +109,7 @@ class Batcher:
             batch[reply] = call
         return batch
 
-    def _deliver(self, reply: Reply, outcome: Completion | Exception) -> None:
+    def _deliver(self, reply: _Pending, outcome: Completion | Exception) -> None:
         self._arrived.pop(reply, None)
         self._encoded.pop(reply, None)
         if reply.done():
@@ -170,25 +120,32 @@ class Batcher:
             reply.set_result(outcome)
 
 
-def _encode(runner: Runner, request: Any) -> Encoded | CallFailed:
-    try:
-        return runner.encode(request)
-    except CallFailed as failure:
-        return failure
-    except Exception as error:  # a chat template may raise anything, and only this call is at fault
-        return CallFailed(f"the model cannot read this input: {error}")
+class LocalChat(_Batcher):
+    """Calls made together run in batches of up to `config.concurrency`."""
+
+    def __init__(self, config: ModelConfig, workspace: Workspace) -> None:
+        source, decoding = _source(config, workspace), read_decoding(config.params)
+        self._name = source.name
+        super().__init__(lambda: TextGenerator(source, decoding), config.concurrency)
+
+    async def complete(
+        self, messages: list[Message], tools: list[dict[str, Any]] | None = None
+    ) -> Completion:
+        if tools:
+            cure = "Serve it, with vLLM or Ollama for example, and give its `base_url`."
+            raise model_error(self._name, f"runs in process, where it cannot call `tools`. {cure}")
+        return await self._submit(messages)
 
 
-def _run(runner: Runner, batch: list[Encoded]) -> list[Completion | CallFailed]:
-    started = time.perf_counter()
-    try:
-        completions = runner.run(batch)
-    except (RuntimeError, ValueError, IndexError, MemoryError) as error:
-        if len(batch) == 1:
-            return [CallFailed(f"the model failed on this input: {error}")]
-        return [outcome for call in batch for outcome in _run(runner, [call])]
-    latency = time.perf_counter() - started
-    return [replace(completion, latency=latency) for completion in completions]
+class LocalEntailment(_Batcher):
+    """Its answer is JSON with the chances of "entailment", "neutral" and "contradiction"."""
+
+    def __init__(self, config: ModelConfig, workspace: Workspace) -> None:
+        source = _source(config, workspace)
+        super().__init__(lambda: EntailmentClassifier(source), config.concurrency)
+
+    async def complete(self, premise: str, hypothesis: str) -> Completion:
+        return await self._submit((premise, hypothesis))
 
 
 def embed(model_name: str | ModelSource, texts: Sequence[str]) -> NDArray[np.float32]:
@@ -218,6 +175,37 @@ def windows(source: ModelSource, texts: Sequence[str]) -> list[list[str]]:
         return [text[spans[start][0] : spans[start + size - 1][1]] for start in starts]
 
     return list(map(cut, texts, tokens["offset_mapping"]))
+
+
+async def on_model_thread(function: Callable[..., Any], *arguments: Any) -> Any:
+    return await asyncio.get_running_loop().run_in_executor(_model_thread, function, *arguments)
+
+
+def _source(config: ModelConfig, workspace: Workspace) -> ModelSource:
+    assert config.local is not None
+    known = _versioned.get((config.local, config.revision, workspace.root))
+    return known or pinned(find_model(config.local, config.revision, workspace))
+
+
+def _encode(model: _BatchModel, request: Any) -> EncodedCall | CallFailed:
+    try:
+        return model.encode(request)
+    except CallFailed as failure:
+        return failure
+    except Exception as error:  # a chat template may raise anything, and only this call is at fault
+        return CallFailed(f"the model cannot read this input: {error}")
+
+
+def _run(model: _BatchModel, batch: list[EncodedCall]) -> list[Completion | CallFailed]:
+    started = time.perf_counter()
+    try:
+        completions = model.run(batch)
+    except (RuntimeError, ValueError, IndexError, MemoryError) as error:
+        if len(batch) == 1:
+            return [CallFailed(f"the model failed on this input: {error}")]
+        return [outcome for call in batch for outcome in _run(model, [call])]
+    latency = time.perf_counter() - started
+    return [replace(completion, latency=latency) for completion in completions]
 
 
 @cache

@@ -40,68 +40,18 @@ BATCH_TOKENS = 4096  # padding included; bounds memory, and the work that an int
 
 
 @dataclass(frozen=True)
-class Encoded:
+class EncodedCall:
     tokens: Any
     length: int
     room: int = 0  # the most tokens to generate; only calls with equal room share a batch
 
 
 @dataclass(frozen=True)
-class Loaded:
+class _LoadedModel:
     tokenizer: Any
     model: Any
     reported_id: str
     token_limit: int
-
-
-@contextmanager
-def opening(source: ModelSource, marker: str = "config.json") -> Iterator[Path]:
-    """Give the model's folder, and turn a failure to load from it into a message."""
-    require_extra(source)
-    _silence_libraries()
-    folder = fetch(source, marker)
-    try:
-        # Without a vocabulary transformers makes an empty tokenizer, and every answer is then noise.
-        needs = {marker: (folder / marker).is_file(), "weights": has_weights(folder)}
-        for part, present in {**needs, "tokenizer": has_vocabulary(folder)}.items():
-            if not present:
-                raise model_error(source.name, f"has no {part}. Name a model that was saved whole.")
-        yield folder
-    except EvalAssetsError:
-        raise
-    except Exception as error:  # each file format has error types of its own
-        cause = str(error).strip().partition("\n")[0].rstrip(".")
-        if "trust_remote_code" in str(error):
-            cause = "it needs code of its own, which is never run"
-        cure = "Choose another model, or serve this one and give its `base_url`."
-        raise model_error(source.name, f"cannot be loaded: {cause}. {cure}") from error
-
-
-def load_weights(source: ModelSource, folder: Path, model_class: Any) -> Loaded:
-    import torch
-    from transformers import AutoTokenizer
-
-    tokenizer = AutoTokenizer.from_pretrained(folder, **FROM_DISK)
-    # In half precision, padding changes the rounding enough to change greedy answers.
-    model, report = model_class.from_pretrained(folder, output_loading_info=True, **FROM_DISK)
-    if missing := sorted(report["missing_keys"]):  # transformers fills these with random numbers
-        raise model_error(source.name, f"lacks the weights {missing[0]}. Name a model trained for this job.")
-    model = model.to(torch.float32).eval()
-    positions = getattr(model.config.get_text_config(), "max_position_embeddings", None)
-    limit = min(positions, tokenizer.model_max_length) if positions else LIMIT_WITHOUT_POSITIONS
-    return Loaded(tokenizer, model, f"{source.name}@{source.content or folder.name}", limit)
-
-
-def _silence_libraries() -> None:
-    os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
-    import huggingface_hub.constants
-    from huggingface_hub.utils import logging as hub_logging
-    from transformers.utils import logging
-
-    huggingface_hub.constants.HF_HUB_DISABLE_TELEMETRY = True  # in case user code imported it first
-    hub_logging.set_verbosity_error()
-    logging.set_verbosity_error()
-    logging.disable_progress_bar()
 
 
 class Decoding(Settings):
@@ -132,7 +82,7 @@ def read_decoding(params: dict[str, Any]) -> Decoding:
         raise InputError(problem, file="evals.yaml") from error
 
 
-class Generator:
+class TextGenerator:
     def __init__(self, source: ModelSource, decoding: Decoding) -> None:
         self._loaded, self._decoding = _load_generator(source), decoding
         self._tokenizer, self._model = self._loaded.tokenizer, self._loaded.model
@@ -140,7 +90,7 @@ class Generator:
         ends = self._model.generation_config.eos_token_id
         self._ends = set(ends) if isinstance(ends, list) else {ends}
 
-    def encode(self, request: list[Message]) -> Encoded:
+    def encode(self, request: list[Message]) -> EncodedCall:
         tokens, limit = self._tokens(request), self._loaded.token_limit
         most = limit - 1 if self._causal else limit
         if len(tokens) > most:
@@ -151,9 +101,9 @@ class Generator:
         if not tokens:
             raise CallFailed("the input is empty, and this model needs text to continue.")
         room = limit - len(tokens) if self._causal else limit - 1
-        return Encoded(tokens, len(tokens), min(room, self._decoding.max_tokens))
+        return EncodedCall(tokens, len(tokens), min(room, self._decoding.max_tokens))
 
-    def run(self, batch: list[Encoded]) -> list[Completion]:
+    def run(self, batch: list[EncodedCall]) -> list[Completion]:
         import torch
 
         inputs = self._tokenizer.pad({"input_ids": [call.tokens for call in batch]}, return_tensors="pt")
@@ -171,52 +121,20 @@ class Generator:
             return list(self._tokenizer(text, add_special_tokens=False)["input_ids"])
         return list(self._tokenizer(_plain_text(turns), split_special_tokens=True)["input_ids"])
 
-    def _completion(self, call: Encoded, tokens: list[int]) -> Completion:
+    def _completion(self, call: EncodedCall, tokens: list[int]) -> Completion:
         end = next((place for place, token in enumerate(tokens) if token in self._ends), None)
         text = self._tokenizer.decode(tokens[:end], skip_special_tokens=True).strip()
         usage = Usage(input=call.length, output=len(tokens) if end is None else end + 1)
         return Completion(Answer(text, cut_off=end is None), usage, self._loaded.reported_id)
 
 
-def _has_attachment(message: Message) -> bool:
-    content = message.get("content")
-    return isinstance(content, list) and any("text" not in part for part in content)
-
-
-def _plain_text(turns: list[Message]) -> str:
-    """For a model with no chat template. Speakers are named only where there is more than one."""
-    if all(turn["role"] in ("system", "developer", "user") for turn in turns):
-        return "\n\n".join(turn["content"] for turn in turns)
-    return "\n".join([*(f"{turn['role'].capitalize()}: {turn['content']}" for turn in turns), "Assistant:"])
-
-
-@cache
-def _load_generator(source: ModelSource) -> Loaded:
-    with opening(source) as folder:
-        from transformers import AutoConfig, AutoModelForCausalLM, AutoModelForSeq2SeqLM, GenerationConfig
-
-        config = AutoConfig.from_pretrained(folder, **FROM_DISK)
-        if config.architectures and not config.architectures[0].endswith(TEXT_WRITERS):
-            kind = config.architectures[0]
-            raise model_error(source.name, f"is a {kind}, which writes no text. Name a chat model.")
-        causal = not config.is_encoder_decoder
-        loaded = load_weights(source, folder, AutoModelForCausalLM if causal else AutoModelForSeq2SeqLM)
-    tokenizer, model = loaded.tokenizer, loaded.model
-    tokenizer.padding_side = "left" if causal else "right"
-    tokenizer.pad_token = tokenizer.pad_token or tokenizer.eos_token
-    # A model's own defaults may sample, or penalize repeats, which counts the batch's padding too.
-    tokens = {name: getattr(model.generation_config, name, None) for name in TOKEN_SETTINGS}
-    model.generation_config = GenerationConfig(**tokens, pad_token_id=tokenizer.pad_token_id)
-    return loaded
-
-
-class Classifier:
+class EntailmentClassifier:
     def __init__(self, source: ModelSource) -> None:
         self._loaded = _load_classifier(source)
         self._tokenizer, self._model = self._loaded.tokenizer, self._loaded.model
         self._labels = _labels(self._model.config)
 
-    def encode(self, request: tuple[str, str]) -> Encoded:
+    def encode(self, request: tuple[str, str]) -> EncodedCall:
         premise, hypothesis = request
         # Lists, because a lone empty hypothesis would be read as "no pair".
         pairs = self._tokenize([premise], [hypothesis])
@@ -224,9 +142,9 @@ class Classifier:
             parts = self._windows(premise, hypothesis)
             pairs = self._tokenize(parts, [hypothesis] * len(parts))
         windows = [dict(zip(pairs, row, strict=True)) for row in zip(*pairs.values(), strict=True)]
-        return Encoded(windows, sum(len(window["input_ids"]) for window in windows))
+        return EncodedCall(windows, sum(len(window["input_ids"]) for window in windows))
 
-    def run(self, batch: list[Encoded]) -> list[Completion]:
+    def run(self, batch: list[EncodedCall]) -> list[Completion]:
         import torch
 
         windows = [window for call in batch for window in call.tokens]
@@ -266,9 +184,91 @@ class Classifier:
         pairs = list(zip(self._labels, row, strict=True))
         return {label: round(sum((p for name, p in pairs if name == label), 0.0), 6) for label in LABELS}
 
-    def _completion(self, call: Encoded, windows: list[dict[str, float]]) -> Completion:
+    def _completion(self, call: EncodedCall, windows: list[dict[str, float]]) -> Completion:
         best = max(windows, key=lambda chances: chances["entailment"])
         return Completion(Answer(json.dumps(best)), Usage(input=call.length), self._loaded.reported_id)
+
+
+@contextmanager
+def opening(source: ModelSource, marker: str = "config.json") -> Iterator[Path]:
+    """Give the model's folder, and turn a failure to load from it into a message."""
+    require_extra(source)
+    _silence_libraries()
+    folder = fetch(source, marker)
+    try:
+        # Without a vocabulary transformers makes an empty tokenizer, and every answer is then noise.
+        needs = {marker: (folder / marker).is_file(), "weights": has_weights(folder)}
+        for part, present in {**needs, "tokenizer": has_vocabulary(folder)}.items():
+            if not present:
+                raise model_error(source.name, f"has no {part}. Name a model that was saved whole.")
+        yield folder
+    except EvalAssetsError:
+        raise
+    except Exception as error:  # each file format has error types of its own
+        cause = str(error).strip().partition("\n")[0].rstrip(".")
+        if "trust_remote_code" in str(error):
+            cause = "it needs code of its own, which is never run"
+        cure = "Choose another model, or serve this one and give its `base_url`."
+        raise model_error(source.name, f"cannot be loaded: {cause}. {cure}") from error
+
+
+def _load_weights(source: ModelSource, folder: Path, model_class: Any) -> _LoadedModel:
+    import torch
+    from transformers import AutoTokenizer
+
+    tokenizer = AutoTokenizer.from_pretrained(folder, **FROM_DISK)
+    # In half precision, padding changes the rounding enough to change greedy answers.
+    model, report = model_class.from_pretrained(folder, output_loading_info=True, **FROM_DISK)
+    if missing := sorted(report["missing_keys"]):  # transformers fills these with random numbers
+        raise model_error(source.name, f"lacks the weights {missing[0]}. Name a model trained for this job.")
+    model = model.to(torch.float32).eval()
+    positions = getattr(model.config.get_text_config(), "max_position_embeddings", None)
+    limit = min(positions, tokenizer.model_max_length) if positions else LIMIT_WITHOUT_POSITIONS
+    return _LoadedModel(tokenizer, model, f"{source.name}@{source.content or folder.name}", limit)
+
+
+def _silence_libraries() -> None:
+    os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
+    import huggingface_hub.constants
+    from huggingface_hub.utils import logging as hub_logging
+    from transformers.utils import logging
+
+    huggingface_hub.constants.HF_HUB_DISABLE_TELEMETRY = True  # in case user code imported it first
+    hub_logging.set_verbosity_error()
+    logging.set_verbosity_error()
+    logging.disable_progress_bar()
+
+
+def _has_attachment(message: Message) -> bool:
+    content = message.get("content")
+    return isinstance(content, list) and any("text" not in part for part in content)
+
+
+def _plain_text(turns: list[Message]) -> str:
+    """For a model with no chat template. Speakers are named only where there is more than one."""
+    if all(turn["role"] in ("system", "developer", "user") for turn in turns):
+        return "\n\n".join(turn["content"] for turn in turns)
+    return "\n".join([*(f"{turn['role'].capitalize()}: {turn['content']}" for turn in turns), "Assistant:"])
+
+
+@cache
+def _load_generator(source: ModelSource) -> _LoadedModel:
+    with opening(source) as folder:
+        from transformers import AutoConfig, AutoModelForCausalLM, AutoModelForSeq2SeqLM, GenerationConfig
+
+        config = AutoConfig.from_pretrained(folder, **FROM_DISK)
+        if config.architectures and not config.architectures[0].endswith(TEXT_WRITERS):
+            kind = config.architectures[0]
+            raise model_error(source.name, f"is a {kind}, which writes no text. Name a chat model.")
+        causal = not config.is_encoder_decoder
+        loaded = _load_weights(source, folder, AutoModelForCausalLM if causal else AutoModelForSeq2SeqLM)
+    tokenizer, model = loaded.tokenizer, loaded.model
+    tokenizer.padding_side = "left" if causal else "right"
+    tokenizer.pad_token = tokenizer.pad_token or tokenizer.eos_token
+    # A model's own defaults may sample, or penalize repeats, which counts the batch's padding too.
+    tokens = {name: getattr(model.generation_config, name, None) for name in TOKEN_SETTINGS}
+    model.generation_config = GenerationConfig(**tokens, pad_token_id=tokenizer.pad_token_id)
+    return loaded
 
 
 def _labels(config: Any) -> list[str]:
@@ -278,7 +278,7 @@ def _labels(config: Any) -> list[str]:
 
 
 @cache
-def _load_classifier(source: ModelSource) -> Loaded:
+def _load_classifier(source: ModelSource) -> _LoadedModel:
     with opening(source) as folder:
         from transformers import AutoConfig, AutoModelForSequenceClassification
 
@@ -286,4 +286,4 @@ def _load_classifier(source: ModelSource) -> Loaded:
         if "entailment" not in _labels(config) or config.num_labels < 2:
             cure = "Name an inference model such as cross-encoder/nli-MiniLM2-L6-H768."
             raise model_error(source.name, f"has no entailment label to judge by. {cure}")
-        return load_weights(source, folder, AutoModelForSequenceClassification)
+        return _load_weights(source, folder, AutoModelForSequenceClassification)

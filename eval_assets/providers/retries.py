@@ -12,6 +12,7 @@ from dataclasses import replace
 
 from eval_assets.core.answers import Completion
 from eval_assets.core.errors import CallFailed, EvalAssetsError, InputError, RunStopped
+from eval_assets.core.settings import ModelConfig, TargetConfig
 from eval_assets.providers.faults import PassingFault, RateLimited, Unreachable
 
 # The limit follows the share of attempts that are refused, not single refusals: a server that
@@ -24,8 +25,6 @@ DOWN_SECONDS = 5.0
 DOWN_CALLS = 8
 RATE_LIMITED_SECONDS = 120.0  # limits are mostly per minute
 
-Send = Callable[[], Awaitable[Completion]]
-
 FIRST_WAIT = 0.25
 LONGEST_WAIT = 2.0
 LONGEST_RATE_LIMIT_WAIT = 20.0
@@ -33,125 +32,21 @@ LONGEST_RETRY_AFTER = 60.0
 QUEUED_PER_RETRY = 5
 PROBES = 3
 
+Send = Callable[[], Awaitable[Completion]]
+
 # Set by whoever pays for the call under way, since a probe's reply is paid for too.
 on_probe: ContextVar[Callable[[Completion], Awaitable[None]] | None] = ContextVar("on_probe", default=None)
 
 _jitter = random.Random()  # its own generator: user code may seed the shared one
 
 
-class Throttle:
-    def __init__(self, most: int) -> None:
-        self.limit = self._most = most
-        self._taken = 0
-        self._waiting: deque[asyncio.Future[None]] = deque()
-        self._falls = 0
-        self._open_window()
-
-    @asynccontextmanager
-    async def slot(self) -> AsyncIterator[int]:
-        """Wait for a turn. Gives the ticket that `rate_limited` takes."""
-        turn = asyncio.get_running_loop().create_future()
-        self._waiting.append(turn)
-        self._admit()
-        try:
-            await turn
-            self._count_start()
-            yield self._falls
-        finally:
-            if turn.done() and not turn.cancelled():
-                self._taken -= 1
-                self._admit()
-
-    def answered(self) -> None:
-        self._answered += 1
-        if not self._refused and self._answered >= self.limit:
-            self._rise()
-
-    def rate_limited(self, ticket: int) -> None:
-        if ticket != self._falls:
-            return  # sent under an earlier, higher limit
-        self._refused += 1
-        if self._refused >= FALL_SHARE * self._window:
-            self.limit = max(1, self.limit // 2)
-            self._falls += 1
-            self._open_window()
-
-    def _count_start(self) -> None:
-        # Counted at the start, as refusals come back long before answers do.
-        if self._started >= self._window:
-            if self._refused < RISE_SHARE * self._window:
-                self._rise()
-            self._open_window()
-        self._started += 1
-
-    def _rise(self) -> None:
-        self.limit = min(self._most, self.limit + max(1, self.limit // 4))
-        self._open_window()
-        self._admit()
-
-    def _open_window(self) -> None:
-        self._window = max(SMALLEST_WINDOW, self.limit)
-        self._started = self._answered = self._refused = 0
-
-    def _admit(self) -> None:
-        while self._waiting and self._taken < self.limit:
-            turn = self._waiting.popleft()
-            if not turn.cancelled():
-                self._taken += 1
-                turn.set_result(None)
-
-
-class OutageWatch:
-    """Follows the attempts that began after the server's last answer."""
-
-    def __init__(self) -> None:
-        self.answers = 0
-        self._attempts = 0
-        self._in_flight: dict[int, None] = {}  # oldest first
-        self._reset()
-
-    def _reset(self) -> None:
-        self._attempts_at_answer = self._attempts
-        self._failing_since: float | None = None
-        self._rate_limited: bool = False
-        self._failed_calls: dict[object, int] = {}  # the number of each call's first failed attempt
-
-    @contextmanager
-    def attempt(self, call: object) -> Iterator[None]:
-        self._attempts += 1
-        number = self._attempts
-        self._in_flight[number] = None
-        try:
-            yield
-        except PassingFault as fault:
-            if number > self._attempts_at_answer:
-                self._failing_since = self._failing_since or time.monotonic()
-                self._rate_limited |= isinstance(fault, RateLimited)
-                self._failed_calls.setdefault(call, number)
-            raise
-        else:
-            self.answers += 1
-            self._reset()
-        finally:
-            del self._in_flight[number]
-
-    def looks_down(self, fault: PassingFault) -> bool:
-        # A server that limits the rate is there, so it gets longer whatever else it says.
-        limited = self._rate_limited and not isinstance(fault, Unreachable)
-        patience = RATE_LIMITED_SECONDS if limited else DOWN_SECONDS
-        if self._failing_since is None or time.monotonic() - self._failing_since < patience:
-            return False
-        # Faults come back sooner than answers: they count only once every earlier attempt has ended.
-        oldest = next(iter(self._in_flight), self._attempts + 1)
-        failed = sum(number < oldest for number in self._failed_calls.values())
-        return failed >= (1 if isinstance(fault, Unreachable) else DOWN_CALLS)
-
-
-class Caller:
-    def __init__(self, who: str, *, throttle: Throttle, timeout: float, retries: int) -> None:
-        self._who, self._timeout, self._retries = who, timeout, retries
-        self._throttle = throttle
-        self._watch = OutageWatch()
+class Retrier:
+    def __init__(
+        self, who: str, config: ModelConfig | TargetConfig, throttle: "Throttle | None" = None
+    ) -> None:
+        self._who, self._timeout, self._retries = who, config.timeout, config.retries
+        self._throttle = throttle or Throttle(config.concurrency)
+        self._watch = _OutageWatch()
         self._open_calls: set[asyncio.Timeout] = set()
         self._stopped: EvalAssetsError | None = None
         self._last_answered: Send | None = None
@@ -248,6 +143,114 @@ class Caller:
             self._stopped = error
             for handle in self._open_calls:
                 handle.reschedule(0)
+
+
+class Throttle:
+    def __init__(self, most: int) -> None:
+        self.limit = self._most = most
+        self._taken = 0
+        self._waiting: deque[asyncio.Future[None]] = deque()
+        self._falls = 0
+        self._open_window()
+
+    @asynccontextmanager
+    async def slot(self) -> AsyncIterator[int]:
+        """Wait for a turn. Gives the ticket that `rate_limited` takes."""
+        turn = asyncio.get_running_loop().create_future()
+        self._waiting.append(turn)
+        self._admit()
+        try:
+            await turn
+            self._count_start()
+            yield self._falls
+        finally:
+            if turn.done() and not turn.cancelled():
+                self._taken -= 1
+                self._admit()
+
+    def answered(self) -> None:
+        self._answered += 1
+        if not self._refused and self._answered >= self.limit:
+            self._rise()
+
+    def rate_limited(self, ticket: int) -> None:
+        if ticket != self._falls:
+            return  # sent under an earlier, higher limit
+        self._refused += 1
+        if self._refused >= FALL_SHARE * self._window:
+            self.limit = max(1, self.limit // 2)
+            self._falls += 1
+            self._open_window()
+
+    def _count_start(self) -> None:
+        # Counted at the start, as refusals come back long before answers do.
+        if self._started >= self._window:
+            if self._refused < RISE_SHARE * self._window:
+                self._rise()
+            self._open_window()
+        self._started += 1
+
+    def _rise(self) -> None:
+        self.limit = min(self._most, self.limit + max(1, self.limit // 4))
+        self._open_window()
+        self._admit()
+
+    def _open_window(self) -> None:
+        self._window = max(SMALLEST_WINDOW, self.limit)
+        self._started = self._answered = self._refused = 0
+
+    def _admit(self) -> None:
+        while self._waiting and self._taken < self.limit:
+            turn = self._waiting.popleft()
+            if not turn.cancelled():
+                self._taken += 1
+                turn.set_result(None)
+
+
+class _OutageWatch:
+    """Follows the attempts that began after the server's last answer."""
+
+    def __init__(self) -> None:
+        self.answers = 0
+        self._attempts = 0
+        self._in_flight: dict[int, None] = {}  # oldest first
+        self._reset()
+
+    def _reset(self) -> None:
+        self._attempts_at_answer = self._attempts
+        self._failing_since: float | None = None
+        self._rate_limited: bool = False
+        self._failed_calls: dict[object, int] = {}  # the number of each call's first failed attempt
+
+    @contextmanager
+    def attempt(self, call: object) -> Iterator[None]:
+        self._attempts += 1
+        number = self._attempts
+        self._in_flight[number] = None
+        try:
+            yield
+        except PassingFault as fault:
+            if number > self._attempts_at_answer:
+                self._failing_since = self._failing_since or time.monotonic()
+                self._rate_limited |= isinstance(fault, RateLimited)
+                self._failed_calls.setdefault(call, number)
+            raise
+        else:
+            self.answers += 1
+            self._reset()
+        finally:
+            del self._in_flight[number]
+
+    def looks_down(self, fault: PassingFault) -> bool:
+        # A server that limits the rate is there, so it gets longer whatever else it says.
+        limited = self._rate_limited and not isinstance(fault, Unreachable)
+        patience = RATE_LIMITED_SECONDS if limited else DOWN_SECONDS
+        if self._failing_since is None or time.monotonic() - self._failing_since < patience:
+            return False
+        # Faults come back sooner than answers: they count only once every earlier attempt has ended.
+        oldest = next(iter(self._in_flight), self._attempts + 1)
+        failed = sum(number < oldest for number in self._failed_calls.values())
+        return failed >= (1 if isinstance(fault, Unreachable) else DOWN_CALLS)
 
 
 def _wait(fault: PassingFault, retries: int) -> float:

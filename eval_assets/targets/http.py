@@ -7,9 +7,9 @@ from eval_assets.core.answers import Completion
 from eval_assets.core.cases import Case
 from eval_assets.core.errors import CallFailed
 from eval_assets.core.settings import TargetConfig
-from eval_assets.providers.endpoints import http_destination
-from eval_assets.providers.faults import CONNECT_TIMEOUT, Complaint, Response, connection_fault
-from eval_assets.providers.retries import Caller, Throttle
+from eval_assets.providers.endpoints import http_endpoint
+from eval_assets.providers.faults import CONNECT_TIMEOUT, ErrorReply, connection_fault
+from eval_assets.providers.retries import Retrier
 from eval_assets.targets.replies import parse_reply
 
 
@@ -18,12 +18,12 @@ class HttpTarget:
 
     def __init__(self, target: TargetConfig) -> None:
         self.target = target
-        self._connection: _Connection | None = None
+        self._connection: _TargetConnection | None = None
 
     async def complete(self, case: Case) -> Completion:
-        connection = self._connection = self._connection or _Connection(self.target)
+        connection = self._connection = self._connection or _TargetConnection(self.target)
         body = json.dumps({"id": case.id, "input": case.input, "vars": case.vars}).encode()
-        return await connection.caller.call(lambda: connection.send(body))
+        return await connection.retrier.call(lambda: connection.send(body))
 
     async def aclose(self) -> None:
         connection, self._connection = self._connection, None
@@ -31,37 +31,33 @@ class HttpTarget:
             await connection.session.close()
 
 
-class _Connection:
+class _TargetConnection:
     def __init__(self, target: TargetConfig) -> None:
         import aiohttp
 
-        self._destination = http_destination(target)
-        self._who = f"The target at {self._destination.shown}"
-        self.caller = Caller(
-            self._who, throttle=Throttle(target.concurrency), timeout=target.timeout, retries=target.retries
-        )
+        self._endpoint = http_endpoint(target)
+        self._who = f"The target at {self._endpoint.shown}"
+        self.retrier = Retrier(self._who, target)
         self.session = aiohttp.ClientSession(
             connector=aiohttp.TCPConnector(limit=target.concurrency),
             timeout=aiohttp.ClientTimeout(sock_connect=CONNECT_TIMEOUT),
-            headers=self._destination.headers,
+            headers=self._endpoint.headers,
             cookie_jar=aiohttp.DummyCookieJar(),  # a session cookie would let one case see another
-            proxy=_proxy(self._destination.url),
+            proxy=_proxy(self._endpoint.url),
         )
 
     async def send(self, body: bytes) -> Completion:
         import aiohttp
 
-        secrets = self._destination.secrets
         try:
-            async with self.session.post(self._destination.url, data=body, allow_redirects=False) as reply:
+            async with self.session.post(self._endpoint.url, data=body, allow_redirects=False) as reply:
                 text = await reply.text(errors="replace")
         except aiohttp.ClientError as error:
-            raise connection_fault(error, secrets) from None
+            raise connection_fault(error) from None
         if reply.status >= 300:
-            raise Complaint.read(Response(reply.status, reply.headers, text), secrets).failure(self._who)
+            raise ErrorReply.read(reply.status, reply.headers, text).failure(self._who)
         try:
-            value = json.loads(text) if reply.content_type.endswith("json") else text
-            return parse_reply(value)
+            return parse_reply(json.loads(text) if reply.content_type.endswith("json") else text)
         except (ValueError, RecursionError) as error:
             raise CallFailed(f"{self._who} gave a reply that cannot be read: {error}") from None
 

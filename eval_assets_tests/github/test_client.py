@@ -2,11 +2,10 @@ import time
 from datetime import datetime, timedelta
 
 import pytest
-import requests
 
 from eval_assets.core.errors import InputError
 from eval_assets.github.client import BODY_LIMIT, MARKER, GitHub, Pull
-from eval_assets.github.transport import GitHubError, RateLimited
+from eval_assets.github.transport import GitHubError, GitHubRateLimited
 from eval_assets_tests.support.github_server import GitHubServer
 
 SHA = "a" * 40
@@ -158,7 +157,7 @@ def test_a_short_rate_limit_is_waited_out(server, github, waits, status, headers
 def test_a_long_rate_limit_says_when_it_ends(server, github, waits):
     reset = int(time.time()) + 3000
     server.fail_next(403, headers={"x-ratelimit-remaining": 0, "x-ratelimit-reset": reset})
-    with pytest.raises(RateLimited) as limit:
+    with pytest.raises(GitHubRateLimited) as limit:
         github.pull(1)
     assert (limit.value.until, waits) == (reset, [])
 
@@ -181,11 +180,17 @@ def test_no_redirect_or_link_leads_to_another_origin(server, github, monkeypatch
         assert other.requests == []
 
 
-def test_a_moved_repository_is_followed_without_reading_netrc(server, monkeypatch):
-    monkeypatch.setattr(requests.sessions, "get_netrc_auth", lambda *_: pytest.fail("read .netrc"))
+def test_a_moved_repository_is_followed_without_reading_netrc(server, monkeypatch, tmp_path):
+    (tmp_path / ".netrc").write_text("default login someone password other")
+    monkeypatch.setenv("NETRC", str(tmp_path / ".netrc"))
     server.fail_next(307, headers={"Location": f"{server.url}/repos/acme/shop/statuses/{SHA}"})
     GitHub(server.url + "/", server.token + "\n", "acme/old").set_status(SHA, "success", "passed")
     assert server.state(SHA) == "success"
+
+
+def test_a_lone_surrogate_does_not_stop_a_comment(server, github):
+    github.write_comment(1, "a \ud83d")
+    assert server.our_comments(1) == [f"{MARKER}\na \ufffd"]
 
 
 def test_no_message_shows_the_token(server, github, monkeypatch):

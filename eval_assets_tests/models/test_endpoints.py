@@ -2,7 +2,7 @@ import pytest
 
 from eval_assets.core.errors import InputError, MissingKey
 from eval_assets.core.settings import ModelConfig, TargetConfig
-from eval_assets.providers.endpoints import hosted_destination, hosted_identity, http_identity
+from eval_assets.providers.endpoints import hosted_endpoint, hosted_identity, http_identity
 
 KEY = "sk-test-0123456789abcdef"
 
@@ -68,18 +68,18 @@ def test_a_bad_address_is_refused_with_an_example(address):
 def test_the_default_key_is_for_openai_alone(address, sent, monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", KEY)
     monkeypatch.setenv("OPENAI_BASE_URL", "http://localhost/v1")
-    destination = hosted_destination("bot", ModelConfig(model="m", base_url=address))
+    destination = hosted_endpoint("bot", ModelConfig(model="m", base_url=address))
     assert (KEY in str(destination.headers)) is sent
     assert "localhost" not in destination.url
 
 
 def test_a_key_pasted_as_the_variable_is_not_printed():
     with pytest.raises(MissingKey, match="bare name") as raised:
-        hosted_destination("bot", ModelConfig(model="m", api_key_env=KEY))
+        hosted_endpoint("bot", ModelConfig(model="m", api_key_env=KEY))
     assert KEY not in str(raised.value)
 
 
 def test_a_value_cannot_add_a_header(monkeypatch):
     monkeypatch.setenv("TEAM", "a\r\nX-Other: b")
     with pytest.raises(InputError, match="`team` header"):
-        hosted_destination("bot", ModelConfig(model="m", base_url="http://a", headers={"team": "${TEAM}"}))
+        hosted_endpoint("bot", ModelConfig(model="m", base_url="http://a", headers={"team": "${TEAM}"}))

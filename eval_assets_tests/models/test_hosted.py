@@ -163,6 +163,11 @@ def test_the_named_key_headers_and_query_are_sent(server, monkeypatch):
     assert (request.path, request.query) == ("/v1/chat/completions", {"api-version": "1", "team": "a&b=c"})
 
 
+def test_a_query_keeps_its_empty_values(server):
+    ask(server, base_url=f"{server.url}?flag=&a=1")
+    assert server.requests[0].query == {"flag": "", "a": "1"}
+
+
 def test_an_empty_key_is_missing_before_any_call(server, monkeypatch):
     monkeypatch.setenv("BOT", " ")
     with pytest.raises(MissingKey, match="BOT"):
@@ -193,8 +198,9 @@ def test_an_echoed_key_reaches_no_message(server, monkeypatch):
 def test_no_client_library_loads_before_the_first_call():
     script = """
 import sys
-from eval_assets.config.schema import ModelConfig
-from eval_assets.models.hosted import HostedChat
+from eval_assets.core.settings import ModelConfig
+import eval_assets.defs.jobs
+from eval_assets.providers.hosted import HostedChat
 HostedChat("bot", ModelConfig(model="m", base_url="http://localhost/v1")).require_key()
 print([name for name in ("openai", "aiohttp") if name in sys.modules])
 """
