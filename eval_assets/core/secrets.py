@@ -89,6 +89,7 @@ _ENV_FILE = re.compile(r"(?:\.env(?:rc|[._-].*)?|.+\.env)(?<!example)(?<!sample)
 
 
 def map_texts(value: Any, change: Callable[[str], str]) -> Any:
+    """Apply `change` to every text in a JSON value, keys included."""
     if isinstance(value, str):
         return change(value)
     if isinstance(value, dict):

@@ -23,6 +23,8 @@ Json = Mapping[str, Any]
 
 @dataclass(frozen=True)
 class Pull:
+    """A pull request, as far as the gate needs it."""
+
     number: int
     author: str
     head: str
@@ -34,7 +36,7 @@ class Pull:
 
     @classmethod
     def of(cls, json: Json) -> "Pull":
-        """Reads a pull request of the API, or of an Actions event."""
+        """Read a pull request of the API, or of an Actions event."""
         head, base = json["head"], json.get("base") or {}
         return cls(
             number=json["number"],
@@ -50,6 +52,8 @@ class Pull:
 
 @dataclass(frozen=True)
 class Comment:
+    """A comment on a pull request."""
+
     id: int
     pull: int
     author: str
@@ -59,6 +63,7 @@ class Comment:
 
     @classmethod
     def of(cls, json: Json, pull: int) -> "Comment":
+        """Read a comment of the API."""
         created, updated = (datetime.fromisoformat(json[key]) for key in ("created_at", "updated_at"))
         return cls(json["id"], pull, _login(json), json.get("body") or "", created, updated)
 
@@ -68,7 +73,7 @@ class Comment:
 
 
 class GitHub:
-    """`patience` is how many seconds one request may wait for rate limits."""
+    """Reads and writes one repository. A request may wait `patience` seconds for rate limits."""
 
     def __init__(self, api_url: str, token: str, repository: str, patience: float = 120) -> None:
         self.api_url, self.repository = api_url.strip().rstrip("/"), repository.strip()
@@ -79,17 +84,20 @@ class GitHub:
         self._may_write: dict[str, bool] = {"": False}  # A deleted account has no login.
 
     def open_pulls(self) -> list[Pull]:
+        """List the open pull requests, oldest first."""
         found = self._api.get_all(f"{self._root}/pulls", state="open", sort="created", direction="asc")
         return [Pull.of(json) for json in found]
 
     def pull(self, number: int) -> Pull:
+        """Fetch one pull request."""
         return Pull.of(self._api.get(f"{self._root}/pulls/{number}"))
 
     def comments(self, number: int) -> list[Comment]:
+        """List a pull request's comments, oldest first."""
         return [Comment.of(json, number) for json in self._api.get_all(self._thread(number))]
 
     def comments_since(self, since: datetime) -> list[Comment]:
-        """Comments on any pull request written or edited in that second or later, oldest update first."""
+        """List the comments on any pull request written or edited in that second or later, oldest first."""
         since = since.astimezone(UTC).replace(microsecond=0)
         after = f"{since - timedelta(seconds=1):%Y-%m-%dT%H:%M:%SZ}"  # GitHub promises only "after".
         found = self._api.get_all(
@@ -101,6 +109,7 @@ class GitHub:
         return [comment for comment in comments if comment.updated >= since]
 
     def can_write(self, login: str) -> bool:
+        """Tell whether a user has write access."""
         if login not in self._may_write:
             found = self._get_unless(404, f"{self._root}/collaborators/{quote(login, safe='')}/permission")
             # GitHub gives maintain as write, and triage as read.
@@ -108,18 +117,18 @@ class GitHub:
         return self._may_write[login]
 
     def default_branch(self) -> tuple[str, str]:
-        """Its name and head commit."""
+        """Fetch the default branch's name and head commit."""
         name = self._api.get(self._root)["default_branch"]
         return name, self._api.get(self._branch(name))["commit"]["sha"]
 
     def head_of(self, branch: str) -> str:
-        """The branch's latest commit. Empty if the branch is gone."""
+        """Fetch a branch's latest commit, which is empty if the branch is gone."""
         return str(self._get_unless(404, self._branch(branch)).get("commit", {}).get("sha", ""))
 
     def set_status(
         self, sha: str, state: str, description: str, url: str | None = None, base: str | None = None
     ) -> None:
-        """A status belongs to a commit, so a verdict against another `base` than the default has its own name."""
+        """Set a commit's status. Against another `base` than the default, it has a name of its own."""
         context = f"{CONTEXT} ({base})" if base else CONTEXT
         text = " ".join(re.sub("[\ud800-\udfff\U00010000-\U0010ffff]", "", description).split())
         if len(text) > DESCRIPTION_LIMIT:
@@ -129,7 +138,7 @@ class GitHub:
         self._api.write("POST", f"{self._root}/statuses/{quote(sha, safe='')}", status)
 
     def write_comment(self, number: int, body: str) -> None:
-        """Creates or rewrites our one comment. The body has at most BODY_LIMIT characters."""
+        """Create or rewrite our one comment. The body has at most BODY_LIMIT characters."""
         if len(body) > BODY_LIMIT:
             raise GitHubError(f"The comment is over GitHub's limit of {COMMENT_LIMIT:,} characters.", 422)
         text = f"{MARKER}\n{body}"
@@ -141,7 +150,7 @@ class GitHub:
         return self._put_comment(number, text)
 
     def add_comment(self, number: int, body: str) -> None:
-        """Comments in the name of the token's owner."""
+        """Comment in the name of the token's owner."""
         self._api.write("POST", self._thread(number), {"body": body}, repeatable=False)
 
     def _put_comment(self, number: int, text: str) -> None:

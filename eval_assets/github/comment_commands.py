@@ -19,18 +19,22 @@ PLACEHOLDER = "YOUR REASON"
 
 
 def source_of(repository: str, pull: int) -> str:
+    """Name a pull request as its gates do, such as acme/shop#7."""
     return f"{repository}#{pull}"
 
 
 def is_command(comment: Comment) -> bool:
+    """Tell whether a comment is addressed to the gate."""
     return comment.body.lstrip().lower().startswith(PREFIX)
 
 
 def is_allow(body: str) -> bool:
+    """Tell whether a comment asks to run a fork's commit."""
     return ALLOW.match(body.strip()) is not None
 
 
 def is_verdict(body: str) -> bool:
+    """Tell whether a comment approves or rejects."""
     return VERDICT.match(body.strip()) is not None
 
 
@@ -50,17 +54,13 @@ def why_not_a_reviewer(github: GitHub, pull: Pull, login: str, terms: ReviewTerm
 
 
 def is_allowed(github: GitHub, pull: Pull) -> bool:
-    """Whether the pull request's code may run with our secrets."""
+    """Tell whether the pull request's code may run with our secrets."""
     if not pull.is_fork:
         return True
     for comment in github.comments(pull.number):
         found = ALLOW.match(comment.body.strip())
-        if (
-            found
-            and found[1].lower() == pull.head
-            and not comment.is_edited
-            and github.can_write(comment.author)
-        ):
+        names_head = found and found[1].lower() == pull.head
+        if names_head and not comment.is_edited and github.can_write(comment.author):
             return True
     return False
 
@@ -71,7 +71,7 @@ def read_reviews(github: GitHub, store: Store, pull: Pull) -> list[str]:
     An approval counts only while its comment stands. A rejection stays, since any writer can delete a comment.
     """
     source, reviews = source_of(github.repository, pull.number), store.reviews.of()
-    reader, refusals = _Reader(github, store, pull, {review.id for review in reviews}), []
+    reader, refusals = _ReviewReader(github, store, pull, {review.id for review in reviews}), []
     for comment in filter(is_command, github.comments(pull.number)):
         if not is_allow(comment.body):
             refusal = reader.read(comment)
@@ -87,7 +87,7 @@ def read_reviews(github: GitHub, store: Store, pull: Pull) -> list[str]:
 
 
 @dataclass(frozen=True)
-class _Reader:
+class _ReviewReader:
     github: GitHub
     store: Store
     pull: Pull

@@ -15,12 +15,15 @@ REQUIRED = ("GITHUB_EVENT_NAME", "GITHUB_EVENT_PATH", "GITHUB_REPOSITORY")
 
 @dataclass(frozen=True)
 class ActionsEvent:
+    """An event's name and payload, and the repository where it happened."""
+
     name: str
     payload: dict[str, Any]
     repository: str
 
     @classmethod
     def of_this_job(cls) -> Self:
+        """Read the event from the job's environment."""
         if missing := [name for name in REQUIRED if not os.environ.get(name)]:
             raise InputError(f"{missing[0]} is not set. Outside GitHub Actions, use `eval-assets gate`.")
         name, path, repository = (os.environ[name] for name in REQUIRED)

@@ -12,34 +12,26 @@ DEEPEN = "Check out with `fetch-depth: 0`, or run `git fetch --unshallow origin`
 
 
 def fetch(repository: Path, *refspecs: str) -> None:
-    """With the whole history, which the merge base and the trend need."""
-    git(
-        repository,
-        "fetch",
-        "--quiet",
-        "--no-tags",
-        *["--unshallow"] * is_shallow(repository),
-        "origin",
-        *refspecs,
-    )
+    """Fetch from origin with the whole history, which the merge base and the trend need."""
+    deepen = ["--unshallow"] if is_shallow(repository) else []
+    git(repository, "fetch", "--quiet", "--no-tags", *deepen, "origin", *refspecs)
 
 
 def branch_refspec(name: str) -> str:
+    """Write the refspec that updates origin's copy of a branch."""
     return f"+refs/heads/{name}:refs/remotes/origin/{name}"
 
 
 def fetch_pull(repository: Path, number: int, commit: str, *branches: str) -> None:
-    fetch(
-        repository,
-        f"+refs/pull/{number}/head:refs/eval-assets/pull/{number}",
-        *map(branch_refspec, set(branches)),
-    )
+    """Fetch a pull request's commit, and the given branches."""
+    head = f"+refs/pull/{number}/head:refs/eval-assets/pull/{number}"
+    fetch(repository, head, *map(branch_refspec, set(branches)))
     if not has_commit(repository, commit):  # a force-push has replaced it, or the ref lags
         fetch(repository, commit)
 
 
 def contains(repository: Path, commit: str, ancestor: str) -> bool:
-    """Whether the commit's history holds the other one."""
+    """Tell whether the commit's history holds the other one."""
     return not git(repository, "rev-list", "--max-count=1", ancestor, "--not", commit, "--")
 
 
@@ -64,18 +56,16 @@ def merge_with_base(repository: Path, head: str, base: str) -> str:
 
 
 def find_base(repository: Path, branch: str | None, commit: str | None, default: str | None) -> str:
-    """The commit or the branch to compare with, fetched if the clone lacks it or is shallow."""
+    """Find the commit or the branch to compare with, and fetch it if the clone lacks it or is shallow."""
     names = [f"refs/remotes/origin/{branch}", f"refs/heads/{branch}"] if branch else []
     names += [commit] if commit else []
     fault = ""
     if is_shallow(repository) or not any(has_commit(repository, name) for name in names):
         try:
-            head = git(repository, "rev-parse", "HEAD")
-            fetch(
-                repository,
-                *(branch_refspec(name) for name in {branch, default} if name),
-                *[head] * is_shallow(repository),
-            )
+            refspecs = [branch_refspec(name) for name in {branch, default} if name]
+            if is_shallow(repository):
+                refspecs.append(git(repository, "rev-parse", "HEAD"))
+            fetch(repository, *refspecs)
         except GitError as error:
             fault = f" ({error})"
     if found := next((name for name in names if has_commit(repository, name)), None):
@@ -86,6 +76,7 @@ def find_base(repository: Path, branch: str | None, commit: str | None, default:
 
 
 def has_commit(repository: Path, name: str) -> bool:
+    """Tell whether the clone has the commit that a name stands for."""
     with suppress(GitError):
         return bool(resolve_commit(repository, name))
     return False

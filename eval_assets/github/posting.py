@@ -39,24 +39,27 @@ class Posting:
         return source_of(self.repository, self.pull) if self.pull else self.commit
 
     def verdict(self, store: Store) -> GateVerdict:
-        """The gravest verdict of its gates, after the reviews so far."""
+        """Find the gravest verdict of its gates, after the reviews so far."""
         return gravest([report_of(store, gate_id).verdict for gate_id in self.gate_ids] or ["undecided"])
 
     def send(self, github: GitHub, state: str, description: str) -> None:
+        """Set the commit's status."""
         github.set_status(self.commit, state, snippet(description), self.url, self.other_base)
 
     def keep(self, store: Store) -> None:
+        """Store the posting, so that a later review can update it."""
         store.facts.keep(f"{POSTING}{self.source}/{self.commit}", vars(self))
 
 
 def connect(repository: str, patience: float = 120) -> GitHub:
+    """Make a client from GITHUB_TOKEN and GITHUB_API_URL."""
     if not (token := os.environ.get("GITHUB_TOKEN", "").strip()):
         raise InputError("GITHUB_TOKEN is not set. Set it to a token that may write statuses and comments.")
     return GitHub(os.environ.get("GITHUB_API_URL") or PUBLIC_API, token, repository, patience)
 
 
 def postings_of(store: Store, source: str) -> list[Posting]:
-    """Newest first."""
+    """List the postings of a pull request or a commit, newest first."""
     return [Posting(**found) for found in store.facts.under(f"{POSTING}{source}/").values()]
 
 
@@ -71,6 +74,7 @@ def post(github: GitHub, store: Store, posting: Posting, remarks: Sequence[str] 
 
 
 def post_error(github: GitHub, store: Store, posting: Posting, message: str) -> None:
+    """Show why there is no verdict."""
     # With no gates, or a later comment would bring an older verdict back.
     replace(posting, gate_ids=[], error=message).keep(store)
     posting.send(github, "error", message)
@@ -82,21 +86,20 @@ def refresh(github: GitHub, store: Store, pull: Pull) -> bool:
     remarks = read_reviews(github, store, pull)
     postings = postings_of(store, source_of(github.repository, pull.number))
     current = [posting for posting in postings if posting.commit == pull.head and posting.gate_ids]
-    for posting in [
-        *current,
-        *[posting for posting in postings[:1] if posting.is_queued and posting.gate_ids],
-    ]:
+    queued = [posting for posting in postings[:1] if posting.is_queued and posting.gate_ids]
+    for posting in current + queued:
         post(github, store, posting, remarks)
     return bool(current)
 
 
 def report_markdown(reports: Sequence[GateReport], remarks: Sequence[str] = ()) -> str:
-    return "".join(f"> {inert(remark)}\n\n" for remark in remarks) + gate_markdown(
-        reports, footer=_how_to_review
-    )
+    """Write the comment that reports the gates, under any remarks."""
+    quoted = "".join(f"> {inert(remark)}\n\n" for remark in remarks)
+    return quoted + gate_markdown(reports, footer=_how_to_review)
 
 
 def error_markdown(message: str) -> str:
+    """Write the comment that says why there is no verdict."""
     return f"### eval-assets: no verdict\n\n{inert(message, 4000)}\n"
 
 
@@ -110,7 +113,7 @@ def _comment(github: GitHub, posting: Posting, body: str) -> None:
 
 
 def live_pull(github: GitHub, number: int) -> Pull | None:
-    """None if the token may not read it."""
+    """Fetch a pull request, or give None if the token may not read it."""
     try:
         return github.pull(number)
     except GitHubError as error:

@@ -23,6 +23,8 @@ from eval_assets.store.store import Store
 
 @dataclass(frozen=True)
 class GivenReview:
+    """What became of a review."""
+
     gate: GateRecord
     message: str  # for the reviewer
     comment_to_post: str | None = None  # the review counts on its pull request only once this is posted

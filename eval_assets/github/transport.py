@@ -57,6 +57,8 @@ class _Page:
 
 
 class GitHubApi:
+    """Sends requests to one API, and its token to no other server."""
+
     def __init__(self, api_url: str, token: str, patience: float) -> None:
         if not re.fullmatch(r"https?://[^/\\?#@\s]+(/[^?#\s]*)?", api_url):
             raise InputError("GitHub's API URL must look like https://api.github.com or https://HOST/api/v3.")
@@ -69,10 +71,11 @@ class GitHubApi:
         )
 
     def get(self, path: str) -> Any:
+        """Fetch a path's JSON. A reply that has not changed costs none of the rate limit."""
         return self._get(self._api_url + path).data
 
     def get_all(self, path: str, **query: str) -> list[Any]:
-        """Every item of a list. One that leaves between two pages hides another, so long lists are re-read."""
+        """Fetch a whole list. An item that leaves between pages hides another, so long lists are re-read."""
         url = f"{self._api_url}{path}?{urlencode({**query, 'per_page': PAGE_SIZE})}"
         items: dict[int, Any] = {}
         for _ in range(MOST_READINGS):
@@ -83,7 +86,7 @@ class GitHubApi:
         return list(items.values())
 
     def write(self, method: str, path: str, body: Any = None, *, repeatable: bool = True) -> None:
-        """A write that is not `repeatable` is not retried after a fault, since it may have taken effect."""
+        """Send a change. One that is not `repeatable` is not retried, since it may have taken effect."""
         self._request(method, self._api_url + path, map_texts(body, storable), {}, repeatable)
 
     def _pages(self, first: str) -> list[Any]:

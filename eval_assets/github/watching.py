@@ -21,7 +21,7 @@ MOST_CLOSED = 1000
 SECONDS_A_LOOK = 30  # Dagster gives a sensor a minute
 
 
-class Head(BaseModel):
+class _WatchedHead(BaseModel):
     commit: str
     base_ref: str
     base: str = ""  # the base's commit when the run was asked for
@@ -38,7 +38,9 @@ class Request(BaseModel):
 
 
 class WatchState(BaseModel):
-    heads: dict[int, Head] = {}
+    """What one look at the repository leaves for the next."""
+
+    heads: dict[int, _WatchedHead] = {}
     open_jobs: dict[str, Request] = {}  # by run key, until the run has ended and its status says so
     closed: dict[int, int] = {}  # the last push of each, in case it is reopened
     to_refresh: set[int] = set()
@@ -49,6 +51,8 @@ class WatchState(BaseModel):
 
 
 class Watch:
+    """Takes one look at the repository, and collects the commits to measure in `requested`."""
+
     def __init__(self, github: GitHub, store: Store, state: WatchState) -> None:
         self._github, self._store, self.state = github, store, state
         self._started = time.monotonic()
@@ -57,7 +61,7 @@ class Watch:
         self._base_heads: dict[str, str] = {}
 
     def attempt(self, step: Callable[[], None]) -> None:
-        """A step changes the state only for what it has finished, so the next look takes up the rest."""
+        """Run a step, and note its fault. It saves only what it has finished, so the next look goes on."""
         if time.time() < self.state.not_before or time.monotonic() - self._started > SECONDS_A_LOOK:
             return
         try:
@@ -68,6 +72,7 @@ class Watch:
                 self.state.not_before = error.until
 
     def follow_pulls(self) -> None:
+        """Request a run for each new head, and act on new comments and reviews."""
         self.attempt(self._note_commands)
         self.attempt(self._note_pulls)
         self._note_reviews()
@@ -75,6 +80,8 @@ class Watch:
             self.attempt(partial(self._refresh, number))
 
     def follow_default_branch(self) -> None:
+        """Request a run if the default branch has moved."""
+
         def look() -> None:
             name, commit = self._github.default_branch()
             if (head := self._moved(0, commit, name)).state == "new":
@@ -83,12 +90,12 @@ class Watch:
         self.attempt(look)
 
     def superseded(self) -> list[str]:
-        """The keys of pull requests' jobs that a newer push, or the closing, has made pointless."""
+        """List the keys of pull requests' jobs that a newer push, or the closing, has made pointless."""
         current = {_key(number, head) for number, head in self.state.heads.items()}
         return [key for key, job in self.state.open_jobs.items() if job.pull and key not in current]
 
     def settle(self, endings: Mapping[str, str | None]) -> None:
-        """For each run that has ended, None or why it gave no verdict."""
+        """Close the jobs that have ended. `endings` holds None for each, or why it gave no verdict."""
         current = {head.commit: _key(number, head) for number, head in self.state.heads.items() if number}
 
         def report(key: str) -> None:
@@ -127,7 +134,7 @@ class Watch:
             self._base_heads[branch] = self._github.head_of(branch)
         return self._base_heads[branch]
 
-    def _has_passed(self, pull: Pull, head: Head) -> bool:
+    def _has_passed(self, pull: Pull, head: _WatchedHead) -> bool:
         """Whether its run has ended in a pass. No other status does harm by growing stale."""
         if head.state != "requested" or _key(pull.number, head) in self.state.open_jobs:
             return False
@@ -135,14 +142,14 @@ class Watch:
         has_passed = any(p.commit == pull.head and p.verdict(self._store) == "pass" for p in postings)
         return has_passed and self._github.pull(pull.number).is_open  # its own merge moves the base too
 
-    def _moved(self, number: int, commit: str, base_ref: str) -> Head:
+    def _moved(self, number: int, commit: str, base_ref: str) -> _WatchedHead:
         known = self.state.heads.get(number)
         if known is None or (known.commit, known.base_ref) != (commit, base_ref):
             last = known.push if known else self.state.closed.pop(number, -1)
-            self.state.heads[number] = Head(commit=commit, base_ref=base_ref, push=last + 1)
+            self.state.heads[number] = _WatchedHead(commit=commit, base_ref=base_ref, push=last + 1)
         return self.state.heads[number]
 
-    def _admit_fork(self, pull: Pull, head: Head) -> None:
+    def _admit_fork(self, pull: Pull, head: _WatchedHead) -> None:
         if is_allowed(self._github, pull):
             self._request(_key(pull.number, head), head, self._job(pull))
         else:
@@ -158,7 +165,7 @@ class Watch:
     def _default(self) -> str:
         return self._github.default_branch()[0]
 
-    def _request(self, key: str, head: Head, job: Request) -> None:
+    def _request(self, key: str, head: _WatchedHead, job: Request) -> None:
         head.state = "requested"
         self.requested[key] = self.state.open_jobs[key] = job
 
@@ -199,5 +206,5 @@ class Watch:
         self.state.to_refresh.remove(number)
 
 
-def _key(number: int, head: Head) -> str:
+def _key(number: int, head: _WatchedHead) -> str:
     return f"pull-{number}-{head.commit}-{head.push}"

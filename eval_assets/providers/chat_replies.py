@@ -31,7 +31,7 @@ UNKNOWN_MODEL = re.compile(
 def read_chat_reply(
     status: int, headers: Mapping[str, str], text: str, settings: Collection[str], who: str
 ) -> Completion:
-    """The completion in a reply, or the exception that it amounts to. `settings` are those sent."""
+    """Read the completion in a reply, or raise what the reply amounts to. `settings` are those sent."""
     if status == 200 and (completion := _completion(text)):
         return completion
     error = ErrorReply.read(status, headers, text)

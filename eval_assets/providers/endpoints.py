@@ -40,7 +40,7 @@ class Endpoint:
 
 
 def hosted_identity(config: ModelConfig) -> dict[str, Any]:
-    """What shapes a hosted model's answers. It needs no key, and is hashed and stored."""
+    """Describe what shapes a hosted model's answers. It needs no key, and is hashed and stored."""
     address = _base_url(config)
     return {
         "endpoint": _shown(address, config.base_url or ""),
@@ -51,6 +51,7 @@ def hosted_identity(config: ModelConfig) -> dict[str, Any]:
 
 
 def http_identity(target: TargetConfig) -> dict[str, Any]:
+    """Describe what shapes an HTTP target's answers. It is hashed and stored."""
     address = _parse(target.http or "", "http")
     return {
         "endpoint": _shown(address, target.http or ""),
@@ -59,6 +60,7 @@ def http_identity(target: TargetConfig) -> dict[str, Any]:
 
 
 def hosted_endpoint(name: str, config: ModelConfig) -> Endpoint:
+    """Work out a model's address and headers, with its key."""
     address = _base_url(config)
     headers = {}
     if key := api_key(name, config):
@@ -71,12 +73,13 @@ def hosted_endpoint(name: str, config: ModelConfig) -> Endpoint:
 
 
 def http_endpoint(target: TargetConfig) -> Endpoint:
+    """Work out an HTTP target's address and headers, with its credentials."""
     address = _parse(target.http or "", "http")
     return _endpoint(address, _shown(address, target.http or ""), "", _expand_headers(target.headers), {})
 
 
 def api_key(name: str, config: ModelConfig) -> str | None:
-    """The model's key, or None where its server takes none."""
+    """Read the model's key, or give None where its server takes none."""
     variable = config.api_key_env
     if not variable:
         if "authorization" in map(str.lower, config.headers) or not _is_openai(_base_url(config)):
@@ -95,6 +98,7 @@ def api_key(name: str, config: ModelConfig) -> str | None:
 
 
 def has_openais_host(address: SplitResult) -> bool:
+    """Tell whether an address is on OpenAI's own API."""
     return f".{address.hostname}".endswith(".api.openai.com")
 
 

@@ -47,6 +47,7 @@ class ErrorReply:
 
     @classmethod
     def read(cls, status: int, headers: Mapping[str, str], text: str) -> Self:
+        """Read a reply's cause, with secrets masked."""
         try:
             body = json.loads(text)
         except (ValueError, RecursionError):
@@ -67,7 +68,7 @@ class ErrorReply:
         return f'HTTP {self.status}, "{self.message}"' if self.message else f"HTTP {self.status}"
 
     def failure(self, who: str) -> Exception:
-        """What this means for any server. `who` starts a sentence."""
+        """Make the exception that this means for any server. `who` starts a sentence."""
         status = self.status
         if status == 402 or "insufficient_quota" in self.codes or NO_CREDIT.search(self.message):
             return RunStopped(f"{who} has no quota left: {self}. Add credit, then run again.")
@@ -90,7 +91,7 @@ class ErrorReply:
 
 
 def connection_fault(error: BaseException) -> PassingFault:
-    """The meaning of an aiohttp exception."""
+    """Turn a client's exception into a fault that says whether the server was reached."""
     import aiohttp
 
     while error.__cause__ and not isinstance(error, aiohttp.ClientError):
@@ -102,6 +103,7 @@ def connection_fault(error: BaseException) -> PassingFault:
 
 
 def as_object(value: object) -> dict[str, Any]:
+    """Give a JSON object as it is, and an empty one for anything else."""
     return value if isinstance(value, dict) else {}
 
 

@@ -41,7 +41,7 @@ _BatchModel = TextGenerator | EntailmentClassifier
 
 
 def local_identity(config: ModelConfig, workspace: Workspace) -> dict[str, Any]:
-    """All that shapes the model's answers."""
+    """Describe all that shapes the model's answers."""
     read_decoding(config.params)  # refused here, a bad setting has its line and no call is yet made
     assert config.local is not None
     source = pinned(find_model(config.local, config.revision, workspace))
@@ -121,7 +121,7 @@ class _Batcher:
 
 
 class LocalChat(_Batcher):
-    """Calls made together run in batches of up to `config.concurrency`."""
+    """Generates answers. Calls made together run in batches of up to `config.concurrency`."""
 
     def __init__(self, config: ModelConfig, workspace: Workspace) -> None:
         source, decoding = _source(config, workspace), read_decoding(config.params)
@@ -131,6 +131,7 @@ class LocalChat(_Batcher):
     async def complete(
         self, messages: list[Message], tools: list[dict[str, Any]] | None = None
     ) -> Completion:
+        """Answer a conversation."""
         if tools:
             cure = "Serve it, with vLLM or Ollama for example, and give its `base_url`."
             raise model_error(self._name, f"runs in process, where it cannot call `tools`. {cure}")
@@ -138,18 +139,19 @@ class LocalChat(_Batcher):
 
 
 class LocalEntailment(_Batcher):
-    """Its answer is JSON with the chances of "entailment", "neutral" and "contradiction"."""
+    """Judges with an inference model, in batches."""
 
     def __init__(self, config: ModelConfig, workspace: Workspace) -> None:
         source = _source(config, workspace)
         super().__init__(lambda: EntailmentClassifier(source), config.concurrency)
 
     async def complete(self, premise: str, hypothesis: str) -> Completion:
+        """Give the chances of "entailment", "neutral" and "contradiction", as JSON."""
         return await self._submit((premise, hypothesis))
 
 
 def embed(model_name: str | ModelSource, texts: Sequence[str]) -> NDArray[np.float32]:
-    """One row for each text. Equal texts get equal rows, so that they tie exactly."""
+    """Embed texts, one row for each. Equal texts get equal rows, so that they tie exactly."""
     source = pinned(find_model(model_name) if isinstance(model_name, str) else model_name)
     places = {text: place for place, text in enumerate(dict.fromkeys(texts))}
     with _lock:
@@ -178,6 +180,7 @@ def windows(source: ModelSource, texts: Sequence[str]) -> list[list[str]]:
 
 
 async def on_model_thread(function: Callable[..., Any], *arguments: Any) -> Any:
+    """Run a function on the one thread that local models share."""
     return await asyncio.get_running_loop().run_in_executor(_model_thread, function, *arguments)
 
 

@@ -41,6 +41,8 @@ BATCH_TOKENS = 4096  # padding included; bounds memory, and the work that an int
 
 @dataclass(frozen=True)
 class EncodedCall:
+    """One call's input, as tokens."""
+
     tokens: Any
     length: int
     room: int = 0  # the most tokens to generate; only calls with equal room share a batch
@@ -55,6 +57,8 @@ class _LoadedModel:
 
 
 class Decoding(Settings):
+    """The `params` that a local model takes."""
+
     max_tokens: int = Field(
         256, ge=1, validation_alias=AliasChoices("max_tokens", "max_new_tokens", "max_completion_tokens")
     )
@@ -72,6 +76,7 @@ class Decoding(Settings):
 
 
 def read_decoding(params: dict[str, Any]) -> Decoding:
+    """Read a local model's `params`, or raise InputError."""
     try:
         return Decoding.model_validate(params)
     except ValidationError as error:
@@ -83,6 +88,8 @@ def read_decoding(params: dict[str, Any]) -> Decoding:
 
 
 class TextGenerator:
+    """Runs a model that writes text."""
+
     def __init__(self, source: ModelSource, decoding: Decoding) -> None:
         self._loaded, self._decoding = _load_generator(source), decoding
         self._tokenizer, self._model = self._loaded.tokenizer, self._loaded.model
@@ -91,6 +98,7 @@ class TextGenerator:
         self._ends = set(ends) if isinstance(ends, list) else {ends}
 
     def encode(self, request: list[Message]) -> EncodedCall:
+        """Turn messages into tokens, or raise CallFailed if they do not fit."""
         tokens, limit = self._tokens(request), self._loaded.token_limit
         most = limit - 1 if self._causal else limit
         if len(tokens) > most:
@@ -104,6 +112,7 @@ class TextGenerator:
         return EncodedCall(tokens, len(tokens), min(room, self._decoding.max_tokens))
 
     def run(self, batch: list[EncodedCall]) -> list[Completion]:
+        """Generate an answer to each call."""
         import torch
 
         inputs = self._tokenizer.pad({"input_ids": [call.tokens for call in batch]}, return_tensors="pt")
@@ -129,12 +138,15 @@ class TextGenerator:
 
 
 class EntailmentClassifier:
+    """Runs a model that tells whether one text follows from another."""
+
     def __init__(self, source: ModelSource) -> None:
         self._loaded = _load_classifier(source)
         self._tokenizer, self._model = self._loaded.tokenizer, self._loaded.model
         self._labels = _labels(self._model.config)
 
     def encode(self, request: tuple[str, str]) -> EncodedCall:
+        """Turn a premise and a hypothesis into tokens, in windows if the premise is long."""
         premise, hypothesis = request
         # Lists, because a lone empty hypothesis would be read as "no pair".
         pairs = self._tokenize([premise], [hypothesis])
@@ -145,6 +157,7 @@ class EntailmentClassifier:
         return EncodedCall(windows, sum(len(window["input_ids"]) for window in windows))
 
     def run(self, batch: list[EncodedCall]) -> list[Completion]:
+        """Classify each call by the window that entails most."""
         import torch
 
         windows = [window for call in batch for window in call.tokens]

@@ -33,6 +33,8 @@ WEIGHTS = ["model.safetensors", "pytorch_model.bin"]  # in order of preference
 
 @dataclass(frozen=True)
 class ModelSource:
+    """A model on the hub or in a folder, and its version."""
+
     name: str
     revision: str | None = None  # a commit, once that is known
     folder: Path | None = None
@@ -106,11 +108,12 @@ def require_extra(source: ModelSource) -> None:
 
 
 def model_error(name: str, problem: str) -> InputError:
+    """Make the error for a problem with a model."""
     return InputError(f'the model "{name}" {problem}')
 
 
 def fetch(source: ModelSource, marker: str) -> Path:
-    """The model's folder. The hub is asked only if the cache lacks the model or the file `marker`."""
+    """Find the model's folder. The hub is asked only if the cache lacks the model or the file `marker`."""
     if source.folder:
         if _folder_hash(source.folder) != source.content:
             raise RunStopped(f'The files of the model "{source.name}" changed during the run. Run again.')
@@ -160,10 +163,12 @@ def _asking_the_hub(source: ModelSource) -> Iterator[None]:
 
 
 def has_vocabulary(folder: Path) -> bool:
+    """Tell whether a folder holds a tokenizer's vocabulary."""
     return any(any(folder.glob(pattern)) for pattern in VOCABULARIES)
 
 
 def has_weights(folder: Path) -> bool:
+    """Tell whether a folder holds every shard of the weights."""
     for name in WEIGHTS:
         index = folder / f"{name}.index.json"
         shards = json.loads(index.read_bytes())["weight_map"].values() if index.is_file() else [name]

@@ -41,6 +41,8 @@ _jitter = random.Random()  # its own generator: user code may seed the shared on
 
 
 class Retrier:
+    """Makes the calls to one server, and ends them all once it is found to be down."""
+
     def __init__(
         self, who: str, config: ModelConfig | TargetConfig, throttle: "Throttle | None" = None
     ) -> None:
@@ -53,7 +55,7 @@ class Retrier:
         self._probing = False
 
     async def call(self, send: Send) -> Completion:
-        """`send` makes one attempt, and raises `PassingFault` if another is worth making."""
+        """Call `send` until it answers. It raises `PassingFault` if another attempt is worth making."""
         if self._stopped:
             raise copy.copy(self._stopped)
         try:
@@ -146,6 +148,8 @@ class Retrier:
 
 
 class Throttle:
+    """Limits the calls in flight, and lowers the limit while the server refuses many."""
+
     def __init__(self, most: int) -> None:
         self.limit = self._most = most
         self._taken = 0
@@ -169,11 +173,13 @@ class Throttle:
                 self._admit()
 
     def answered(self) -> None:
+        """Count an answer, which may raise the limit."""
         self._answered += 1
         if not self._refused and self._answered >= self.limit:
             self._rise()
 
     def rate_limited(self, ticket: int) -> None:
+        """Count a refusal, which may halve the limit."""
         if ticket != self._falls:
             return  # sent under an earlier, higher limit
         self._refused += 1

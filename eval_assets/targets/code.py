@@ -41,6 +41,7 @@ class FunctionTarget:
         self._worker, self._function = worker, function
 
     async def complete(self, case: Case) -> Completion:
+        """Call the function with a case, and read its reply."""
         reply, seconds = await self._worker.timed_call(self._function, case.input, vars=case.vars, id=case.id)
         try:
             return replace(parse_reply(reply), latency=seconds)
@@ -48,10 +49,13 @@ class FunctionTarget:
             raise CallFailed(f"{self._function}: {error}") from error
 
     async def aclose(self) -> None:
+        """End the worker."""
         await self._worker.aclose()
 
 
 class CommandTarget:
+    """Answers each case by running a program, with the input on its standard input."""
+
     def __init__(self, target: TargetConfig, workspace: Workspace) -> None:
         assert target.command is not None
         self._command, self._timeout, self._workspace = target.command, target.timeout, workspace
@@ -59,6 +63,7 @@ class CommandTarget:
         self._running: set[Process] = set()
 
     async def complete(self, case: Case) -> Completion:
+        """Run the program on a case, and read what it prints."""
         async with self._slots:
             started = time.perf_counter()
             process = await self._start(case)
@@ -82,6 +87,7 @@ class CommandTarget:
             raise CallFailed(f"the command's output: {error}") from error
 
     async def aclose(self) -> None:
+        """End the programs that still run."""
         await asyncio.gather(*(process.stop() for process in self._running))
 
     async def _start(self, case: Case) -> Process:
@@ -130,6 +136,7 @@ class CodeTarget:
         self._ready: asyncio.Task[None] | None = None
 
     async def complete(self, case: Case) -> Completion:
+        """Answer a case, once `setup` has run."""
         self._ready = self._ready or asyncio.create_task(self._set_up())
         await asyncio.shield(self._ready)
         completion = await self._target.complete(case)
@@ -138,6 +145,7 @@ class CodeTarget:
         return completion
 
     async def aclose(self) -> None:
+        """End `setup` and the target's processes."""
         if self._ready:
             self._ready.cancel()
             await asyncio.gather(self._ready, return_exceptions=True)
@@ -150,18 +158,22 @@ class CodeTarget:
 
 
 class InProcessWorker:
+    """Stands in for a `PythonWorker` where the function is already in this process."""
+
     def __init__(self, function: Callable[..., Any], concurrency: int) -> None:
         self._function, self._secrets = function, Secrets(folders=[Path.cwd()])
         self._slots, self._threads = asyncio.Semaphore(concurrency), ThreadPoolExecutor(concurrency)
 
     async def load(self, function: str) -> None:
-        """It is loaded already."""
+        """Do nothing, since the function is loaded already."""
 
     async def call(self, function: str, /, *args: Any, **offered: Any) -> Any:
+        """Call the function with JSON values."""
         value, _ = await self.timed_call(function, *args, **offered)
         return value
 
     async def timed_call(self, name: str, /, *args: Any, **offered: Any) -> tuple[Any, float]:
+        """Call the function, and give its value with the seconds that it took."""
         args, offered = json.loads(json.dumps([args, offered]))  # a copy, which the function may change
         work = partial(self._function, *args, **accepted(self._function, len(args), offered))
         async with self._slots:
@@ -178,4 +190,5 @@ class InProcessWorker:
             return map_texts(value, storable), time.perf_counter() - started
 
     async def aclose(self) -> None:
+        """Drop the calls that have not begun."""
         self._threads.shutdown(wait=False, cancel_futures=True)

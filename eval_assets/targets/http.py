@@ -14,18 +14,20 @@ from eval_assets.targets.replies import parse_reply
 
 
 class HttpTarget:
-    """It reads no variable until it is called, so recorded answers can be reused without credentials."""
+    """Posts cases to a URL. It reads no variable until then, so reused answers need no credentials."""
 
     def __init__(self, target: TargetConfig) -> None:
         self.target = target
         self._connection: _TargetConnection | None = None
 
     async def complete(self, case: Case) -> Completion:
+        """Post a case, and try again after each fault that may pass."""
         connection = self._connection = self._connection or _TargetConnection(self.target)
         body = json.dumps({"id": case.id, "input": case.input, "vars": case.vars}).encode()
         return await connection.retrier.call(lambda: connection.send(body))
 
     async def aclose(self) -> None:
+        """Close the connections to the server."""
         connection, self._connection = self._connection, None
         if connection:
             await connection.session.close()
@@ -38,6 +40,7 @@ class _TargetConnection:
         self._endpoint = http_endpoint(target)
         self._who = f"The target at {self._endpoint.shown}"
         self.retrier = Retrier(self._who, target)
+        # httpx2 takes four times the CPU for each call.
         self.session = aiohttp.ClientSession(
             connector=aiohttp.TCPConnector(limit=target.concurrency),
             timeout=aiohttp.ClientTimeout(sock_connect=CONNECT_TIMEOUT),

@@ -15,6 +15,8 @@ CONTEXT_NAMES = {"context", "passages"}
 
 
 class Prompt:
+    """A Jinja template, rendered in a sandbox."""
+
     def __init__(self, template: str | None, name: str = "the prompt") -> None:
         self._name = name
         environment = ImmutableSandboxedEnvironment(undefined=StrictUndefined)
@@ -27,7 +29,7 @@ class Prompt:
             raise InputError(f"{error.message}. {cure}", file=name, line=error.lineno) from None
 
     def messages(self, case: Case, passages: Sequence[Passage] | None) -> list[Message]:
-        """`passages` is None where the target has no retrieval."""
+        """Write the messages for a case. `passages` is None where the target has no retrieval."""
         text = self._render(case, passages)
         is_user_message = "input" in self._uses
         system = "" if is_user_message else text

@@ -20,6 +20,8 @@ WORD = regex.compile(r"[\p{L}\p{M}\p{N}]+")
 
 
 class KeywordIndex:
+    """Ranks passages by BM25."""
+
     def __init__(self, texts: list[str]) -> None:
         postings: defaultdict[str, list[int]] = defaultdict(list)  # place, count, place, count...
         lengths = np.zeros(len(texts))
@@ -32,7 +34,7 @@ class KeywordIndex:
         self._damping = SATURATION * (1 - LENGTH_WEIGHT + LENGTH_WEIGHT * lengths / (lengths.mean() or 1))
 
     def best(self, query: str, count: int) -> list[int]:
-        """Only passages that share a term with the query."""
+        """Find the places of the best passages, among those that share a term with the query."""
         scores = np.zeros(len(self._damping))
         for term in sorted(self._postings.keys() & _terms(query)):  # one order, so one rounding
             places, counts = self._postings[term].reshape(-1, 2).T
@@ -42,7 +44,7 @@ class KeywordIndex:
 
 
 class EmbeddingIndex:
-    """A passage that is longer than the model reads ranks by its best window."""
+    """Ranks passages by cosine. One that is longer than the model reads ranks by its best window."""
 
     def __init__(self, texts: list[str], model: ModelSource) -> None:
         pieces = windows(model, texts)
@@ -50,6 +52,7 @@ class EmbeddingIndex:
         self._model, self._vectors = model, embed(model, [piece for each in pieces for piece in each])
 
     def best(self, query: str, count: int) -> list[int]:
+        """Find the places of the passages nearest to the query."""
         # Each query is embedded alone, and einsum sums each row alike: equal passages tie exactly.
         scores = np.einsum("ij,j->i", self._vectors, embed(self._model, [query])[0])
         return _highest(np.maximum.reduceat(scores, self._starts), count)

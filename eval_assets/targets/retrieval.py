@@ -27,7 +27,7 @@ BREAKS = [re.compile(pattern) for pattern in (r"[.!?]\s|[。！？]", r"\n", r"\
 
 
 def read_documents(folder: str, workspace: Workspace) -> dict[str, str]:
-    """Each document's text, by its path inside the folder."""
+    """Read each document's text, by its path inside the folder."""
     top = PurePosixPath(folder)
     if not workspace.path(folder).is_dir():
         raise InputError("this is not a folder. Set `retrieval.index` to a folder of documents.", file=folder)
@@ -45,7 +45,7 @@ def read_documents(folder: str, workspace: Workspace) -> dict[str, str]:
 
 
 def split_passages(document: str, size: int) -> list[str]:
-    """Whole paragraphs, as many to a passage as fit. A heading starts a passage, and stays with its text."""
+    """Split a text into passages of whole paragraphs. A heading starts one, and stays with its text."""
     blocks: list[str] = []
     after_heading = False
     for paragraph in filter(None, map(str.strip, re.split(r"\n\s*\n", document))):
@@ -101,7 +101,7 @@ def _read(path: Path, name: str) -> str:
 
 
 def index_snapshot(config: RetrievalConfig, workspace: Workspace) -> dict[str, Any]:
-    """All that shapes what is retrieved. For an outside index, that is only the user's name for it."""
+    """Describe all that shapes what is retrieved. For an outside index, that is the user's name for it."""
     if config.index is None:
         return {"snapshot": config.snapshot}
     snapshot = {
@@ -120,14 +120,14 @@ def index_snapshot(config: RetrievalConfig, workspace: Workspace) -> dict[str, A
 
 
 class Retriever:
-    """`workspace` is needed only to find an embedding model that is a folder."""
+    """Searches a snapshot's documents. `workspace` only finds an embedding model that is a folder."""
 
     def __init__(self, snapshot: dict[str, Any], workspace: Workspace | None = None) -> None:
         self._snapshot, self._workspace = snapshot, workspace
         self._turn = asyncio.Lock()
 
     async def search(self, query: str) -> tuple[Passage, ...]:
-        """The best passages, best first. Ties go to the earlier path, then to the earlier passage."""
+        """Find the best passages, best first. Ties go to the earlier path, then to the earlier passage."""
         off_the_loop = on_model_thread if self._snapshot["embedding"] else asyncio.to_thread
         async with self._turn:  # so that the index is built once
             places = await off_the_loop(lambda: self._index.best(query, self._snapshot["top_k"]))

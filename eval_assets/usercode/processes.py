@@ -19,11 +19,10 @@ from eval_assets.usercode.launch import command_for, environment_for
 LARGEST_REPLY = 16 * 2**20  # bytes
 KEPT_LOG = 64 * 2**10  # bytes; far more than is shown, so that no secret is cut before it is scrubbed
 SHOWN_LOG = 1500  # characters
+SETUP_TIMEOUT = 30 * 60
 GRACE = 1.0  # seconds for the last output of a process that has ended
 
 _owners: dict[asyncio.AbstractEventLoop, tuple[dict[str, str], asyncio.Task[object]]] = {}
-
-SETUP_TIMEOUT = 30 * 60
 
 
 class Process(asyncio.SubprocessProtocol):
@@ -62,7 +61,7 @@ class Process(asyncio.SubprocessProtocol):
         keep_stdout: bool = False,
         pass_fds: Sequence[int] = (),
     ) -> Self:
-        """Without `keep_stdout`, standard output joins standard error in the log."""
+        """Start a program. Without `keep_stdout`, standard output joins standard error in the log."""
         process = cls(keep_stdout=keep_stdout)
         try:
             process._transport, _ = await asyncio.get_running_loop().subprocess_exec(
@@ -97,6 +96,7 @@ class Process(asyncio.SubprocessProtocol):
             await self.stop()
 
     async def stop(self) -> None:
+        """Kill the processes, and read the last of their output."""
         self.kill()
         try:
             await happens(self._drained, GRACE)
@@ -104,6 +104,7 @@ class Process(asyncio.SubprocessProtocol):
             self._transport.close()
 
     def kill(self) -> None:
+        """Kill the program and all that it started."""
         if self._leader.returncode is None:  # once it is reaped, its id may be another's
             self._kill_descendants()
             with suppress(ProcessLookupError, PermissionError):
@@ -119,11 +120,12 @@ class Process(asyncio.SubprocessProtocol):
                         descendant.kill()
 
     def ending(self) -> str:
+        """Say how the program ended: its exit code, or the signal."""
         code = self.exit_code or 0
         return f"exit code {code}" if code >= 0 else f"signal {-code} ({signal.strsignal(-code)})"
 
     def last_words(self) -> str:
-        """The log's tail, ready to follow a sentence."""
+        """Quote the log's tail, ready to follow a sentence."""
         tail = Secrets().scrub(self._log.decode(errors="replace")).strip()[-SHOWN_LOG:]
         return f" Its output ends:\n{tail}" if tail else ""
 
@@ -145,20 +147,8 @@ class Process(asyncio.SubprocessProtocol):
         self._drained.set()
 
 
-def _owner_variables() -> dict[str, str]:
-    """They tie a process to the running loop, which cancels its tasks when it closes."""
-    loop = asyncio.get_running_loop()
-    if loop not in _owners:
-        cleanup = ExitStack()
-        variables = cleanup.enter_context(owned_processes())
-        cleanup.callback(_owners.pop, loop)
-        until_closed = loop.create_task(asyncio.Event().wait())
-        until_closed.add_done_callback(lambda _: cleanup.close())
-        _owners[loop] = variables, until_closed
-    return _owners[loop][0]
-
-
 async def happens(event: asyncio.Event, timeout: float) -> bool:
+    """Wait for an event, and tell whether it came in time."""
     with suppress(TimeoutError):
         async with asyncio.timeout(timeout):
             await event.wait()
@@ -166,6 +156,7 @@ async def happens(event: asyncio.Event, timeout: float) -> bool:
 
 
 async def run_setup(workspace: Workspace, setup: list[str] | str | None) -> None:
+    """Run a target's `setup`, and stop the run if it fails."""
     if not setup:
         return
     command = command_for(workspace, ["/bin/sh", "-e", "-c", setup] if isinstance(setup, str) else setup)
@@ -177,3 +168,16 @@ async def run_setup(workspace: Workspace, setup: list[str] | str | None) -> None
     if not in_time or process.exit_code:
         fault = f"ended with {process.ending()}" if in_time else f"took over {SETUP_TIMEOUT // 60} minutes"
         raise RunStopped(f"`setup` {fault}.{process.last_words()}")
+
+
+def _owner_variables() -> dict[str, str]:
+    """They tie a process to the running loop, which cancels its tasks when it closes."""
+    loop = asyncio.get_running_loop()
+    if loop not in _owners:
+        cleanup = ExitStack()
+        variables = cleanup.enter_context(owned_processes())
+        cleanup.callback(_owners.pop, loop)
+        until_closed = loop.create_task(asyncio.Event().wait())
+        until_closed.add_done_callback(lambda _: cleanup.close())
+        _owners[loop] = variables, until_closed
+    return _owners[loop][0]

@@ -17,20 +17,19 @@ from eval_assets.usercode.launch import child_script, module_not_found
 from eval_assets.usercode.processes import LARGEST_REPLY, SHOWN_LOG, Process, happens
 
 EXIT_TIME = 2.0  # seconds for the user's exit handlers, which may be sending traces
-
 IMPORT_TIMEOUT = 300.0  # apart from a case's time, since an import may load a model
 PING_TIMEOUT = 1.0
 
 
 @dataclass
-class PendingCall:
+class _PendingCall:
     id: int
     shared: bool  # whether another was in the process at any time while it ran
     reply: dict[str, Any] | None = None
     settled: asyncio.Event = field(default_factory=asyncio.Event)  # by a reply, or by the process's end
 
 
-class Connection:
+class _WorkerConnection:
     def __init__(self, process: Process, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         self.process = process
         self.loaded: set[str] = set()
@@ -40,7 +39,7 @@ class Connection:
         self.idle.set()
         self._writer = writer
         self._ids = itertools.count()
-        self._requests: dict[int, PendingCall] = {}
+        self._requests: dict[int, _PendingCall] = {}
         self._tasks = [asyncio.create_task(self._read(reader)), asyncio.create_task(self._watch())]
 
     @classmethod
@@ -57,8 +56,8 @@ class Connection:
                 raise
         return cls(process, reader, writer)
 
-    def send(self, message: dict[str, Any]) -> PendingCall:
-        request = PendingCall(next(self._ids), shared=bool(self._requests) or self.spent)
+    def send(self, message: dict[str, Any]) -> _PendingCall:
+        request = _PendingCall(next(self._ids), shared=bool(self._requests) or self.spent)
         line = json.dumps({"id": request.id, **message}).encode() + b"\n"
         for other in self._requests.values():
             other.shared = True
@@ -70,7 +69,7 @@ class Connection:
             self._writer.write(line)
         return request
 
-    def forget(self, request: PendingCall) -> None:
+    def forget(self, request: _PendingCall) -> None:
         del self._requests[request.id]
         self.spent |= request.reply is None
         if not self._requests:
@@ -119,18 +118,20 @@ class Connection:
         self.process.kill()
 
 
-class Attempt(Enum):
+class _Attempt(Enum):
     FIRST = auto()
     AGAIN = auto()  # it may have been waiting for a lock that a hung call holds
     ALONE = auto()  # the process died or froze, and any call in it may be the cause
 
 
 class PythonWorker:
+    """Calls functions in a child process, and replaces the process when it dies or hangs."""
+
     def __init__(self, workspace: Workspace, *, concurrency: int, timeout: float) -> None:
         self._workspace, self._concurrency, self._timeout = workspace, concurrency, timeout
         self._slots = asyncio.Semaphore(concurrency)
         self._door = asyncio.Lock()  # its holder keeps new calls out of the process
-        self._connection: Connection | None = None
+        self._connection: _WorkerConnection | None = None
         self._unloadable: dict[str, InputError] = {}
         self._closed = False
 
@@ -145,62 +146,62 @@ class PythonWorker:
         return value
 
     async def timed_call(self, function: str, /, *args: Any, **offered: Any) -> tuple[Any, float]:
-        """As `call`, with the seconds that the function itself took."""
+        """Call as `call` does, and also give the seconds that the function itself took."""
         message = {"do": "call", "function": function, "args": args, "offered": offered}
-        outcome: dict[str, Any] | Attempt = Attempt.FIRST
+        outcome: dict[str, Any] | _Attempt = _Attempt.FIRST
         async with self._slots:
-            while isinstance(outcome, Attempt):
+            while isinstance(outcome, _Attempt):
                 outcome = await self._attempt(function, message, outcome)
         if "error" in outcome:
-            place = (
-                f" ({self._short(outcome['file'])}, line {outcome['line']})" if outcome.get("file") else ""
-            )
+            file = outcome.get("file")
+            place = f" ({self._short(file)}, line {outcome['line']})" if file else ""
             raise CallFailed(f"{function} failed: {self._clean(outcome['error'])}{place}")
         return map_texts(outcome["value"], storable), outcome["seconds"]
 
     async def aclose(self) -> None:
+        """End the process, after its exit handlers."""
         self._closed = True
         if self._connection:
             await self._connection.aclose()
 
     async def _attempt(
-        self, function: str, message: dict[str, Any], attempt: Attempt
-    ) -> dict[str, Any] | Attempt:
+        self, function: str, message: dict[str, Any], attempt: _Attempt
+    ) -> dict[str, Any] | _Attempt:
         async with self._door:
-            connection = await self._ready_for(function, alone=attempt is Attempt.ALONE)
+            connection = await self._ready_for(function, alone=attempt is _Attempt.ALONE)
             request = connection.send(message)
-            if attempt is Attempt.ALONE:
+            if attempt is _Attempt.ALONE:
                 return await self._outcome(function, connection, request, attempt)
         return await self._outcome(function, connection, request, attempt)
 
     async def _outcome(
-        self, function: str, connection: Connection, request: PendingCall, attempt: Attempt
-    ) -> dict[str, Any] | Attempt:
+        self, function: str, connection: _WorkerConnection, request: _PendingCall, attempt: _Attempt
+    ) -> dict[str, Any] | _Attempt:
         """The reply, or how to try again where another call may be to blame."""
         try:
             await happens(request.settled, self._timeout)
             if request.reply is not None:
                 return request.reply
-            could_be_another = request.shared and attempt is not Attempt.ALONE
+            could_be_another = request.shared and attempt is not _Attempt.ALONE
             if connection.ended:
                 if could_be_another:
-                    return Attempt.ALONE
+                    return _Attempt.ALONE
                 raise CallFailed(f"{function} {self._crash(connection)}")
             # A thread cannot be stopped. The other calls finish, and then the process is replaced.
             another_hung_first, connection.spent = connection.spent, True
             if could_be_another:
                 if await connection.ask({"do": "ping"}, PING_TIMEOUT) is None:
                     connection.process.kill()
-                    return Attempt.ALONE
-                if another_hung_first and attempt is Attempt.FIRST:
-                    return request.reply or Attempt.AGAIN
+                    return _Attempt.ALONE
+                if another_hung_first and attempt is _Attempt.FIRST:
+                    return request.reply or _Attempt.AGAIN
             if request.reply is not None:
                 return request.reply
             raise CallFailed(f"{function} gave no answer within its `timeout` of {self._timeout:g} s.")
         finally:
             connection.forget(request)
 
-    async def _ready_for(self, function: str, *, alone: bool) -> Connection:
+    async def _ready_for(self, function: str, *, alone: bool) -> _WorkerConnection:
         if function in self._unloadable:
             raise self._unloadable[function]
         connection = self._connection
@@ -210,7 +211,7 @@ class PythonWorker:
                 await connection.aclose()
                 connection = None
         if connection is None and not self._closed:
-            connection = self._connection = await Connection.open(self._workspace, self._concurrency)
+            connection = self._connection = await _WorkerConnection.open(self._workspace, self._concurrency)
         if connection is None or self._closed:
             await self.aclose()
             raise RunStopped(f"{function} was called after its run had ended.")
@@ -223,7 +224,7 @@ class PythonWorker:
         return connection
 
     def _import_error(
-        self, function: str, connection: Connection, reply: dict[str, Any] | None
+        self, function: str, connection: _WorkerConnection, reply: dict[str, Any] | None
     ) -> InputError | None:
         module, _, name = function.partition(":")
         if reply is None:
@@ -241,7 +242,7 @@ class PythonWorker:
             return InputError(problem, file=file, line=reply.get("line"))
         return None
 
-    def _crash(self, connection: Connection) -> str:
+    def _crash(self, connection: _WorkerConnection) -> str:
         process = connection.process
         return f"ended its process with {process.ending()}.{process.last_words()}"
 

@@ -20,10 +20,10 @@ FILE_LOADERS = {"spec_from_file_location", "run_module", "run_path"}
 
 
 @cache
-def find(name: str) -> ModuleSpec | None:
+def _find(name: str) -> ModuleSpec | None:
     parent, folders = name.rpartition(".")[0], None
     if parent:
-        package = find(parent)
+        package = _find(parent)
         if package is None or package.submodule_search_locations is None:
             return None
         folders = list(package.submodule_search_locations)
@@ -37,12 +37,12 @@ def find(name: str) -> ModuleSpec | None:
     return spec
 
 
-def file_of(name: str) -> str | None:
-    spec = find(name)
+def _file_of(name: str) -> str | None:
+    spec = _find(name)
     return os.path.realpath(spec.origin) if spec and spec.has_location and spec.origin else None
 
 
-class Imports:
+class _ImportWalk:
     def __init__(self, module: str) -> None:
         self.files: set[str] = set()
         self.libraries: set[str] = set()  # the top-level modules from outside the project
@@ -55,7 +55,7 @@ class Imports:
                 continue
             seen.add(name)
             waiting.append(name.rpartition(".")[0])
-            file, spec = file_of(name), find(name)
+            file, spec = _file_of(name), _find(name)
             if file and spec and project.owns(file):
                 self.files.add(file)
                 # A file that does not parse still counts. Importing it reports the fault.
@@ -72,13 +72,13 @@ class Imports:
                 case ast.Import(names=aliases):
                     yield from (alias.name for alias in aliases)
                 case ast.ImportFrom(module=module, names=aliases, level=level):
-                    base = absolute("." * level + (module or ""), package)
-                    names = submodules(base) if aliases[0].name == "*" else [alias.name for alias in aliases]
+                    base = _absolute("." * level + (module or ""), package)
+                    names = _submodules(base) if aliases[0].name == "*" else [alias.name for alias in aliases]
                     yield from (base, *(f"{base}.{name}" for name in names))
                 case ast.Call(func=ast.Name(id=called) | ast.Attribute(attr=called), args=args):
                     first = args[0].value if args and isinstance(args[0], ast.Constant) else None
                     if called in IMPORT_FUNCTIONS and isinstance(first, str):
-                        yield absolute(first, package)
+                        yield _absolute(first, package)
                     elif called in IMPORT_FUNCTIONS | FILE_LOADERS:
                         self.complete = False
                 case ast.Attribute(value=ast.Name(id="sys"), attr="path"):
@@ -88,18 +88,18 @@ class Imports:
                     while folder != project.repository:
                         folder = os.path.dirname(folder)
                         sys.path.append(folder)
-                    find.cache_clear()
+                    _find.cache_clear()
 
 
-def absolute(name: str, package: str | None) -> str:
+def _absolute(name: str, package: str | None) -> str:
     try:
         return resolve_name(name, package)
     except ImportError:
         return ""
 
 
-def submodules(package: str) -> list[str]:
-    spec = find(package) if package else None
+def _submodules(package: str) -> list[str]:
+    spec = _find(package) if package else None
     folders = list(spec.submodule_search_locations or ()) if spec else []
     return [module.name for module in pkgutil.iter_modules(folders)]
 
@@ -108,8 +108,8 @@ if __name__ == "__main__":
     module, *roots = sys.argv[1:]
     sys.path[:0] = roots
     import_path = list(sys.path)
-    found, file = find(module) is not None, file_of(module)
-    imports = Imports(module)
+    found, file = _find(module) is not None, _file_of(module)
+    imports = _ImportWalk(module)
     report = {
         "found": found,
         "file": file,

@@ -21,7 +21,7 @@ from functools import partial
 from typing import Any
 
 
-class Server:
+class _FunctionServer:
     def __init__(self, channel: socket.socket, concurrency: int, largest_reply: int) -> None:
         self._channel, self._largest_reply = channel, largest_reply
         self._functions: dict[str, Callable[..., Any]] = {}
@@ -52,7 +52,7 @@ class Server:
             missing = isinstance(error, ModuleNotFoundError) and f"{module_name}.".startswith(
                 f"{error.name}."
             )
-            self._send(number, {"missing": "module"} if missing else describe(error))
+            self._send(number, {"missing": "module"} if missing else _describe(error))
             return
         function: Any = module
         for part in path.split("."):
@@ -69,7 +69,7 @@ class Server:
         try:
             value = function(*args, **accepted(function, len(args), request["offered"]))
         except BaseException as error:  # sys.exit() in one case must not end the others
-            self._send(request["id"], describe(error))
+            self._send(request["id"], _describe(error))
             return
         if inspect.isawaitable(value):
             asyncio.run_coroutine_threadsafe(self._await(request["id"], value, answer), self._loop)
@@ -80,7 +80,7 @@ class Server:
         try:
             answer(await value)
         except BaseException as error:
-            self._send(number, describe(error))
+            self._send(number, _describe(error))
 
     def _answer(self, number: int, started: float, value: object) -> None:
         try:
@@ -103,7 +103,7 @@ class Server:
 
 
 def accepted(function: Callable[..., Any], positional: int, offered: dict[str, Any]) -> dict[str, Any]:
-    """The offered values that a function names, in parameters that the positional ones leave free."""
+    """Pick the offered values that a function names, in parameters that the positional ones leave free."""
     try:
         parameters = inspect.signature(function).parameters.values()
     except ValueError:  # some built-in functions have no signature
@@ -117,7 +117,7 @@ def accepted(function: Callable[..., Any], positional: int, offered: dict[str, A
 
 
 def plain(value: Any) -> Any:
-    """One step towards JSON, for a value that the json module does not know."""
+    """Take one step towards JSON, for a value that the json module does not know."""
     if dataclasses.is_dataclass(value):
         return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
     if hasattr(value, "model_dump"):  # pydantic
@@ -137,7 +137,7 @@ def plain(value: Any) -> Any:
     raise TypeError(f"a {type(value).__name__} is not JSON. Return a text, a number, a list or a dict")
 
 
-def describe(error: BaseException) -> dict[str, Any]:
+def _describe(error: BaseException) -> dict[str, Any]:
     """An exception, with the last line of the user's own code that it passed."""
     places = [(frame.filename, frame.lineno) for frame in traceback.extract_tb(error.__traceback__)]
     if isinstance(error, SyntaxError) and error.filename:
@@ -151,7 +151,7 @@ def describe(error: BaseException) -> dict[str, Any]:
 if __name__ == "__main__":
     descriptor, concurrency, largest_reply = map(int, sys.argv[1:4])
     os.set_inheritable(descriptor, False)
-    server = Server(socket.socket(fileno=descriptor), concurrency, largest_reply)
+    server = _FunctionServer(socket.socket(fileno=descriptor), concurrency, largest_reply)
     # Only now, so that a user's queue.py or random.py cannot stand in for a module that we need.
     sys.path[:0] = sys.argv[4:]
     del sys.argv[1:]
