@@ -68,7 +68,7 @@ class _ModelConnection:
         )
         # The usual headers describe this machine, and carry OPENAI_ORG_ID and its kin to any server.
         unwanted = {*self.client.default_headers, "Authorization"} - {"Accept", "User-Agent"}
-        self._headers = {**dict.fromkeys(unwanted, openai.omit), **endpoint.headers}
+        self._headers: dict[str, Any] = {**dict.fromkeys(unwanted, openai.omit), **endpoint.headers}
 
     async def send(self, request: dict[str, Any]) -> Completion:
         import aiohttp
