@@ -58,6 +58,7 @@ class ActionsJob:
         self._may_be_read_only = self._is_read_only = False
 
     def run(self) -> list[Outcome]:
+        """Do what the job's event calls for."""
         event, payload = self._event, self._event.payload
         if event.name == "issue_comment":
             return self._on_comment(payload["issue"]["number"]) if "pull_request" in payload["issue"] else []
@@ -74,7 +75,7 @@ class ActionsJob:
         return self._gate(posting, None, event.default_branch, None)
 
     def abort(self) -> None:
-        """For the last step of a job that was cancelled or killed."""
+        """End the pending status of a job that was cancelled or killed."""
         if posting := left_pending():
             posting.send(self._github, "error", "The job ended with no verdict.")
             note_pending(None)
@@ -229,12 +230,14 @@ def _words(error: BaseException) -> str:
 
 
 def summarize(markdown: str) -> None:
+    """Add to the job's summary page."""
     if path := os.environ.get("GITHUB_STEP_SUMMARY"):
         with open(path, "a", encoding="utf-8") as summary:
             summary.write(markdown)
 
 
 def note_pending(posting: Posting | None) -> None:
+    """Note which status is pending, for the job's last step. None clears the note."""
     if posting:
         _note().write_text(json.dumps(vars(posting)))
     else:
@@ -242,6 +245,7 @@ def note_pending(posting: Posting | None) -> None:
 
 
 def left_pending() -> Posting | None:
+    """Read which status this job left pending, if any."""
     return Posting(**json.loads(_note().read_bytes())) if _note().exists() else None
 
 

@@ -16,11 +16,14 @@ PUSH_ATTEMPTS = 6
 
 
 def branch_in_use(store: Store) -> str | None:
+    """Name the data branch that the store has used, if any."""
     name: str | None = store.facts.read(NAME_FACT)
     return name
 
 
 class DataBranch:
+    """Shares a store's records through a branch of origin."""
+
     def __init__(self, store: Store, repository: Path, name: str, *, is_job: bool = False) -> None:
         """Only a CI job writes results there. Any other machine adds its spending and its pins' commits."""
         self._store, self._sharing, self._repository = store, store.sharing, repository
@@ -56,6 +59,7 @@ class DataBranch:
         return tip
 
     def push(self) -> None:
+        """Send the records that the branch lacks."""
         for attempt in range(PUSH_ATTEMPTS if self.is_used else 0):
             tip = self.pull()
             if not (packs := self._new_packs()):

@@ -29,6 +29,8 @@ from eval_assets.runs.stored import with_movement
 
 @dataclass(frozen=True)
 class Gated:
+    """A commit's outcomes, and what to post about them."""
+
     outcomes: list[Outcome]
     posting: Posting
     remarks: list[str]
@@ -59,12 +61,14 @@ def gate_commit(
 
 
 def why_no_key(error: MissingKey, pull: Pull | None) -> str:
+    """Explain why a job lacks a key."""
     if pull and pull.is_fork:
         return f"A fork's job gets no secrets. {error} {how_to_allow(pull)}"
     return f"{error} A job has only the secrets that its workflow names, and Dependabot's has only its own."
 
 
 def how_to_allow(pull: Pull) -> str:
+    """Say how a maintainer lets a fork's commit run."""
     return (
         f"After reading this commit, a maintainer can have it run by the comment: {PREFIX} allow {pull.head}"
     )
@@ -102,6 +106,7 @@ def run_for_trend(launcher: Launcher, project: Project, commit: str, fresh: bool
 
 
 def gate_pull(github: GitHub, launcher: Launcher, number: int, commit: str) -> list[Outcome]:
+    """Gate a pull request's head for the sensor, and post the verdict."""
     pull, posting = github.pull(number), Posting(github.api_url, github.repository, number, commit)
     if pull.head != commit:
         raise EvalAssetsError("A newer push has superseded this commit.")
@@ -126,7 +131,7 @@ def gate_pull(github: GitHub, launcher: Launcher, number: int, commit: str) -> l
 
 
 def run_default_branch(github: GitHub, launcher: Launcher, commit: str | None) -> list[Outcome]:
-    """With no commit, take a fresh sample of the branch's head."""
+    """Run a commit of the default branch or, with no commit, take a fresh sample of its head."""
     default, head = github.default_branch()
     with _fetching(launcher):
         fetch(working_tree().repository, branch_refspec(default))
