@@ -26,40 +26,33 @@ Pricings = Mapping[str, Pricing]  # by purpose
 
 @dataclass(frozen=True)
 class Sample:
-    """Which answers of the models. Draws above 0 are the extra samples that a gate takes."""
+    """The sample of a model's answers that a call belongs to. Draws above 0 are a gate's extra samples."""
 
     number: int = 0
     draw: int = 0
 
 
-class _Batch(Generic[Item, Result]):
-    def __init__(self, handle: Callable[[list[Item]], list[Result]]) -> None:
-        self._handle = handle
-        self._waiting: list[tuple[Item, asyncio.Future[Result]]] = []
+@dataclass(frozen=True)
+class CallCount:
+    """The calls and tokens of one purpose, such as judging."""
 
-    def submit(self, item: Item) -> asyncio.Future[Result]:
-        loop = asyncio.get_running_loop()
-        if not self._waiting:
-            loop.call_soon(self._flush)
-        self._waiting.append((item, future := loop.create_future()))
-        return future
+    made: int  # every reply that was paid for, an answer or not
+    reused: int
+    tokens: int  # of every call made or reused
 
-    def _flush(self) -> None:
-        # Items of cancelled callers are handled too: a reply that was paid for must be kept.
-        waiting, self._waiting = self._waiting, []
-        try:
-            results = self._handle([item for item, _ in waiting])
-        except Exception as error:
-            for _, future in waiting:
-                if not future.done():
-                    future.set_exception(error)
-        else:
-            for (_, future), result in zip(waiting, results, strict=True):
-                if not future.done():
-                    future.set_result(result)
+
+@dataclass(frozen=True)
+class Bill:
+    """What a run cost in dollars and calls. An unknown amount is None."""
+
+    spent: float | None  # paid now
+    full: float | None  # with nothing reused
+    calls: dict[str, CallCount]  # by purpose
 
 
 class Recorder:
+    """Reads and writes recorded calls in batches, and lets only one caller make each."""
+
     def __init__(self, calls: Calls) -> None:
         self._calls = calls
         self._reads = _Batch(self._read)
@@ -67,10 +60,11 @@ class Recorder:
         self._in_flight: dict[str, asyncio.Event] = {}
 
     async def find(self, key: str) -> Call | None:
+        """Return the call recorded under the key, if there is one."""
         return await self._reads.submit(key)
 
     async def once(self, key: str, make: Callable[[], Awaitable[tuple[Call, Charge | None]]]) -> Call:
-        """The call recorded under the key. If there is none, one caller makes it while the others wait."""
+        """Return the call recorded under the key. If there is none, one caller makes it while the others wait."""
         while key in self._in_flight:
             await self._in_flight[key].wait()
         self._in_flight[key] = asyncio.Event()
@@ -80,6 +74,7 @@ class Recorder:
             self._in_flight.pop(key).set()
 
     async def charge(self, charge: Charge) -> None:
+        """Record the cost of a reply that is no answer."""
         await self._writes.submit((None, charge.call, charge))
 
     def _read(self, keys: list[str]) -> list[Call | None]:
@@ -92,24 +87,12 @@ class Recorder:
         return [standing[key] if key else call for key, call, _ in entries]
 
 
-@dataclass(frozen=True)
-class CallCount:
-    made: int  # every reply that was paid for, an answer or not
-    reused: int
-    tokens: int  # of every call made or reused
-
-
-@dataclass(frozen=True)
-class Bill:
-    spent: float | None  # paid now
-    full: float | None  # with nothing reused
-    calls: dict[str, CallCount]  # by purpose
-
-
 NOTHING = Bill(0.0, 0.0, dict.fromkeys(PAID, CallCount(0, 0, 0)))
 
 
 class CallCache:
+    """One run's way to make a call: it reuses a recorded one, or makes, records and bills a new one."""
+
     def __init__(
         self,
         recorder: Recorder,
@@ -148,12 +131,13 @@ class CallCache:
         return self._budget.refusal if self._budget else None
 
     def stop_calling(self, why: str) -> None:
+        """Fail every further call that is not recorded, with this reason."""
         self._before_calling, self._why_no_call = None, why
 
     async def once(
         self, purpose: Purpose, request: Any, make: Callable[[], Awaitable[Call]], repeats: bool = False
     ) -> tuple[str, Call]:
-        """The key and the recorded answer of a request, which must hold all that shapes that answer.
+        """Return the key and the recorded answer of a request, which must hold all that shapes that answer.
 
         A call that is known to repeat exactly is not made again for a gate's extra samples.
         """
@@ -203,13 +187,14 @@ class CallCache:
         await self._recorder.charge(self._charge(purpose, call))
 
     def priced(self, purpose: Purpose, result: Any, completion: Completion) -> Call:
+        """Build the record of a call, at the cost that it reports or else at its model's price."""
         cost = completion.cost
         if cost is None:
             cost = self.pricings[purpose].dollars(completion.usage, completion.model)
         return Call(result, Secrets().mask(completion.model), completion.usage, cost, completion.latency)
 
     def bill(self, *others: "CallCache") -> Bill:
-        """Of this cache and the others together. A call that several used counts once."""
+        """Add up the bill of this cache and the others. A call that several used counts once."""
         caches = (self, *others)
         made = {key for cache in caches for key in cache._made}
         used = {
@@ -244,6 +229,33 @@ class CallCache:
         pricing = self.pricings.get(purpose)
         cost = pricing.dollars(call.usage) if pricing and pricing.price else None
         return call.cost if cost is None else cost
+
+
+class _Batch(Generic[Item, Result]):
+    def __init__(self, handle: Callable[[list[Item]], list[Result]]) -> None:
+        self._handle = handle
+        self._waiting: list[tuple[Item, asyncio.Future[Result]]] = []
+
+    def submit(self, item: Item) -> asyncio.Future[Result]:
+        loop = asyncio.get_running_loop()
+        if not self._waiting:
+            loop.call_soon(self._flush)
+        self._waiting.append((item, future := loop.create_future()))
+        return future
+
+    def _flush(self) -> None:
+        # Items of cancelled callers are handled too: a reply that was paid for must be kept.
+        waiting, self._waiting = self._waiting, []
+        try:
+            results = self._handle([item for item, _ in waiting])
+        except Exception as error:
+            for _, future in waiting:
+                if not future.done():
+                    future.set_exception(error)
+        else:
+            for (_, future), result in zip(waiting, results, strict=True):
+                if not future.done():
+                    future.set_result(result)
 
 
 def _without_secrets(purpose: Purpose, call: Call) -> Call:

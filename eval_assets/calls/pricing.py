@@ -26,6 +26,8 @@ OPEN_WEIGHTS = ("oss", "gemma")
 
 @dataclass(frozen=True)
 class Pricing:
+    """How one model's calls are priced: by the user's price, or else by the list price."""
+
     price: Price | None = None  # the user's own
     endpoint: str | None = None
     model: str | None = None
@@ -33,6 +35,7 @@ class Pricing:
 
     @classmethod
     def of(cls, config: ModelConfig | None, identity: dict[str, Any]) -> Self:
+        """Take the pricing from a model's settings."""
         if config is None:
             return cls()
         return cls(
@@ -43,6 +46,7 @@ class Pricing:
         )
 
     def dollars(self, usage: Usage | None, reported_model: str | None = None) -> float | None:
+        """Return the cost of one call, or None if its price or usage is unknown."""
         if self.price is None:
             return list_price(self.endpoint, [reported_model, self.model], usage)
         if self.price == FREE:
@@ -57,13 +61,14 @@ class Pricing:
 
 
 def total(amounts: Iterable[float | None]) -> float | None:
+    """Add up dollars. The sum is None if any amount is unknown."""
     listed = list(amounts)
     known = [amount for amount in listed if amount is not None]
     return round(sum(sorted(known), 0.0), 10) if len(known) == len(listed) else None
 
 
 def list_price(endpoint: str | None, models: Iterable[str | None], usage: Usage | None) -> float | None:
-    """Dollars for one call, by the first of the ids that has a price."""
+    """Return the list price of one call, by the first of the model ids that has one."""
     listed = (
         next(filter(None, (_listing(endpoint, model) for model in models if model)), None) if usage else None
     )
@@ -77,22 +82,9 @@ def list_price(endpoint: str | None, models: Iterable[str | None], usage: Usage 
     return float(listed.model.calc_price(tokens, listed.provider).total_price)
 
 
-@cache
-def _listing(endpoint: str | None, model: str) -> "PriceCalculation | None":
-    import genai_prices
-
-    some = genai_prices.Usage(input_tokens=1, output_tokens=1)
-    with suppress(LookupError):
-        if endpoint:
-            return genai_prices.calc_price(some, model, provider_api_url=endpoint)
-    with suppress(LookupError):
-        found = genai_prices.calc_price(some, model)
-        if found.provider.id in CLOSED_MAKERS and not any(word in model.lower() for word in OPEN_WEIGHTS):
-            return found
-    return None
-
-
 class Budget:
+    """A limit in dollars, which admits a call only if the calls in flight leave room for it."""
+
     def __init__(self, dollars: float) -> None:
         self._dollars, self._spent = dollars, 0.0
         self._dearest: dict[str, float] = {}  # by purpose; what a call in flight is taken to cost
@@ -102,6 +94,7 @@ class Budget:
         self.refusal: str | None = None
 
     def pay(self, purpose: str, dollars: float | None) -> None:
+        """Count a call's cost. An unknown cost closes the budget."""
         if dollars is None:
             self.refusal = (
                 f"A budget cannot be kept, since a {purpose} call has no known price. Set a `price`."
@@ -112,6 +105,7 @@ class Budget:
 
     @asynccontextmanager
     async def admit(self, purpose: str, concurrency: int) -> AsyncIterator[None]:
+        """Wait until a call fits the budget, or raise CallFailed if it never will."""
         # Only as many as will be sent at once, so that each is weighed against what is known by then.
         async with self._slots.setdefault(purpose, asyncio.Semaphore(concurrency)):
             async with self._changed:
@@ -143,3 +137,18 @@ def budget_used_up(dollars: float, spent: float) -> str:
     """Say that a run has reached its budget."""
     cure = "Run again to go on from the calls that were kept."
     return f"The budget of {money(dollars)} is used up, at {money(spent)}. {cure}"
+
+
+@cache
+def _listing(endpoint: str | None, model: str) -> "PriceCalculation | None":
+    import genai_prices
+
+    some = genai_prices.Usage(input_tokens=1, output_tokens=1)
+    with suppress(LookupError):
+        if endpoint:
+            return genai_prices.calc_price(some, model, provider_api_url=endpoint)
+    with suppress(LookupError):
+        found = genai_prices.calc_price(some, model)
+        if found.provider.id in CLOSED_MAKERS and not any(word in model.lower() for word in OPEN_WEIGHTS):
+            return found
+    return None

@@ -30,20 +30,25 @@ _SCALAR = {"type": ["string", "number", "boolean"]}
 
 @dataclass(frozen=True)
 class CheckResult:
+    """Whether an answer passed a check, and why."""
+
     passed: bool
     reason: str
 
 
 def shorten(text: str, length: int = QUOTE_LENGTH) -> str:
+    """Put a text on one line, and cut out its middle if it is too long."""
     text = " ".join(text.split())
     return text if len(text) <= length else f"{text[: length // 2]}…{text[-length // 2 :]}"
 
 
 def quote(text: str) -> str:
+    """Shorten a text and put it in quotes."""
     return f'"{shorten(text)}"'
 
 
 def quote_each(texts: Iterable[str], conjunction: str = "or") -> str:
+    """Quote the texts, joined by a conjunction."""
     return f" {conjunction} ".join(map(quote, texts))
 
 
@@ -53,11 +58,21 @@ def _typed_text(value: Any) -> str:
     return as_text(value)
 
 
+Text = Annotated[str, BeforeValidator(_typed_text), WithJsonSchema(_SCALAR)]
+
+
 def _typed_texts(value: Any) -> tuple[str, ...]:
     values = value if isinstance(value, list | tuple) else [value]
     if not values:
         raise ValueError("The list is empty. Add an item, or remove the setting.")
     return tuple(map(_typed_text, values))
+
+
+Texts = Annotated[
+    tuple[str, ...],
+    BeforeValidator(_typed_texts),
+    WithJsonSchema({"anyOf": [_SCALAR, {"type": "array", "items": _SCALAR, "minItems": 1}]}),
+]
 
 
 def _none_blank(texts: tuple[str, ...]) -> tuple[str, ...]:
@@ -66,12 +81,6 @@ def _none_blank(texts: tuple[str, ...]) -> tuple[str, ...]:
     return texts
 
 
-Text = Annotated[str, BeforeValidator(_typed_text), WithJsonSchema(_SCALAR)]
-Texts = Annotated[
-    tuple[str, ...],
-    BeforeValidator(_typed_texts),
-    WithJsonSchema({"anyOf": [_SCALAR, {"type": "array", "items": _SCALAR, "minItems": 1}]}),
-]
 FilledTexts = Annotated[Texts, AfterValidator(_none_blank)]
 GroupPattern = Annotated[Text, AfterValidator(pattern_with_group)]
 
@@ -88,6 +97,8 @@ def _list_every_spelling(schema: dict[str, Any], model: type[BaseModel]) -> None
 
 
 class StrictSettings(BaseModel):
+    """Frozen settings that refuse unknown keys and list every alias in their schema."""
+
     model_config = ConfigDict(
         extra="forbid",
         frozen=True,
@@ -98,6 +109,8 @@ class StrictSettings(BaseModel):
 
 
 class BaseCheck(StrictSettings):
+    """A rule that an answer passes or fails. A subclass implements `_decide`."""
+
     type: str
     settles: bool = Field(False, description="Passing earns 1 with no judge; missing is left to the judge.")
     extract: GroupPattern | None = Field(
@@ -109,25 +122,25 @@ class BaseCheck(StrictSettings):
         return self.type
 
     def to_json(self) -> dict[str, Any]:
-        """Defaults are left out, so a release that adds a setting changes no hash."""
+        """Return the settings without defaults, so that a release that adds a setting changes no hash."""
         return self.model_dump(mode="json", exclude_defaults=True)
 
     def with_files(self, read: Callable[[str], Any]) -> Self:
-        """This check with the files that it names inlined. Raises ValueError for unfit content."""
+        """Inline the files that this check names. Raises ValueError for unfit content."""
         return self
 
     def missing(self, case: Case) -> str | None:
-        """The field that this check needs and the case lacks."""
+        """Name the field that this check needs and the case lacks."""
         return None
 
     def problem(self, case: Case) -> str | None:
-        """Why this check can never be evaluated on the case, and the cure."""
+        """Say why this check can never be evaluated on the case, and the cure."""
         if field := self.missing(case):
             return f"The `{self.type}` check needs the case's `{field}`. Add it, or give the check a `value`."
         return self._problem(case)
 
     def seen_text(self, answer: Answer) -> str | CheckResult:
-        """The text to check, or the failure if `extract` finds none."""
+        """Return the text to check, or the failure if `extract` finds none."""
         if self.extract is None:
             return answer.text
         groups = first_groups(self.extract, answer.text)
@@ -138,7 +151,7 @@ class BaseCheck(StrictSettings):
         return groups[-1]
 
     def evaluate(self, case: Case, answer: Answer) -> CheckResult:
-        """Raises CallFailed if the check cannot decide."""
+        """Check an answer. Raises CallFailed if the check cannot decide."""
         if problem := self.problem(case):
             raise CallFailed(problem)
         text = self.seen_text(answer)
@@ -160,6 +173,7 @@ class ComparingCheck(BaseCheck):
         return None if self.wanted(case) else "expected"
 
     def wanted(self, case: Case) -> tuple[str, ...]:
+        """Return the accepted values for a case."""
         return self.value or case.expected
 
 
@@ -183,7 +197,7 @@ class PythonCheck(BaseCheck):
         return self.function
 
     def interpret(self, returned: Any) -> CheckResult:
-        """Only a real bool is a verdict: a text such as "fail" is truthy."""
+        """Read what the function returned. Only a real bool is a verdict, since "fail" is truthy."""
         passed, reason = returned, None
         if isinstance(returned, Mapping) and len(returned.keys() & {"passed", "pass"}) == 1:
             passed, reason = returned.get("passed", returned.get("pass")), returned.get("reason")

@@ -32,13 +32,6 @@ _DATE_TIME = regex.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]\d\d:\
 _FENCE = regex.compile(r"(`{3,}+|~{3,}+)(?:[\w-]*+[ \t\r]*+\n|json)?(.*)\1", regex.DOTALL)
 
 
-@_FORMATS.checks("date-time", raises=ValueError)
-def _is_date_time(value: object) -> bool:
-    if not isinstance(value, str):
-        return True
-    return bool(_DATE_TIME.fullmatch(value.upper()) and datetime.fromisoformat(value.upper()))
-
-
 def first_violation(schema: dict[str, Any], document: Any) -> str | None:
     error = jsonschema.exceptions.best_match(validator_for(schema).iter_errors(document))
     return f"at {error.json_path}: {shorten(error.message, 200)}" if error else None
@@ -47,6 +40,74 @@ def first_violation(schema: dict[str, Any], document: Any) -> str | None:
 def validator_for(schema: dict[str, Any]) -> Validator:
     """Raises ValueError for a schema that is invalid, tests nothing or points outside itself."""
     return _build(json.dumps(schema))
+
+
+class JsonSchemaCheck(BaseCheck):
+    """The whole answer is JSON that fits a schema."""
+
+    type: Literal["json_schema"]
+    value: dict[str, Any] | str | None = Field(
+        None,
+        validation_alias=AliasChoices("value", "schema"),
+        description="A JSON Schema, or its file. Without one, any JSON passes.",
+    )
+    allow_fence: bool = Field(False, description="Accept an answer that is one Markdown code fence.")
+
+    @field_validator("value", mode="before")
+    @classmethod
+    def _schema_or_file(cls, value: Any) -> Any:
+        if isinstance(value, str) and value.lstrip().startswith("{"):
+            try:
+                value = json.loads(value)
+            except ValueError as error:
+                raise ValueError(f"The schema is not valid JSON ({error}). Correct it.") from None
+        return value if value is None or isinstance(value, str) else _valid_schema(value)
+
+    def with_files(self, read: Callable[[str], Any]) -> Self:
+        if not isinstance(self.value, str):
+            return self
+        return self.model_copy(update={"value": _valid_schema(read(self.value))})
+
+    def _problem(self, case: Case) -> str | None:
+        if isinstance(self.value, str):
+            return f"The schema file {self.value} cannot be read from here. Write the schema in the check."
+        return None
+
+    def _decide(self, text: str, case: Case, answer: Answer) -> CheckResult:
+
+        text = text.strip()
+        fence = _FENCE.fullmatch(text)
+        if fence and not self.allow_fence:
+            return CheckResult(
+                False,
+                "The answer is inside a Markdown code fence, which a JSON parser rejects. "
+                "Ask for bare JSON, or set `allow_fence: true`.",
+            )
+        try:
+            document = json.loads(fence[2] if fence else text, parse_constant=_finite, parse_float=_finite)
+        except (ValueError, RecursionError) as error:
+            if fence:
+                return CheckResult(False, f"The Markdown code fence does not hold valid JSON: {error}.")
+            if "```" in text and not text.startswith(("{", "[")):
+                return CheckResult(False, "The answer is not JSON, but text with a Markdown code fence.")
+            cause = "was cut off and is" if answer.cut_off else "is"
+            return CheckResult(False, f"The answer {cause} not valid JSON ({error}): {quote(text)}.")
+        if not isinstance(self.value, dict):
+            return CheckResult(True, "The answer is valid JSON.")
+        try:
+            violation = first_violation(self.value, document)
+        except RecursionError:
+            raise CallFailed("The JSON Schema recursed too deeply. Look for a `$ref` to itself.") from None
+        if violation:
+            return CheckResult(False, f"The JSON breaks the schema {violation}.")
+        return CheckResult(True, "The JSON fits the schema.")
+
+
+@_FORMATS.checks("date-time", raises=ValueError)
+def _is_date_time(value: object) -> bool:
+    if not isinstance(value, str):
+        return True
+    return bool(_DATE_TIME.fullmatch(value.upper()) and datetime.fromisoformat(value.upper()))
 
 
 @lru_cache(maxsize=256)
@@ -143,64 +204,3 @@ def _valid_schema(schema: Any) -> dict[str, Any]:
     typed: dict[str, Any] = plain(schema)
     validator_for(typed)
     return typed
-
-
-class JsonSchemaCheck(BaseCheck):
-    """The whole answer is JSON that fits a schema."""
-
-    type: Literal["json_schema"]
-    value: dict[str, Any] | str | None = Field(
-        None,
-        validation_alias=AliasChoices("value", "schema"),
-        description="A JSON Schema, or its file. Without one, any JSON passes.",
-    )
-    allow_fence: bool = Field(False, description="Accept an answer that is one Markdown code fence.")
-
-    @field_validator("value", mode="before")
-    @classmethod
-    def _schema_or_file(cls, value: Any) -> Any:
-        if isinstance(value, str) and value.lstrip().startswith("{"):
-            try:
-                value = json.loads(value)
-            except ValueError as error:
-                raise ValueError(f"The schema is not valid JSON ({error}). Correct it.") from None
-        return value if value is None or isinstance(value, str) else _valid_schema(value)
-
-    def with_files(self, read: Callable[[str], Any]) -> Self:
-        if not isinstance(self.value, str):
-            return self
-        return self.model_copy(update={"value": _valid_schema(read(self.value))})
-
-    def _problem(self, case: Case) -> str | None:
-        if isinstance(self.value, str):
-            return f"The schema file {self.value} cannot be read from here. Write the schema in the check."
-        return None
-
-    def _decide(self, text: str, case: Case, answer: Answer) -> CheckResult:
-
-        text = text.strip()
-        fence = _FENCE.fullmatch(text)
-        if fence and not self.allow_fence:
-            return CheckResult(
-                False,
-                "The answer is inside a Markdown code fence, which a JSON parser rejects. "
-                "Ask for bare JSON, or set `allow_fence: true`.",
-            )
-        try:
-            document = json.loads(fence[2] if fence else text, parse_constant=_finite, parse_float=_finite)
-        except (ValueError, RecursionError) as error:
-            if fence:
-                return CheckResult(False, f"The Markdown code fence does not hold valid JSON: {error}.")
-            if "```" in text and not text.startswith(("{", "[")):
-                return CheckResult(False, "The answer is not JSON, but text with a Markdown code fence.")
-            cause = "was cut off and is" if answer.cut_off else "is"
-            return CheckResult(False, f"The answer {cause} not valid JSON ({error}): {quote(text)}.")
-        if not isinstance(self.value, dict):
-            return CheckResult(True, "The answer is valid JSON.")
-        try:
-            violation = first_violation(self.value, document)
-        except RecursionError:
-            raise CallFailed("The JSON Schema recursed too deeply. Look for a `$ref` to itself.") from None
-        if violation:
-            return CheckResult(False, f"The JSON breaks the schema {violation}.")
-        return CheckResult(True, "The JSON fits the schema.")

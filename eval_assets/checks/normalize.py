@@ -19,15 +19,17 @@ _WORD = regex.compile(rf"(?!\d)[{_UNSPACED}]\p{{M}}*|(?:\d|[^\s{_UNSPACED}])+")
 
 
 def plain_characters(text: str) -> str:
+    """Replace typographic quotes, dashes and full-width forms, and drop invisible characters."""
     return unicodedata.normalize("NFC", text.translate(_PLAIN_FORMS))
 
 
 def normalize(text: str, *, case_sensitive: bool = False) -> str:
+    """Fold away differences in spacing, typography and, by default, letter case."""
     text = " ".join(plain_characters(text).split())
     # Case folding leaves a stray dot on the Turkish İ.
     return text if case_sensitive else text.replace("İ", "i").casefold()
 
 
 def split_words(text: str) -> list[str]:
-    """In a script that is written without spaces, each character counts as a word."""
+    """Split a text into words. In a script that is written without spaces, each character is one."""
     return _WORD.findall(text)

@@ -51,6 +51,7 @@ _CITATIONS = regex.compile(
 
 
 def last_number(text: str) -> Decimal | None:
+    """Read the last number in a text, in any common notation."""
     text = plain_characters(text).replace("{,}", ",").replace("\\,", " ").replace("\\$", "$")
     text = _LATEX_FRACTION.sub(r"\1/\2", text.replace("\\times", "×"))
     text = _FRACTION_SIGN.sub(lambda m: (" " if m[1] else "") + unicodedata.normalize("NFKC", m[0]), text)
@@ -59,11 +60,12 @@ def last_number(text: str) -> Decimal | None:
 
 
 def without_thousands_commas(text: str) -> str:
+    """Rewrite 1,234 as 1234 throughout a text."""
     return _THOUSANDS.sub(lambda match: match[0].replace(",", ""), text)
 
 
 def offsets_inside_numbers(text: str) -> set[int]:
-    """Where a cut would change a number: within 15, 2.5 or -5, but not before the .00 of 5.00."""
+    """Find where a cut would change a number: within 15, 2.5 or -5, but not before the .00 of 5.00."""
     offsets: set[int] = set()
     for match in _NUMBER.finditer(text):
         end = match.start("scale") if match["scale"] else match.end()
@@ -74,18 +76,6 @@ def offsets_inside_numbers(text: str) -> set[int]:
             spaces = (index for index in range(*match.span("whole")) if text[index] == " ")
             offsets.difference_update(*((i, i + 1) for i in spaces if text[i + 1] != "0"))
     return offsets
-
-
-def _value(match: regex.Match[str]) -> Decimal:
-    if match["below"]:
-        fraction = ARITHMETIC.divide(Decimal(match["above"]), Decimal(match["below"]))
-        number = ARITHMETIC.add(Decimal(match["units"] or 0), fraction)
-    else:
-        whole = regex.sub(r"\D", "", match["whole"] or "0")
-        number = Decimal(f"{whole}.{match['part'] or ''}e{match['exponent'] or 0}")
-    if match["scale"]:
-        number = ARITHMETIC.scaleb(number, _POWERS[match["scale"].strip().lower()])
-    return number.copy_negate() if match["minus"] else number
 
 
 class NumberCheck(ComparingCheck):
@@ -124,3 +114,15 @@ class NumberCheck(ComparingCheck):
 
     def _numbers(self, case: Case) -> list[Decimal]:
         return [number for number in map(last_number, self.wanted(case)) if number is not None]
+
+
+def _value(match: regex.Match[str]) -> Decimal:
+    if match["below"]:
+        fraction = ARITHMETIC.divide(Decimal(match["above"]), Decimal(match["below"]))
+        number = ARITHMETIC.add(Decimal(match["units"] or 0), fraction)
+    else:
+        whole = regex.sub(r"\D", "", match["whole"] or "0")
+        number = Decimal(f"{whole}.{match['part'] or ''}e{match['exponent'] or 0}")
+    if match["scale"]:
+        number = ARITHMETIC.scaleb(number, _POWERS[match["scale"].strip().lower()])
+    return number.copy_negate() if match["minus"] else number

@@ -15,6 +15,7 @@ Found = TypeVar("Found")
 
 
 def compile_pattern(pattern: str) -> regex.Pattern[str]:
+    """Compile a user's pattern, or raise ValueError with the cure."""
     if not pattern:
         raise ValueError("An empty pattern matches every answer. Write a regular expression.")
     try:
@@ -32,17 +33,19 @@ def valid_pattern(pattern: str) -> str:
 
 
 def pattern_with_group(pattern: str) -> str:
+    """Return the pattern, or raise ValueError if it has no group."""
     if not compile_pattern(pattern).groups:
         raise ValueError(f"`{pattern}` has no group. Put parentheses around the part to keep.")
     return pattern
 
 
 def has_match(pattern: str, text: str) -> bool:
+    """Tell whether the pattern matches anywhere. Raises CallFailed past the time limit."""
     return _timed(pattern, lambda **limits: bool(regex.search(pattern, text, **limits)))
 
 
 def first_groups(pattern: str, text: str) -> list[str | None]:
-    """The first group of every match; None where that group took no part."""
+    """Return the first group of every match; None where that group took no part."""
     return _timed(pattern, lambda **limits: [match[1] for match in regex.finditer(pattern, text, **limits)])
 
 

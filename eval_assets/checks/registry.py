@@ -36,7 +36,7 @@ CHECK_TYPES: dict[str, type[AnyCheck]] = {
 
 
 def parse_check(raw: Mapping[str, Any]) -> Check:
-    """Raises ValueError with the fault and its cure."""
+    """Build a check from its mapping. Raises ValueError with the fault and its cure."""
     if not isinstance(raw, Mapping) or "type" not in raw:
         raise ValueError("A check is a mapping with a `type`. Write it like {type: contains}.")
     kind = str(raw["type"])

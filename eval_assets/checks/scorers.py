@@ -29,12 +29,12 @@ _PUNCTUATION = regex.compile(
 
 
 def exact_match(input: Any, expected: Expected, actual: str) -> float:
-    """1 if the answer has the same words as a reference, in the same order."""
+    """Score 1 if the answer has the same words as a reference, in the same order."""
     return float(any(reference == answer for reference, answer in _word_pairs(expected, actual)))
 
 
 def token_f1(input: Any, expected: Expected, actual: str) -> float:
-    """The F1 of the words that answer and reference share, in any order."""
+    """Return the F1 of the words that answer and reference share, in any order."""
     return max(
         _f1((Counter(reference) & Counter(answer)).total(), reference, answer)
         for reference, answer in _word_pairs(expected, actual)
@@ -42,7 +42,7 @@ def token_f1(input: Any, expected: Expected, actual: str) -> float:
 
 
 def rouge_l(input: Any, expected: Expected, actual: str) -> float:
-    """The F1 of the longest sequence of words that both hold in the same order. Articles count."""
+    """Return the F1 of the longest sequence of words that both hold in the same order. Articles count."""
     return max(
         _f1(_longest_common_subsequence(reference, answer), reference, answer)
         for reference, answer in _word_pairs(expected, actual, keep_articles=True)

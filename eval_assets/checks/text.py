@@ -6,14 +6,7 @@ from typing import Annotated, Any, Literal, Self
 import regex
 from pydantic import AfterValidator, AliasChoices, Field, field_validator, model_validator
 
-from eval_assets.checks.base import (
-    BaseCheck,
-    CheckResult,
-    ComparingCheck,
-    Texts,
-    quote,
-    quote_each,
-)
+from eval_assets.checks.base import BaseCheck, CheckResult, ComparingCheck, Texts, quote, quote_each
 from eval_assets.checks.normalize import normalize, split_words
 from eval_assets.checks.number import offsets_inside_numbers, without_thousands_commas
 from eval_assets.checks.patterns import has_match, valid_pattern
@@ -32,7 +25,7 @@ _WORD_END = regex.compile(
 
 
 def find_phrase(phrase: str, text: str, *, case_sensitive: bool = False, whole_words: bool = True) -> bool:
-    """Whether the phrase occurs, other than as a piece of a different number."""
+    """Tell whether the phrase occurs, other than as a piece of a different number."""
     phrase, text = (
         without_thousands_commas(normalize(each, case_sensitive=case_sensitive)) for each in (phrase, text)
     )

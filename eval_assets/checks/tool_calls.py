@@ -16,6 +16,8 @@ ToolName = Annotated[str, Field(min_length=1)]
 
 
 class ExpectedCall(StrictSettings):
+    """A tool call that the answer must make."""
+
     name: ToolName
     arguments: Arguments | None = Field(None, description="Without this, any arguments pass.")
 

@@ -49,11 +49,13 @@ def new_group(description: str, *commands: Command) -> typer.Typer:
 
 
 def print_json(document: object) -> None:
+    """Print a document as JSON that is safe in a CI log."""
     # A CI runner obeys "##[" anywhere in a line. The escape reads back as the same text.
     _write(json.dumps(document, indent=2, default=str, allow_nan=False).replace("##[", "#\\u0023[") + "\n")
 
 
 def show(*parts: "RenderableType") -> None:
+    """Print each part on its own line, with no markup read in it."""
     from rich.console import Console
 
     console = Console(markup=False, highlight=False, emoji=False)

@@ -24,11 +24,14 @@ ENDINGS = {ExitCode.DONE: "passed", ExitCode.BLOCKED: "was blocked", ExitCode.RE
 
 
 def demo_data() -> Path:
+    """Return the folder of the demo's project, in a wheel or in a source tree."""
     in_wheel = Path(__file__).parent / "demo_data"
     return in_wheel if in_wheel.is_dir() else Path(__file__).parents[2] / "data"
 
 
 class DemoRepository:
+    """The git repository in which the demo runs."""
+
     def __init__(self, folder: Path) -> None:
         """Start anew in the folder, which must be empty or hold a demo that nobody has changed."""
         self.root = folder.resolve()
@@ -38,9 +41,11 @@ class DemoRepository:
         self.commit("Add the help desk")
 
     def git(self, *arguments: str) -> str:
+        """Run git as the demo's author."""
         return git(self.root, *arguments, settings=AUTHOR)
 
     def commit(self, message: str) -> None:
+        """Commit the whole working tree."""
         self.git("add", "--all")
         self.git("commit", "--quiet", "--no-verify", "--message", message)
         self.seal()
@@ -50,6 +55,7 @@ class DemoRepository:
         (self.root / MARKER).write_text(self._state())
 
     def apply(self, change: str, name: str, message: str) -> None:
+        """Copy a prepared change over the named file, and commit it."""
         shutil.copyfile(self.root / "changes" / change, self.root / name)
         self.commit(message)
 

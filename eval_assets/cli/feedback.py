@@ -81,26 +81,13 @@ def set_aside(name: OneSuite = None, suite: SuiteOption = None, as_json: AsJson 
         show(grid(names, rows) if rows else "No row was set aside.")
 
 
-def _pairs(typed: list[str] | None, form: str) -> dict[str, str]:
-    pairs = [[part.strip() for part in pair.split("=", 1)] for pair in typed or []]
-    if not all(len(pair) == 2 and all(pair) for pair in pairs):
-        raise InputError(f"Write it as {form}.")
-    return {pair[0]: pair[1] for pair in pairs}
-
-
 def column_names(typed: list[str] | None) -> dict[str, str]:
+    """Parse the values of --column."""
     return _pairs(typed, "--column FIELD=NAME, such as --column input=question")
 
 
-def _limits(typed: list[str] | None) -> dict[str, float]:
-    form = "--below NAME=LIMIT, such as --below stars=3"
-    try:
-        return {name: float(limit) for name, limit in _pairs(typed, form).items()}
-    except ValueError:
-        raise InputError(f"Write it as {form}.") from None
-
-
 def report_intake(intake: Intake, as_json: bool, more: dict[str, Any], more_lines: list[str]) -> None:
+    """Print how many events were added, known or set aside."""
 
     if as_json:
         counts = {name: value for name, value in vars(intake).items() if name != "ids"}
@@ -154,26 +141,10 @@ def reopen(by: By, ids: EventIds = None, cluster: ClusterId = None, suite: InSui
     _decide("reopen", ids, cluster, suite, by, "")
 
 
-def _decide(
-    action: Action,
-    ids: list[str] | None,
-    cluster: str | None,
-    suite: str | None,
-    by: str,
-    why: str,
-    days: int = 0,
-) -> None:
-
-    project = open_project()
-    with open_store() as store:
-        events = chosen_events(project, store, ids or [], cluster, suite, action)
-        decide(store, events, action, by, why, days)
-    show(f"{counted(len(events), 'event')} now {STATES[action]}.")
-
-
 def chosen_events(
     project: Project, store: Store, ids: list[str], cluster: str | None, suite: str | None, action: "Action"
 ) -> list[Event]:
+    """Find the events that a command names, by their ids or by their cluster."""
 
     if bool(ids) == bool(cluster):
         raise InputError("Give a feedback id or --cluster, and not both.")
@@ -191,3 +162,35 @@ feedback = new_group(
     defer,
     reopen,
 )
+
+
+def _pairs(typed: list[str] | None, form: str) -> dict[str, str]:
+    pairs = [[part.strip() for part in pair.split("=", 1)] for pair in typed or []]
+    if not all(len(pair) == 2 and all(pair) for pair in pairs):
+        raise InputError(f"Write it as {form}.")
+    return {pair[0]: pair[1] for pair in pairs}
+
+
+def _limits(typed: list[str] | None) -> dict[str, float]:
+    form = "--below NAME=LIMIT, such as --below stars=3"
+    try:
+        return {name: float(limit) for name, limit in _pairs(typed, form).items()}
+    except ValueError:
+        raise InputError(f"Write it as {form}.") from None
+
+
+def _decide(
+    action: Action,
+    ids: list[str] | None,
+    cluster: str | None,
+    suite: str | None,
+    by: str,
+    why: str,
+    days: int = 0,
+) -> None:
+
+    project = open_project()
+    with open_store() as store:
+        events = chosen_events(project, store, ids or [], cluster, suite, action)
+        decide(store, events, action, by, why, days)
+    show(f"{counted(len(events), 'event')} now {STATES[action]}.")

@@ -122,12 +122,6 @@ def import_(
     return ExitCode.DONE if report.added or report.already_there else ExitCode.BAD_INPUT
 
 
-def _project_and(suite: str | None) -> tuple[Project, str]:
-
-    project = open_project()
-    return project, project.only_suite(suite)
-
-
 def promote(
     by: By,
     feedback_id: Annotated[str | None, typer.Argument(show_default=False)] = None,
@@ -176,3 +170,9 @@ def sample(
 
 
 golden = new_group("Grow and inspect golden sets.", sample, promote, templates, diff, log, check, import_)
+
+
+def _project_and(suite: str | None) -> tuple[Project, str]:
+
+    project = open_project()
+    return project, project.only_suite(suite)

@@ -88,20 +88,8 @@ def sql(query: str, as_json: AsJson = False) -> None:
         show(grid(columns, [["NULL" if cell is None else cell for cell in row] for row in rows]))
 
 
-def _json_value(value: Any) -> Any:
-    match value:
-        case Decimal():
-            return float(value)
-        case float() if not math.isfinite(value):
-            return None
-        case list() | tuple():
-            return [_json_value(item) for item in value]
-        case dict():
-            return {str(key): _json_value(item) for key, item in value.items()}
-    return value.isoformat() if hasattr(value, "isoformat") else value
-
-
 def report_runs(runs: Sequence[Run], as_json: bool) -> int:
+    """Print runs, and return the exit code for them."""
 
     if as_json:
         print_json({"suites": [made.to_json() for made in runs]})
@@ -111,7 +99,7 @@ def report_runs(runs: Sequence[Run], as_json: bool) -> int:
 
 
 def stored_suite(store: Store, chosen: str | None) -> str | None:
-    """The chosen suite or the store's only one. None while the store has no run."""
+    """Return the chosen suite or the store's only one. None while the store has no run."""
     known = store.run_records.suites()
     if chosen and known and chosen not in known:
         raise InputError(f'The store has no run of "{chosen}". It has runs of: {", ".join(known)}.')
@@ -208,3 +196,16 @@ def power(
         f"{wanted}, {needed}.",
         f"Noise is taken from {SOURCES[found.source]}.{cure}",
     )
+
+
+def _json_value(value: Any) -> Any:
+    match value:
+        case Decimal():
+            return float(value)
+        case float() if not math.isfinite(value):
+            return None
+        case list() | tuple():
+            return [_json_value(item) for item in value]
+        case dict():
+            return {str(key): _json_value(item) for key, item in value.items()}
+    return value.isoformat() if hasattr(value, "isoformat") else value

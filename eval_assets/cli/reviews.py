@@ -56,6 +56,9 @@ def log(as_json: AsJson = False) -> None:
         show(grid(names, [list(row.values()) for row in rows]) if rows else "No review yet.")
 
 
+review = new_group("Decide on the changes that the gate holds.", list_, approve, reject, log)
+
+
 def _record(run_id: str, decision: Decision, by: str, reason: str, as_json: bool) -> None:
 
     with open_store() as store:
@@ -65,6 +68,3 @@ def _record(run_id: str, decision: Decision, by: str, reason: str, as_json: bool
         print_json({**ids, "decision": decision, "comment_to_post": given.comment_to_post})
     else:
         show("\n\n".join(filter(None, [given.message, given.comment_to_post])))
-
-
-review = new_group("Decide on the changes that the gate holds.", list_, approve, reject, log)

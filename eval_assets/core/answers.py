@@ -14,6 +14,8 @@ class Passage:
 
 @dataclass(frozen=True)
 class ToolCall:
+    """A call that an answer makes to a tool."""
+
     name: str
     arguments: Any  # parsed JSON, or the raw text where the model wrote invalid JSON
     result: Any = None
@@ -21,6 +23,8 @@ class ToolCall:
 
 @dataclass(frozen=True)
 class Answer:
+    """A target's text for one case, with its context and tool calls."""
+
     text: str
     context: tuple[Passage, ...] = ()
     tool_calls: tuple[ToolCall, ...] = ()
@@ -29,10 +33,12 @@ class Answer:
     is_masked: bool = False  # secrets were taken out of it; never stored, since the seals in a record tell
 
     def to_json(self) -> dict[str, Any]:
+        """Return the answer as it is stored."""
         return {name: value for name, value in asdict(self).items() if name != "is_masked"}
 
     @classmethod
     def from_json(cls, data: dict[str, Any]) -> Self:
+        """Read back what `to_json` gave."""
         return cls(
             text=data["text"],
             context=tuple(Passage(**passage) for passage in data["context"]),

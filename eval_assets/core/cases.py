@@ -14,6 +14,8 @@ Message = dict[str, Any]
 
 @dataclass(frozen=True)
 class Case:
+    """One input of a golden set, with what a right answer needs."""
+
     id: str
     input: str | list[Message]
     expected: tuple[str, ...] = ()  # any one of them is right
@@ -37,25 +39,25 @@ class Case:
         return message_text(turns[-1])
 
     def to_json(self) -> dict[str, Any]:
+        """Return the case as it is stored and hashed."""
         return {name: value for name, value in vars(self).items() if name != "line"}
 
     @classmethod
     def from_json(cls, data: dict[str, Any]) -> Self:
+        """Read back what `to_json` gave."""
         sequences = {name: tuple(data[name]) for name in ("expected", "tags", "checks", "expected_tools")}
         return cls(**{**data, **sequences})
 
 
-def message_text(message: Message) -> str:
-    content = message.get("content") or ""
-    return content if isinstance(content, str) else "\n".join(part.get("text", "") for part in content)
-
-
 @dataclass(frozen=True)
 class GoldenSet:
+    """The cases that a suite is scored on."""
+
     cases: tuple[Case, ...]  # in the file's order
 
     @classmethod
     def of(cls, cases: Iterable[Case]) -> Self:
+        """Make a set of these cases, in their order."""
         return cls(tuple(cases))
 
     @cached_property
@@ -68,9 +70,16 @@ class GoldenSet:
         return self.of(by_id[case_id] for case_id in ids)
 
     def to_json(self) -> list[dict[str, Any]]:
-        """The cases sorted by id, so that their order in a file makes no new version."""
+        """Return the cases sorted by id, so that their order in a file makes no new version."""
         return [case.to_json() for case in sorted(self.cases, key=lambda case: case.id)]
 
     @classmethod
     def from_json(cls, data: Iterable[dict[str, Any]]) -> Self:
+        """Read back what `to_json` gave."""
         return cls.of(map(Case.from_json, data))
+
+
+def message_text(message: Message) -> str:
+    """Return the text of a chat message, whether its content is a string or parts."""
+    content = message.get("content") or ""
+    return content if isinstance(content, str) else "\n".join(part.get("text", "") for part in content)

@@ -41,14 +41,6 @@ def run_async(work: Coroutine[Any, Any, Result]) -> Result:
             ended.wait(5 * GRACE)
 
 
-@cache
-def _loop_of(process: int) -> asyncio.AbstractEventLoop:
-    """By process, since a forked worker does not inherit the thread."""
-    loop = asyncio.new_event_loop()
-    threading.Thread(target=loop.run_forever, name=THREAD_NAME, daemon=True).start()
-    return loop
-
-
 async def together(work: Iterable[Coroutine[Any, Any, Result]]) -> list[Result]:
     """Run coroutines side by side. The first fault cancels the rest, and the most telling one is raised."""
     try:
@@ -98,3 +90,11 @@ class Deadline:
 
     def _left(self) -> float | None:
         return self._seconds and self._started + self._seconds - time.monotonic()
+
+
+@cache
+def _loop_of(process: int) -> asyncio.AbstractEventLoop:
+    """By process, since a forked worker does not inherit the thread."""
+    loop = asyncio.new_event_loop()
+    threading.Thread(target=loop.run_forever, name=THREAD_NAME, daemon=True).start()
+    return loop

@@ -4,6 +4,8 @@ from enum import IntEnum
 
 
 class ExitCode(IntEnum):
+    """The exit codes of every command."""
+
     DONE = 0
     BLOCKED = 1
     BAD_INPUT = 2

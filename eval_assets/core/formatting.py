@@ -7,14 +7,17 @@ CONTROL_CHARACTERS = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\
 
 
 def points(score: float | None) -> str:
+    """Format a score from 0 to 1 in points: 0.825 is "82.5"."""
     return "none" if score is None else f"{score * 100:.1f}"
 
 
 def signed_points(delta: float | None) -> str:
+    """Format a difference in points, with its sign."""
     return "none" if delta is None else f"{round(delta * 100, 1) or 0:+.1f}"
 
 
 def money(dollars: float | None) -> str:
+    """Format dollars, with four decimals below $1."""
     if dollars is None:
         return "unknown"
     if 0 < dollars < 0.0001:
@@ -23,24 +26,27 @@ def money(dollars: float | None) -> str:
 
 
 def counted(number: int, noun: str) -> str:
+    """Format a number with its noun, such as "1 case" or "2 cases"."""
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def defused(text: str) -> str:
-    """Without the workflow commands of GitHub Actions."""
+    """Break up the workflow commands of GitHub Actions in a text."""
     return text.replace("##[", "#\u200b#[").replace("::", ":\u200b:")
 
 
 def snippet(text: str | None, length: int = 160) -> str:
-    """One line of someone else's text, with nothing that a terminal or a CI log would obey."""
+    """Cut someone else's text to one line, with nothing that a terminal or a CI log would obey."""
     line = defused(" ".join(CONTROL_CHARACTERS.sub(" ", text or "").split()))
     return line if len(line) <= length else f"{line[: length - 1]}…"
 
 
 def some_of(names: Sequence[str], most: int = 5) -> str:
+    """List the first names, and count the rest."""
     shown = ", ".join(snippet(name, 40) for name in names[:most])
     return shown if len(names) <= most else f"{shown} and {len(names) - most:,} more"
 
 
 def with_interval(delta: float, low: float, high: float) -> str:
+    """Format a difference with its 95% interval."""
     return f"{signed_points(delta)} points (95% interval {signed_points(low)} to {signed_points(high)})"

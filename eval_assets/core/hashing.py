@@ -5,9 +5,10 @@ import json
 
 
 def canonical_json(value: object) -> str:
+    """Encode a value with sorted keys and no spaces."""
     return json.dumps(value, sort_keys=True, separators=(",", ":"))
 
 
 def digest(value: object, length: int = 16) -> str:
-    """The hash of a JSON value, whatever the order of its keys."""
+    """Hash a JSON value, whatever the order of its keys."""
     return hashlib.sha256(canonical_json(value).encode()).hexdigest()[:length]

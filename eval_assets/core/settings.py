@@ -10,9 +10,30 @@ Text = Annotated[str, BeforeValidator(as_text)]  # as typed: `version: 1.10` is 
 Data = Annotated[dict[str, Any], BeforeValidator(plain)]
 FunctionName = Annotated[str, StringConstraints(pattern=r"^[\w.]+:[\w.]+$")]
 Command = Annotated[list[Text], Field(min_length=1)]
+CODE_SETTINGS = {
+    "retrieval",
+    "version",
+    "depends_on",
+    "env",
+    "share",
+    "setup",
+    "models",
+    "concurrency",
+    "timeout",
+}
+# The settings that each kind of target takes, beside the key that names the kind.
+TARGET_SETTINGS = {
+    "model": {"prompt", "tools", "retrieval", "share"},
+    "python": CODE_SETTINGS,
+    "command": CODE_SETTINGS,
+    "http": {"retrieval", "version", "headers", "models", "concurrency", "timeout", "retries"},
+    "outputs": {"retrieval", "models"},
+}
 
 
 class Settings(BaseModel):
+    """Frozen settings that refuse unknown keys."""
+
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, defer_build=True)
 
 
@@ -37,6 +58,8 @@ class Price(Settings):
 
 
 class ModelConfig(Settings):
+    """A model on a server, or a local one."""
+
     model: str | None = Field(None, min_length=1, description="The id sent to the server.")
     local: str | None = Field(
         None, min_length=1, description="A Hugging Face name or a folder, run on this machine."
@@ -68,6 +91,8 @@ class ModelConfig(Settings):
 
 
 class RetrievalConfig(Settings):
+    """The documents that a target retrieves from."""
+
     index: str | None = Field(None, description="A folder of documents.")
     top_k: int = Field(3, ge=1, description="How many passages each case gets.")
     chunk_size: int = Field(1000, ge=20, description="The most characters in a passage.")
@@ -81,28 +106,9 @@ class RetrievalConfig(Settings):
         return self
 
 
-CODE_SETTINGS = {
-    "retrieval",
-    "version",
-    "depends_on",
-    "env",
-    "share",
-    "setup",
-    "models",
-    "concurrency",
-    "timeout",
-}
-# The settings that each kind of target takes, beside the key that names the kind.
-TARGET_SETTINGS = {
-    "model": {"prompt", "tools", "retrieval", "share"},
-    "python": CODE_SETTINGS,
-    "command": CODE_SETTINGS,
-    "http": {"retrieval", "version", "headers", "models", "concurrency", "timeout", "retries"},
-    "outputs": {"retrieval", "models"},
-}
-
-
 class TargetConfig(Settings):
+    """The application under test."""
+
     model: str | None = Field(None, description="A name under `models`.")
     prompt: str | None = Field(None, description="A Jinja template file.")
     tools: list[Data] | str | None = Field(None, description="Tool definitions, or their file.")
@@ -146,6 +152,8 @@ class TargetConfig(Settings):
 
 
 class JudgeConfig(Settings):
+    """The model that grades answers, and what it grades them by."""
+
     model: str = Field(description="A name under `models`.")
     rubric: str | None = Field(
         None, description="What a good answer is: a file, or correctness, groundedness or relevance."
@@ -164,6 +172,8 @@ class JudgeConfig(Settings):
 
 
 class GateConfig(Settings):
+    """When a change is blocked, and who may approve it."""
+
     threshold: float | None = Field(
         None, ge=0, lt=1, description="The drop that matters. Defaults to 0.03 (3 points), or 0.05 for pairs."
     )
@@ -174,6 +184,8 @@ class GateConfig(Settings):
 
 
 class FeedbackConfig(Settings):
+    """Where feedback comes from, and how it is clustered."""
+
     folder: str | None = Field(None, description="A drop folder, whose files a Dagster sensor adds.")
     columns: dict[str, Text] = Field({}, description="For each field of an event, your name for it.")
     embedding: str = Field("sentence-transformers/all-MiniLM-L6-v2", description="The model that clusters.")

@@ -12,6 +12,8 @@ CHECKOUT_PREFIX = "eval-assets-checkout-"  # sitecustomize.py knows a checkout b
 
 @dataclass(frozen=True)
 class Workspace:
+    """A project's folder, in the working tree or in a checkout."""
+
     root: Path  # holds evals.yaml
     repository: Path  # the top of the git work tree, or `root` outside git
     origin: Path | None = None  # for the checkout of a ref: the work tree that it stands in for
@@ -24,11 +26,11 @@ class Workspace:
         return Workspace(self.origin / self.root.relative_to(self.repository), self.origin)
 
     def name_of(self, path: Path) -> str:
-        """A path as git names it, from the top of the repository."""
+        """Name a path as git does, from the top of the repository."""
         return os.path.relpath(path, self.repository)
 
     def counterparts(self, paths: Iterable[Path], source: "Workspace") -> list[Path]:
-        """Where another workspace's paths lie in this one."""
+        """Map another workspace's paths into this one."""
         inside = (path for path in paths if path.is_relative_to(source.repository))
         return [self.repository / path.relative_to(source.repository) for path in inside]
 

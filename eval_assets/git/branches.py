@@ -17,12 +17,16 @@ USUAL_NAMES = ("main", "master", "trunk")
 
 @dataclass(frozen=True)
 class Place:
+    """A commit's position in history: its date and its number of ancestors."""
+
     commit: str | None
     committed: datetime
     depth: int = 0
 
 
 class Branches:
+    """A repository's history, as seen from its default branch."""
+
     def __init__(self, repository: Path, default: str | None = None, at: str | None = None) -> None:
         """`at` is a commit that stands in for the working tree."""
         self._repository, self._at = repository, at
@@ -45,10 +49,11 @@ class Branches:
         return []
 
     def current(self) -> str:
-        """The branch that is checked out, or else the commit."""
+        """Return the branch that is checked out, or else the commit."""
         return self._at or self._git("branch", "--show-current") or self._git("rev-parse", "HEAD")
 
     def merge_base(self, ref: str | None) -> str:
+        """Find the commit that a change is compared with. Without a ref, use the default branch."""
         if head_commit(Workspace(self._repository, self._repository)) is None:
             raise InputError(
                 "The gate compares with a git commit. Put the project in a repository and commit it."
@@ -73,7 +78,7 @@ class Branches:
             raise GitError(f"HEAD has no commit in common with {refs[0]}. {cure}") from None
 
     def base_refs(self, ref: str | None) -> list[str]:
-        """The ref to compare with. What the default branch has not pushed yet is part of the change."""
+        """Return the ref to compare with. What the default branch has not pushed yet is part of the change."""
         is_default = not ref or f"refs/heads/{ref.removeprefix('refs/heads/')}" in self.default_refs
         return self.default_refs[:1] if is_default else [str(ref)]
 
@@ -101,24 +106,26 @@ class Branches:
         return None
 
     def file_at(self, ref: str, name: str) -> str:
-        """A file's text at a ref. Empty if it is not there."""
+        """Read a file's text at a ref. It is empty if the file is not there."""
         with suppress(GitError):
             return self._git("cat-file", "blob", f"{resolve_commit(self._repository, ref)}:{name}")
         return ""
 
     def holds(self, commit: str) -> bool:
-        """Whether the commit is on the default branch."""
+        """Tell whether the commit is on the default branch."""
         return self._is_in(commit, self.default_refs)
 
     def is_clean(self, untracked: str = "normal") -> bool:
+        """Tell whether the working tree has no uncommitted change."""
         return bool(self._at) or not self._git("status", "--porcelain", f"--untracked-files={untracked}")
 
     def place(self, commit: str) -> Place:
+        """Look up a commit's position in history."""
         seconds = self._git("rev-list", "--max-count=1", "--timestamp", commit, "--").split()[0]
         return Place(commit, datetime.fromtimestamp(int(seconds), UTC), len(self._ancestry(commit)))
 
     def ranks(self, place: Place, others: list[Place]) -> dict[str | None, int]:
-        """Of the others, those that lead up to a commit: the higher the rank, the closer to it."""
+        """Rank the commits that lead up to a place: the higher the rank, the closer to it."""
         if place.commit is None:
             return {other.commit: 0 for other in others}
         ancestors = self._ancestry(place.commit)
@@ -128,11 +135,13 @@ class Branches:
         return {None: 0, **unseen, **ranks}
 
     def deleted_since(self, commit: str) -> list[str]:
+        """List the files that the working tree has deleted since a commit."""
         return self._git("diff", "--name-only", "-z", "--no-renames", "--diff-filter=D", commit, "--").split(
             "\0"
         )
 
     def is_on_another_branch(self) -> bool:
+        """Tell whether a branch other than the default one is checked out."""
         return not self._at and bool(self._git("branch", "--show-current")) and not self._is_on_default()
 
     def _ancestry(self, commit: str) -> list[str]:

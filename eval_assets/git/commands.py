@@ -47,13 +47,14 @@ class GitError(EvalAssetsError):
 
 
 def environment_outside_hooks() -> dict[str, str]:
+    """Return the environment without the variables that git sets for a hook."""
     return {name: value for name, value in os.environ.items() if name not in HOOK_VARIABLES}
 
 
 def git(
     cwd: Path, *args: str, stdin: str = "", index: Path | None = None, settings: Iterable[str] = ()
 ) -> str:
-    """Git's output, less its final newline. Pass a ref that a user typed through `resolve_commit` first."""
+    """Run git, and return its output less the final newline. Pass a typed ref through `resolve_commit` first."""
     output = git_bytes(cwd, *args, stdin=os.fsencode(stdin), index=index, settings=settings)
     return os.fsdecode(output).removesuffix("\n")
 
@@ -61,6 +62,7 @@ def git(
 def git_bytes(
     cwd: Path, *args: str, stdin: bytes = b"", index: Path | None = None, settings: Iterable[str] = ()
 ) -> bytes:
+    """Run git, and return its raw output. Raises GitError if it fails."""
     environment = environment_outside_hooks()
     environment |= {"GIT_OPTIONAL_LOCKS": "0", "GIT_TERMINAL_PROMPT": "0", "LC_ALL": "C"}
     if index:
@@ -78,7 +80,7 @@ def git_bytes(
 
 
 def resolve_commit(cwd: Path, ref: str) -> str:
-    """The id of the commit that a ref names. The ref is never read as an option."""
+    """Return the id of the commit that a ref names. The ref is never read as an option."""
     try:
         return git(cwd, "rev-parse", "--verify", "--end-of-options", f"{ref}^{{commit}}")
     except GitError as error:
@@ -86,15 +88,17 @@ def resolve_commit(cwd: Path, ref: str) -> str:
 
 
 def is_shallow(repository: Path) -> bool:
+    """Tell whether the clone lacks its older history."""
     return git(repository, "rev-parse", "--is-shallow-repository") == "true"
 
 
 def is_work_tree(folder: Path) -> bool:
+    """Tell whether a folder is the top of a work tree, and git is installed."""
     return (folder / ".git").exists() and shutil.which("git") is not None
 
 
 def workspace_of(root: Path) -> Workspace:
-    """The working tree of the project whose evals.yaml is in `root`."""
+    """Return the working tree of the project whose evals.yaml is in `root`."""
     root = root.resolve()
     if not any(is_work_tree(folder) for folder in (root, *root.parents)):
         return Workspace(root, root)
@@ -109,7 +113,7 @@ def workspace_of(root: Path) -> Workspace:
 
 
 def head_commit(workspace: Workspace) -> str | None:
-    """None outside git, and before the first commit."""
+    """Return the id of HEAD, or None outside git and before the first commit."""
     if not is_work_tree(workspace.repository):
         return None
     return git(workspace.repository, "rev-list", "--max-count=1", "--ignore-missing", "HEAD", "--") or None
@@ -117,7 +121,7 @@ def head_commit(workspace: Workspace) -> str | None:
 
 @contextmanager
 def checkout(workspace: Workspace, commit: str) -> Iterator[Workspace]:
-    """The project as it was at a commit, in a temporary folder."""
+    """Check out the project as it was at a commit, in a temporary folder."""
     with temporary_folder(CHECKOUT_PREFIX) as folder:
         repository = folder / (workspace.repository.name or "repository")
         _check_out(workspace.origin or workspace.repository, commit, repository)

@@ -27,6 +27,8 @@ EXAMPLE_DROP = 5
 
 
 class Disagreement(Frozen):
+    """A labelled answer on which the judge's verdict differs from the label."""
+
     id: str
     input: str
     outputs: list[str]
@@ -36,6 +38,8 @@ class Disagreement(Frozen):
 
 
 class Calibration(Frozen):
+    """How far one judge and rubric agree with one set of labels."""
+
     suite: str
     versions: dict[str, str]  # of the judge, the rubric and the labels
     labels: int
@@ -59,6 +63,7 @@ class Calibration(Frozen):
         return found.low <= 0 and found.value < CLEARLY_BETTER_THAN_CHANCE
 
     def to_json(self) -> dict[str, Any]:
+        """Return the calibration as `--json` prints it."""
         estimates: dict[str, Estimate | None] = {name: getattr(self, name) for name in ESTIMATES}
         return {
             **self.model_dump(),
@@ -67,20 +72,13 @@ class Calibration(Frozen):
         }
 
     def keep(self, facts: Facts) -> None:
+        """Store the calibration under its judge, rubric and labels."""
         facts.keep(_prefix(self.suite, self.versions) + self.versions["labels"], self.model_dump())
 
 
-def stored_calibration(facts: Facts, suite: str, versions: dict[str, str]) -> Calibration | None:
-    """The latest of a tuple's judge and rubric."""
-    found = facts.under(_prefix(suite, versions))
-    return Calibration(**next(iter(found.values()))) if found else None
-
-
-def _prefix(suite: str, versions: dict[str, str]) -> str:
-    return f"calibration/{suite}/{versions['judge']}/{versions['rubric']}/"
-
-
 class Bridge(Frozen):
+    """An old and a new judge, compared on the same answers."""
+
     old: list[str]  # the versions of the judge and the rubric
     new: list[str]
     run_id: str  # whose answers were judged again
@@ -90,20 +88,29 @@ class Bridge(Frozen):
     swapped_to: str | None  # where the server, not a change, brought the new judge
 
 
+def stored_calibration(facts: Facts, suite: str, versions: dict[str, str]) -> Calibration | None:
+    """Read the latest calibration of a tuple's judge and rubric."""
+    found = facts.under(_prefix(suite, versions))
+    return Calibration(**next(iter(found.values()))) if found else None
+
+
 def judging(versions: dict[str, str]) -> list[str]:
+    """Return a tuple's versions of the judge and the rubric."""
     return [versions["judge"], versions["rubric"]]
 
 
 def bridges_of(facts: Facts, suite: str) -> list[Bridge]:
-    """Newest first."""
+    """List a suite's bridges, newest first."""
     return [Bridge(**found) for found in facts.under(f"bridge/{suite}/").values()]
 
 
 def percent(share: float) -> str:
+    """Format a share as a percentage."""
     return f"{round(share * 100, 1):g}%"
 
 
 def standing_lines(calibration: Calibration | None) -> list[str]:
+    """Say how far the judge can be trusted."""
     if calibration is None:
         return [UNCALIBRATED]
     labels = f"{calibration.labels:,} {LABEL_NOUNS[calibration.origin]}"
@@ -122,6 +129,7 @@ def standing_lines(calibration: Calibration | None) -> list[str]:
 
 
 def bridge_text(bridge: Bridge) -> str:
+    """Say how a new judge shifts the score and the agreement."""
     old, new = (
         "uncalibrated" if share is None else percent(share)
         for share in (bridge.old_agreement, bridge.new_agreement)
@@ -135,7 +143,7 @@ def bridge_text(bridge: Bridge) -> str:
 
 
 def calibration_rows(calibration: Calibration) -> list[list[str]]:
-    """Each figure's name, value and 95% interval."""
+    """List each figure's name, value and 95% interval."""
     shares = ["agreement", "sensitivity", "specificity", "order_agreement", "agreement_when_decided"]
     spellings = {
         **dict.fromkeys(shares, percent),
@@ -152,3 +160,7 @@ def calibration_rows(calibration: Calibration) -> list[list[str]]:
         for name, found in estimates.items()
         if found
     ]
+
+
+def _prefix(suite: str, versions: dict[str, str]) -> str:
+    return f"calibration/{suite}/{versions['judge']}/{versions['rubric']}/"

@@ -38,6 +38,8 @@ FILLER = (
 
 @dataclass(frozen=True)
 class CriterionGrade:
+    """The judge's score on one criterion, or on the whole answer if the rubric has none."""
+
     criterion: str | None
     weight: float
     score: float
@@ -46,6 +48,8 @@ class CriterionGrade:
 
 @dataclass(frozen=True)
 class Judgment:
+    """The grades of one answer, and the calls that gave them."""
+
     grades: tuple[CriterionGrade, ...]
     calls: tuple[Call, ...] = ()
     orders_agree: bool | None = None  # of a pair that was asked in both orders
@@ -73,12 +77,13 @@ class Judge:
         self._spec, self._rubric, self._calls, self._connect = spec, rubric, calls, connect
 
     async def grade(self, case: Case, answer: Answer) -> Judgment:
+        """Grade an answer by the rubric, or by entailment if there is none."""
         if self._rubric is None:
             return await self._by_entailment(case, answer)
         return await self._by_rubric(self._rubric, case, answer)
 
     async def compare(self, case: Case, ours: Answer, theirs: Answer) -> Judgment:
-        """Its score is 1 if ours wins, 0.5 for a tie, and 0 if theirs wins."""
+        """Judge a pair in both orders. The score is 1 if ours wins, 0.5 for a tie, and 0 if theirs wins."""
         assert self._rubric
         if self._rubric.needs_context and not (has_context(ours) and has_context(theirs)):
             score = TIE + (has_context(ours) - has_context(theirs)) / 2
@@ -177,21 +182,22 @@ class Judge:
         return call
 
 
+def has_grown(old: Answer, new: Answer) -> bool:
+    """Tell whether the new answer is noticeably longer than the old one."""
+    return len(new.text) - len(old.text) >= max(NOTICEABLE_CHARACTERS, NOTICEABLE_SHARE * len(old.text))
+
+
+def padded(answer: Answer, length: int) -> Answer:
+    """Pad an answer to exactly that length, so that a judge which only counts characters sees no difference."""
+    room = length - len(answer.text)
+    filler = (FILLER * (room // len(FILLER) + 1))[:room]
+    whole_words = filler[: filler.rfind(" ")].rstrip(",.")
+    return replace(answer, text=answer.text + whole_words.ljust(room, "."))
+
+
 def _is_entailed(odds: dict[str, float]) -> bool:
     return odds["entailment"] == max(odds.values())
 
 
 def _judgment(score: float, reason: str, *calls: Call, agree: bool | None = None) -> Judgment:
     return Judgment((CriterionGrade(None, 1, score, reason),), calls, agree)
-
-
-def has_grown(old: Answer, new: Answer) -> bool:
-    return len(new.text) - len(old.text) >= max(NOTICEABLE_CHARACTERS, NOTICEABLE_SHARE * len(old.text))
-
-
-def padded(answer: Answer, length: int) -> Answer:
-    """To exactly that length, so that a judge which only counts characters sees no difference."""
-    room = length - len(answer.text)
-    filler = (FILLER * (room // len(FILLER) + 1))[:room]
-    whole_words = filler[: filler.rfind(" ")].rstrip(",.")
-    return replace(answer, text=answer.text + whole_words.ljust(room, "."))

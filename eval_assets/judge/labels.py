@@ -18,6 +18,8 @@ SINGLE, PAIR = ("",), ("_1", "_2")  # the endings of an answer's fields
 
 @dataclass(frozen=True)
 class Label:
+    """An answer or a pair of answers, with the verdict that a labeller gave."""
+
     id: str  # for people; several answers to one case may share it
     case: Case
     answers: tuple[Answer, ...]  # one, or two for a pair
@@ -28,7 +30,7 @@ class Label:
 
     @classmethod
     def to_fill(cls, case: Case, answers: Sequence[Answer]) -> Self:
-        """A blank label for answers to a golden case, with only the fields that a label file holds."""
+        """Make a blank label for answers to a golden case, with only the fields that a label file holds."""
         return cls(case.id, Case(case.id, case.input, case.expected, vars=case.vars), tuple(answers))
 
     @cached_property
@@ -38,6 +40,8 @@ class Label:
 
 @dataclass(frozen=True)
 class LabelSet:
+    """The rows of a label file: those with a label, and those that wait for one."""
+
     labels: tuple[Label, ...] = ()
     pending: tuple[Label, ...] = ()
 
@@ -49,7 +53,7 @@ class LabelSet:
         return digest(self.to_json())
 
     def to_json(self) -> dict[str, dict[str, Any]]:
-        """The labelled rows, each under a name that outlasts a new place in the file and a new label."""
+        """Return the labelled rows, each under a name that outlasts a new place in the file and a new label."""
         named = {f"{label.key}:{label.by}" if label.by else label.key: label for label in self.labels}
         return {name: row_of(named[name]) for name in sorted(named)}
 
@@ -89,12 +93,12 @@ class LabelSet:
 
 
 def answer_id(case: Case, answers: Sequence[Answer]) -> str:
-    """Names what is labelled. A pair has the same id in either order."""
+    """Name what is labelled. A pair has the same id in either order."""
     return f"answer-{digest([case.input, case.vars, sorted(answer.text for answer in answers)], 12)}"
 
 
 def row_of(label: Label) -> dict[str, Any]:
-    """The row that `read_labels` reads back as this label."""
+    """Return the row that `read_labels` reads back as this label."""
     case = label.case
     # In a cell, a lone text that opens with a bracket could be taken for a list of answers.
     is_lone = len(case.expected) == 1 and not case.expected[0].startswith("[")

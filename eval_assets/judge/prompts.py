@@ -36,9 +36,38 @@ REMINDER = "Your last reply could not be read. Write the JSON object, complete, 
 Section = tuple[str, str]
 
 
+@dataclass(frozen=True)
+class JudgeSpec:
+    """All that versions a judge, apart from its rubric."""
+
+    model: dict[str, Any]
+    # Kept in the snapshot, so that a run still replays after a release rewords them.
+    instructions: str
+    scale: int | None = None
+    is_pairwise: bool = False
+    served: str | None = None  # what the server reports, once it has swapped the model behind this name
+
+    @classmethod
+    def of(cls, model: dict[str, Any], scale: int | None, is_pairwise: bool) -> Self:
+        """Describe a judge with this release's instructions."""
+        instructions = PAIRWISE_INSTRUCTIONS if is_pairwise else POINTWISE_INSTRUCTIONS
+        return cls(
+            model, ENTAILMENT_HYPOTHESIS if model["kind"] == "local" else instructions, scale, is_pairwise
+        )
+
+    @property
+    def is_entailment(self) -> bool:
+        return bool(self.model["kind"] == "local")
+
+    def to_json(self) -> dict[str, Any]:
+        """Return the judge as it is stored and hashed."""
+        return dict(vars(self))
+
+
 def pointwise_messages(
     instructions: str, rubric: Rubric, scale: int | None, case: Case, answer: Answer
 ) -> list[Message]:
+    """Build the prompt that grades one answer."""
     grade = (
         f'"score": a whole number from 1 (worst) to {scale} (best)'
         if scale
@@ -53,6 +82,7 @@ def pointwise_messages(
 def pairwise_messages(
     instructions: str, rubric: Rubric, case: Case, first: Answer, second: Answer
 ) -> list[Message]:
+    """Build the prompt that compares two answers."""
     reply = '{"reason": "one or two sentences", "winner": "A", "B" or "tie"}'
     if rubric.criteria:
         reply += ", with these weights: " + ", ".join(f"{c.name} {c.weight:g}" for c in rubric.criteria)
@@ -61,11 +91,13 @@ def pairwise_messages(
 
 
 def with_reminder(messages: list[Message]) -> list[Message]:
+    """Add a reminder of the reply's format, for a further attempt."""
     system, *rest = messages
     return [{**system, "content": f"{system['content']}\n{REMINDER}"}, *rest]
 
 
 def has_context(answer: Answer) -> bool:
+    """Tell whether an answer has a passage or a tool's result to rest on."""
     retrieved = any(passage.text.strip() for passage in answer.context)
     return retrieved or any(call.result not in (None, "", [], {}) for call in answer.tool_calls)
 
@@ -106,27 +138,3 @@ def _answer_sections(answer: Answer, suffix: str) -> list[Section]:
 
 def _as_text(value: object) -> str:
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, sort_keys=True)
-
-
-@dataclass(frozen=True)
-class JudgeSpec:
-    model: dict[str, Any]
-    # Kept in the snapshot, so that a run still replays after a release rewords them.
-    instructions: str
-    scale: int | None = None
-    is_pairwise: bool = False
-    served: str | None = None  # what the server reports, once it has swapped the model behind this name
-
-    @classmethod
-    def of(cls, model: dict[str, Any], scale: int | None, is_pairwise: bool) -> Self:
-        instructions = PAIRWISE_INSTRUCTIONS if is_pairwise else POINTWISE_INSTRUCTIONS
-        return cls(
-            model, ENTAILMENT_HYPOTHESIS if model["kind"] == "local" else instructions, scale, is_pairwise
-        )
-
-    @property
-    def is_entailment(self) -> bool:
-        return bool(self.model["kind"] == "local")
-
-    def to_json(self) -> dict[str, Any]:
-        return dict(vars(self))

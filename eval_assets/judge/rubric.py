@@ -14,6 +14,8 @@ SHIPPED = {path.stem: path for path in (Path(__file__).parent / "rubrics").glob(
 
 
 class Criterion(Settings):
+    """One weighted part of a rubric."""
+
     name: str = Field(min_length=1)
     description: str = Field(min_length=1)
     weight: float = Field(1, gt=0)
@@ -21,6 +23,8 @@ class Criterion(Settings):
 
 
 class Rubric(Settings):
+    """What a judge grades an answer by."""
+
     instructions: str = ""
     criteria: list[Criterion] = []
     needs_context: bool = False  # an answer with no context then fails, whatever a judge would say
@@ -35,10 +39,12 @@ class Rubric(Settings):
         return self
 
     def to_json(self) -> dict[str, Any]:
+        """Return the rubric as it is stored and hashed, without defaults."""
         return self.model_dump(exclude_defaults=True)
 
 
 def read_rubric(path: Path, name: str) -> Rubric:
+    """Read a rubric from YAML, or from any other file as free text."""
     if path.suffix.lower() in (".yaml", ".yml"):
         return validated(Rubric, read_yaml(path, name), name)
     if not (text := read_text(path, name).strip()):

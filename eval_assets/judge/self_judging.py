@@ -45,22 +45,49 @@ _WORD = re.compile(r"[^\W\d]+|\d+")
 CURE = "Models favour their own answers. Set `judge.model` to another model, best of another family."
 
 
+def same_model(a: str, b: str) -> bool:
+    """Tell whether the names differ only in host, spelling, date or packaging."""
+    return _identity(a) == _identity(b)
+
+
+def same_family(a: str, b: str) -> bool:
+    """Tell whether one is another size, tier or fine-tune of the other. False for the same model."""
+    first, second = _identity(a), _identity(b)
+    return first != second and first.family == second.family
+
+
+def ids_of(model: dict[str, Any]) -> list[str]:
+    """Return the configured ids behind a judge, or behind any kind of target."""
+    if name := model.get("model") or model.get("local"):
+        return [name]
+    declared = model.get("models", [])
+    return [name for each in declared for name in ([each] if isinstance(each, str) else ids_of(each))]
+
+
+def refuse_self_judging(
+    judges: Iterable[str | None], targets: Iterable[str | None], whose: str = "the"
+) -> None:
+    """Raise SelfJudging if a judge is a model under test."""
+    for judge, target in _pairs(judges, targets):
+        if same_model(judge, target):
+            raise SelfJudging(
+                f"the judge, {snippet(judge)}, is {whose} model under test, {snippet(target)}. {CURE}"
+            )
+
+
+def family_note(judges: Iterable[str | None], targets: Iterable[str | None]) -> str | None:
+    """Word a warning if a judge is of the same family as a model under test."""
+    for judge, target in _pairs(judges, targets):
+        if same_family(judge, target):
+            return f"The judge, {judge}, is of the same family as the model under test, {target}, and may favour it."
+    return None
+
+
 @dataclass(frozen=True)
 class _Identity:
     family: tuple[str, ...]
     size: frozenset[str]
     fine_tune: str
-
-
-def same_model(a: str, b: str) -> bool:
-    """Whether the names differ only in host, spelling, date or packaging."""
-    return _identity(a) == _identity(b)
-
-
-def same_family(a: str, b: str) -> bool:
-    """Whether one is another size, tier or fine-tune of the other. False for the same model."""
-    first, second = _identity(a), _identity(b)
-    return first != second and first.family == second.family
 
 
 def _identity(typed: str) -> _Identity:
@@ -79,31 +106,6 @@ def _identity(typed: str) -> _Identity:
     if family[0] == "claude" and family[-1] == "0":  # claude-sonnet-4-0 is claude-sonnet-4
         family = family[:-1]
     return _Identity(family, frozenset(size[1] for size in _SIZE.finditer(name)), fine_tune)
-
-
-def ids_of(model: dict[str, Any]) -> list[str]:
-    """The configured ids behind a judge, or behind any kind of target."""
-    if name := model.get("model") or model.get("local"):
-        return [name]
-    declared = model.get("models", [])
-    return [name for each in declared for name in ([each] if isinstance(each, str) else ids_of(each))]
-
-
-def refuse_self_judging(
-    judges: Iterable[str | None], targets: Iterable[str | None], whose: str = "the"
-) -> None:
-    for judge, target in _pairs(judges, targets):
-        if same_model(judge, target):
-            raise SelfJudging(
-                f"the judge, {snippet(judge)}, is {whose} model under test, {snippet(target)}. {CURE}"
-            )
-
-
-def family_note(judges: Iterable[str | None], targets: Iterable[str | None]) -> str | None:
-    for judge, target in _pairs(judges, targets):
-        if same_family(judge, target):
-            return f"The judge, {judge}, is of the same family as the model under test, {target}, and may favour it."
-    return None
 
 
 def _pairs(judges: Iterable[str | None], targets: Iterable[str | None]) -> list[tuple[str, str]]:

@@ -18,10 +18,12 @@ WINNERS = {"a": "A", "b": "B", "tie": "tie"}
 
 
 class Unreadable(ValueError):
-    """The message completes "the judge's reply ..."."""
+    """A reply holds no certain verdict. The message completes "the judge's reply ..."."""
 
 
 def read_grades(reply: str, shown: Iterable[str], rubric: Rubric, scale: int | None) -> list[Grade]:
+    """Read a grade for each criterion. A verdict that the `shown` texts hold does not count."""
+
     def grades(found: dict[str, Any]) -> list[Grade]:
         if not rubric.criteria:
             return [_grade(found, None, scale)]
@@ -34,6 +36,8 @@ def read_grades(reply: str, shown: Iterable[str], rubric: Rubric, scale: int | N
 
 
 def read_winner(reply: str, shown: Iterable[str]) -> dict[str, str]:
+    """Read the winner of a pair. A verdict that the `shown` texts hold does not count."""
+
     def winner(found: dict[str, Any]) -> dict[str, str]:
         if (name := WINNERS.get(str(found.get("winner")).strip().casefold())) is None:
             raise Unreadable('has no "winner" of "A", "B" or "tie"')

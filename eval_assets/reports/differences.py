@@ -23,11 +23,14 @@ Spans = list[tuple[str, bool]]  # each a piece of text, and whether the other si
 
 @dataclass(frozen=True)
 class Line:
+    """One line or block of a diff."""
+
     kind: str  # same, removed, added or gap
     spans: Spans
 
 
 def marked_words(before: str, after: str) -> tuple[Spans, Spans]:
+    """Split two texts into spans, and mark the words that the other text lacks."""
     old, new = WORD.findall(before), WORD.findall(after)
     old_keys, new_keys = [word.strip() for word in old], [word.strip() for word in new]
     head = _shared(old_keys, new_keys)
@@ -44,6 +47,7 @@ def marked_words(before: str, after: str) -> tuple[Spans, Spans]:
 
 
 def marked_lines(before: str, after: str) -> list[Line]:
+    """Diff two texts by line, with the changed words marked."""
     old, new = before.splitlines(), after.splitlines()
     lines: list[Line] = []
     for group in SequenceMatcher(None, old, new).get_grouped_opcodes(CONTEXT_LINES):
@@ -61,7 +65,7 @@ def marked_lines(before: str, after: str) -> list[Line]:
 
 
 def part_edits(snapshots: Snapshots, before: dict[str, str], after: dict[str, str]) -> dict[str, list[Line]]:
-    """By title: each readable part in which two tuples differ, where the store has both sides."""
+    """Diff each readable part in which two tuples differ, by title, where the store has both sides."""
     edits = {}
     for part in (part for part in READABLE_PARTS if before[part] != after[part]):
         try:

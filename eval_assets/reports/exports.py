@@ -28,6 +28,8 @@ HEADINGS = [
 
 
 def cases_csv(pairs: Sequence[CasePair]) -> bytes:
+    """Export cases beside their base's as CSV."""
+
     def row(pair: CasePair) -> list[object]:
         now, before, case = pair.now, pair.before, pair.now.case
         expected = list(case.expected) if len(case.expected) > 1 else "".join(case.expected)
@@ -39,9 +41,24 @@ def cases_csv(pairs: Sequence[CasePair]) -> bytes:
 
 
 def costs_csv(costs: Sequence[RunCost]) -> bytes:
-    """A cost that is unknown is an empty cell."""
+    """Export the costs of runs as CSV. A cost that is unknown is an empty cell."""
     columns = ["run_id", "suite", "team", "time", *Cost.__dataclass_fields__]
     return _table(columns, ([row[name] for name in columns] for row in map(RunCost.to_json, costs)))
+
+
+def cost_cells(cost: Cost) -> list[str]:
+    """Format a cost as one cell for each of HEADINGS."""
+    at_least = f" (over {money(cost.known_spent)})" if cost.spent is None and cost.known_spent else ""
+    return [
+        f"{cost.runs:,}",
+        money(cost.spent) + at_least,
+        money(cost.generation_spent),
+        money(cost.judge_spent),
+        f"{cost.generation_tokens:,}",
+        f"{cost.judge_tokens:,}",
+        "" if cost.kept_share is None else f"{cost.kept_share:.0%}",
+        money(cost.saved),
+    ]
 
 
 def _table(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> bytes:
@@ -56,17 +73,3 @@ def _cell(value: object) -> object:
     if isinstance(value, list):
         return json.dumps(value, ensure_ascii=False)
     return guarded(value) if isinstance(value, str) else value
-
-
-def cost_cells(cost: Cost) -> list[str]:
-    at_least = f" (over {money(cost.known_spent)})" if cost.spent is None and cost.known_spent else ""
-    return [
-        f"{cost.runs:,}",
-        money(cost.spent) + at_least,
-        money(cost.generation_spent),
-        money(cost.judge_spent),
-        f"{cost.generation_tokens:,}",
-        f"{cost.judge_tokens:,}",
-        "" if cost.kept_share is None else f"{cost.kept_share:.0%}",
-        money(cost.saved),
-    ]

@@ -20,11 +20,12 @@ MOST_CASES = 20
 
 
 def inert(text: str, length: int = 1000) -> str:
+    """Escape a text so that GitHub's Markdown finds no markup, link or mention in it."""
     return PUNCTUATION.sub(r"\\\g<0>", AUTOMATIC_LINK.sub("\\g<0>\u200b", snippet(text, length)))
 
 
 def gate_markdown(reports: Sequence[GateReport], limit: int = 60_000, footer: Footer | None = None) -> str:
-    """At most `limit` bytes. Cases go first, then all but the verdicts."""
+    """Render gates as at most `limit` bytes of Markdown. Cases are cut first, then all but the verdicts."""
     for most_cases in CASES_TO_TRY:
         text = (
             "\n\n".join(part for r in reports for part in _parts(r, most_cases, footer or _how_to_review))
@@ -34,6 +35,20 @@ def gate_markdown(reports: Sequence[GateReport], limit: int = 60_000, footer: Fo
             return text
     verdicts = "".join(f"- {inert(gate_text.headline(report))}\n" for report in reports)
     return verdicts.encode()[:limit].decode(errors="ignore")
+
+
+def gate_junit(reports: Sequence[GateReport]) -> str:
+    """Render gates as JUnit XML, with one test for each suite."""
+    root = xml.Element("testsuites", _counts(reports), name="eval-assets")
+    for report in reports:
+        suite = xml.SubElement(root, "testsuite", _counts([report]), name=report.suite)
+        test = xml.SubElement(suite, "testcase", classname=f"eval-assets.{report.suite}", name="gate")
+        result = xml.SubElement(test, ELEMENTS[report.verdict])
+        if report.verdict != "pass":
+            result.attrib = {"type": report.verdict, "message": snippet(report.reasons[0], 1000)}
+        result.text = "\n".join(snippet(line, 1000) for line in gate_text.all_lines(report, MOST_CASES))
+    xml.indent(root)
+    return xml.tostring(root, encoding="unicode", xml_declaration=False) + "\n"
 
 
 def _parts(report: GateReport, most_cases: int, footer: Footer) -> Iterator[str]:
@@ -64,19 +79,6 @@ def _how_to_review(report: GateReport) -> str | None:
 def _fenced(text: str) -> str:
     fence = "`" * max(3, 1 + max(map(len, re.findall("`+", text)), default=0))
     return f"{fence}text\n{text}\n{fence}"
-
-
-def gate_junit(reports: Sequence[GateReport]) -> str:
-    root = xml.Element("testsuites", _counts(reports), name="eval-assets")
-    for report in reports:
-        suite = xml.SubElement(root, "testsuite", _counts([report]), name=report.suite)
-        test = xml.SubElement(suite, "testcase", classname=f"eval-assets.{report.suite}", name="gate")
-        result = xml.SubElement(test, ELEMENTS[report.verdict])
-        if report.verdict != "pass":
-            result.attrib = {"type": report.verdict, "message": snippet(report.reasons[0], 1000)}
-        result.text = "\n".join(snippet(line, 1000) for line in gate_text.all_lines(report, MOST_CASES))
-    xml.indent(root)
-    return xml.tostring(root, encoding="unicode", xml_declaration=False) + "\n"
 
 
 def _counts(reports: Sequence[GateReport]) -> dict[str, str]:

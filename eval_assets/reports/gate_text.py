@@ -4,29 +4,21 @@ from dataclasses import asdict
 from typing import Any
 
 from eval_assets.calls.cache import Bill
-from eval_assets.core.formatting import (
-    counted,
-    money,
-    points,
-    signed_points,
-    some_of,
-    with_interval,
-)
+from eval_assets.core.formatting import counted, money, points, signed_points, some_of, with_interval
 from eval_assets.gate.report import GateReport, MovedCase, Outcome
-from eval_assets.judge.calibration import (
-    standing_lines,
-)
+from eval_assets.judge.calibration import standing_lines
 
 HEADLINES = {"pass": "passed", "review": "waits for review", "block": "blocked", "undecided": "undecided"}
 BUCKET_HEADINGS = ["bucket", "cases", "baseline", "change", "interval"]
 
 
 def headline(report: GateReport) -> str:
+    """Name the suite and its verdict."""
     return f"{report.suite}: {HEADLINES[report.verdict]}"
 
 
 def answer_lines(report: GateReport) -> list[str]:
-    """The difference, and how much this set can see."""
+    """State the difference, and the smallest drop that this set can see."""
     if report.delta is None or report.low is None or report.high is None or report.mde is None:
         return ceiling_lines(report)
     scores = f"{points(report.baseline_score)} to {points(report.mean_score)}"
@@ -42,6 +34,7 @@ def answer_lines(report: GateReport) -> list[str]:
 
 
 def detail_lines(report: GateReport) -> list[str]:
+    """State what was compared, and what was left out."""
     changed = f" Changed: {', '.join(report.changed)}." if report.changed else ""
     lines = [f"The base is commit {report.base_commit[:10]}.{changed}"] if report.base_commit else []
     if report.samples:
@@ -61,6 +54,7 @@ def detail_lines(report: GateReport) -> list[str]:
 
 
 def bucket_rows(report: GateReport) -> list[list[str]]:
+    """Format each bucket's change as one cell for each of BUCKET_HEADINGS."""
     return [
         [row.bucket, f"{row.cases:,}", points(row.baseline_score), signed_points(row.delta),
          f"{signed_points(row.low)} to {signed_points(row.high)}"]
@@ -69,6 +63,7 @@ def bucket_rows(report: GateReport) -> list[list[str]]:
 
 
 def moved_groups(report: GateReport, most: int) -> list[tuple[str, list[MovedCase]]]:
+    """List the cases that got worse and better, each group under its title."""
     groups = [
         ("Worse", report.worse[:most], report.worse_count),
         ("Better", report.better[:most], report.better_count),
@@ -81,10 +76,12 @@ def moved_groups(report: GateReport, most: int) -> list[tuple[str, list[MovedCas
 
 
 def case_title(case: MovedCase) -> str:
+    """Name a case with its scores before and after."""
     return f"{case.id} ({case.bucket}): {points(case.baseline_score)} to {points(case.score)}"
 
 
 def case_fields(case: MovedCase) -> dict[str, str]:
+    """Return the texts to show of a case, by heading."""
     before, after = (
         "(no answer)" if text is None else text or "(empty)" for text in (case.baseline_output, case.output)
     )
@@ -92,13 +89,14 @@ def case_fields(case: MovedCase) -> dict[str, str]:
 
 
 def review_command(report: GateReport) -> str | None:
+    """Return the command that approves the change, unless it passed."""
     if report.verdict == "pass":
         return None
     return f'eval-assets review approve {report.run_id} --by NAME --reason "WHY"'
 
 
 def all_lines(report: GateReport, most_cases: int) -> list[str]:
-    """The report below its headline, as plain text."""
+    """Return the report below its headline, as plain text."""
     lines = [*report.reasons, *answer_lines(report), *detail_lines(report)]
     for title, cases in moved_groups(report, most_cases):
         lines += ["", title]
@@ -108,6 +106,7 @@ def all_lines(report: GateReport, most_cases: int) -> list[str]:
 
 
 def ceiling_lines(report: GateReport) -> list[str]:
+    """State how far the judge limits what the gate can see."""
     if not report.is_judged:
         return []
     lines = standing_lines(report.calibration)
@@ -123,6 +122,7 @@ def ceiling_lines(report: GateReport) -> list[str]:
 
 
 def bill_lines(bill: Bill) -> list[str]:
+    """State the calls and the cost."""
     counts = "; ".join(
         f"{name} {count.made:,} made, {count.reused:,} reused" for name, count in bill.calls.items()
     )

@@ -15,6 +15,7 @@ WIDTH = 300
 
 
 def difference_lines(difference: Difference) -> Iterator[str]:
+    """List the added, removed and edited cases, field by field."""
     for sign, cases in (("+", difference.added), ("-", difference.removed)):
         for case in cases:
             yield f"{sign} {snippet(case.id)}"
@@ -33,6 +34,7 @@ def difference_lines(difference: Difference) -> Iterator[str]:
 
 
 def revision_lines(revision: Revision) -> Iterator[str]:
+    """Describe one version of a golden set, and the feedback that its new cases came from."""
     who = f"{revision.commit[:12]}  {revision.date[:10]}  {snippet(revision.author)}"
     yield f"{revision.version or 'no version'}  {who}  {snippet(revision.subject)}"
     if revision.problem:
@@ -45,6 +47,7 @@ def revision_lines(revision: Revision) -> Iterator[str]:
 
 
 def flaw_lines(flaws: Flaws) -> Iterator[str]:
+    """List the flaws of a golden set."""
     if flaws.empty_buckets:
         yield f"Empty buckets: {', '.join(flaws.empty_buckets)}"
     for ids in flaws.duplicates:
@@ -56,6 +59,7 @@ def flaw_lines(flaws: Flaws) -> Iterator[str]:
 
 
 def import_lines(report: Imported) -> Iterator[str]:
+    """Say what an import added, and what it could not carry over."""
     added = f"Added {counted(len(report.added), 'case')} from {report.format} to {report.file}"
     yield f"{added}; {len(report.already_there):,} already there."
     if report.not_carried:

@@ -17,6 +17,8 @@ from eval_assets.store.store import Store
 
 @dataclass(frozen=True)
 class CasePair:
+    """A case's result, beside its result in the run that it is compared with."""
+
     now: CaseResult
     before: CaseResult | None
 
@@ -27,10 +29,26 @@ class CasePair:
         return round(self.now.score - self.before.score, 9)
 
     def mentions(self, text: str) -> bool:
+        """Tell whether the case or its results hold the text, in any letter case."""
         case, results = self.now.case, filter(None, (self.now, self.before))
         texts = [case.id, *case.tags, *case.expected, *map(message_text, case.messages)]
         texts += [said for result in results for said in (result.output or "", result.reason)]
         return any(text.casefold() in each.casefold() for each in texts)
+
+
+@dataclass(frozen=True)
+class RunView:
+    """A run with its gates and the run that it is compared with."""
+
+    run_id: str
+    suite: str
+    record: RunRecord | None  # None for a gate that measured nothing
+    run: Run | None  # None where this store lacks the answers
+    gates: list[GateRecord]  # the one that is shown comes first
+    report: GateReport | None
+    base_record: RunRecord | None
+    base: Run | None
+    edits: dict[str, list[Line]]
 
 
 STATUSES: dict[str, Callable[[CasePair], bool]] = {
@@ -44,7 +62,7 @@ STATUSES: dict[str, Callable[[CasePair], bool]] = {
 
 
 def paired(run: Run, base: Run | None) -> list[CasePair]:
-    """Errors first, then the cases that fell furthest, then the lowest scores."""
+    """Pair a run's cases with the base's: errors first, then the furthest falls, then the lowest scores."""
 
     def pair(now: CaseResult) -> CasePair:
         before = base.by_id.get(now.id) if base else None
@@ -57,6 +75,7 @@ def paired(run: Run, base: Run | None) -> list[CasePair]:
 
 
 def filtered(pairs: Sequence[CasePair], bucket: str = "", status: str = "", text: str = "") -> list[CasePair]:
+    """Keep the pairs that match every filter that is given."""
     return [
         pair
         for pair in pairs
@@ -67,24 +86,12 @@ def filtered(pairs: Sequence[CasePair], bucket: str = "", status: str = "", text
 
 
 def status_counts(pairs: Sequence[CasePair]) -> dict[str, int]:
+    """Count the pairs under each status filter."""
     return {status: sum(map(holds, pairs)) for status, holds in STATUSES.items()}
 
 
-@dataclass(frozen=True)
-class RunView:
-    run_id: str
-    suite: str
-    record: RunRecord | None  # None for a gate that measured nothing
-    run: Run | None  # None where this store lacks the answers
-    gates: list[GateRecord]  # the one that is shown comes first
-    report: GateReport | None
-    base_record: RunRecord | None
-    base: Run | None
-    edits: dict[str, list[Line]]
-
-
 def view_of(store: Store, runs: RecentRuns, typed: str, gate_id: str = "", against: str = "") -> RunView:
-    """By the id of a run or a gate. Raises InputError for an unknown one."""
+    """Load the view of a run by its id or its gate's. Raises InputError for an unknown one."""
     typed = typed.strip().lower()
     gates = store.gates.starting_with(typed) if len(typed) >= SHORTEST_PREFIX else []
     if len({gate.run_id for gate in gates}) == 1:

@@ -17,7 +17,7 @@ NO_TEAM = "(no team)"
 
 
 def score_series(entries: Sequence[Entry], last: int | None) -> dict[str, Any]:
-    """Of the `last` entries, in points."""
+    """Chart the scores of the `last` entries, in points."""
     start = max(0, len(entries) - last) if last else 0
     records = [entry.record for entry in entries[start:]]
     intervals = [record.summary["interval"] or (None, None) for record in records]
@@ -42,21 +42,8 @@ def score_series(entries: Sequence[Entry], last: int | None) -> dict[str, Any]:
     }
 
 
-def _anchor_scores(entries: Sequence[Entry]) -> list[float | None]:
-    """Carried over a judge's seam by the measured shift, and unknown past a seam that has none."""
-    scores = [entry.record.score if entry.on_trend else None for entry in entries[:1]]
-    for earlier, later in pairwise(entries):
-        score, old, new = scores[-1], earlier.record, later.record
-        if later.on_trend and (set(later.marks) & set(KIND_MARKS.values()) or is_swap(old, new)):
-            score = new.score
-        elif score is not None and judging(old.versions) != judging(new.versions):
-            score = None if later.judge_shift is None else min(1, max(0, score + later.judge_shift))
-        scores.append(score)
-    return scores
-
-
 def team_series(costs: Sequence[RunCost], in_tokens: bool) -> dict[str, Any]:
-    """By day, or by week over a long time. `costs` are newest first, and not empty."""
+    """Chart teams' spending by day, or by week over a long time. `costs` are newest first, and not empty."""
     first, span = costs[-1].time.date(), (costs[0].time.date() - costs[-1].time.date()).days
     step = 1 if span < MOST_DAILY_BARS else 7
     sums = grouped(costs, lambda run: (run.team or NO_TEAM, (run.time.date() - first).days // step))
@@ -79,6 +66,7 @@ def team_series(costs: Sequence[RunCost], in_tokens: bool) -> dict[str, Any]:
 
 
 def run_series(costs: Sequence[RunCost], in_tokens: bool) -> dict[str, Any]:
+    """Chart the latest runs' spending on generation and judging."""
     runs = [run for run in costs if run.cost.runs][:RUNS_CHARTED][::-1]
     figure = "tokens" if in_tokens else "spent"
     return {
@@ -90,6 +78,19 @@ def run_series(costs: Sequence[RunCost], in_tokens: bool) -> dict[str, Any]:
             for purpose in ("generation", "judge")
         },
     }
+
+
+def _anchor_scores(entries: Sequence[Entry]) -> list[float | None]:
+    """Carried over a judge's seam by the measured shift, and unknown past a seam that has none."""
+    scores = [entry.record.score if entry.on_trend else None for entry in entries[:1]]
+    for earlier, later in pairwise(entries):
+        score, old, new = scores[-1], earlier.record, later.record
+        if later.on_trend and (set(later.marks) & set(KIND_MARKS.values()) or is_swap(old, new)):
+            score = new.score
+        elif score is not None and judging(old.versions) != judging(new.versions):
+            score = None if later.judge_shift is None else min(1, max(0, score + later.judge_shift))
+        scores.append(score)
+    return scores
 
 
 def _points(score: float | None) -> float | None:

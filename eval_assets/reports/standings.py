@@ -19,6 +19,8 @@ RECENT = 30
 
 @dataclass(frozen=True)
 class Standing:
+    """One suite's row in the overview."""
+
     suite: str
     latest: RunRecord | None  # of the trend, if there is one
     scores: list[float]  # of the trend, oldest first
@@ -31,6 +33,7 @@ class Standing:
 
 
 def standings(store: Store, suites: list[str]) -> list[Standing]:
+    """Gather each suite's recent scores, gates, calibration and cost."""
     costs = grouped(run_costs(store, now() - timedelta(COST_DAYS)), lambda run: run.suite)
     held = [gate.suite for gate in waiting(store)]
 
@@ -55,7 +58,7 @@ def standings(store: Store, suites: list[str]) -> list[Standing]:
 
 
 def calibrations_of(store: Store, suite: str, versions: dict[str, str] | None) -> list[Calibration]:
-    """Newest first, but led by the one nearest to the `versions` of judge, rubric and labels."""
+    """List a suite's calibrations, newest first, but led by the one nearest to `versions`."""
     found = [Calibration(**each) for each in store.facts.under(f"calibration/{suite}/").values()]
     wanted = versions or {}
 

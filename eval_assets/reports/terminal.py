@@ -21,7 +21,7 @@ MOST_CASES = 5
 
 
 def grid(headings: Sequence[str], rows: Iterable[Sequence[object]], numbers: Iterable[str] = ()) -> Table:
-    """A table whose cells are text, never markup. `numbers` names the columns to align right."""
+    """Build a table whose cells are text, never markup. `numbers` names the columns to align right."""
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     right = set(numbers)
     for heading in headings:
@@ -32,6 +32,7 @@ def grid(headings: Sequence[str], rows: Iterable[Sequence[object]], numbers: Ite
 
 
 def run_report(run: Run) -> RenderableType:
+    """Render a run's score, buckets, worst cases and cost."""
     return Group(*_run_lines(run))
 
 
@@ -48,6 +49,11 @@ def case_lines(result: CaseResult) -> Iterator[Text]:
     if result.output is not None:
         yield Text(f"    answer: {snippet(result.output) or '(empty)'}")
     yield Text(f"    reason: {snippet(result.reason, 400)}", "dim")
+
+
+def gate_report(report: GateReport) -> RenderableType:
+    """Render a gate's verdict, reasons, moved cases and cost."""
+    return Group(*_lines(report))
 
 
 def _run_lines(run: Run) -> Iterator[RenderableType]:
@@ -78,10 +84,6 @@ def _run_lines(run: Run) -> Iterator[RenderableType]:
             yield from case_lines(result)
         yield ""
     yield from map(Text, bill_lines(run.bill))
-
-
-def gate_report(report: GateReport) -> RenderableType:
-    return Group(*_lines(report))
 
 
 def _lines(report: GateReport) -> Iterator[RenderableType]:

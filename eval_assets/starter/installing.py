@@ -23,19 +23,22 @@ CURE = "Give --install with a git+https:// URL, an archive's URL, a wheel or a f
 
 @dataclass(frozen=True)
 class Source:
+    """Where a workflow installs eval-assets from."""
+
     location: str  # a URL, or the wheel's path from the top of the repository
     wheel: bytes | None = field(default=None, repr=False)
     needs_login: bool = False
     extras: frozenset[str] = frozenset()
 
     def requirement(self, local_models: bool) -> str:
+        """Return the argument for `pip install`."""
         names = sorted(self.extras | ({"local"} if local_models else set()))
         extras = f"[{','.join(names)}]" if names else ""
         return f"./{self.location}{extras}" if self.wheel else f"eval-assets{extras} @ {self.location}"
 
 
 def find_source(given: str | None) -> Source:
-    """The source that --install gives, or else the one that this copy came from."""
+    """Return the source that --install gives, or else the one that this copy came from."""
     spec = _own_origin() if given is None else given.strip()
     extras: frozenset[str] = frozenset()
     if named := NAMED_URL.match(spec):

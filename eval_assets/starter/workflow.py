@@ -34,7 +34,7 @@ LONGEST_JOB_MINUTES = 360
 
 
 def secret_names(project: Project) -> list[str]:
-    """All but GITHUB_TOKEN, which every job has."""
+    """List the secrets that the workflow needs, but for GITHUB_TOKEN, which every job has."""
     found = {name: keys for name, keys in _named(project) if name != "GITHUB_TOKEN"}
     for name, keys in found.items():
         if not SECRET_NAME.fullmatch(name):
@@ -43,36 +43,8 @@ def secret_names(project: Project) -> list[str]:
     return sorted(found)
 
 
-def _named(project: Project) -> Iterator[tuple[str, tuple[str, ...]]]:
-    texts: dict[tuple[str, ...], list[str | None]] = {}
-    for name, model in project.config.models.items():
-        if variable := model.api_key_env:
-            keys = ("models", name, "api_key_env")
-            # A key pasted in place of a name must be neither printed nor written.
-            if variable not in os.environ and not UNLIKE_A_KEY.fullmatch(variable):
-                cure = "Give the bare name of the variable that holds the key, such as OPENAI_API_KEY."
-                raise project.error(f"`api_key_env` is no variable's name. {cure}", *keys)
-            yield variable, keys
-        else:
-            with project.blaming("models", name, "base_url"):
-                if _takes_openais_key(model):
-                    yield "OPENAI_API_KEY", ("models", name)
-        texts["models", name] = [model.base_url, *model.headers.values(), *model.query.values()]
-    for name, suite in project.config.suites.items():
-        texts["suites", name, "target"] = [suite.target.http, *suite.target.headers.values()]
-        texts["suites", name, "gate"] = [suite.gate.baseline_url]
-    for place, values in texts.items():
-        yield from ((variable, place) for value in values for variable in VARIABLE.findall(value or ""))
-
-
-def _takes_openais_key(model: ModelConfig) -> bool:
-    if model.local or "authorization" in map(str.lower, model.headers):
-        return False
-    return not model.base_url or has_openais_host(urlsplit(model.base_url.strip()))
-
-
 def write_workflow(root: Path, install: str | None) -> list[str]:
-    """Write it at the top of the repository, and return what to tell the user."""
+    """Write the workflow at the top of the repository, and return what to tell the user."""
     workspace = workspace_of(root)
     if not is_work_tree(workspace.repository):
         raise InputError("A workflow needs a git repository that tracks this folder. Run `git init` first.")
@@ -102,6 +74,34 @@ def write_workflow(root: Path, install: str | None) -> list[str]:
     if secrets:
         told.append(f"Add these to the repository's Actions secrets: {', '.join(secrets)}")
     return told
+
+
+def _named(project: Project) -> Iterator[tuple[str, tuple[str, ...]]]:
+    texts: dict[tuple[str, ...], list[str | None]] = {}
+    for name, model in project.config.models.items():
+        if variable := model.api_key_env:
+            keys = ("models", name, "api_key_env")
+            # A key pasted in place of a name must be neither printed nor written.
+            if variable not in os.environ and not UNLIKE_A_KEY.fullmatch(variable):
+                cure = "Give the bare name of the variable that holds the key, such as OPENAI_API_KEY."
+                raise project.error(f"`api_key_env` is no variable's name. {cure}", *keys)
+            yield variable, keys
+        else:
+            with project.blaming("models", name, "base_url"):
+                if _takes_openais_key(model):
+                    yield "OPENAI_API_KEY", ("models", name)
+        texts["models", name] = [model.base_url, *model.headers.values(), *model.query.values()]
+    for name, suite in project.config.suites.items():
+        texts["suites", name, "target"] = [suite.target.http, *suite.target.headers.values()]
+        texts["suites", name, "gate"] = [suite.gate.baseline_url]
+    for place, values in texts.items():
+        yield from ((variable, place) for value in values for variable in VARIABLE.findall(value or ""))
+
+
+def _takes_openais_key(model: ModelConfig) -> bool:
+    if model.local or "authorization" in map(str.lower, model.headers):
+        return False
+    return not model.base_url or has_openais_host(urlsplit(model.base_url.strip()))
 
 
 def _render(project: Project, folder: str, secrets: list[str], source: Source) -> str:

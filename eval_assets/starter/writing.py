@@ -13,7 +13,7 @@ SCHEMA_FILE = "evals.schema.json"
 
 
 def write_starter(root: Path) -> list[str]:
-    """The names written. A project that exists only gets the editors' schema of this release."""
+    """Write the starter, and return its files' names. A project that exists only gets the editors' schema."""
     names = [] if (root / CONFIG_FILE).exists() else list(STARTER)
     if taken := [name for name in names if (root / name).exists()]:
         raise InputError("the starter would overwrite this file. Move it away first.", file=taken[0])

@@ -23,6 +23,8 @@ SMALLEST_IMAGINARY_MOVE = 0.25
 
 @dataclass(frozen=True)
 class Comparison:
+    """The mean difference between paired scores, with its interval and its verdict."""
+
     delta: float  # candidate minus baseline
     low: float
     high: float
@@ -39,7 +41,7 @@ class Comparison:
         return self.low > 0
 
     def reaches(self, share: float = 1) -> bool:
-        """Whether there is a drop of this share of the threshold."""
+        """Tell whether there is a drop of this share of the threshold."""
         return self.delta < -ROUNDING and -self.delta >= share * self.threshold - ROUNDING
 
     @property
@@ -78,7 +80,7 @@ def compare(
 def paired(
     differences: Scores, units: Units, threshold: float, *, pass_fail: bool, confidence: float = 0.95
 ) -> Comparison:
-    """For pass and fail, this is Agresti and Min's interval, with Student's t.
+    """Compare by paired differences. For pass and fail, this is Agresti and Min's interval, with Student's t.
 
     It adds two imaginary units: half a unit that rose, half a unit that fell, and one that held. They
     keep thin or constant data from looking certain. On graded scores they move as far as real ones do.
@@ -103,6 +105,7 @@ def paired(
 
 
 def units_of(groups: Sequence[Hashable]) -> Units:
+    """Number each case's group. A case with no group gets a number of its own."""
     numbers: dict[Hashable, int] = {}
     named = (object() if group is None else group for group in groups)
     return np.array([numbers.setdefault(name, len(numbers)) for name in named], dtype=np.intp)

@@ -9,8 +9,17 @@ from statistics import NormalDist
 Z95 = NormalDist().inv_cdf(0.975)
 
 
+@dataclass(frozen=True)
+class Estimate:
+    """A value with its 95% interval."""
+
+    value: float
+    low: float
+    high: float
+
+
 def mean_interval(scores: Sequence[float], groups: Sequence[Hashable] | None = None) -> tuple[float, float]:
-    """The 95% interval of a mean of scores from 0 to 1. Cases of one group count as one unit.
+    """Return the 95% interval of a mean of scores from 0 to 1. Cases of one group count as one unit.
 
     It is Agresti and Coull's interval, extended to groups and graded scores: about two imaginary
     units at each end keep thin or constant data from looking certain.
@@ -31,19 +40,13 @@ def mean_interval(scores: Sequence[float], groups: Sequence[Hashable] | None = N
     return max(0.0, min(mean, centre - half_width)), min(1.0, max(mean, centre + half_width))
 
 
-@dataclass(frozen=True)
-class Estimate:
-    value: float
-    low: float
-    high: float
-
-
 def rate(hits: Sequence[float]) -> Estimate | None:
+    """Estimate the share of hits. None if there are no trials."""
     return Estimate(sum(hits) / len(hits), *mean_interval(hits)) if hits else None
 
 
 def kappa(verdicts: Sequence[Hashable], labels: Sequence[Hashable]) -> Estimate | None:
-    """Cohen's kappa, with the interval of the agreement carried over. None where chance explains it all."""
+    """Estimate Cohen's kappa, with the agreement's interval carried over. None where chance explains it all."""
     ours, theirs = Counter(verdicts), Counter(labels)
     chance = sum(ours[name] * theirs[name] for name in ours) / len(labels) ** 2
     agreement = rate([verdict == label for verdict, label in zip(verdicts, labels, strict=True)])
@@ -53,7 +56,7 @@ def kappa(verdicts: Sequence[Hashable], labels: Sequence[Hashable]) -> Estimate 
 
 
 def attenuation(sensitivity: Estimate | None, specificity: Estimate | None) -> Estimate | None:
-    """The share of a true difference that shows in the judge's scores, with Newcombe's interval."""
+    """Return the share of a true difference that shows in the judge's scores, with Newcombe's interval."""
     if sensitivity is None or specificity is None:
         return None
     value = round(sensitivity.value + specificity.value - 1, 12)

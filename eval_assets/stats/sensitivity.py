@@ -12,13 +12,6 @@ POWER = 0.8
 MOST_UNITS = 100_000
 
 
-@lru_cache(maxsize=256)
-def critical_t(units: float, confidence: float = 0.95) -> float:
-    from scipy.special import stdtrit  # slow to load, and only a comparison needs it
-
-    return float(stdtrit(units + 1, (1 + confidence) / 2))
-
-
 @dataclass(frozen=True)
 class Noise:
     """What a comparison must see through. A unit is a case, or a group of cases."""
@@ -33,7 +26,7 @@ class Noise:
         return Z95 * sqrt(self.variance / self.units)
 
     def chance_to_block(self, drop: float, threshold: float) -> float:
-        """For a true drop that touches units at random."""
+        """Return the chance of blocking a true drop that touches units at random."""
         from scipy.special import bdtr, ndtr
 
         units, step = max(1, round(self.units)), max(self.step, drop)
@@ -46,6 +39,7 @@ class Noise:
         return float(chances @ (ndtr(margin / sqrt(noise)) if noise else margin >= 0))
 
     def detectable_drop(self, threshold: float) -> float:
+        """Find the smallest true drop that is blocked four times in five. 1 if there is none."""
         missed, caught = 0.0, 1.0
         while caught - missed > 1e-4:
             drop = (missed + caught) / 2
@@ -55,7 +49,7 @@ class Noise:
         return round(caught, 4)
 
     def units_to_detect(self, drop: float, threshold: float) -> int | None:
-        """None if no set of a sane size will do, as for a drop under the threshold."""
+        """Find how many units it takes to block a drop. None if no set of a sane size will do."""
 
         def is_enough(units: int) -> bool:
             return replace(self, units=units).chance_to_block(drop, threshold) >= POWER
@@ -69,6 +63,14 @@ class Noise:
         return enough
 
 
+@lru_cache(maxsize=256)
+def critical_t(units: float, confidence: float = 0.95) -> float:
+    """Return the two-sided critical value of Student's t for this many units."""
+    from scipy.special import stdtrit  # slow to load, and only a comparison needs it
+
+    return float(stdtrit(units + 1, (1 + confidence) / 2))
+
+
 def unpaired_band(variance: float, units: float) -> float:
-    """Where 95% of differences fall between two scores that are taken as independent."""
+    """Return the band that holds 95% of differences between two independent scores."""
     return Z95 * sqrt(2 * variance / units)

@@ -14,10 +14,21 @@ from eval_assets.store.database import Database, in_batches
 from eval_assets.store.tables import calls, charges, now
 
 Purpose = Literal["generation", "judge", "retrieval", "check"]
+SUMS = (
+    "calls",
+    "input_tokens",
+    "cached_tokens",
+    "output_tokens",
+    "reasoning_tokens",
+    "cost",
+    "unpriced_calls",
+)
 
 
 @dataclass(frozen=True)
 class Call:
+    """The result of one call, with its usage and cost."""
+
     result: Any
     model: str | None = None  # as the server reports it
     usage: Usage | None = None
@@ -25,10 +36,12 @@ class Call:
     latency: float | None = None
 
     def to_json(self) -> dict[str, Any]:
+        """Return the call as it is stored."""
         return {**vars(self), "usage": self.usage and vars(self.usage)}
 
     @classmethod
     def from_json(cls, data: dict[str, Any]) -> Self:
+        """Read back what `to_json` gave."""
         return cls(**{**data, "usage": data["usage"] and Usage(**data["usage"])})
 
 
@@ -52,6 +65,7 @@ class Charge:
     call: Call
 
     def sums(self) -> dict[str, float]:
+        """Return what this charge adds to each of SUMS."""
         usage, cost = self.call.usage or Usage(), self.call.cost
         tokens = {f"{kind}_tokens": count for kind, count in vars(usage).items()}
         return {"calls": 1, **tokens, "cost": cost or 0.0, "unpriced_calls": int(cost is None)}
@@ -59,6 +73,8 @@ class Charge:
 
 @dataclass(frozen=True)
 class Spending:
+    """The summed charges of one piece of work, for one purpose and model."""
+
     run_id: str
     suite: str
     team: str | None
@@ -79,18 +95,9 @@ class Spending:
         return None if self.unpriced_calls else self.cost
 
 
-SUMS = (
-    "calls",
-    "input_tokens",
-    "cached_tokens",
-    "output_tokens",
-    "reasoning_tokens",
-    "cost",
-    "unpriced_calls",
-)
-
-
 class Calls:
+    """The recorded calls and their charges."""
+
     def __init__(self, database: Database) -> None:
         self._database = database
         self._insert = database.insert(calls).on_conflict_do_nothing().returning(calls.c.key)
@@ -100,6 +107,7 @@ class Calls:
         self._select = sa.select(calls).where(calls.c.key.in_(sa.bindparam("keys", expanding=True)))
 
     def find(self, keys: Collection[str]) -> dict[str, Call]:
+        """Return the calls that are recorded under any of the keys."""
         found = {}
         with self._database.transaction() as connection:
             for batch in in_batches(keys):
@@ -119,12 +127,12 @@ class Calls:
         return {**answers, **(self.find(lost) if lost else {})}
 
     def spending(self) -> list[Spending]:
-        """Oldest first."""
+        """List all spending, oldest first."""
         query = sa.select(*(charges.c[each.name] for each in fields(Spending))).order_by(charges.c.time)
         return [Spending(*row) for row in self._database.rows(query)]
 
     def state(self) -> str:
-        """It changes whenever anything is paid for."""
+        """Return a text that changes whenever anything is paid for."""
         return str(self._database.rows(sa.select(sa.func.sum(charges.c.calls)))[0][0])
 
 

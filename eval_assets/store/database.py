@@ -22,6 +22,10 @@ KEYS_PER_QUERY = 500
 Values = Mapping[str, Any]
 
 
+class StoreError(EvalAssetsError):
+    """The ledger cannot be read or written."""
+
+
 @contextmanager
 def file_lock(path: Path, alone: bool) -> Iterator[bool]:
     with path.open("a") as file:
@@ -44,11 +48,9 @@ def postgres_lock(engine: sa.Engine, alone: bool) -> Iterator[bool]:
             connection.invalidate()  # back in the pool, it would keep the lock
 
 
-class StoreError(EvalAssetsError):
-    """The ledger cannot be read or written."""
-
-
 class Database:
+    """The ledger's connection. Opening it migrates the tables."""
+
     def __init__(self, folder: Path, url: str | None) -> None:
         self._engine = _postgres(url) if url else _sqlite(folder / "ledger.sqlite")
         self.is_local = not url
@@ -59,12 +61,13 @@ class Database:
 
     @contextmanager
     def transaction(self) -> Iterator[sa.Connection]:
+        """Open a transaction, in which a driver's failure becomes a StoreError."""
         with self._explained(), self._engine.begin() as connection:
             yield connection
 
     @contextmanager
     def work_lock(self, alone: bool = False) -> Iterator[bool]:
-        """Whether it is held. Sharing it waits; taking it alone does not, so that no run queues behind that."""
+        """Take the lock that pruning needs alone, and tell whether it is held. Only sharing it waits."""
         lock = file_lock(self._work_file, alone) if self.is_local else postgres_lock(self._engine, alone)
         with self._explained(), lock as is_held:
             yield is_held
@@ -84,6 +87,7 @@ class Database:
             raise StoreError(f"The ledger at {self.name} failed: {str(error.orig).strip()}") from None
 
     def rows(self, query: sa.Executable) -> Sequence[Any]:
+        """Run a query, and return all its rows."""
         with self.transaction() as connection:
             return connection.execute(query).all()
 
@@ -101,7 +105,7 @@ class Database:
             )
 
     def insert(self, table: sa.Table) -> Any:
-        """An INSERT that takes ON CONFLICT, which both databases spell alike."""
+        """Start an INSERT that takes ON CONFLICT, which both databases spell alike."""
         if self._engine.dialect.name == "sqlite":
             from sqlalchemy.dialects import sqlite
 
@@ -111,15 +115,31 @@ class Database:
         return Insert(table)
 
     def close(self) -> None:
+        """Release the work lock and the connections."""
         self._until_closed.close()
         self._is_at_work = False
         self._engine.dispose()
 
 
 def in_batches(keys: Iterable[str]) -> Iterator[list[str]]:
-    """Few enough at a time for one statement."""
+    """Split keys into lists that are short enough for one statement."""
     listed = list(keys)
     return (listed[start : start + KEYS_PER_QUERY] for start in range(0, len(listed), KEYS_PER_QUERY))
+
+
+def postgres_address(url: str) -> sa.URL:
+    """Parse the URL of a Postgres ledger, or raise InputError with the cure."""
+    cure = "Write EVAL_ASSETS_DATABASE_URL as postgresql://USER:PASSWORD@HOST/DATABASE."
+    try:
+        address = sa.make_url(url.strip())
+    except (sa.exc.ArgumentError, ValueError):
+        raise InputError(f"The ledger's address is no URL. {cure}") from None
+    if address.drivername in ("postgres", "postgresql"):
+        # SQLAlchemy would pick psycopg 3, but dagster-postgres brings psycopg2.
+        address = address.set(drivername="postgresql+psycopg2")
+    if address.get_backend_name() != "postgresql":
+        raise InputError(f"The ledger cannot run on {address.get_backend_name()}. {cure}")
+    return address
 
 
 def _sqlite(path: Path) -> sa.Engine:
@@ -135,20 +155,6 @@ def _sqlite(path: Path) -> sa.Engine:
 
 def _postgres(url: str) -> sa.Engine:
     return sa.create_engine(postgres_address(url), pool_pre_ping=True, connect_args={"connect_timeout": 10})
-
-
-def postgres_address(url: str) -> sa.URL:
-    cure = "Write EVAL_ASSETS_DATABASE_URL as postgresql://USER:PASSWORD@HOST/DATABASE."
-    try:
-        address = sa.make_url(url.strip())
-    except (sa.exc.ArgumentError, ValueError):
-        raise InputError(f"The ledger's address is no URL. {cure}") from None
-    if address.drivername in ("postgres", "postgresql"):
-        # SQLAlchemy would pick psycopg 3, but dagster-postgres brings psycopg2.
-        address = address.set(drivername="postgresql+psycopg2")
-    if address.get_backend_name() != "postgresql":
-        raise InputError(f"The ledger cannot run on {address.get_backend_name()}. {cure}")
-    return address
 
 
 def _stored_format(connection: sa.Connection) -> str | None:

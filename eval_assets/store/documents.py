@@ -11,18 +11,22 @@ from eval_assets.store.tables import facts, now, plans, snapshots
 
 
 class Facts:
+    """JSON values by key, such as calibrations."""
+
     def __init__(self, database: Database) -> None:
         self._database = database
 
     def keep(self, key: str, value: Any) -> None:
+        """Store a value, in place of any under that key."""
         self._database.put(facts, {"key": key, "value": value, "time": now()})
 
     def read(self, key: str) -> Any:
+        """Return the value under a key, or None."""
         rows = self._database.rows(sa.select(facts.c.value).where(facts.c.key == key))
         return rows[0].value if rows else None
 
     def under(self, prefix: str) -> dict[str, Any]:
-        """Newest first."""
+        """Return the facts whose keys start with the prefix, newest first."""
         query = sa.select(facts).where(facts.c.key.startswith(prefix, autoescape=True))
         rows = self._database.rows(query.order_by(facts.c.time.desc()))
         return {
@@ -31,10 +35,13 @@ class Facts:
 
 
 class Snapshots:
+    """The content behind each version hash."""
+
     def __init__(self, database: Database) -> None:
         self._database = database
 
     def keep(self, contents: Mapping[str, Any]) -> None:
+        """Store the contents whose versions are new."""
         self._database.begin_work()  # every run starts here
         query = sa.select(snapshots.c.version).where(snapshots.c.version.in_(contents))
         known = {row.version for row in self._database.rows(query)}
@@ -42,12 +49,14 @@ class Snapshots:
         self._database.add(snapshots, [{"version": name, "content": contents[name]} for name in new])
 
     def read(self, version: str) -> Any:
+        """Return a version's content. Raises StoreError if it is missing."""
         rows = self._database.rows(sa.select(snapshots.c.content).where(snapshots.c.version == version))
         if not rows:
             raise StoreError(f"The ledger lacks the snapshot {version}. Restore it from a backup.")
         return rows[0].content
 
     def versions(self) -> set[str]:
+        """List every stored version."""
         return {row.version for row in self._database.rows(sa.select(snapshots.c.version))}
 
 
@@ -58,13 +67,15 @@ class Plans:
         self._database = database
 
     def keep(self, key: str, content: Mapping[str, Any]) -> None:
+        """Store a plan, and note that it was used now."""
         # What the key leaves open, such as the commit to find the code at, follows the latest use.
         self._database.put(plans, {"key": key, "content": content, "time": now()})
 
     def read(self, key: str) -> dict[str, Any] | None:
+        """Return the plan under a key, or None."""
         rows = self._database.rows(sa.select(plans.c.content).where(plans.c.key == key))
         return rows[0].content if rows else None
 
     def all(self) -> dict[str, tuple[datetime, dict[str, Any]]]:
-        """Each plan's latest use and its content."""
+        """Return each plan's latest use and its content."""
         return {row.key: (row.time, row.content) for row in self._database.rows(sa.select(plans))}

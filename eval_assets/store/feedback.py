@@ -17,6 +17,8 @@ Action = Literal["promote", "dismiss", "defer", "reopen"]
 
 @dataclass(frozen=True)
 class Event:
+    """One piece of feedback from production, after redaction."""
+
     suite: str
     id: str
     source: Source
@@ -31,6 +33,8 @@ class Event:
 
 @dataclass(frozen=True)
 class SetAside:
+    """A row of a feedback file that could not be added."""
+
     id: str
     suite: str
     place: str  # the file and the line
@@ -40,6 +44,8 @@ class SetAside:
 
 @dataclass(frozen=True)
 class Curation:
+    """A curator's decision on one event."""
+
     id: str
     suite: str
     feedback_id: str
@@ -51,11 +57,13 @@ class Curation:
 
 
 class Feedback:
+    """The queue of events, with the decisions on them."""
+
     def __init__(self, database: Database) -> None:
         self._database = database
 
     def add(self, events: Sequence[Event]) -> set[str]:
-        """The ids that were new."""
+        """Add events, and return the ids that were new."""
         insert = self._database.insert(feedback).on_conflict_do_nothing().returning(feedback.c.id)
         # Sorted, so that two writers on Postgres take their row locks in one order.
         rows = [vars(event) for event in sorted(events, key=lambda event: event.id)]
@@ -63,34 +71,40 @@ class Feedback:
             return set(connection.scalars(insert, rows)) if rows else set()
 
     def of(self, suite: str) -> list[Event]:
+        """List a suite's events by id."""
         return self._select(feedback.c.suite == suite)
 
     def find(self, ids: Collection[str], suite: str | None = None) -> list[Event]:
+        """List the events with these ids, in one suite or in all."""
         in_suite = feedback.c.suite == suite if suite else sa.true()
         return [
             event for batch in in_batches(ids) for event in self._select(in_suite, feedback.c.id.in_(batch))
         ]
 
     def briefs(self, suite: str) -> Sequence[Any]:
-        """Each event's `id`, `text_key` and `source`, without its texts."""
+        """Return each event's `id`, `text_key` and `source`, without its texts."""
         columns = (feedback.c.id, feedback.c.text_key, feedback.c.source)
         return self._database.rows(sa.select(*columns).where(feedback.c.suite == suite))
 
     def suites(self) -> list[str]:
+        """List the suites that have events."""
         return sorted(row.suite for row in self._database.rows(sa.select(feedback.c.suite).distinct()))
 
     def set_aside(self, rows: Sequence[SetAside]) -> None:
+        """Store rows that could not be added."""
         self._database.add(set_aside, [vars(row) for row in rows])
 
     def rows_set_aside(self, suite: str) -> list[SetAside]:
+        """List a suite's rows that could not be added, newest first."""
         query = sa.select(set_aside).where(set_aside.c.suite == suite).order_by(set_aside.c.time.desc())
         return [SetAside(*row) for row in self._database.rows(query)]
 
     def decide(self, decisions: Sequence[Curation]) -> None:
+        """Store curators' decisions."""
         self._database.add(curations, [vars(decision) for decision in decisions])
 
     def decisions(self, suite: str) -> list[Curation]:
-        """Oldest first."""
+        """List a suite's decisions, oldest first."""
         query = sa.select(curations).where(curations.c.suite == suite).order_by(curations.c.time)
         return [Curation(*row) for row in self._database.rows(query)]
 
@@ -101,24 +115,32 @@ class Feedback:
 
 
 class Embeddings:
+    """The vectors of texts, so that each is embedded once."""
+
     def __init__(self, database: Database) -> None:
         self._database = database
 
     def find(self, keys: Collection[str]) -> dict[str, bytes]:
+        """Return the vectors that are stored under any of the keys."""
         queries = (sa.select(embeddings).where(embeddings.c.key.in_(batch)) for batch in in_batches(keys))
         return {row.key: row.vector for query in queries for row in self._database.rows(query)}
 
     def keep(self, vectors: Mapping[str, bytes]) -> None:
+        """Store the vectors whose keys are new."""
         self._database.add(embeddings, [{"key": key, "vector": vectors[key]} for key in sorted(vectors)])
 
 
 class Clusters:
+    """Each suite's latest clustering."""
+
     def __init__(self, database: Database) -> None:
         self._database = database
 
     def replace(self, suite: str, ranked: Sequence[Mapping[str, Any]]) -> None:
+        """Store a suite's clusters, in place of its earlier ones."""
         self._database.put(clusters, {"suite": suite, "ranked": ranked})
 
     def of(self, suite: str) -> list[dict[str, Any]]:
+        """List a suite's clusters by rank."""
         rows = self._database.rows(sa.select(clusters.c.ranked).where(clusters.c.suite == suite))
         return list(rows[0].ranked) if rows else []

@@ -15,6 +15,8 @@ COMMENTS = "/comments/"  # in the id of a review that was read from a comment
 
 @dataclass(frozen=True)
 class GateRecord:
+    """A gate's verdict on one change to one suite."""
+
     gate_id: str
     suite: str
     run_id: str
@@ -27,6 +29,8 @@ class GateRecord:
 
 @dataclass(frozen=True)
 class Review:
+    """A person's approval or rejection of a change."""
+
     id: str
     gate_id: str
     run_id: str
@@ -45,39 +49,48 @@ class Review:
 
 
 class Gates:
+    """The stored gates. Every list of them is newest first."""
+
     def __init__(self, database: Database) -> None:
         self._database = database
 
     def keep(self, record: GateRecord, terms: dict[str, Any], report: dict[str, Any]) -> None:
+        """Store a gate, in place of any with its id."""
         self._database.put(gates, {**vars(record), "terms": terms, "report": report})
 
     def details(self, gate_id: str, part: Literal["terms", "report"]) -> dict[str, Any]:
+        """Read a gate's terms or its report."""
         [(found,)] = self._database.rows(sa.select(gates.c[part]).where(gates.c.gate_id == gate_id))
         return dict(found)
 
     def named(self, gate_id: str) -> GateRecord:
+        """Return the gate with this id, which must exist."""
         return self._select(gates.c.gate_id == gate_id)[0]
 
     def starting_with(self, prefix: str) -> list[GateRecord]:
-        """By the gate's id or its run's."""
+        """List the gates whose id, or whose run's id, starts with the prefix."""
         return self._select(
             sa.or_(*(gates.c[name].startswith(prefix, autoescape=True) for name in ("gate_id", "run_id")))
         )
 
     def of_change(self, change: str) -> list[GateRecord]:
+        """List the gates of one change."""
         return self._select(gates.c.change == change)
 
     def ids_from(self, source: str) -> set[str]:
+        """List the ids of a branch's or pull request's gates."""
         return {gate.gate_id for gate in self._select(gates.c.source == source)}
 
     def current(self) -> list[GateRecord]:
-        """The latest gate of each suite on each source."""
+        """Return the latest gate of each suite on each source."""
         return list({(r.suite, r.source): r for r in reversed(self._select())}.values())[::-1]
 
     def of(self, suite: str, limit: int | None = None) -> list[GateRecord]:
+        """List a suite's gates."""
         return self._select(gates.c.suite == suite, limit=limit)
 
     def suites(self) -> list[str]:
+        """List the suites that have gates."""
         return sorted(row.suite for row in self._database.rows(sa.select(gates.c.suite).distinct()))
 
     def _select(self, *conditions: sa.ColumnElement[bool], limit: int | None = None) -> list[GateRecord]:
@@ -89,23 +102,26 @@ class Gates:
 
 
 class Reviews:
-    """A review is never changed or removed. A later one of the same change takes over."""
+    """The stored reviews. None is ever changed or removed: a later one of the same change takes over."""
 
     def __init__(self, database: Database) -> None:
         self._database = database
 
     def add(self, review: Review) -> None:
+        """Store a review, unless its id is known."""
         self._database.add(reviews, [vars(review)])
 
     def count(self) -> int:
-        """Count those that were not read from a comment."""
+        """Count the reviews that were not read from a comment."""
         query = sa.select(sa.func.count()).select_from(reviews).where(~reviews.c.id.contains(COMMENTS))
         return int(self._database.rows(query)[0][0])
 
     def of(self, suite: str | None = None) -> list[Review]:
+        """List the reviews of one suite or of all, oldest first."""
         return self._select(reviews.c.suite == suite if suite else sa.true())
 
     def of_change(self, change: str) -> list[Review]:
+        """List the reviews of one change, oldest first."""
         return self._select(reviews.c.change == change)
 
     def _select(self, condition: sa.ColumnElement[bool]) -> list[Review]:

@@ -9,5 +9,5 @@ class Insert(postgresql.Insert):
     inherit_cache = True
 
     def on_conflict_do_update(self, index_elements: Any, **options: Any) -> Self:  # type: ignore[override]
-        """The original takes a constraint first."""
+        """Return the original takes a constraint first."""
         return super().on_conflict_do_update(index_elements=index_elements, **options)

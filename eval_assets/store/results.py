@@ -101,6 +101,8 @@ OFFLINE: dict[str, Any] = {"autoinstall_known_extensions": False}
 
 
 class Results:
+    """The Parquet files and DuckDB views in a store's folder."""
+
     def __init__(self, folder: Path) -> None:
         self.views_file = folder / "results.duckdb"
         # Other columns get another folder, which is then filled from the ledger.
@@ -128,6 +130,7 @@ class Results:
         return []
 
     def write(self, run_id: str, fingerprint: str, tables: Tables) -> None:
+        """Write a run's tables, so that no reader sees half a file."""
         with temporary_folder(parent=self._folder.parent) as scratch:
             staged, final = scratch / "run", self._run_folder(run_id)
             staged.mkdir()
@@ -143,6 +146,7 @@ class Results:
                     path.replace(final / path.name)
 
     def write_ledger_tables(self, fingerprint: str, tables: Callable[[], Tables]) -> None:
+        """Write the cost tables, unless they are whole and have this fingerprint."""
         stamp = self._folder / "fingerprint"
         with self._lock:
             if _says(stamp, fingerprint) and self._is_whole(self._folder, LEDGER_TABLES):
@@ -155,6 +159,7 @@ class Results:
             stamp.write_text(fingerprint)
 
     def remove(self, run_id: str) -> None:
+        """Remove a run's files."""
         shutil.rmtree(self._run_folder(run_id), ignore_errors=True)
 
     def keep_only(self, run_ids: Collection[str]) -> None:
@@ -176,7 +181,7 @@ class Results:
             self._views_checked.write_text(_state_of([self.views_file]))
 
     def query(self, statement: str) -> tuple[list[str], list[tuple[Any, ...]]]:
-        """Column names and rows, from views in memory, so that an analyst's lock does not matter."""
+        """Run SQL, and return column names and rows. Its views are in memory, so no analyst's lock matters."""
         import duckdb
 
         with self._connect(":memory:") as connection:

@@ -20,6 +20,8 @@ PointKind = Literal["run", "pin", "approved", "gain"]
 
 @dataclass(frozen=True)
 class RunRecord:
+    """A run's versions, score and summary, without its cases."""
+
     run_id: str
     suite: str
     team: str | None
@@ -33,7 +35,23 @@ class RunRecord:
     is_baseline: bool = False
 
 
+@dataclass(frozen=True)
+class TrendPoint:
+    """A run's place on the default branch."""
+
+    suite: str
+    run_id: str
+    kind: PointKind
+    note: str  # for an approved drop, its change
+    commit: str | None
+    committed: datetime
+    depth: int  # the commit's number of ancestors, which orders commits of one second
+    time: datetime
+
+
 class RunRecords:
+    """The stored runs."""
+
     def __init__(self, database: Database) -> None:
         self._database = database
 
@@ -48,10 +66,11 @@ class RunRecords:
                 connection.execute(noting.on_conflict_do_update(["run_id"], set_={"notes": notes}))
 
     def find(self, run_id: str) -> RunRecord | None:
+        """Return the run with exactly this id, or None."""
         return next(iter(self._select(runs.c.run_id == run_id)), None)
 
     def named(self, typed: str) -> RunRecord:
-        """The run whose id is, or starts with, what a user typed."""
+        """Return the run whose id is, or starts with, what a user typed."""
         typed = typed.strip().lower()
         prefixed = runs.c.run_id.startswith(typed, autoescape=True)
         matches = self._select(prefixed, limit=2) if len(typed) >= SHORTEST_PREFIX else []
@@ -61,22 +80,24 @@ class RunRecords:
         return matches[0]
 
     def notes(self, run_id: str) -> dict[str, Any]:
+        """Read the part of a run's record that grows with its cases. It is empty if missing."""
         rows = self._database.rows(sa.select(run_notes.c.notes).where(run_notes.c.run_id == run_id))
         return dict(rows[0].notes) if rows else {}
 
     def of(self, suite: str, limit: int | None = None) -> list[RunRecord]:
-        """Newest first."""
+        """List a suite's runs, newest first, without gates' extra samples."""
         return self._select(runs.c.suite == suite, runs.c.draw == 0, limit=limit)
 
     def all(self) -> list[RunRecord]:
+        """List every suite's runs, newest first, without gates' extra samples."""
         return self._select(runs.c.draw == 0)
 
     def with_draws(self) -> list[RunRecord]:
-        """Newest first."""
+        """List every run and extra sample, newest first."""
         return self._select()
 
     def state(self) -> str:
-        """It changes whenever a run is added, completed or removed."""
+        """Return a text that changes whenever a run is added, completed or removed."""
         return str(
             tuple(
                 self._database.rows(
@@ -86,11 +107,12 @@ class RunRecords:
         )
 
     def on_trend(self, suite: str) -> dict[str, RunRecord]:
+        """Return the runs on a suite's trend, by id."""
         joined = sa.select(trend.c.run_id).where(trend.c.suite == suite)
         return {record.run_id: record for record in self._select(runs.c.run_id.in_(joined))}
 
     def draws_of(self, *records: RunRecord) -> list[RunRecord]:
-        """The extra samples that gates took of these runs."""
+        """Return the extra samples that gates took of these runs."""
         wanted = {(record.suite, record.sample, digest(record.versions)) for record in records}
         found = self._select(runs.c.suite.in_({record.suite for record in records}), runs.c.draw > 0)
         return sorted(
@@ -98,9 +120,11 @@ class RunRecords:
         )
 
     def ids(self) -> set[str]:
+        """List the id of every run and extra sample."""
         return {row.run_id for row in self._database.rows(sa.select(runs.c.run_id))}
 
     def suites(self) -> list[str]:
+        """List the suites that have runs."""
         return sorted(row.suite for row in self._database.rows(sa.select(runs.c.suite).distinct()))
 
     def _select(self, *conditions: sa.ColumnElement[bool], limit: int | None = None) -> list[RunRecord]:
@@ -109,11 +133,13 @@ class RunRecords:
 
 
 class Samples:
+    """The sample numbers that each subject has been run under."""
+
     def __init__(self, database: Database) -> None:
         self._database = database
 
     def latest(self, suite: str, subject: str, beside: int | None = None) -> int:
-        """The subject's latest sample.
+        """Return the subject's latest sample.
 
         A new subject joins `beside` or else the suite's latest, so that their shared calls are reused.
         """
@@ -125,13 +151,14 @@ class Samples:
         return newest[subject]
 
     def fresh(self, suite: str, subject: str) -> int:
-        """A number that no call has used. It comes from the clock, so that merged stores do not share it."""
+        """Take a number that no call has used. It comes from the clock, so that merged stores do not share it."""
         [(highest,)] = self._database.rows(sa.select(sa.func.max(samples.c.number)))
         number = max(time.time_ns() // 1000, (highest or 0) + 1)
         self.add(suite, subject, number)
         return number
 
     def add(self, suite: str, subject: str, number: int) -> None:
+        """Note that a subject has this sample."""
         row = {
             "id": digest([suite, subject, number], 32),
             "suite": suite,
@@ -141,23 +168,14 @@ class Samples:
         self._database.add(samples, [row])
 
 
-@dataclass(frozen=True)
-class TrendPoint:
-    suite: str
-    run_id: str
-    kind: PointKind
-    note: str  # for an approved drop, its change
-    commit: str | None
-    committed: datetime
-    depth: int  # the commit's number of ancestors, which orders commits of one second
-    time: datetime
-
-
 class Trend:
+    """The runs that stand for each suite's default branch."""
+
     def __init__(self, database: Database) -> None:
         self._database = database
 
     def add(self, point: TrendPoint) -> None:
+        """Add a point, unless it is there already."""
         again = point.time.isoformat() if point.kind == "pin" else None  # a run may be pinned twice
         name = digest([point.run_id, point.kind, point.note, point.commit, again], 32)
         self._database.add(trend, [{"id": name, **vars(point)}])
@@ -169,10 +187,11 @@ class Trend:
             connection.execute(change.where(trend.c.run_id == run_id))
 
     def of(self, suite: str) -> list[TrendPoint]:
-        """Oldest first."""
+        """List a suite's points, oldest first."""
         return self._select(trend.c.suite == suite)
 
     def latest_pin(self, suite: str) -> TrendPoint | None:
+        """Return the point that was last pinned as the baseline, or None."""
         pins = self._select(trend.c.suite == suite, trend.c.kind == "pin")
         return max(pins, key=lambda pin: pin.time, default=None)
 

@@ -25,36 +25,39 @@ PIN_REQUEST = "pin request/"  # with a suite's name, the key of a fact
 
 
 class Sharing:
-    """It remembers which rows and packs the other side has."""
+    """Packs and unpacks rows for the data branch, and remembers which the branch has."""
 
     def __init__(self, database: Database) -> None:
         self._database = database
 
     def packs(self) -> set[str]:
+        """List the names of the packs that were taken in."""
         return self._known(PACK)
 
     def runs(self) -> set[str]:
+        """List the ids of the runs that the data branch has."""
         return self._known(tables.runs.name)
 
     def forget(self) -> None:
+        """Treat every row and pack as not shared."""
         with self._database.transaction() as connection:
             connection.execute(shared.delete())
 
     def new_packs(
         self, run_ids: Collection[str], versions: Collection[str], calls: Collection[str]
     ) -> Iterator[bytes]:
-        """All that is not shared yet, with these runs and what is behind them."""
+        """Pack all that is not shared yet, with these runs and what is behind them."""
         wanted = zip(BEHIND_RUNS, (calls, versions, run_ids, run_ids), strict=True)
         parts = [self._unshared(table, list(keys)) for table, keys in wanted]
         return _packs(itertools.chain(*parts, *map(self._unshared, WHOLE)))
 
     def new_packs_without_results(self, suites: Collection[str]) -> Iterator[bytes]:
-        """The spending and the requests for pins that are not shared yet. No verdict rests on these."""
+        """Pack the spending and the requests for pins that are not shared yet. No verdict rests on these."""
         requests = self._unshared(tables.facts, [PIN_REQUEST + suite for suite in suites])
         return _packs(itertools.chain(self._unshared(tables.charges), requests))
 
     def take_in(self, name: str, pack: bytes) -> bool:
-        """The pack's calls were recorded first, so they win. Gives whether they replaced any of ours."""
+        """Merge a pack, and tell whether its calls replaced any of ours. They were recorded first, so they win."""
         header, *lines = gzip.decompress(pack).decode().split("\n")
         if json.loads(header)["format"] > FORMAT:
             raise InputError("The data branch was written by a later release. Upgrade eval-assets.")

@@ -21,6 +21,17 @@ from eval_assets.store.runs import RunRecord, RunRecords, Samples, Trend
 from eval_assets.store.sharing import Sharing
 
 
+@dataclass(frozen=True)
+class Removal:
+    """The keys of the rows that pruning removes."""
+
+    runs: Collection[str]
+    draws: Collection[str]  # their extra samples
+    calls: Collection[str]
+    snapshots: Collection[str]
+    plans: Collection[str]
+
+
 class Store:
     """A folder of results, with its ledger inside it or in the Postgres at `database_url`.
 
@@ -50,14 +61,14 @@ class Store:
 
     @classmethod
     def in_memory(cls) -> Self:
-        """A store that is gone when the program ends."""
+        """Make a store that is gone when the program ends."""
         cleanup = ExitStack()
         store = cls(cleanup.enter_context(temporary_folder()), database_url="")
         weakref.finalize(store, cleanup.close)
         return store
 
     def runs(self, suite: str, limit: int | None = 20) -> list[RunRecord]:
-        """Newest first. `is_baseline` marks the pinned one."""
+        """List a suite's runs, newest first. `is_baseline` marks the pinned one."""
         pin = self.trend.latest_pin(suite)
         records = self.run_records.of(suite, limit)
         return [
@@ -66,6 +77,7 @@ class Store:
         ]
 
     def close(self) -> None:
+        """Close the ledger, and bring the DuckDB views up to date."""
         self.database.close()
         self.results.refresh_views()  # they name the store's folder, which may have moved
 
@@ -80,17 +92,8 @@ class Store:
             raise InputError(problem, file=str(self.path)) from None
 
 
-@dataclass(frozen=True)
-class Removal:
-    runs: Collection[str]
-    draws: Collection[str]  # their extra samples
-    calls: Collection[str]
-    snapshots: Collection[str]
-    plans: Collection[str]
-
-
 def remove(database: Database, removal: Removal) -> None:
-    """All of it or none."""
+    """Delete the rows, all of them or none."""
     keyed = (
         (tables.runs.c.run_id, [*removal.runs, *removal.draws]),
         (tables.run_notes.c.run_id, [*removal.runs, *removal.draws]),

@@ -50,6 +50,7 @@ class Time(sa.TypeDecorator[datetime]):
 
 
 def now() -> datetime:
+    """Return the time in UTC."""
     return datetime.now(UTC)
 
 

@@ -33,11 +33,13 @@ CURES = {
 
 
 class InputHistory:
+    """The inputs that code targets have run with, kept as files in the store's folder."""
+
     def __init__(self, store: Path) -> None:
         self._folder = store / "inputs"
 
     def version_of(self, inputs: CodeInputs) -> str:
-        """The version under which answers from these inputs are filed."""
+        """Return the version under which answers from these inputs are filed."""
         return str(self._read("versions.json").get(inputs.digest, inputs.digest))
 
     def file_under(self, inputs: CodeInputs, version: str) -> None:
@@ -74,7 +76,7 @@ class InputHistory:
         ]
 
     def remember_outputs(self, repository: Path, reports: Collection[Path]) -> None:
-        """Call this once everything is written."""
+        """Note our output files, so that they version no target. Call this once they are written."""
         written = [path for path in (*reports, *_redirected_to(repository)) if path.is_file()]
         if written and self._folder.parent.is_dir():
             self._add("outputs.json", {str(path): fingerprint(path) for path in written})
@@ -99,30 +101,6 @@ class InputHistory:
         with tempfile.NamedTemporaryFile("w", dir=path.parent, delete=False) as staged:
             json.dump(content, staged)
         os.replace(staged.name, path)
-
-
-def _salted(inputs: CodeInputs, salt: str) -> dict[str, dict[str, str]]:
-    return {
-        kind: {name: digest(salt + mark, 8) for name, mark in marks.items()}
-        for kind, marks in inputs.marks.items()
-    }
-
-
-def _differences(inputs: CodeInputs, seen: dict[str, Any]) -> dict[str, list[str]]:
-    differing = {
-        kind: sorted({name for name, _ in ours.items() ^ seen["marks"][kind].items()})
-        for kind, ours in _salted(inputs, seen["salt"]).items()
-    }
-    return {kind: names for kind, names in differing.items() if names}
-
-
-def _redirected_to(repository: Path) -> list[Path]:
-    """The repository's files that standard output and standard error go to."""
-    streams = [found for found in map(os.fstat, (1, 2)) if stat.S_ISREG(found.st_mode) and found.st_nlink]
-    paths = (repository / name for name in (walk(repository) if streams else ()))
-    return [
-        path for path in paths if path.is_file() and any(os.path.samestat(path.stat(), s) for s in streams)
-    ]
 
 
 @dataclass(frozen=True)
@@ -179,3 +157,27 @@ class TreeWatch:
                 f"{some_of(sorted(changed))} changed while the run was going, so later answers were not kept. "
                 "Run again. If the target itself writes there, take the file out of git and `depends_on`."
             )
+
+
+def _salted(inputs: CodeInputs, salt: str) -> dict[str, dict[str, str]]:
+    return {
+        kind: {name: digest(salt + mark, 8) for name, mark in marks.items()}
+        for kind, marks in inputs.marks.items()
+    }
+
+
+def _differences(inputs: CodeInputs, seen: dict[str, Any]) -> dict[str, list[str]]:
+    differing = {
+        kind: sorted({name for name, _ in ours.items() ^ seen["marks"][kind].items()})
+        for kind, ours in _salted(inputs, seen["salt"]).items()
+    }
+    return {kind: names for kind, names in differing.items() if names}
+
+
+def _redirected_to(repository: Path) -> list[Path]:
+    """The repository's files that standard output and standard error go to."""
+    streams = [found for found in map(os.fstat, (1, 2)) if stat.S_ISREG(found.st_mode) and found.st_nlink]
+    paths = (repository / name for name in (walk(repository) if streams else ()))
+    return [
+        path for path in paths if path.is_file() and any(os.path.samestat(path.stat(), s) for s in streams)
+    ]

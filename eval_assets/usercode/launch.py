@@ -19,8 +19,20 @@ from eval_assets.usercode.startup.sitecustomize import ProjectFinder, is_project
 STARTUP = str(Path(sitecustomize.__file__).parent)
 
 
+@dataclass(frozen=True)
+class Module:
+    """A user's Python module, and what importing it can load."""
+
+    file: Path | None  # None for one that is built in, or a folder with no __init__.py
+    project_files: frozenset[Path]  # the repository's files that importing it can run
+    complete: bool  # false if it may import more than its source names
+    libraries: list[str]  # the top-level modules that those files import from elsewhere
+    texts: list[str]  # their string literals
+    import_path: list[str]
+
+
 def environment_for(workspace: Workspace) -> dict[str, str]:
-    """The variables for user code, in which a path into the working tree leads into this version."""
+    """Return the variables for user code, in which a path into the working tree leads into this version."""
     environment = {name: in_checkout(value, workspace) for name, value in environment_outside_hooks().items()}
     inherited = [os.path.abspath(entry) for entry in os.getenv("PYTHONPATH", "").split(os.pathsep) if entry]
     return environment | {
@@ -45,13 +57,13 @@ def relocated(text: str, origin: Path, destination: str) -> str:
 
 
 def child_script(workspace: Workspace, script: str, *args: str) -> list[str]:
-    """The command for one of our scripts in `child/`. Its last two arguments are folders to import from."""
+    """Return the command for one of our scripts in `child/`. Its last two arguments are folders to import from."""
     path = Path(__file__).parent / "child" / script
     return [sys.executable, "-P", "-u", str(path), *args, str(workspace.root), str(workspace.root / "src")]
 
 
 def command_for(workspace: Workspace, command: list[str]) -> list[str]:
-    """A user's command, such that in a checkout it runs that checkout's code with the user's tools."""
+    """Return a user's command, such that in a checkout it runs that checkout's code with the user's tools."""
     if workspace.origin is None:
         return command
     _refuse_isolated_python(command)
@@ -62,27 +74,6 @@ def command_for(workspace: Workspace, command: list[str]) -> list[str]:
         if os.path.exists(theirs) and not is_project_path(os.path.realpath(theirs), str(workspace.origin)):
             program = theirs
     return [program, *args]
-
-
-def _refuse_isolated_python(command: list[str]) -> None:
-    if re.fullmatch(r"python[\d.]*", os.path.basename(command[0])):
-        for option in takewhile(lambda word: word.startswith("-") and word not in ("-m", "-c"), command[1:]):
-            if re.match(r"-[bBdiOPqsSuv]*[IE]", option):
-                raise InputError(
-                    f"with `{option}`, Python could import the working tree's code in place of the base's. "
-                    "Remove that option.",
-                    file="evals.yaml",
-                )
-
-
-@dataclass(frozen=True)
-class Module:
-    file: Path | None  # None for one that is built in, or a folder with no __init__.py
-    project_files: frozenset[Path]  # the repository's files that importing it can run
-    complete: bool  # false if it may import more than its source names
-    libraries: list[str]  # the top-level modules that those files import from elsewhere
-    texts: list[str]  # their string literals
-    import_path: list[str]
 
 
 def find_module(workspace: Workspace, name: str) -> Module | None:
@@ -107,8 +98,20 @@ def find_module(workspace: Workspace, name: str) -> Module | None:
 
 
 def module_not_found(function: str) -> InputError:
+    """Build the error for a function whose module is missing."""
     return InputError(
         f"the module of `{function}` was not found. Put it beside evals.yaml or under src/, "
         "or install its package with `pip install -e` where eval-assets is installed.",
         file="evals.yaml",
     )
+
+
+def _refuse_isolated_python(command: list[str]) -> None:
+    if re.fullmatch(r"python[\d.]*", os.path.basename(command[0])):
+        for option in takewhile(lambda word: word.startswith("-") and word not in ("-m", "-c"), command[1:]):
+            if re.match(r"-[bBdiOPqsSuv]*[IE]", option):
+                raise InputError(
+                    f"with `{option}`, Python could import the working tree's code in place of the base's. "
+                    "Remove that option.",
+                    file="evals.yaml",
+                )

@@ -64,7 +64,7 @@ def walk(folder: Path, wanted: Wanted = lambda _: True, prefix: str = "") -> Ite
 
 
 def stamp(path: Path) -> Stamp:
-    """What every write to a file changes, even one that restores its content. None if it is gone."""
+    """Return what every write to a file changes, even one that restores its content. None if it is gone."""
     try:
         found = path.lstat()
     except OSError:

@@ -43,6 +43,7 @@ class Declarations:
 
     @classmethod
     def of(cls, target: TargetConfig) -> Self:
+        """Take the declarations from a target's settings."""
         depends_on, env = (
             None if names is None else tuple(names) for names in (target.depends_on, target.env)
         )

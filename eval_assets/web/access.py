@@ -15,6 +15,8 @@ HOST_HEADER = re.compile(r"(?:\[([0-9a-f:.]+)\]|([a-z0-9._-]+))(?::\d+)?")
 
 
 class Access:
+    """The token and the host names that the workbench accepts."""
+
     def __init__(self, host: str, token: str | None, names: Collection[str] = ()) -> None:
         """`names` are further host names that browsers may use, such as a proxy's."""
         self.host, self._token = host, (token or "").strip()
@@ -36,10 +38,11 @@ class Access:
         return bool(self._token)
 
     def is_token(self, typed: str) -> bool:
+        """Tell whether a visitor gave the token."""
         return self.needs_token and same(typed.strip(), self._token)
 
     def knows(self, host_header: str) -> bool:
-        """A stranger's name that resolves to this machine would let the stranger's page read ours."""
+        """Tell whether a Host header is ours. Under a stranger's name, their page could read ours."""
         if not (found := HOST_HEADER.fullmatch(host_header.lower())):
             return False
         name = found[1] or found[2]
@@ -47,6 +50,7 @@ class Access:
 
 
 def same(given: str, secret: str) -> bool:
+    """Compare a text with a secret in constant time."""
     first, second = (hashlib.sha256(text.encode(errors="replace")).digest() for text in (given, secret))
     return hmac.compare_digest(first, second)
 

@@ -23,6 +23,7 @@ TITLES = {400: "That did not work", 403: "Refused", 404: "Not found"}
 
 
 def create_app(store: Store, access: Access) -> FastAPI:
+    """Build the workbench over a store."""
     app = FastAPI(openapi_url=None)  # which also turns off the docs pages, whose scripts come from a CDN
     app.state.store, app.state.runs, app.state.access = store, RecentRuns(store), access
     app.middleware("http")(guards.guard)
@@ -33,6 +34,18 @@ def create_app(store: Store, access: Access) -> FastAPI:
     for kind in (HTTPException, RequestValidationError, EvalAssetsError, OSError):
         app.add_exception_handler(kind, _problem_page)
     return app
+
+
+def serve(store: Store, access: Access, port: int) -> None:
+    """Serve the workbench until the process is interrupted."""
+    with _listen(access.host, port) as listener:
+        app = create_app(store, access)
+        warm_up(store, app.state.runs)
+        config = uvicorn.Config(app, log_level="warning", ws="none", timeout_graceful_shutdown=3)
+        host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(access.host, access.host)
+        address = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
+        print(f"The workbench is at {address} (Ctrl+C stops it).", flush=True)
+        uvicorn.Server(config).run([listener])
 
 
 def _problem_page(request: Request, error: Exception) -> Response:
@@ -46,18 +59,6 @@ def _problem_page(request: Request, error: Exception) -> Response:
     if status >= 500 or request.scope["path"].startswith("/static/"):  # the frame needs the store and a token
         return html("bare_problem.html", status, **facts)
     return Visit(request).page("problem.html", status, **facts)
-
-
-def serve(store: Store, access: Access, port: int) -> None:
-    """Until the process is interrupted."""
-    with _listen(access.host, port) as listener:
-        app = create_app(store, access)
-        warm_up(store, app.state.runs)
-        config = uvicorn.Config(app, log_level="warning", ws="none", timeout_graceful_shutdown=3)
-        host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(access.host, access.host)
-        address = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
-        print(f"The workbench is at {address} (Ctrl+C stops it).", flush=True)
-        uvicorn.Server(config).run([listener])
 
 
 def _listen(host: str, port: int) -> socket.socket:

@@ -24,12 +24,14 @@ router = APIRouter()
 
 
 async def guard(request: Request, proceed: Callable[[Request], Awaitable[Response]]) -> Response:
+    """Refuse a request that may not pass, and add the security headers to every response."""
     response = _refusal(request, request.app.state.access) or await proceed(request)
     response.headers.update(HEADERS)
     return response
 
 
 async def require_form_key(request: Request) -> None:
+    """Refuse a form that this process did not serve."""
     if request.method == "POST":
         given = (await request.form()).get("form_key")
         if not same(str(given), request.app.state.access.form_key):
@@ -42,6 +44,7 @@ async def require_form_key(request: Request) -> None:
 def sign_in(
     request: Request, token: Annotated[str, Form()] = "", to: Annotated[str, Form()] = ""
 ) -> Response:
+    """Trade the token for a session cookie."""
     access: Access = request.app.state.access
     if not access.is_token(token):
         return html("sign_in.html", 401, to=to, problem="That is not the token.")

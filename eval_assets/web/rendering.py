@@ -20,8 +20,20 @@ if TYPE_CHECKING:
     from fastapi import Response
 
 
+TEMPLATES = Environment(
+    loader=PackageLoader("eval_assets.web"),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+TEMPLATES.policies["json.dumps_kwargs"] = {"ensure_ascii": False}
+
+
 @dataclass(frozen=True)
 class Paged:
+    """One page of a list."""
+
     rows: Sequence[Any]
     number: int
     pages: int
@@ -30,6 +42,7 @@ class Paged:
 
 
 def paged(rows: Sequence[Any], number: int, size: int) -> Paged:
+    """Cut out the page with this number, or the nearest one that exists."""
     pages = max(1, ceil(len(rows) / size))
     number = min(max(number, 1), pages)
     start = (number - 1) * size
@@ -37,16 +50,19 @@ def paged(rows: Sequence[Any], number: int, size: int) -> Paged:
 
 
 def link(path: str, **query: object) -> str:
+    """Build an address from a path and the query values that are not empty."""
     given = {name: value for name, value in query.items() if value}
     return quote(path) + (f"?{urlencode(given)}" if given else "")
 
 
 def render(template: str, **facts: Any) -> bytes:
+    """Fill in a template."""
     # A model may write half of a surrogate pair, which UTF-8 cannot hold.
     return TEMPLATES.get_template(template).render(facts).encode(errors="replace")
 
 
 def html(template: str, status: int, **facts: Any) -> "Response":
+    """Fill in a template as a response."""
     from fastapi.responses import HTMLResponse  # the static report needs no server
 
     return HTMLResponse(render(template, **facts), status)
@@ -62,14 +78,6 @@ def _when(time: datetime) -> str:
     return f"{time:%Y-%m-%d %H:%M}"
 
 
-TEMPLATES = Environment(
-    loader=PackageLoader("eval_assets.web"),
-    autoescape=True,
-    undefined=StrictUndefined,
-    trim_blocks=True,
-    lstrip_blocks=True,
-)
-TEMPLATES.policies["json.dumps_kwargs"] = {"ensure_ascii": False}
 TEMPLATES.filters.update(
     points=formatting.points,
     signed=formatting.signed_points,

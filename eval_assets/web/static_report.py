@@ -18,6 +18,8 @@ STYLE = Path(__file__).parent / "static" / "workbench.css"
 
 
 def gate_html(outcomes: Sequence[Outcome], store: Store) -> bytes:
+    """Render gates as one HTML file."""
+
     def section(outcome: Outcome) -> dict[str, object]:
         base = store.run_records.find(outcome.report.base_run_id or "")
         failing = outcome.run.worst() if outcome.run else []

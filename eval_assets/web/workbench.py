@@ -26,6 +26,7 @@ LONGEST_WARM_UP = 3  # seconds
 NAME_COOKIE, NOTICE_COOKIE = "eval_assets_name", "eval_assets_notice"
 LAUNCHING = Lock()  # Dagster runs one job at a time in a process
 YEAR = 365 * 24 * 3600
+Field = Annotated[str, Form()]
 
 
 def warm_up(store: Store, runs: RecentRuns) -> None:
@@ -39,7 +40,7 @@ def warm_up(store: Store, runs: RecentRuns) -> None:
 
 
 class Visit:
-    """One request."""
+    """One request, with the store, the project and the visitor's name."""
 
     def __init__(self, request: Request) -> None:
         self._request = request
@@ -71,6 +72,7 @@ class Visit:
         return chosen or next(iter(self.suites), "")
 
     def page(self, template: str, status: int = 200, **facts: Any) -> Response:
+        """Render a page inside the workbench's frame."""
         request, query = self._request, dict(self._request.query_params)
 
         def here(**changes: object) -> str:
@@ -94,7 +96,7 @@ class Visit:
         return response
 
     def done(self, notice: str, path: str, *, by: str = "", **query: object) -> Response:
-        """After a form: go to a page that says what happened, and remember who did it."""
+        """Redirect after a form to a page that says what happened, and remember who did it."""
         response = RedirectResponse(link(path, **query), 303)
         if notice:
             response.set_cookie(NOTICE_COOKIE, quote(snippet(notice, 400), safe=""), 60, httponly=True)
@@ -104,14 +106,14 @@ class Visit:
 
 
 def as_problem(error: Exception) -> tuple[int, str]:
-    """The status, and a message with no secret in it."""
+    """Return the status, and a message with no secret in it."""
     return 400 if isinstance(error, InputError) else 500, Secrets().scrub(str(error))
 
 
 def download(name: str, table: bytes) -> Response:
+    """Send a CSV file as an attachment."""
     headers = {"Content-Disposition": f'attachment; filename="{name}.csv"'}
     return Response(table, media_type="text/csv", headers=headers)
 
 
 Visiting = Annotated[Visit, Depends()]
-Field = Annotated[str, Form()]

@@ -25,7 +25,7 @@ STANDARD_LIBRARY = os.path.realpath(os.path.dirname(os.__file__))
 
 
 def is_environment(folder: str) -> bool:
-    """Whether a folder holds installed packages, which are no part of a project even inside it."""
+    """Tell whether a folder holds installed packages, which are no part of a project even inside it."""
     return (
         folder == STANDARD_LIBRARY
         or os.path.basename(folder) in ("site-packages", "dist-packages", "node_modules")
@@ -34,6 +34,7 @@ def is_environment(folder: str) -> bool:
 
 
 def is_project_path(path: str, repository: str) -> bool:
+    """Tell whether a path is in the repository, and outside its installed packages."""
     if path != repository and not path.startswith(os.path.join(repository, "")):
         return False
     while path != repository:
@@ -50,10 +51,11 @@ class ProjectFinder:
         self.repository, self.origin = repository, origin
 
     def owns(self, path: str) -> bool:
+        """Tell whether a path is a file of this version."""
         return is_project_path(os.path.realpath(path), self.repository)
 
     def moved(self, path: str) -> str:
-        """This version's counterpart of a path in another version. Any other path stays as it is."""
+        """Map a path in another version into this one. Any other path stays as it is."""
         real = os.path.realpath(path)
         # A `setup` that runs `pip install -e .` in a checkout points the shared environment at it.
         before, prefix, after = real.partition(os.sep + CHECKOUT_PREFIX)
@@ -63,12 +65,14 @@ class ProjectFinder:
         return self.repository + real[len(other) :]
 
     def moved_folders(self, folders: Sequence[str]) -> list[str]:
+        """Map import folders into this version."""
         # One with no counterpart stays: it may hold an editable install's links, which move one by one.
         return [new if os.path.exists(new := self.moved(folder)) else folder for folder in folders]
 
     def find_spec(
         self, name: str, path: Sequence[str] | None = None, target: ModuleType | None = None
     ) -> ModuleSpec | None:
+        """Find a module, in this version if it is the project's."""
         spec = self._ask_the_others(name, path and self.moved_folders(path), target)
         if spec is None:
             return None

@@ -20,6 +20,7 @@ router = APIRouter()
 
 @router.get("/calibration")
 def report(visit: Visiting, page: int = 1) -> Response:
+    """Show the judge's calibrations, and where it disagrees with the labels."""
     yardstick, obstacle = None, None
     try:
         read = read_yardstick(visit.project, visit.project.only_suite(visit.suite or None))
@@ -40,6 +41,7 @@ def report(visit: Visiting, page: int = 1) -> Response:
 
 @router.post("/calibration")
 def calibrate(visit: Visiting) -> Response:
+    """Measure the judge against the labels as they are now."""
     with LAUNCHING:
         found = Launcher(visit.store, materialize).calibrate(
             plan_calibration(visit.store, visit.project, visit.suite)

@@ -27,6 +27,7 @@ Costs = Annotated[list[RunCost], Depends(_costs)]
 def dashboard(
     visit: Visiting, costs: Costs, unit: Literal["dollars", "tokens"] | None = None, page: int = 1
 ) -> Response:
+    """Show spending by team, suite, activity and run."""
     teams = grouped(costs, lambda run: run.team or NO_TEAM)
     total = Cost.summed(teams.values())
     in_tokens = unit == "tokens" if unit else not total.known_spent
@@ -44,4 +45,5 @@ def dashboard(
 
 @router.get("/costs.csv")
 def export(costs: Costs) -> Response:
+    """Download the costs of runs as CSV."""
     return download("costs", costs_csv(costs))

@@ -29,6 +29,7 @@ router = APIRouter()
 
 @router.get("/curation")
 def ranking(visit: Visiting, show: Literal["open", "all"] = "open", page: int = 1) -> Response:
+    """Show the clusters by rank."""
     clusters, states = clusters_of(visit.store, visit.suite), states_of(visit.store, visit.suite)
     rows = [(rank, c, sum(states[m] == "open" for m in c.members)) for rank, c in enumerate(clusters, 1)]
     return visit.page(
@@ -42,6 +43,7 @@ def ranking(visit: Visiting, show: Literal["open", "all"] = "open", page: int = 
 
 @router.post("/curation")
 def cluster_again(visit: Visiting) -> Response:
+    """Cluster the queue again."""
 
     with LAUNCHING:
         materialize_clusters(visit.store, visit.project.only_suite(visit.suite))
@@ -51,6 +53,7 @@ def cluster_again(visit: Visiting) -> Response:
 
 @router.get("/curation/{cluster_id}")
 def cluster(visit: Visiting, cluster_id: str, event: str = "", page: int = 1) -> Response:
+    """Show a cluster's events, with the forms that decide on one."""
     return _cluster(visit, cluster_id, event, page, typed={})
 
 
@@ -66,6 +69,7 @@ def promote(
     case_id: Field = "",
     covers: Annotated[bool, Form()] = False,
 ) -> Response:
+    """Add an event to the golden file, or show the form again with its problem."""
     answer = expected.replace("\r\n", "\n").strip()  # a browser sends every line break as CRLF
     try:
         reference = promotion.Reference.typed(
@@ -93,7 +97,7 @@ def settle(
     reason: Field = "",
     event: Field = "",
 ) -> Response:
-    """On one event, or with none named, on the cluster's open ones."""
+    """Dismiss, defer or reopen one event, or with none named, the cluster's open ones."""
     store, suite = visit.store, visit.suite
     events = [event_named(store, event, suite)] if event else cluster_events(store, suite, cluster_id)
     decide(store, events, action, by, reason)

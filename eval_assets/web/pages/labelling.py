@@ -27,6 +27,7 @@ router = APIRouter()
 
 @router.get("/labels")
 def next_answer(visit: Visiting, skip: Annotated[int, Query(ge=0, le=10**6)] = 0) -> Response:
+    """Show the next answer that has no label."""
     try:
         suite = visit.project.only_suite(visit.suite or None)
         file, rubric = LabelFile(visit.project, suite), read_yardstick(visit.project, suite).yardstick.rubric
@@ -39,6 +40,7 @@ def next_answer(visit: Visiting, skip: Annotated[int, Query(ge=0, le=10**6)] = 0
 
 @router.post("/labels/name")
 def introduce(visit: Visiting, by: Field = "") -> Response:
+    """Remember the labeller's name."""
     return visit.done("", "/labels", by=curator(by), suite=visit.suite)
 
 
@@ -46,6 +48,7 @@ def introduce(visit: Visiting, by: Field = "") -> Response:
 def add(
     visit: Visiting, shown: Field, choice: Field, by: Field = "", skip: Annotated[int, Form()] = 0
 ) -> Response:
+    """Add a label for the answer that was shown."""
     with WRITING:
         file = LabelFile(visit.project, visit.project.only_suite(visit.suite))
         same = (each for each in _unlabelled(visit, file) if shown.startswith(each.key))

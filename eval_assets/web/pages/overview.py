@@ -17,6 +17,7 @@ router = APIRouter()
 
 @router.get("/")
 def overview(visit: Visiting) -> Response:
+    """Show where each suite stands, and the latest gates."""
     found = standings(visit.store, visit.suites)
     gates = sorted((gate for each in found for gate in each.gates), key=lambda gate: gate.time, reverse=True)
     return visit.page("overview.html", standings=found, gates=gates[:GATES_SHOWN], cost_days=COST_DAYS)
@@ -24,6 +25,7 @@ def overview(visit: Visiting) -> Response:
 
 @router.get("/trend")
 def trend(visit: Visiting, last: Annotated[int, Query(ge=0)] = 50, page: int = 1) -> Response:
+    """Chart a suite's scores over time."""
     entries = trend_of(visit.store, visit.suite) or history_of(visit.store, visit.suite, None)[::-1]
     return visit.page(
         "trend.html",

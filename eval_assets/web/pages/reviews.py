@@ -18,6 +18,7 @@ router = APIRouter()
 
 @router.get("/reviews")
 def queue(visit: Visiting, page: int = 1) -> Response:
+    """Show the gates that wait for a review, and the latest reviews."""
     return _queue(visit, page)
 
 
@@ -25,6 +26,7 @@ def queue(visit: Visiting, page: int = 1) -> Response:
 def review(
     visit: Visiting, gate: Field, decision: Annotated[Decision, Form()], by: Field = "", reason: Field = ""
 ) -> Response:
+    """Approve or reject a change."""
     try:
         given = give_review(visit.store, gate, decision, by, reason)
     except EvalAssetsError as error:

@@ -30,6 +30,7 @@ Viewed = Annotated[RunView, Depends(_view)]
 
 @router.get("/runs")
 def runs(visit: Visiting, page: int = 1) -> Response:
+    """List a suite's runs."""
     return visit.page(
         "runs.html",
         entries=paged(history_of(visit.store, visit.suite, None), page, RUNS_PER_PAGE),
@@ -41,6 +42,7 @@ def runs(visit: Visiting, page: int = 1) -> Response:
 def run(
     visit: Visiting, view: Viewed, bucket: str = "", status: str = "", q: str = "", page: int = 1
 ) -> Response:
+    """Show a run's cases beside those of its base."""
     pairs = filtered(paired(view.run, view.base), bucket, text=q) if view.run else []
     return visit.page(
         "run.html",
@@ -55,6 +57,7 @@ def run(
 
 @router.get("/runs/{run_id}/cases.csv")
 def cases(view: Viewed, bucket: str = "", status: str = "", q: str = "") -> Response:
+    """Download the filtered cases as CSV."""
     if view.run is None:
         raise HTTPException(404, "This store has no cases of this run.")
     return download(
