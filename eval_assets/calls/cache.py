@@ -151,11 +151,8 @@ class CallCache:
             await self._before_calling()
             if purpose not in PAID:
                 return _without_secrets(purpose, await make()), None
-            async with (
-                self._budget.admit(purpose, self.pricings[purpose].concurrency)
-                if self._budget
-                else nullcontext()
-            ):
+            budget = self._budget
+            async with budget.admit(purpose, self.pricings[purpose].concurrency) if budget else nullcontext():
                 outer = on_probe.set(partial(self.charge, purpose))
                 try:
                     call = _without_secrets(purpose, await make())
@@ -204,13 +201,9 @@ class CallCache:
         def count(purpose: Purpose) -> CallCount:
             wasted = [call for cache in caches for call in cache._wasted[purpose]]
             calls = [*wasted, *(call for call, _ in used[purpose].values())]
-            usages = [call.usage for call in calls if call.usage]
+            tokens = sum(call.usage.input + call.usage.output for call in calls if call.usage)
             new = len(made & used[purpose].keys())
-            return CallCount(
-                new + len(wasted),
-                len(used[purpose]) - new,
-                sum(usage.input + usage.output for usage in usages),
-            )
+            return CallCount(new + len(wasted), len(used[purpose]) - new, tokens)
 
         return Bill(
             spent=total(charge.call.cost for cache in caches for charge in cache._charges),

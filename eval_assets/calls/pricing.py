@@ -38,12 +38,8 @@ class Pricing:
         """Take the pricing from a model's settings."""
         if config is None:
             return cls()
-        return cls(
-            config.price or (FREE if config.local else None),
-            identity.get("endpoint"),
-            config.model,
-            config.concurrency,
-        )
+        price = config.price or (FREE if config.local else None)
+        return cls(price, identity.get("endpoint"), config.model, config.concurrency)
 
     def dollars(self, usage: Usage | None, reported_model: str | None = None) -> float | None:
         """Return the cost of one call, or None if its price or usage is unknown."""
@@ -69,10 +65,8 @@ def total(amounts: Iterable[float | None]) -> float | None:
 
 def list_price(endpoint: str | None, models: Iterable[str | None], usage: Usage | None) -> float | None:
     """Return the list price of one call, by the first of the model ids that has one."""
-    listed = (
-        next(filter(None, (_listing(endpoint, model) for model in models if model)), None) if usage else None
-    )
-    if usage is None or listed is None:
+    listings = (_listing(endpoint, model) for model in models if model)
+    if usage is None or (listed := next(filter(None, listings), None)) is None:
         return None
     import genai_prices
 

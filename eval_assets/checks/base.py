@@ -145,9 +145,8 @@ class BaseCheck(StrictSettings):
             return answer.text
         groups = first_groups(self.extract, answer.text)
         if not groups or groups[-1] is None:
-            return CheckResult(
-                False, f"`extract` found nothing: no `{self.extract}` in {quote(answer.text)}."
-            )
+            reason = f"`extract` found nothing: no `{self.extract}` in {quote(answer.text)}."
+            return CheckResult(False, reason)
         return groups[-1]
 
     def evaluate(self, case: Case, answer: Answer) -> CheckResult:

@@ -11,6 +11,7 @@ from typing import Any, Literal, Self
 import jsonschema
 import regex
 from jsonschema import validators
+from jsonschema.exceptions import best_match
 from jsonschema.protocols import Validator
 from pydantic import AliasChoices, Field, field_validator
 from referencing import Registry, Resource
@@ -30,16 +31,6 @@ OF_OTHER_NAMES = {"additionalProperties", "unevaluatedProperties"}
 _DATE_TIME = regex.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]\d\d:\d\d)")
 
 _FENCE = regex.compile(r"(`{3,}+|~{3,}+)(?:[\w-]*+[ \t\r]*+\n|json)?(.*)\1", regex.DOTALL)
-
-
-def first_violation(schema: dict[str, Any], document: Any) -> str | None:
-    error = jsonschema.exceptions.best_match(validator_for(schema).iter_errors(document))
-    return f"at {error.json_path}: {shorten(error.message, 200)}" if error else None
-
-
-def validator_for(schema: dict[str, Any]) -> Validator:
-    """Raises ValueError for a schema that is invalid, tests nothing or points outside itself."""
-    return _build(json.dumps(schema))
 
 
 class JsonSchemaCheck(BaseCheck):
@@ -95,11 +86,12 @@ class JsonSchemaCheck(BaseCheck):
         if not isinstance(self.value, dict):
             return CheckResult(True, "The answer is valid JSON.")
         try:
-            violation = first_violation(self.value, document)
+            violation = best_match(_validator(json.dumps(self.value)).iter_errors(document))
         except RecursionError:
             raise CallFailed("The JSON Schema recursed too deeply. Look for a `$ref` to itself.") from None
         if violation:
-            return CheckResult(False, f"The JSON breaks the schema {violation}.")
+            problem = f"at {violation.json_path}: {shorten(violation.message, 200)}"
+            return CheckResult(False, f"The JSON breaks the schema {problem}.")
         return CheckResult(True, "The JSON fits the schema.")
 
 
@@ -111,7 +103,8 @@ def _is_date_time(value: object) -> bool:
 
 
 @lru_cache(maxsize=256)
-def _build(schema_text: str) -> Validator:
+def _validator(schema_text: str) -> Validator:
+    """Raises ValueError for a schema that is invalid, tests nothing or points outside itself."""
     schema = json.loads(schema_text)
     # `$schema` is taken out, or a `$ref` to the root would switch back to the library's own keywords.
     dialect = {"$schema": str(schema.pop("$schema", ""))}
@@ -202,5 +195,5 @@ def _valid_schema(schema: Any) -> dict[str, Any]:
     if not isinstance(schema, dict):
         raise ValueError("A JSON Schema is a mapping. Write one, such as {type: object}.")
     typed: dict[str, Any] = plain(schema)
-    validator_for(typed)
+    _validator(json.dumps(typed))
     return typed

@@ -27,11 +27,6 @@ def compile_pattern(pattern: str) -> regex.Pattern[str]:
         ) from None
 
 
-def valid_pattern(pattern: str) -> str:
-    compile_pattern(pattern)
-    return pattern
-
-
 def pattern_with_group(pattern: str) -> str:
     """Return the pattern, or raise ValueError if it has no group."""
     if not compile_pattern(pattern).groups:

@@ -9,7 +9,7 @@ from pydantic import AfterValidator, AliasChoices, Field, field_validator, model
 from eval_assets.checks.base import BaseCheck, CheckResult, ComparingCheck, Texts, quote, quote_each
 from eval_assets.checks.normalize import normalize, split_words
 from eval_assets.checks.number import offsets_inside_numbers, without_thousands_commas
-from eval_assets.checks.patterns import has_match, valid_pattern
+from eval_assets.checks.patterns import compile_pattern, has_match
 from eval_assets.core.answers import Answer
 from eval_assets.core.cases import Case
 from eval_assets.core.scalars import plain
@@ -123,13 +123,13 @@ class RegexCheck(ComparingCheck):
     @model_validator(mode="after")
     def _patterns_compile(self) -> Self:
         for pattern in self.value or ():
-            valid_pattern(pattern)
+            compile_pattern(pattern)
         return self
 
     def _problem(self, case: Case) -> str | None:
         try:
             for pattern in self.wanted(case):
-                valid_pattern(pattern)
+                compile_pattern(pattern)
         except ValueError as error:
             return f"The `regex` check reads `expected` as its pattern. {error}"
         return None

@@ -46,9 +46,8 @@ class ToolCallCheck(BaseCheck):
         return self
 
     def missing(self, case: Case) -> str | None:
-        return (
-            "expected_tools" if self.value is None and not (self.forbidden or case.expected_tools) else None
-        )
+        is_stated = self.value is not None or self.forbidden or case.expected_tools
+        return None if is_stated else "expected_tools"
 
     def _problem(self, case: Case) -> str | None:
         return self._contradiction(self._expected(case))

@@ -28,6 +28,8 @@ AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON document an
 BudgetOption = Annotated[
     float | None, typer.Option(min=1e-9, help="The most dollars to spend on each suite.")
 ]
+By = Annotated[str, typer.Option(metavar="NAME", help="Who decides.")]
+Reason = Annotated[str, typer.Option(metavar="TEXT", help="Why.")]
 EverySuite = Annotated[str | None, typer.Argument(help="Defaults to every suite.", show_default=False)]
 OneSuite = Annotated[str | None, typer.Argument(help="Defaults to the only suite.", show_default=False)]
 
@@ -52,6 +54,14 @@ def print_json(document: object) -> None:
     """Print a document as JSON that is safe in a CI log."""
     # A CI runner obeys "##[" anywhere in a line. The escape reads back as the same text.
     _write(json.dumps(document, indent=2, default=str, allow_nan=False).replace("##[", "#\\u0023[") + "\n")
+
+
+def show_result(as_json: bool, document: object, *parts: "RenderableType") -> None:
+    """Print a command's result: the document under --json, and otherwise the parts."""
+    if as_json:
+        print_json(document)
+    else:
+        show(*parts)
 
 
 def show(*parts: "RenderableType") -> None:

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
-from eval_assets.cli.common import AsJson, OneSuite, new_group, print_json, show
+from eval_assets.cli.common import AsJson, By, OneSuite, Reason, new_group, print_json, show, show_result
 from eval_assets.core.errors import InputError
 from eval_assets.core.formatting import counted, snippet, some_of
 from eval_assets.feedback.clusters import clusters_of, ranking_lines
@@ -30,8 +30,6 @@ ClusterId = Annotated[
     str | None, typer.Option("--cluster", metavar="ID", help="A whole cluster, in place of ids.")
 ]
 InSuite = Annotated[str | None, typer.Option("--suite", help="Defaults to the one that has the event.")]
-By = Annotated[str, typer.Option(metavar="NAME", help="Who decides.")]
-Why = Annotated[str, typer.Option(metavar="TEXT", help="Why.")]
 
 
 def add(
@@ -75,10 +73,11 @@ def set_aside(name: OneSuite = None, suite: SuiteOption = None, as_json: AsJson 
         found = store.feedback.rows_set_aside(project.only_suite(name or suite))
     rows = [(row.time.isoformat(timespec="seconds"), row.place, row.reason) for row in found]
     names = ["time", "place", "reason"]
-    if as_json:
-        print_json({"set_aside": [dict(zip(names, row, strict=True)) for row in rows]})
-    else:
-        show(grid(names, rows) if rows else "No row was set aside.")
+    show_result(
+        as_json,
+        {"set_aside": [dict(zip(names, row, strict=True)) for row in rows]},
+        grid(names, rows) if rows else "No row was set aside.",
+    )
 
 
 def column_names(typed: list[str] | None) -> dict[str, str]:
@@ -111,14 +110,15 @@ def cluster(suite: OneSuite = None, as_json: AsJson = False) -> None:
         name = project.only_suite(suite)
         embedded = materialize_clusters(store, name)
         clusters = clusters_of(store, name)
-    if as_json:
-        print_json({"clusters": [found.model_dump() for found in clusters], "embedded": embedded})
-    else:
-        show(*ranking_lines(name, clusters))
+    show_result(
+        as_json,
+        {"clusters": [found.model_dump() for found in clusters], "embedded": embedded},
+        *ranking_lines(name, clusters),
+    )
 
 
 def dismiss(
-    by: By, ids: EventIds = None, cluster: ClusterId = None, suite: InSuite = None, reason: Why = ""
+    by: By, ids: EventIds = None, cluster: ClusterId = None, suite: InSuite = None, reason: Reason = ""
 ) -> None:
     """Take events out of the queue. Their texts stay out when they come again, unless as an incident."""
     _decide("dismiss", ids, cluster, suite, by, reason)
@@ -129,7 +129,7 @@ def defer(
     ids: EventIds = None,
     cluster: ClusterId = None,
     suite: InSuite = None,
-    reason: Why = "",
+    reason: Reason = "",
     days: Annotated[int, typer.Option(min=0, max=36500, help="When they come back.")] = 30,
 ) -> None:
     """Take events out of the queue for a while."""
@@ -142,7 +142,7 @@ def reopen(by: By, ids: EventIds = None, cluster: ClusterId = None, suite: InSui
 
 
 def chosen_events(
-    project: Project, store: Store, ids: list[str], cluster: str | None, suite: str | None, action: "Action"
+    project: Project, store: Store, ids: list[str], cluster: str | None, suite: str | None, action: Action
 ) -> list[Event]:
     """Find the events that a command names, by their ids or by their cluster."""
 

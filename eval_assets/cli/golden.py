@@ -6,9 +6,8 @@ from typing import Annotated
 
 import typer
 
-from eval_assets.cli.common import AsJson, OneSuite, new_group, print_json, show
+from eval_assets.cli.common import AsJson, By, OneSuite, new_group, show_result
 from eval_assets.cli.feedback import (
-    By,
     ClusterId,
     Column,
     File,
@@ -47,12 +46,10 @@ def templates(
 
     destination = Destination.of_suite(*_project_and(suite))
     added, present = add_templates(destination, only or [])
-    if as_json:
-        print_json({"file": destination.name, "added": [case.id for case in added]})
-    else:
-        show(
-            f"Added {counted(len(added), 'model-written case')} to {destination.name}; {present} already there."
-        )
+    text = (
+        f"Added {counted(len(added), 'model-written case')} to {destination.name}; {present} already there."
+    )
+    show_result(as_json, {"file": destination.name, "added": [case.id for case in added]}, text)
 
 
 def diff(
@@ -67,12 +64,9 @@ def diff(
     before, after = compared(project, name, base, to)
     difference = Difference.between(before, after)
     old, new = (golden.version if golden else None for golden in (before, after))
-    if as_json:
-        print_json({"suite": name, "base_version": old, "version": new, **difference.to_json()})
-    else:
-        show(
-            f"{name}: {old or 'no version'} to {new or 'no version'}", "\n".join(difference_lines(difference))
-        )
+    document = {"suite": name, "base_version": old, "version": new, **difference.to_json()}
+    title = f"{name}: {old or 'no version'} to {new or 'no version'}"
+    show_result(as_json, document, title, "\n".join(difference_lines(difference)))
 
 
 def log(suite: OneSuite = None, as_json: AsJson = False) -> None:
@@ -80,13 +74,10 @@ def log(suite: OneSuite = None, as_json: AsJson = False) -> None:
 
     project, name = _project_and(suite)
     found = revisions(project.workspace, name)
-    if as_json:
-        print_json({"suite": name, "versions": [revision.to_json() for revision in found]})
-    else:
-        show(
-            "\n".join(line for each in found for line in revision_lines(each))
-            or "No version is committed yet."
-        )
+    text = (
+        "\n".join(line for each in found for line in revision_lines(each)) or "No version is committed yet."
+    )
+    show_result(as_json, {"suite": name, "versions": [revision.to_json() for revision in found]}, text)
 
 
 def check(suite: OneSuite = None, as_json: AsJson = False) -> None:
@@ -94,10 +85,7 @@ def check(suite: OneSuite = None, as_json: AsJson = False) -> None:
 
     project, name = _project_and(suite)
     flaws = flaws_of(suite_golden(project, name), prompt_template(project, name))
-    if as_json:
-        print_json({"suite": name, **asdict(flaws)})
-    else:
-        show(*flaw_lines(flaws))
+    show_result(as_json, {"suite": name, **asdict(flaws)}, *flaw_lines(flaws))
 
 
 def import_(
@@ -115,10 +103,7 @@ def import_(
         raise InputError("--suite and --out both say where the cases go. Give one.")
     destination = Destination(out, str(out)) if out else Destination.of_suite(*_project_and(suite))
     report = import_file(file, tool, destination)
-    if as_json:
-        print_json(asdict(report))
-    else:
-        show("\n".join(import_lines(report)))
+    show_result(as_json, asdict(report), "\n".join(import_lines(report)))
     return ExitCode.DONE if report.added or report.already_there else ExitCode.BAD_INPUT
 
 
@@ -138,15 +123,13 @@ def promote(
     reference = promotion.Reference.typed(expected or [], check or [], var or [], case_id)
     project = open_project()
     with open_store() as store:
-        events = chosen_events(
-            project, store, [feedback_id] if feedback_id else [], cluster, suite, "promote"
-        )
+        ids = [feedback_id] if feedback_id else []
+        events = chosen_events(project, store, ids, cluster, suite, "promote")
         done = promotion.promote(project, store, events, reference, by)
-    if as_json:
-        print_json({"case": done.case.to_json(), "file": done.file, "warnings": done.warnings})
-    else:
-        added = f"Added {snippet(done.case.id)} to {done.file}: {snippet(done.case.question)}"
-        show(*(f"Warning: {warning}" for warning in done.warnings), added, "Commit it for review.")
+    document = {"case": done.case.to_json(), "file": done.file, "warnings": done.warnings}
+    warnings = [f"Warning: {warning}" for warning in done.warnings]
+    added = f"Added {snippet(done.case.id)} to {done.file}: {snippet(done.case.question)}"
+    show_result(as_json, document, *warnings, added, "Commit it for review.")
 
 
 def sample(

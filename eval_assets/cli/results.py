@@ -10,7 +10,7 @@ from typing import Annotated, Any
 
 import typer
 
-from eval_assets.cli.common import AsJson, OneSuite, print_json, show
+from eval_assets.cli.common import AsJson, OneSuite, print_json, show, show_result
 from eval_assets.core.concurrency import run_async
 from eval_assets.core.errors import EvalAssetsError, ExitCode, InputError
 from eval_assets.core.formatting import counted, points
@@ -131,19 +131,10 @@ def cost(
         show("Nothing has been spent yet. `eval-assets run --dry-run` says what a run would cost.")
         return
     for kind, costs in {**groups, "latest runs": {run.run_id: run.cost for run in runs[:RUNS_SHOWN]}}.items():
-        show(
-            grid(
-                [kind, *HEADINGS], [[name or "(none)", *cost_cells(c)] for name, c in costs.items()], HEADINGS
-            ),
-            "",
-        )
-    show(
-        grid(
-            ["spent on", "dollars"],
-            [[name, cost_cells(found)[1]] for name, found in activities.items()],
-            ["dollars"],
-        )
-    )
+        rows = [[name or "(none)", *cost_cells(each)] for name, each in costs.items()]
+        show(grid([kind, *HEADINGS], rows, HEADINGS), "")
+    rows = [[name, cost_cells(found)[1]] for name, found in activities.items()]
+    show(grid(["spent on", "dollars"], rows, ["dollars"]))
 
 
 def prune(
@@ -160,11 +151,9 @@ def prune(
         else:
             removal = pruning.carry_out(lambda: print("Waiting for runs in progress.", file=sys.stderr))
     runs, calls, snapshots = list(removal.runs), len(removal.calls), len(removal.snapshots)
-    if as_json:
-        print_json({"dry_run": dry_run, "runs": runs, "calls": calls, "snapshots": snapshots})
-    else:
-        parts = f"{counted(len(runs), 'run')}, {counted(calls, 'call')} and {counted(snapshots, 'snapshot')}"
-        show(f"{'Would remove' if dry_run else 'Removed'} {parts}.")
+    document = {"dry_run": dry_run, "runs": runs, "calls": calls, "snapshots": snapshots}
+    parts = f"{counted(len(runs), 'run')}, {counted(calls, 'call')} and {counted(snapshots, 'snapshot')}"
+    show_result(as_json, document, f"{'Would remove' if dry_run else 'Removed'} {parts}.")
 
 
 def power(
@@ -190,12 +179,8 @@ def power(
     wanted = f"To block a drop of {points(detect)} points four times in five"
     needed = f"use {found.cases_needed:,} cases" if found.cases_needed else "lower `gate.threshold` below it"
     cure = "" if found.source == "repeats" else " `eval-assets run --fresh` measures it."
-    show(
-        grid(headings, rows, headings),
-        "",
-        f"{wanted}, {needed}.",
-        f"Noise is taken from {SOURCES[found.source]}.{cure}",
-    )
+    noise = f"Noise is taken from {SOURCES[found.source]}.{cure}"
+    show(grid(headings, rows, headings), "", f"{wanted}, {needed}.", noise)
 
 
 def _json_value(value: Any) -> Any:

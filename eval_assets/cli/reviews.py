@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from eval_assets.cli.common import AsJson, new_group, print_json, show
+from eval_assets.cli.common import AsJson, By, Reason, new_group, print_json, show, show_result
 from eval_assets.gate.reviews import waiting
 from eval_assets.github.reviewing import give_review
 from eval_assets.project.opening import open_store
@@ -12,8 +12,6 @@ from eval_assets.reports.terminal import grid
 from eval_assets.store.gates import Decision
 
 RunId = Annotated[str, typer.Argument(help="The id of the run, or of its gate.")]
-By = Annotated[str, typer.Option(metavar="NAME", help="Who decides.")]
-Reason = Annotated[str, typer.Option(metavar="TEXT", help="Why.")]
 
 
 def list_(as_json: AsJson = False) -> None:
@@ -21,13 +19,9 @@ def list_(as_json: AsJson = False) -> None:
 
     with open_store() as store:
         gates = waiting(store)
-    if as_json:
-        print_json({"reviews": [vars(gate) for gate in gates]})
-    elif gates:
-        rows = [(gate.run_id, gate.suite, gate.source, " ".join(gate.reasons)) for gate in gates]
-        show(grid(["run", "suite", "from", "why"], rows))
-    else:
-        show("Nothing waits for a review.")
+    rows = [(gate.run_id, gate.suite, gate.source, " ".join(gate.reasons)) for gate in gates]
+    text = grid(["run", "suite", "from", "why"], rows) if gates else "Nothing waits for a review."
+    show_result(as_json, {"reviews": [vars(gate) for gate in gates]}, text)
 
 
 def approve(run_id: RunId, by: By, reason: Reason, as_json: AsJson = False) -> None:
@@ -50,10 +44,11 @@ def log(as_json: AsJson = False) -> None:
         {**{name: getattr(r, name) for name in names}, "time": r.time.isoformat(timespec="seconds")}
         for r in reviews
     ]
-    if as_json:
-        print_json({"reviews": rows})
-    else:
-        show(grid(names, [list(row.values()) for row in rows]) if rows else "No review yet.")
+    show_result(
+        as_json,
+        {"reviews": rows},
+        grid(names, [list(row.values()) for row in rows]) if rows else "No review yet.",
+    )
 
 
 review = new_group("Decide on the changes that the gate holds.", list_, approve, reject, log)

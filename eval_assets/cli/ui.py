@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from eval_assets.project.opening import open_store
-from eval_assets.web.access import Access
+from eval_assets.web.access import AccessPolicy
 from eval_assets.web.app import serve
 
 Token = Annotated[
@@ -27,6 +27,6 @@ def ui(
 ) -> None:
     """Serve the workbench: trends, runs, reviews, curation, labelling and cost."""
 
-    access = Access(host, token, allow_host or [])
+    access = AccessPolicy(host, token, allow_host or [])
     with open_store() as store, suppress(KeyboardInterrupt):
         serve(store, access, port)

@@ -10,23 +10,14 @@ Text = Annotated[str, BeforeValidator(as_text)]  # as typed: `version: 1.10` is 
 Data = Annotated[dict[str, Any], BeforeValidator(plain)]
 FunctionName = Annotated[str, StringConstraints(pattern=r"^[\w.]+:[\w.]+$")]
 Command = Annotated[list[Text], Field(min_length=1)]
-CODE_SETTINGS = {
-    "retrieval",
-    "version",
-    "depends_on",
-    "env",
-    "share",
-    "setup",
-    "models",
-    "concurrency",
-    "timeout",
-}
+_APPLICATION_SETTINGS = {"retrieval", "version", "models", "concurrency", "timeout"}
+CODE_SETTINGS = _APPLICATION_SETTINGS | {"depends_on", "env", "share", "setup"}
 # The settings that each kind of target takes, beside the key that names the kind.
 TARGET_SETTINGS = {
     "model": {"prompt", "tools", "retrieval", "share"},
     "python": CODE_SETTINGS,
     "command": CODE_SETTINGS,
-    "http": {"retrieval", "version", "headers", "models", "concurrency", "timeout", "retries"},
+    "http": _APPLICATION_SETTINGS | {"headers", "retries"},
     "outputs": {"retrieval", "models"},
 }
 

@@ -12,6 +12,7 @@ from eval_assets.core.errors import InputError
 from eval_assets.core.workspace import Workspace
 from eval_assets.git.commands import GitError, git, head_commit, is_shallow, is_work_tree, resolve_commit
 
+SHALLOW_CURE = "This clone is shallow: run `git fetch --unshallow`, or check out with `fetch-depth: 0`."
 USUAL_NAMES = ("main", "master", "trunk")
 
 
@@ -50,7 +51,7 @@ class Branches:
 
     def current(self) -> str:
         """Return the branch that is checked out, or else the commit."""
-        return self._at or self._git("branch", "--show-current") or self._git("rev-parse", "HEAD")
+        return self._at or self._branch() or self._git("rev-parse", "HEAD")
 
     def merge_base(self, ref: str | None) -> str:
         """Find the commit that a change is compared with. Without a ref, use the default branch."""
@@ -59,13 +60,11 @@ class Branches:
                 "The gate compares with a git commit. Put the project in a repository and commit it."
             )
         refs = self.base_refs(ref)
-        shallow_cure = (
-            "This clone is shallow: run `git fetch --unshallow`, or check out with `fetch-depth: 0`."
-        )
+
         if not refs:
             cure = "Give --base REF, or set EVAL_ASSETS_DEFAULT_BRANCH."
             raise InputError(
-                f"The default branch is not here. {cure} {shallow_cure if self._is_shallow else ''}".strip()
+                f"The default branch is not here. {cure} {SHALLOW_CURE if self._is_shallow else ''}".strip()
             )
         try:
             commits = [resolve_commit(self._repository, name) for name in refs]
@@ -74,7 +73,7 @@ class Branches:
         try:
             return self._git("merge-base", self._at or "HEAD", *commits)
         except GitError:
-            cure = shallow_cure if self._is_shallow else "Give another --base."
+            cure = SHALLOW_CURE if self._is_shallow else "Give another --base."
             raise GitError(f"HEAD has no commit in common with {refs[0]}. {cure}") from None
 
     def base_refs(self, ref: str | None) -> list[str]:
@@ -90,12 +89,7 @@ class Branches:
             return "The base is the change's own commit, which is not merged. Give another --base."
         # A clone takes for the default whichever branch its source had checked out.
         name = self.default_refs[0].split("/", 3)[-1] if merged_into else ""
-        if (
-            ref
-            or self.default
-            or name in USUAL_NAMES
-            or self._git("branch", "--show-current") not in (name, "")
-        ):
+        if ref or self.default or name in USUAL_NAMES or self._branch() not in (name, ""):
             return None
         usual = [found for each in USUAL_NAMES for found in Branches(self._repository, each).default_refs[:1]]
         if (not self._is_in(base, usual)) if usual else is_itself:
@@ -136,27 +130,26 @@ class Branches:
 
     def deleted_since(self, commit: str) -> list[str]:
         """List the files that the working tree has deleted since a commit."""
-        return self._git("diff", "--name-only", "-z", "--no-renames", "--diff-filter=D", commit, "--").split(
-            "\0"
-        )
+        names = self._git("diff", "--name-only", "-z", "--no-renames", "--diff-filter=D", commit, "--")
+        return names.split("\0")
 
     def is_on_another_branch(self) -> bool:
         """Tell whether a branch other than the default one is checked out."""
-        return not self._at and bool(self._git("branch", "--show-current")) and not self._is_on_default()
+        branch = "" if self._at else self._branch()
+        return bool(branch) and f"refs/heads/{branch}" not in self.default_refs
 
     def _ancestry(self, commit: str) -> list[str]:
         """Oldest first. Each suite's gate asks several times, and this walks the whole history."""
         if commit not in self._ancestries:
-            self._ancestries[commit] = self._git(
-                "rev-list", "--topo-order", "--reverse", commit, "--"
-            ).split()
+            listing = self._git("rev-list", "--topo-order", "--reverse", commit, "--")
+            self._ancestries[commit] = listing.split()
         return self._ancestries[commit]
 
     def _is_in(self, commit: str, refs: list[str]) -> bool:
         return bool(refs) and not self._git("rev-list", "--max-count=1", commit, "--not", *refs, "--")
 
-    def _is_on_default(self) -> bool:
-        return f"refs/heads/{self._git('branch', '--show-current')}" in self.default_refs
+    def _branch(self) -> str:
+        return self._git("branch", "--show-current")
 
     @cached_property
     def _is_shallow(self) -> bool:

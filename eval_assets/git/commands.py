@@ -139,9 +139,8 @@ def _is_ignored(folder: Path) -> bool:
 def _check_out(source: Path, ref: str, destination: Path) -> None:
     """Fill a new repository that reads the source's objects. `git worktree` would write to the source."""
     commit = resolve_commit(source, ref)
-    object_format, common = git(source, "rev-parse", "--show-object-format", "--git-common-dir").split(
-        "\n", 1
-    )
+    facts = git(source, "rev-parse", "--show-object-format", "--git-common-dir")
+    object_format, common = facts.split("\n", 1)
     theirs, ours = (source / common).resolve(), destination / ".git"
     destination.mkdir(exist_ok=True)
     git(destination, "init", "--quiet", "--template=", f"--object-format={object_format}")

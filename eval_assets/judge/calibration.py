@@ -120,10 +120,8 @@ def standing_lines(calibration: Calibration | None) -> list[str]:
     if calibration.is_chance:
         return [agreement, "That is no better than chance, so its findings go to review and never block."]
     if calibration.attenuation is None:
-        return [
-            agreement,
-            "It is still uncalibrated, since all labels are alike. Label both good and bad answers.",
-        ]
+        cure = "Label both good and bad answers."
+        return [agreement, f"It is still uncalibrated, since all labels are alike. {cure}"]
     reads_as = round(EXAMPLE_DROP * calibration.attenuation.value, 1)
     return [agreement, f"On judged cases, a true {EXAMPLE_DROP}-point drop reads as {reads_as:g}."]
 
@@ -134,12 +132,12 @@ def bridge_text(bridge: Bridge) -> str:
         "uncalibrated" if share is None else percent(share)
         for share in (bridge.old_agreement, bridge.new_agreement)
     )
-    shift = (
-        ""
-        if bridge.shift is None
-        else f"On the same answers, the new judge shifts the score by {signed_points(bridge.shift)} points. "
+    text = f"Agreement with the labels: {old} before, {new} now."
+    if bridge.shift is None:
+        return text
+    return (
+        f"On the same answers, the new judge shifts the score by {signed_points(bridge.shift)} points. {text}"
     )
-    return f"{shift}Agreement with the labels: {old} before, {new} now."
 
 
 def calibration_rows(calibration: Calibration) -> list[list[str]]:
@@ -150,15 +148,10 @@ def calibration_rows(calibration: Calibration) -> list[list[str]]:
         **dict.fromkeys(["kappa", "attenuation"], "{:.2f}".format),
         "padding_gain": signed_points,
     }
-    estimates: dict[str, Estimate | None] = {name: getattr(calibration, name) for name in spellings}
     return [
-        [
-            name.replace("_", " "),
-            spellings[name](found.value),
-            " to ".join(map(spellings[name], (found.low, found.high))),
-        ]
-        for name, found in estimates.items()
-        if found
+        [name.replace("_", " "), spell(found.value), f"{spell(found.low)} to {spell(found.high)}"]
+        for name, spell in spellings.items()
+        if (found := getattr(calibration, name))
     ]
 
 

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from operator import attrgetter
 from typing import Any
 
 from eval_assets.calls.cache import CallCache
@@ -89,24 +90,17 @@ class Judge:
             score = TIE + (has_context(ours) - has_context(theirs)) / 2
             return _judgment(score, "An answer with nothing retrieved has no support.")
         reads_context = self._rubric.needs_context or any(c.needs_context for c in self._rubric.criteria)
-        is_same = (ours.text, ours.tool_calls, ours.refused) == (
-            theirs.text,
-            theirs.tool_calls,
-            theirs.refused,
-        )
-        if is_same and not (reads_context and ours.context != theirs.context):
+        shown = attrgetter("text", "tool_calls", "refused")
+        if shown(ours) == shown(theirs) and not (reads_context and ours.context != theirs.context):
             return _judgment(TIE, "The answers are identical.")
-        first, second = await together(
-            [self._in_order(case, ours, theirs), self._in_order(case, theirs, ours)]
-        )
+        orders = [(ours, theirs), (theirs, ours)]
+        first, second = await together(self._in_order(case, *order) for order in orders)
         score = FIRSTS_SCORE[first.result["winner"]]
         if score == 1 - FIRSTS_SCORE[second.result["winner"]]:
-            return _judgment(
-                score, f"With this answer as A: {first.result['reason']}", first, second, agree=True
-            )
-        return _judgment(
-            TIE, "The verdict changed with the order, so it is a tie.", first, second, agree=False
-        )
+            reason = f"With this answer as A: {first.result['reason']}"
+            return _judgment(score, reason, first, second, agree=True)
+        reason = "The verdict changed with the order, so it is a tie."
+        return _judgment(TIE, reason, first, second, agree=False)
 
     async def _in_order(self, case: Case, first: Answer, second: Answer) -> Call:
         assert self._rubric
@@ -116,7 +110,7 @@ class Judge:
     async def _by_rubric(self, rubric: Rubric, case: Case, answer: Answer) -> Judgment:
         grounded = has_context(answer)
         if rubric.needs_context and not grounded:
-            return Judgment((CriterionGrade(None, 1, 0, NO_CONTEXT),))
+            return _judgment(0, NO_CONTEXT)
         scale = self._spec.scale
         messages = pointwise_messages(self._spec.instructions, rubric, scale, case, answer)
         call = await self._ask(messages, lambda reply, shown: read_grades(reply, shown, rubric, scale))
@@ -146,15 +140,13 @@ class Judge:
                     return self._calls.priced("judge", reading, completion)
             raise CallFailed(f"The judge was asked {ATTEMPTS} times, and its reply {problem}.")
 
-        _, call = await self._calls.once(
-            "judge", [self._spec.model, self._spec.served, messages], until_readable
-        )
-        return call
+        request = [self._spec.model, self._spec.served, messages]
+        return (await self._calls.once("judge", request, until_readable))[1]
 
     async def _by_entailment(self, case: Case, answer: Answer) -> Judgment:
         if not answer.text.strip():
             # The question alone can entail a reference that it mentions.
-            return Judgment((CriterionGrade(None, 1, 0, "The answer is empty."),))
+            return _judgment(0, "The answer is empty.")
         # As a sentence: to these models a bare "$99" after a question entails nothing.
         premise = f"{case.question} {self._stated(answer.text)}"
         calls = [await self._entails(premise, text) for text in case.expected]
@@ -164,7 +156,7 @@ class Judge:
         )
         verb = "entails" if _is_entailed(odds) else "does not entail"
         reason = f'The answer {verb} "{reference}" (entailment {odds["entailment"]:.2f}).'
-        return Judgment((CriterionGrade(None, 1, float(_is_entailed(odds)), reason),), tuple(calls))
+        return _judgment(float(_is_entailed(odds)), reason, *calls)
 
     def _stated(self, text: str) -> str:
         return self._spec.instructions.replace("{reference}", text.strip().rstrip("."))
@@ -176,10 +168,8 @@ class Judge:
             completion = await self._connect().complete(premise, hypothesis)
             return self._calls.priced("judge", json.loads(completion.answer.text), completion)
 
-        _, call = await self._calls.once(
-            "judge", [self._spec.model, premise, hypothesis], classify, repeats=True
-        )
-        return call
+        request = [self._spec.model, premise, hypothesis]
+        return (await self._calls.once("judge", request, classify, repeats=True))[1]
 
 
 def has_grown(old: Answer, new: Answer) -> bool:

@@ -71,18 +71,11 @@ class LabelSet:
     @classmethod
     def restore(cls, rows: list[dict[str, Any]]) -> Self:
         """Read back what `snapshot` gave."""
-        return cls(
-            tuple(
-                Label(
-                    **{
-                        **row,
-                        "case": Case.from_json(row["case"]),
-                        "answers": tuple(map(Answer.from_json, row["answers"])),
-                    }
-                )
-                for row in rows
-            )
-        )
+        labels = []
+        for row in rows:
+            case, answers = Case.from_json(row["case"]), tuple(map(Answer.from_json, row["answers"]))
+            labels.append(Label(**{**row, "case": case, "answers": answers}))
+        return cls(tuple(labels))
 
     @property
     def origin(self) -> Literal["human", "model", "mixed", "unstated"]:

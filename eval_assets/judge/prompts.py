@@ -51,9 +51,9 @@ class JudgeSpec:
     def of(cls, model: dict[str, Any], scale: int | None, is_pairwise: bool) -> Self:
         """Describe a judge with this release's instructions."""
         instructions = PAIRWISE_INSTRUCTIONS if is_pairwise else POINTWISE_INSTRUCTIONS
-        return cls(
-            model, ENTAILMENT_HYPOTHESIS if model["kind"] == "local" else instructions, scale, is_pairwise
-        )
+        if model["kind"] == "local":
+            instructions = ENTAILMENT_HYPOTHESIS
+        return cls(model, instructions, scale, is_pairwise)
 
     @property
     def is_entailment(self) -> bool:
@@ -68,11 +68,9 @@ def pointwise_messages(
     instructions: str, rubric: Rubric, scale: int | None, case: Case, answer: Answer
 ) -> list[Message]:
     """Build the prompt that grades one answer."""
-    grade = (
-        f'"score": a whole number from 1 (worst) to {scale} (best)'
-        if scale
-        else '"verdict": "pass" or "fail"'
-    )
+    grade = '"verdict": "pass" or "fail"'
+    if scale:
+        grade = f'"score": a whole number from 1 (worst) to {scale} (best)'
     reply = f'{{"reason": "one or two sentences", {grade}}}'
     if rubric.criteria:
         reply = f'{{"criteria": [{{"name": "the name", {reply[1:]}, ...]}}, with an entry for each criterion'

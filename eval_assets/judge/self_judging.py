@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import product
 from typing import Any
 
 from eval_assets.core.errors import SelfJudging
@@ -68,7 +69,7 @@ def refuse_self_judging(
     judges: Iterable[str | None], targets: Iterable[str | None], whose: str = "the"
 ) -> None:
     """Raise SelfJudging if a judge is a model under test."""
-    for judge, target in _pairs(judges, targets):
+    for judge, target in product(filter(None, judges), filter(None, targets)):
         if same_model(judge, target):
             raise SelfJudging(
                 f"the judge, {snippet(judge)}, is {whose} model under test, {snippet(target)}. {CURE}"
@@ -77,7 +78,7 @@ def refuse_self_judging(
 
 def family_note(judges: Iterable[str | None], targets: Iterable[str | None]) -> str | None:
     """Word a warning if a judge is of the same family as a model under test."""
-    for judge, target in _pairs(judges, targets):
+    for judge, target in product(filter(None, judges), filter(None, targets)):
         if same_family(judge, target):
             return f"The judge, {judge}, is of the same family as the model under test, {target}, and may favour it."
     return None
@@ -106,8 +107,3 @@ def _identity(typed: str) -> _Identity:
     if family[0] == "claude" and family[-1] == "0":  # claude-sonnet-4-0 is claude-sonnet-4
         family = family[:-1]
     return _Identity(family, frozenset(size[1] for size in _SIZE.finditer(name)), fine_tune)
-
-
-def _pairs(judges: Iterable[str | None], targets: Iterable[str | None]) -> list[tuple[str, str]]:
-    known = [target for target in targets if target]
-    return [(judge, target) for judge in judges if judge for target in known]

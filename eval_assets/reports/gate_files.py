@@ -27,10 +27,8 @@ def inert(text: str, length: int = 1000) -> str:
 def gate_markdown(reports: Sequence[GateReport], limit: int = 60_000, footer: Footer | None = None) -> str:
     """Render gates as at most `limit` bytes of Markdown. Cases are cut first, then all but the verdicts."""
     for most_cases in CASES_TO_TRY:
-        text = (
-            "\n\n".join(part for r in reports for part in _parts(r, most_cases, footer or _how_to_review))
-            + "\n"
-        )
+        parts = (part for report in reports for part in _parts(report, most_cases, footer or _how_to_review))
+        text = "\n\n".join(parts) + "\n"
         if len(text.encode()) <= limit:
             return text
     verdicts = "".join(f"- {inert(gate_text.headline(report))}\n" for report in reports)

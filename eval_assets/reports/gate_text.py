@@ -111,10 +111,8 @@ def ceiling_lines(report: GateReport) -> list[str]:
         return []
     lines = standing_lines(report.calibration)
     if report.true_delta is not None and report.true_mde is not None:
-        change, reach = (
-            signed_points(report.true_delta),
-            points(report.true_mde) if report.true_mde < 1 else "none",
-        )
+        change = signed_points(report.true_delta)
+        reach = points(report.true_mde) if report.true_mde < 1 else "none"
         lines.append(
             f"In true points, this change is about {change}, and the smallest drop blocked is {reach}."
         )
@@ -126,11 +124,8 @@ def bill_lines(bill: Bill) -> list[str]:
     counts = "; ".join(
         f"{name} {count.made:,} made, {count.reused:,} reused" for name, count in bill.calls.items()
     )
-    cure = (
-        " (give a model its `price`; code can return its `cost`)"
-        if bill.spent is None or bill.full is None
-        else ""
-    )
+    is_known = bill.spent is not None and bill.full is not None
+    cure = "" if is_known else " (give a model its `price`; code can return its `cost`)"
     return [
         f"Calls: {counts}",
         f"Cost: {money(bill.spent)} now, {money(bill.full)} with nothing reused{cure}",

@@ -61,7 +61,7 @@ STATUSES: dict[str, Callable[[CasePair], bool]] = {
 }
 
 
-def paired(run: Run, base: Run | None) -> list[CasePair]:
+def pair_cases(run: Run, base: Run | None) -> list[CasePair]:
     """Pair a run's cases with the base's: errors first, then the furthest falls, then the lowest scores."""
 
     def pair(now: CaseResult) -> CasePair:
@@ -74,7 +74,9 @@ def paired(run: Run, base: Run | None) -> list[CasePair]:
     )
 
 
-def filtered(pairs: Sequence[CasePair], bucket: str = "", status: str = "", text: str = "") -> list[CasePair]:
+def filter_cases(
+    pairs: Sequence[CasePair], bucket: str = "", status: str = "", text: str = ""
+) -> list[CasePair]:
     """Keep the pairs that match every filter that is given."""
     return [
         pair
@@ -104,17 +106,8 @@ def view_of(store: Store, runs: RecentRuns, typed: str, gate_id: str = "", again
         run_id, suite, report, gates = record.run_id, record.suite, None, []
     base = store.run_records.named(against) if against.strip() else _usual_base(store, record, report)
     edits = part_edits(store.snapshots, base.versions, record.versions) if base and record else {}
-    return RunView(
-        run_id,
-        suite,
-        record,
-        _answers(store, runs, record),
-        gates,
-        report,
-        base,
-        _answers(store, runs, base),
-        edits,
-    )
+    run, base_run = _answers(store, runs, record), _answers(store, runs, base)
+    return RunView(run_id, suite, record, run, gates, report, base, base_run, edits)
 
 
 def _usual_base(store: Store, record: RunRecord | None, report: GateReport | None) -> RunRecord | None:

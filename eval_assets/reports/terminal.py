@@ -36,24 +36,9 @@ def run_report(run: Run) -> RenderableType:
     return Group(*_run_lines(run))
 
 
-def score_of(tally: Tally) -> str:
-    if tally.score is None:
-        return "{} to {}".format(*map(points, tally.score_range))
-    return points(tally.score)
-
-
-def case_lines(result: CaseResult) -> Iterator[Text]:
-    yield Text.assemble(
-        "  ", (snippet(result.id, 60), "bold"), f"  {result.status}  ", snippet(result.case.question)
-    )
-    if result.output is not None:
-        yield Text(f"    answer: {snippet(result.output) or '(empty)'}")
-    yield Text(f"    reason: {snippet(result.reason, 400)}", "dim")
-
-
 def gate_report(report: GateReport) -> RenderableType:
     """Render a gate's verdict, reasons, moved cases and cost."""
-    return Group(*_lines(report))
+    return Group(*_gate_lines(report))
 
 
 def _run_lines(run: Run) -> Iterator[RenderableType]:
@@ -61,7 +46,7 @@ def _run_lines(run: Run) -> Iterator[RenderableType]:
     if run.interval:
         headline = "{} points (95% interval {} to {})".format(*map(points, (run.score, *run.interval)))
     else:
-        headline = f"no score: {counted(tally.errors, 'case')} in error (it lies from {score_of(tally)})"
+        headline = f"no score: {counted(tally.errors, 'case')} in error (it lies from {_score_of(tally)})"
     yield Text(f"{run.suite.name}: {headline}", "bold" if run.interval else "bold red")
     if run.stopped:
         yield Text(f"Stopped: {snippet(run.stopped, 600)}", "red")
@@ -76,17 +61,17 @@ def _run_lines(run: Run) -> Iterator[RenderableType]:
             f"{counted(moved.statuses_changed, 'case')} flipped"
         )
     headings = ["bucket", "score", "passed", "failed", "errors"]
-    rows = [(name, score_of(t), t.passed, t.failed, t.errors) for name, t in run.buckets.items()]
+    rows = [(name, _score_of(t), t.passed, t.failed, t.errors) for name, t in run.buckets.items()]
     yield from ("", grid(headings, rows, headings[1:]), "")
     if worst := run.worst():
         yield Text(f"Worst cases ({min(len(worst), WORST_SHOWN)} of {len(worst):,})", "bold")
         for result in worst[:WORST_SHOWN]:
-            yield from case_lines(result)
+            yield from _case_lines(result)
         yield ""
     yield from map(Text, bill_lines(run.bill))
 
 
-def _lines(report: GateReport) -> Iterator[RenderableType]:
+def _gate_lines(report: GateReport) -> Iterator[RenderableType]:
     yield Text(gate_text.headline(report), f"bold {COLOURS[report.verdict]}")
     for line in [*report.reasons, *gate_text.answer_lines(report), "", *gate_text.detail_lines(report)]:
         yield Text(snippet(line, 1000))
@@ -104,3 +89,18 @@ def _lines(report: GateReport) -> Iterator[RenderableType]:
         yield from map(Text, bill_lines(report.bill))
     if command := gate_text.review_command(report):
         yield Text(f"To accept it: {command}")
+
+
+def _score_of(tally: Tally) -> str:
+    if tally.score is None:
+        return "{} to {}".format(*map(points, tally.score_range))
+    return points(tally.score)
+
+
+def _case_lines(result: CaseResult) -> Iterator[Text]:
+    yield Text.assemble(
+        "  ", (snippet(result.id, 60), "bold"), f"  {result.status}  ", snippet(result.case.question)
+    )
+    if result.output is not None:
+        yield Text(f"    answer: {snippet(result.output) or '(empty)'}")
+    yield Text(f"    reason: {snippet(result.reason, 400)}", "dim")

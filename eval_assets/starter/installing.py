@@ -22,7 +22,7 @@ CURE = "Give --install with a git+https:// URL, an archive's URL, a wheel or a f
 
 
 @dataclass(frozen=True)
-class Source:
+class InstallSource:
     """Where a workflow installs eval-assets from."""
 
     location: str  # a URL, or the wheel's path from the top of the repository
@@ -37,7 +37,7 @@ class Source:
         return f"./{self.location}{extras}" if self.wheel else f"eval-assets{extras} @ {self.location}"
 
 
-def find_source(given: str | None) -> Source:
+def find_source(given: str | None) -> InstallSource:
     """Return the source that --install gives, or else the one that this copy came from."""
     spec = _own_origin() if given is None else given.strip()
     extras: frozenset[str] = frozenset()
@@ -70,7 +70,7 @@ def _own_origin() -> str:
     return f"{url}#subdirectory={origin['subdirectory']}" if origin.get("subdirectory") else url
 
 
-def _remote(url: str, extras: frozenset[str]) -> Source:
+def _remote(url: str, extras: frozenset[str]) -> InstallSource:
     address = urlsplit(url)
     over_ssh = address.scheme == "git+ssh"
     user = f"{address.username}@" if over_ssh and address.username else ""
@@ -81,22 +81,13 @@ def _remote(url: str, extras: frozenset[str]) -> Source:
     # Actions fills in ${{ }} before the shell sees any quotes.
     if re.search(r"\s|\$\{", public.geturl()):
         raise InputError(f"The URL of eval-assets holds a space or a variable. {CURE}")
-    return Source(public.geturl(), needs_login=over_ssh or public != address, extras=extras)
+    return InstallSource(public.geturl(), needs_login=over_ssh or public != address, extras=extras)
 
 
-def _vendored(spec: str, extras: frozenset[str]) -> Source:
+def _vendored(spec: str, extras: frozenset[str]) -> InstallSource:
     with tempfile.TemporaryDirectory() as folder:
-        command = [
-            sys.executable,
-            "-m",
-            "pip",
-            "wheel",
-            "--no-deps",
-            "--no-input",
-            "--wheel-dir",
-            folder,
-            spec,
-        ]
+        options = ["--no-deps", "--no-input", "--wheel-dir", folder]
+        command = [sys.executable, "-m", "pip", "wheel", *options, spec]
         done = subprocess.run(command, cwd=folder, capture_output=True, text=True, errors="replace")
         if done.returncode:
             reason = done.stderr.strip().rpartition("\n")[2]
@@ -104,7 +95,7 @@ def _vendored(spec: str, extras: frozenset[str]) -> Source:
         return _wheel(next(Path(folder).glob("*.whl")), extras)
 
 
-def _wheel(path: Path, extras: frozenset[str]) -> Source:
+def _wheel(path: Path, extras: frozenset[str]) -> InstallSource:
     if not WHEEL_NAME.fullmatch(path.name):
         raise InputError(f"{path.name} is no wheel of eval-assets. {CURE}")
-    return Source(f"{WHEEL_FOLDER}/{path.name}", path.read_bytes(), extras=extras)
+    return InstallSource(f"{WHEEL_FOLDER}/{path.name}", path.read_bytes(), extras=extras)

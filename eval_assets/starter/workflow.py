@@ -21,7 +21,7 @@ from eval_assets.git.commands import is_work_tree, workspace_of
 from eval_assets.project.config import Project
 from eval_assets.project.locations import STORE_FOLDER
 from eval_assets.providers.endpoints import UNLIKE_A_KEY, has_openais_host
-from eval_assets.starter.installing import Source, find_source
+from eval_assets.starter.installing import InstallSource, find_source
 from eval_assets.starter.writing import FILES
 
 SECRET_NAME = re.compile(r"(?!GITHUB_)[A-Z_]\w*", re.ASCII | re.I)
@@ -104,7 +104,7 @@ def _takes_openais_key(model: ModelConfig) -> bool:
     return not model.base_url or has_openais_host(urlsplit(model.base_url.strip()))
 
 
-def _render(project: Project, folder: str, secrets: list[str], source: Source) -> str:
+def _render(project: Project, folder: str, secrets: list[str], source: InstallSource) -> str:
     suites = project.config.suites.values()
     local_models = any(model.local for model in project.config.models.values()) or any(
         suite.target.retrieval and suite.target.retrieval.embedding for suite in suites

@@ -14,15 +14,8 @@ from eval_assets.store.database import Database, in_batches
 from eval_assets.store.tables import calls, charges, now
 
 Purpose = Literal["generation", "judge", "retrieval", "check"]
-SUMS = (
-    "calls",
-    "input_tokens",
-    "cached_tokens",
-    "output_tokens",
-    "reasoning_tokens",
-    "cost",
-    "unpriced_calls",
-)
+TOKENS = ("input_tokens", "cached_tokens", "output_tokens", "reasoning_tokens")
+SUMS = ("calls", *TOKENS, "cost", "unpriced_calls")
 
 
 @dataclass(frozen=True)
@@ -103,7 +96,9 @@ class Calls:
         self._insert = database.insert(calls).on_conflict_do_nothing().returning(calls.c.key)
         charging = database.insert(charges)
         raised = {name: charges.c[name] + charging.excluded[name] for name in SUMS}
-        self._charge = charging.on_conflict_do_update(["id"], set_={**raised, "time": charging.excluded.time})
+        self._charge = charging.on_conflict_do_update(
+            index_elements=["id"], set_={**raised, "time": charging.excluded.time}
+        )
         self._select = sa.select(calls).where(calls.c.key.in_(sa.bindparam("keys", expanding=True)))
 
     def find(self, keys: Collection[str]) -> dict[str, Call]:
@@ -142,13 +137,7 @@ def _rows_of(paid: Sequence[Charge]) -> list[dict[str, Any]]:
         model = charge.call.model
         if (key := (charge.account.work, charge.purpose, model)) not in rows:
             names = {name: value for name, value in vars(charge.account).items() if name != "work"}
-            rows[key] = {
-                "id": digest(key, 32),
-                **names,
-                "purpose": charge.purpose,
-                "model": model,
-                "time": now(),
-            }
+            rows[key] = dict(id=digest(key, 32), **names, purpose=charge.purpose, model=model, time=now())
         for name, amount in charge.sums().items():
             rows[key][name] = rows[key].get(name, 0) + amount
     return list(rows.values())

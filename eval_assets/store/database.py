@@ -4,6 +4,7 @@ import fcntl
 import sqlite3
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -26,28 +27,6 @@ class StoreError(EvalAssetsError):
     """The ledger cannot be read or written."""
 
 
-@contextmanager
-def file_lock(path: Path, alone: bool) -> Iterator[bool]:
-    with path.open("a") as file:
-        try:
-            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB if alone else fcntl.LOCK_SH)
-        except BlockingIOError:
-            is_held = False
-        else:
-            is_held = True
-        yield is_held
-
-
-@contextmanager
-def postgres_lock(engine: sa.Engine, alone: bool) -> Iterator[bool]:
-    take = sa.func.pg_try_advisory_lock if alone else sa.func.pg_advisory_lock_shared
-    with engine.connect().execution_options(isolation_level="AUTOCOMMIT") as connection:
-        try:
-            yield connection.scalar(sa.select(take(WORK_LOCK))) is not False
-        finally:
-            connection.invalidate()  # back in the pool, it would keep the lock
-
-
 class Database:
     """The ledger's connection. Opening it migrates the tables."""
 
@@ -68,7 +47,7 @@ class Database:
     @contextmanager
     def work_lock(self, alone: bool = False) -> Iterator[bool]:
         """Take the lock that pruning needs alone, and tell whether it is held. Only sharing it waits."""
-        lock = file_lock(self._work_file, alone) if self.is_local else postgres_lock(self._engine, alone)
+        lock = _file_lock(self._work_file, alone) if self.is_local else _postgres_lock(self._engine, alone)
         with self._explained(), lock as is_held:
             yield is_held
 
@@ -91,34 +70,38 @@ class Database:
         with self.transaction() as connection:
             return connection.execute(query).all()
 
+    def execute(self, statement: sa.Executable, rows: Sequence[Values] | None = None) -> None:
+        """Run one statement in a transaction of its own."""
+        with self.transaction() as connection:
+            connection.execute(statement, rows)
+
     def add(self, table: sa.Table, rows: Sequence[Values]) -> None:
         """Insert the rows whose keys are new. The first record wins."""
         if rows:
-            with self.transaction() as connection:
-                connection.execute(self.insert(table).on_conflict_do_nothing(), rows)
+            self.execute(self.insert(table).on_conflict_do_nothing(), rows)
 
     def put(self, table: sa.Table, row: Values) -> None:
         """Insert the row, or replace the one with its key."""
-        with self.transaction() as connection:
-            connection.execute(
-                self.insert(table).values(row).on_conflict_do_update(table.primary_key, set_=row)
-            )
+        self.execute(
+            self.insert(table).values(row).on_conflict_do_update(index_elements=table.primary_key, set_=row)
+        )
 
     def insert(self, table: sa.Table) -> Any:
         """Start an INSERT that takes ON CONFLICT, which both databases spell alike."""
-        if self._engine.dialect.name == "sqlite":
-            from sqlalchemy.dialects import sqlite
-
-            return sqlite.insert(table)
-        from eval_assets.store.postgres_insert import Insert
-
-        return Insert(table)
+        return import_module(f"sqlalchemy.dialects.{self._engine.dialect.name}").insert(table)
 
     def close(self) -> None:
         """Release the work lock and the connections."""
         self._until_closed.close()
         self._is_at_work = False
         self._engine.dispose()
+
+
+class Repository:
+    """The queries on one kind of record in the ledger."""
+
+    def __init__(self, database: Database) -> None:
+        self._database = database
 
 
 def in_batches(keys: Iterable[str]) -> Iterator[list[str]]:
@@ -182,3 +165,25 @@ def _bring_up_to_date(connection: sa.Connection) -> None:
     config = Config(attributes={"connection": connection})
     config.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
     command.upgrade(config, FORMAT)
+
+
+@contextmanager
+def _file_lock(path: Path, alone: bool) -> Iterator[bool]:
+    with path.open("a") as file:
+        try:
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB if alone else fcntl.LOCK_SH)
+        except BlockingIOError:
+            is_held = False
+        else:
+            is_held = True
+        yield is_held
+
+
+@contextmanager
+def _postgres_lock(engine: sa.Engine, alone: bool) -> Iterator[bool]:
+    take = sa.func.pg_try_advisory_lock if alone else sa.func.pg_advisory_lock_shared
+    with engine.connect().execution_options(isolation_level="AUTOCOMMIT") as connection:
+        try:
+            yield connection.scalar(sa.select(take(WORK_LOCK))) is not False
+        finally:
+            connection.invalidate()  # back in the pool, it would keep the lock

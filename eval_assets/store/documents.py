@@ -6,15 +6,12 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from eval_assets.store.database import Database, StoreError
+from eval_assets.store.database import Repository, StoreError
 from eval_assets.store.tables import facts, now, plans, snapshots
 
 
-class Facts:
+class Facts(Repository):
     """JSON values by key, such as calibrations."""
-
-    def __init__(self, database: Database) -> None:
-        self._database = database
 
     def keep(self, key: str, value: Any) -> None:
         """Store a value, in place of any under that key."""
@@ -29,16 +26,12 @@ class Facts:
         """Return the facts whose keys start with the prefix, newest first."""
         query = sa.select(facts).where(facts.c.key.startswith(prefix, autoescape=True))
         rows = self._database.rows(query.order_by(facts.c.time.desc()))
-        return {
-            row.key: row.value for row in rows if row.key.startswith(prefix)
-        }  # SQLite's LIKE ignores case
+        # SQLite's LIKE ignores case.
+        return {row.key: row.value for row in rows if row.key.startswith(prefix)}
 
 
-class Snapshots:
+class Snapshots(Repository):
     """The content behind each version hash."""
-
-    def __init__(self, database: Database) -> None:
-        self._database = database
 
     def keep(self, contents: Mapping[str, Any]) -> None:
         """Store the contents whose versions are new."""
@@ -60,11 +53,8 @@ class Snapshots:
         return {row.version for row in self._database.rows(sa.select(snapshots.c.version))}
 
 
-class Plans:
+class Plans(Repository):
     """What each Dagster partition stands for."""
-
-    def __init__(self, database: Database) -> None:
-        self._database = database
 
     def keep(self, key: str, content: Mapping[str, Any]) -> None:
         """Store a plan, and note that it was used now."""

@@ -8,7 +8,7 @@ from typing import Any, Literal
 import sqlalchemy as sa
 
 from eval_assets.core.cases import Message
-from eval_assets.store.database import Database, in_batches
+from eval_assets.store.database import Repository, in_batches
 from eval_assets.store.tables import clusters, curations, embeddings, feedback, set_aside
 
 Source = Literal["thumbs_down", "escalation", "incident", "traffic"]
@@ -56,11 +56,8 @@ class Curation:
     time: datetime
 
 
-class Feedback:
+class Feedback(Repository):
     """The queue of events, with the decisions on them."""
-
-    def __init__(self, database: Database) -> None:
-        self._database = database
 
     def add(self, events: Sequence[Event]) -> set[str]:
         """Add events, and return the ids that were new."""
@@ -114,11 +111,8 @@ class Feedback:
         return sorted((Event(*row) for row in rows), key=lambda event: event.id)
 
 
-class Embeddings:
+class Embeddings(Repository):
     """The vectors of texts, so that each is embedded once."""
-
-    def __init__(self, database: Database) -> None:
-        self._database = database
 
     def find(self, keys: Collection[str]) -> dict[str, bytes]:
         """Return the vectors that are stored under any of the keys."""
@@ -130,11 +124,8 @@ class Embeddings:
         self._database.add(embeddings, [{"key": key, "vector": vectors[key]} for key in sorted(vectors)])
 
 
-class Clusters:
+class Clusters(Repository):
     """Each suite's latest clustering."""
-
-    def __init__(self, database: Database) -> None:
-        self._database = database
 
     def replace(self, suite: str, ranked: Sequence[Mapping[str, Any]]) -> None:
         """Store a suite's clusters, in place of its earlier ones."""

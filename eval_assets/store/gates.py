@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 import sqlalchemy as sa
 
-from eval_assets.store.database import Database
+from eval_assets.store.database import Repository
 from eval_assets.store.tables import gates, reviews
 
 Decision = Literal["approve", "reject"]
@@ -48,11 +48,8 @@ class Review:
         return COMMENTS in self.id
 
 
-class Gates:
+class Gates(Repository):
     """The stored gates. Every list of them is newest first."""
-
-    def __init__(self, database: Database) -> None:
-        self._database = database
 
     def keep(self, record: GateRecord, terms: dict[str, Any], report: dict[str, Any]) -> None:
         """Store a gate, in place of any with its id."""
@@ -96,16 +93,12 @@ class Gates:
     def _select(self, *conditions: sa.ColumnElement[bool], limit: int | None = None) -> list[GateRecord]:
         """Newest first."""
         query = sa.select(*(gates.c[field.name] for field in fields(GateRecord))).where(*conditions)
-        return [
-            GateRecord(*row) for row in self._database.rows(query.order_by(gates.c.time.desc()).limit(limit))
-        ]
+        rows = self._database.rows(query.order_by(gates.c.time.desc()).limit(limit))
+        return [GateRecord(*row) for row in rows]
 
 
-class Reviews:
+class Reviews(Repository):
     """The stored reviews. None is ever changed or removed: a later one of the same change takes over."""
-
-    def __init__(self, database: Database) -> None:
-        self._database = database
 
     def add(self, review: Review) -> None:
         """Store a review, unless its id is known."""

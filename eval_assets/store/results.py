@@ -11,6 +11,7 @@ from filelock import FileLock
 from eval_assets.core.errors import InputError
 from eval_assets.core.hashing import digest
 from eval_assets.core.temporary import temporary_folder
+from eval_assets.store.calls import TOKENS
 
 if TYPE_CHECKING:
     import duckdb
@@ -86,9 +87,7 @@ LEDGER_TABLES: dict[str, dict[str, str]] = {
     "spending": {
         **_RUN,
         **dict.fromkeys(["purpose", "activity", "model"], "string"),
-        **dict.fromkeys(
-            ["calls", "input_tokens", "cached_tokens", "output_tokens", "reasoning_tokens"], "int64"
-        ),
+        **dict.fromkeys(["calls", *TOKENS], "int64"),
         "cost": "double",
         "unpriced_calls": "int64",
     },
@@ -244,8 +243,9 @@ class Results:
         folder = "".join(f"[{c}]" if c in "[*?" else c for c in self._folder.as_posix()).replace("'", "''")
         views = {name: f"FROM read_parquet('{folder}/{name}.parquet')" for name in LEDGER_TABLES}
         for name, columns in RESULT_TABLES.items():
+            quoted = ", ".join(f'"{column}"' for column in columns)
             views[name] = (
-                f"SELECT run_id, {', '.join(map(_quoted, columns))} "
+                f"SELECT run_id, {quoted} "
                 f"FROM read_parquet('{folder}/run_id=*/{name}.parquet', "
                 "hive_partitioning = true, hive_types_autocast = false)"
             )
@@ -292,10 +292,6 @@ def _read_parquet(path: Path) -> Any:
             return file.read(use_threads=False)
     except (pa.ArrowException, OSError, ValueError):
         return None
-
-
-def _quoted(column: str) -> str:
-    return f'"{column}"'
 
 
 def _write_parquet(path: Path, columns: Mapping[str, str], rows: Sequence[Mapping[str, Any]]) -> None:

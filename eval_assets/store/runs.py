@@ -9,7 +9,7 @@ import sqlalchemy as sa
 
 from eval_assets.core.errors import InputError
 from eval_assets.core.hashing import digest
-from eval_assets.store.database import Database
+from eval_assets.store.database import Repository
 from eval_assets.store.tables import run_notes, runs, samples, trend
 
 SHORTEST_PREFIX = 6
@@ -49,21 +49,22 @@ class TrendPoint:
     time: datetime
 
 
-class RunRecords:
+class RunRecords(Repository):
     """The stored runs."""
-
-    def __init__(self, database: Database) -> None:
-        self._database = database
 
     def keep(self, record: RunRecord, notes: dict[str, Any]) -> None:
         """Add a run, or complete one. A run keeps its first time and commit, and a score never changes."""
         outcome = {"score": record.score, "summary": record.summary}
         insert = self._database.insert(runs).values({c.name: getattr(record, c.name) for c in runs.c})
-        upsert = insert.on_conflict_do_update(["run_id"], set_=outcome, where=runs.c.score.is_(None))
+        upsert = insert.on_conflict_do_update(
+            index_elements=["run_id"], set_=outcome, where=runs.c.score.is_(None)
+        )
         noting = self._database.insert(run_notes).values(run_id=record.run_id, notes=notes)
         with self._database.transaction() as connection:
             if connection.execute(upsert.returning(runs.c.run_id)).all():
-                connection.execute(noting.on_conflict_do_update(["run_id"], set_={"notes": notes}))
+                connection.execute(
+                    noting.on_conflict_do_update(index_elements=["run_id"], set_={"notes": notes})
+                )
 
     def find(self, run_id: str) -> RunRecord | None:
         """Return the run with exactly this id, or None."""
@@ -98,13 +99,8 @@ class RunRecords:
 
     def state(self) -> str:
         """Return a text that changes whenever a run is added, completed or removed."""
-        return str(
-            tuple(
-                self._database.rows(
-                    sa.select(sa.func.count(), sa.func.count(runs.c.score), sa.func.max(runs.c.time))
-                )[0]
-            )
-        )
+        query = sa.select(sa.func.count(), sa.func.count(runs.c.score), sa.func.max(runs.c.time))
+        return str(tuple(self._database.rows(query)[0]))
 
     def on_trend(self, suite: str) -> dict[str, RunRecord]:
         """Return the runs on a suite's trend, by id."""
@@ -132,11 +128,8 @@ class RunRecords:
         return [RunRecord(**row._mapping) for row in self._database.rows(query)]
 
 
-class Samples:
+class Samples(Repository):
     """The sample numbers that each subject has been run under."""
-
-    def __init__(self, database: Database) -> None:
-        self._database = database
 
     def latest(self, suite: str, subject: str, beside: int | None = None) -> int:
         """Return the subject's latest sample.
@@ -159,20 +152,12 @@ class Samples:
 
     def add(self, suite: str, subject: str, number: int) -> None:
         """Note that a subject has this sample."""
-        row = {
-            "id": digest([suite, subject, number], 32),
-            "suite": suite,
-            "subject": subject,
-            "number": number,
-        }
-        self._database.add(samples, [row])
+        row_id = digest([suite, subject, number], 32)
+        self._database.add(samples, [{"id": row_id, "suite": suite, "subject": subject, "number": number}])
 
 
-class Trend:
+class Trend(Repository):
     """The runs that stand for each suite's default branch."""
-
-    def __init__(self, database: Database) -> None:
-        self._database = database
 
     def add(self, point: TrendPoint) -> None:
         """Add a point, unless it is there already."""
@@ -183,8 +168,7 @@ class Trend:
     def hand_over(self, run_id: str, successor: str | None) -> None:
         """Give a run's points to another run, or with none, remove them."""
         change = trend.update().values(run_id=successor) if successor else trend.delete()
-        with self._database.transaction() as connection:
-            connection.execute(change.where(trend.c.run_id == run_id))
+        self._database.execute(change.where(trend.c.run_id == run_id))
 
     def of(self, suite: str) -> list[TrendPoint]:
         """List a suite's points, oldest first."""

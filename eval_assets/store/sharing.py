@@ -12,7 +12,7 @@ import sqlalchemy as sa
 from eval_assets.core.errors import InputError
 from eval_assets.store import tables
 from eval_assets.store.calls import Call, Calls
-from eval_assets.store.database import FORMAT, Database, in_batches
+from eval_assets.store.database import FORMAT, Repository, in_batches
 from eval_assets.store.tables import shared
 
 REPLACEABLE = (tables.gates, tables.facts, tables.charges)  # the later row wins
@@ -24,11 +24,8 @@ PACK = "pack"
 PIN_REQUEST = "pin request/"  # with a suite's name, the key of a fact
 
 
-class Sharing:
+class Sharing(Repository):
     """Packs and unpacks rows for the data branch, and remembers which the branch has."""
-
-    def __init__(self, database: Database) -> None:
-        self._database = database
 
     def packs(self) -> set[str]:
         """List the names of the packs that were taken in."""
@@ -40,8 +37,7 @@ class Sharing:
 
     def forget(self) -> None:
         """Treat every row and pack as not shared."""
-        with self._database.transaction() as connection:
-            connection.execute(shared.delete())
+        self._database.execute(shared.delete())
 
     def new_packs(
         self, run_ids: Collection[str], versions: Collection[str], calls: Collection[str]
@@ -87,7 +83,9 @@ class Sharing:
             replaces = None
         else:
             return insert.on_conflict_do_nothing()
-        return insert.on_conflict_do_update(table.primary_key, set_=dict(insert.excluded), where=replaces)
+        return insert.on_conflict_do_update(
+            index_elements=table.primary_key, set_=dict(insert.excluded), where=replaces
+        )
 
     def _unshared(
         self, table: sa.Table, keys: list[str] | None = None

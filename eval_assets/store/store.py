@@ -70,11 +70,8 @@ class Store:
     def runs(self, suite: str, limit: int | None = 20) -> list[RunRecord]:
         """List a suite's runs, newest first. `is_baseline` marks the pinned one."""
         pin = self.trend.latest_pin(suite)
-        records = self.run_records.of(suite, limit)
-        return [
-            replace(record, is_baseline=True) if pin and pin.run_id == record.run_id else record
-            for record in records
-        ]
+        pinned = pin.run_id if pin else None
+        return [replace(run, is_baseline=run.run_id == pinned) for run in self.run_records.of(suite, limit)]
 
     def close(self) -> None:
         """Close the ledger, and bring the DuckDB views up to date."""

@@ -50,12 +50,11 @@ class Declarations:
         return cls(depends_on, env, tuple(target.share))
 
     def __or__(self, other: "Declarations") -> "Declarations":
+        def both(ours: tuple[str, ...] | None, theirs: tuple[str, ...] | None) -> tuple[str, ...] | None:
+            return None if ours is None or theirs is None else ours + theirs
+
         return Declarations(
-            None
-            if self.depends_on is None or other.depends_on is None
-            else self.depends_on + other.depends_on,
-            None if self.env is None or other.env is None else self.env + other.env,
-            self.share + other.share,
+            both(self.depends_on, other.depends_on), both(self.env, other.env), self.share + other.share
         )
 
 
@@ -228,9 +227,8 @@ def _matches(workspace: Workspace, entry: str, names: set[str]) -> set[str]:
     name = workspace.name_of(workspace.path(entry))
     if found := _under(name, names):
         return found
-    if (
-        path := workspace.repository / name
-    ).exists():  # a cache or an environment, yet the team says it matters
+    path = workspace.repository / name
+    if path.exists():  # a cache or an environment, yet the team says it matters
         inside = {f"{name}/{each}" for each in walk(path)} if path.is_dir() else {name}
         return {each for each in inside if not each.endswith("/")}
     return {file for file in names if _glob_matches(name.split("/"), file.split("/"))}

@@ -1,4 +1,4 @@
-"""Who may reach the workbench, and under which names."""
+"""Who may reach the workbench: what every request must pass, and what every response carries."""
 
 import hashlib
 import hmac
@@ -6,15 +6,32 @@ import ipaddress
 import re
 import secrets
 import socket
-from collections.abc import Collection
+from collections.abc import Awaitable, Callable, Collection
+from typing import Annotated
+from urllib.parse import urlsplit
+
+from fastapi import APIRouter, Form, HTTPException, Request, Response
+from fastapi.responses import PlainTextResponse, RedirectResponse
 
 from eval_assets.core.errors import InputError
+from eval_assets.web.rendering import html
 
 SHORTEST_TOKEN = 16
 HOST_HEADER = re.compile(r"(?:\[([0-9a-f:.]+)\]|([a-z0-9._-]+))(?::\d+)?")
+HEADERS = {
+    "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
+    "form-action 'self'; base-uri 'none'; frame-ancestors 'none'",
+    "X-Content-Type-Options": "nosniff",
+    "Referrer-Policy": "same-origin",
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "Cache-Control": "private, no-cache",
+}
+SESSION_COOKIE = "eval_assets_session"
+LARGEST_FORM = 1_000_000  # bytes
+sign_in_router = APIRouter()
 
 
-class Access:
+class AccessPolicy:
     """The token and the host names that the workbench accepts."""
 
     def __init__(self, host: str, token: str | None, names: Collection[str] = ()) -> None:
@@ -39,7 +56,7 @@ class Access:
 
     def is_token(self, typed: str) -> bool:
         """Tell whether a visitor gave the token."""
-        return self.needs_token and same(typed.strip(), self._token)
+        return self.needs_token and _is_secret(typed.strip(), self._token)
 
     def knows(self, host_header: str) -> bool:
         """Tell whether a Host header is ours. Under a stranger's name, their page could read ours."""
@@ -49,10 +66,35 @@ class Access:
         return _is_loopback(name) or name in self._names or bool(not self._is_local and _address(name))
 
 
-def same(given: str, secret: str) -> bool:
-    """Compare a text with a secret in constant time."""
-    first, second = (hashlib.sha256(text.encode(errors="replace")).digest() for text in (given, secret))
-    return hmac.compare_digest(first, second)
+async def guard(request: Request, proceed: Callable[[Request], Awaitable[Response]]) -> Response:
+    """Refuse a request that may not pass, and add the security headers to every response."""
+    response = _refusal(request, request.app.state.access) or await proceed(request)
+    response.headers.update(HEADERS)
+    return response
+
+
+async def require_form_key(request: Request) -> None:
+    """Refuse a form that this process did not serve."""
+    if request.method == "POST":
+        given = (await request.form()).get("form_key")
+        if not _is_secret(str(given), request.app.state.access.form_key):
+            raise HTTPException(
+                403, "This form is from before a restart, or from elsewhere. Reload its page."
+            )
+
+
+@sign_in_router.post("/sign-in")
+def sign_in(
+    request: Request, token: Annotated[str, Form()] = "", to: Annotated[str, Form()] = ""
+) -> Response:
+    """Trade the token for a session cookie."""
+    access: AccessPolicy = request.app.state.access
+    if not access.is_token(token):
+        return html("sign_in.html", 401, to=to, problem="That is not the token.")
+    response = RedirectResponse("/" + to.lstrip("/\\"), 303)  # two slashes would name another site
+    is_https = request.url.scheme == "https"
+    response.set_cookie(SESSION_COOKIE, access.session_key, httponly=True, samesite="lax", secure=is_https)
+    return response
 
 
 def _is_loopback(name: str) -> bool:
@@ -65,3 +107,33 @@ def _address(name: str) -> ipaddress.IPv4Address | ipaddress.IPv6Address | None:
         return ipaddress.ip_address(name)
     except ValueError:
         return None
+
+
+def _refusal(request: Request, access: AccessPolicy) -> Response | None:
+    headers, path = request.headers, request.scope["path"]
+    if not access.knows(headers.get("host", "")):
+        return PlainTextResponse("The workbench does not go by this host name. --allow-host adds one.", 400)
+    if request.method not in ("GET", "HEAD"):
+        if _is_cross_site(request):
+            return PlainTextResponse("The workbench takes forms only from its own pages.", 403)
+        if "transfer-encoding" in headers or int(headers.get("content-length", 0)) > LARGEST_FORM:
+            return PlainTextResponse(f"A form states its length, of {LARGEST_FORM:,} bytes at most.", 413)
+    is_open = not access.needs_token or path == "/sign-in" or path.startswith("/static/")
+    has_session = _is_secret(request.cookies.get(SESSION_COOKIE, ""), access.session_key)
+    if is_open or has_session or access.is_token(headers.get("authorization", "").removeprefix("Bearer ")):
+        return None
+    wanted = f"{path}?{request.url.query}".rstrip("?") if request.method == "GET" else "/"
+    return html("sign_in.html", 401, to=wanted, problem=None)
+
+
+def _is_cross_site(request: Request) -> bool:
+    if site := request.headers.get("sec-fetch-site"):
+        return site != "same-origin"
+    origin = request.headers.get("origin")
+    return origin is not None and urlsplit(origin).netloc != request.headers["host"]
+
+
+def _is_secret(given: str, secret: str) -> bool:
+    """Compare a text with a secret in constant time."""
+    first, second = (hashlib.sha256(text.encode(errors="replace")).digest() for text in (given, secret))
+    return hmac.compare_digest(first, second)

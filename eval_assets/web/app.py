@@ -13,8 +13,7 @@ from starlette.exceptions import HTTPException
 from eval_assets.core.errors import EvalAssetsError, InputError
 from eval_assets.runs.stored import RecentRuns
 from eval_assets.store.store import Store
-from eval_assets.web import guards
-from eval_assets.web.access import Access
+from eval_assets.web.access import AccessPolicy, guard, require_form_key, sign_in_router
 from eval_assets.web.pages import calibration, costs, curation, labelling, overview, reviews, runs
 from eval_assets.web.rendering import html
 from eval_assets.web.workbench import Visit, as_problem, warm_up
@@ -22,21 +21,21 @@ from eval_assets.web.workbench import Visit, as_problem, warm_up
 TITLES = {400: "That did not work", 403: "Refused", 404: "Not found"}
 
 
-def create_app(store: Store, access: Access) -> FastAPI:
+def create_app(store: Store, access: AccessPolicy) -> FastAPI:
     """Build the workbench over a store."""
     app = FastAPI(openapi_url=None)  # which also turns off the docs pages, whose scripts come from a CDN
     app.state.store, app.state.runs, app.state.access = store, RecentRuns(store), access
-    app.middleware("http")(guards.guard)
-    app.include_router(guards.router)
+    app.middleware("http")(guard)
+    app.include_router(sign_in_router)
     for part in (overview, runs, reviews, curation, labelling, calibration, costs):
-        app.include_router(part.router, dependencies=[Depends(guards.require_form_key)])
+        app.include_router(part.router, dependencies=[Depends(require_form_key)])
     app.mount("/static", StaticFiles(directory=Path(__file__).parent / "static"))
     for kind in (HTTPException, RequestValidationError, EvalAssetsError, OSError):
         app.add_exception_handler(kind, _problem_page)
     return app
 
 
-def serve(store: Store, access: Access, port: int) -> None:
+def serve(store: Store, access: AccessPolicy, port: int) -> None:
     """Serve the workbench until the process is interrupted."""
     with _listen(access.host, port) as listener:
         app = create_app(store, access)

@@ -11,7 +11,7 @@ import uvicorn
 from playwright.sync_api import sync_playwright
 
 from eval_assets.project.opening import open_store
-from eval_assets.web.access import Access
+from eval_assets.web.access import AccessPolicy
 from eval_assets.web.app import create_app
 
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--no-first-run"]
@@ -51,7 +51,7 @@ def workbench(project):
         open_store() as store,
         socket.create_server(("127.0.0.1", 0)) as listener,
     ):
-        app = create_app(store, Access("127.0.0.1", None))
+        app = create_app(store, AccessPolicy("127.0.0.1", None))
         server = uvicorn.Server(uvicorn.Config(app, log_config=None, ws="none"))
         thread = threading.Thread(target=server.run, args=[[listener]])
         thread.start()

@@ -2,7 +2,7 @@ import socket
 
 import pytest
 
-from eval_assets.web.access import Access
+from eval_assets.web.access import AccessPolicy
 from eval_assets_tests.support.project import cases
 
 TOKEN = "a-token-for-this-test"
@@ -25,7 +25,7 @@ def test_a_port_in_use_is_named(project):
 
 
 def test_a_shared_workbench_goes_by_addresses_and_by_the_names_it_was_given():
-    shared, local = Access("0.0.0.0", TOKEN, ["Evals.example"]), Access("127.0.0.1", None)
+    shared, local = AccessPolicy("0.0.0.0", TOKEN, ["Evals.example"]), AccessPolicy("127.0.0.1", None)
     known = ["evals.example:8400", "192.0.2.1", "[::1]:8400", "localhost"]
     hosts = [*known, "other.example", "localhost.example", "localhost@other.example", ""]
     assert list(filter(shared.knows, hosts)) == known

@@ -89,7 +89,7 @@ def promote(
 
 
 @router.post("/curation/{cluster_id}/decide")
-def settle(
+def decide_on_events(
     visit: Visiting,
     cluster_id: str,
     action: Annotated[Literal["dismiss", "defer", "reopen"], Form()],

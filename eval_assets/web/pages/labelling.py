@@ -17,10 +17,8 @@ from eval_assets.judge.labels import Choice, Label
 from eval_assets.project.yardsticks import read_yardstick
 from eval_assets.web.workbench import Field, Visit, Visiting, as_problem
 
-CHOICES: dict[int, dict[str, Choice]] = {
-    1: {"pass": "pass", "fail": "fail"},
-    2: {"1": 1, "2": 2},
-}  # by answers
+# By the number of answers shown.
+CHOICES: dict[int, dict[str, Choice]] = {1: {"pass": "pass", "fail": "fail"}, 2: {"1": 1, "2": 2}}
 WRITING = Lock()  # two opposite labels of one person would make the file unreadable
 router = APIRouter()
 
@@ -39,7 +37,7 @@ def next_answer(visit: Visiting, skip: Annotated[int, Query(ge=0, le=10**6)] = 0
 
 
 @router.post("/labels/name")
-def introduce(visit: Visiting, by: Field = "") -> Response:
+def remember_name(visit: Visiting, by: Field = "") -> Response:
     """Remember the labeller's name."""
     return visit.done("", "/labels", by=curator(by), suite=visit.suite)
 

@@ -8,7 +8,7 @@ from eval_assets.core.errors import InputError
 from eval_assets.gate.history import history_of
 from eval_assets.judge.calibration import stored_calibration
 from eval_assets.reports.exports import cases_csv
-from eval_assets.reports.run_view import RunView, filtered, paired, status_counts, view_of
+from eval_assets.reports.run_view import RunView, filter_cases, pair_cases, status_counts, view_of
 from eval_assets.web.rendering import paged
 from eval_assets.web.workbench import Visiting, download
 
@@ -43,13 +43,13 @@ def run(
     visit: Visiting, view: Viewed, bucket: str = "", status: str = "", q: str = "", page: int = 1
 ) -> Response:
     """Show a run's cases beside those of its base."""
-    pairs = filtered(paired(view.run, view.base), bucket, text=q) if view.run else []
+    pairs = filter_cases(pair_cases(view.run, view.base), bucket, text=q) if view.run else []
     return visit.page(
         "run.html",
         view=view,
         suite=view.suite,
         counts={"": len(pairs), **status_counts(pairs)},
-        pairs=paged(filtered(pairs, status=status), page, CASES_PER_PAGE),
+        pairs=paged(filter_cases(pairs, status=status), page, CASES_PER_PAGE),
         others=[r for r in visit.store.runs(view.suite, RUNS_SUGGESTED) if r.run_id != view.run_id],
         calibration=view.record and stored_calibration(visit.store.facts, view.suite, view.record.versions),
     )
@@ -61,5 +61,5 @@ def cases(view: Viewed, bucket: str = "", status: str = "", q: str = "") -> Resp
     if view.run is None:
         raise HTTPException(404, "This store has no cases of this run.")
     return download(
-        f"cases-{view.run_id}", cases_csv(filtered(paired(view.run, view.base), bucket, status, q))
+        f"cases-{view.run_id}", cases_csv(filter_cases(pair_cases(view.run, view.base), bucket, status, q))
     )
