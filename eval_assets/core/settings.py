@@ -49,8 +49,6 @@ class Price(Settings):
 
 
 class ModelConfig(Settings):
-    """A model on a server, or a local one."""
-
     model: str | None = Field(None, min_length=1, description="The id sent to the server.")
     local: str | None = Field(
         None, min_length=1, description="A Hugging Face name or a folder, run on this machine."
@@ -82,8 +80,6 @@ class ModelConfig(Settings):
 
 
 class RetrievalConfig(Settings):
-    """The documents that a target retrieves from."""
-
     index: str | None = Field(None, description="A folder of documents.")
     top_k: int = Field(3, ge=1, description="How many passages each case gets.")
     chunk_size: int = Field(1000, ge=20, description="The most characters in a passage.")
@@ -98,8 +94,6 @@ class RetrievalConfig(Settings):
 
 
 class TargetConfig(Settings):
-    """The application under test."""
-
     model: str | None = Field(None, description="A name under `models`.")
     prompt: str | None = Field(None, description="A Jinja template file.")
     tools: list[Data] | str | None = Field(None, description="Tool definitions, or their file.")
@@ -143,8 +137,6 @@ class TargetConfig(Settings):
 
 
 class JudgeConfig(Settings):
-    """The model that grades answers, and what it grades them by."""
-
     model: str = Field(description="A name under `models`.")
     rubric: str | None = Field(
         None, description="What a good answer is: a file, or correctness, groundedness or relevance."
@@ -163,8 +155,6 @@ class JudgeConfig(Settings):
 
 
 class GateConfig(Settings):
-    """When a change is blocked, and who may approve it."""
-
     threshold: float | None = Field(
         None, ge=0, lt=1, description="The drop that matters. Defaults to 0.03 (3 points), or 0.05 for pairs."
     )
@@ -175,8 +165,6 @@ class GateConfig(Settings):
 
 
 class FeedbackConfig(Settings):
-    """Where feedback comes from, and how it is clustered."""
-
     folder: str | None = Field(None, description="A drop folder, whose files a Dagster sensor adds.")
     columns: dict[str, Text] = Field({}, description="For each field of an event, your name for it.")
     embedding: str = Field("sentence-transformers/all-MiniLM-L6-v2", description="The model that clusters.")
