@@ -15,8 +15,8 @@ from eval_assets.core.answers import Answer
 from eval_assets.core.cases import GoldenSet
 from eval_assets.core.concurrency import run_async
 from eval_assets.core.settings import ModelConfig
+from eval_assets.datasets.answer_files import read_labels
 from eval_assets.datasets.golden_files import golden_from_records
-from eval_assets.datasets.label_files import read_labels
 from eval_assets.judge.prompts import JudgeSpec
 from eval_assets.judge.rubric import SHIPPED, Rubric, read_rubric
 from eval_assets.providers.endpoints import hosted_identity

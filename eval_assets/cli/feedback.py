@@ -45,7 +45,6 @@ def add(
     as_json: AsJson = False,
 ) -> None:
     """Redact the events of a file, and queue the new ones."""
-
     if origin and (origin.lower() != "langfuse" or column):
         raise InputError("--from takes only langfuse, whose columns need no --column.")
     if (scores or below) and not origin:
@@ -67,7 +66,6 @@ def add(
 
 def set_aside(name: OneSuite = None, suite: SuiteOption = None, as_json: AsJson = False) -> None:
     """List the rows that could not be added, and why."""
-
     project = open_project()
     with open_store() as store:
         found = store.feedback.rows_set_aside(project.only_suite(name or suite))
@@ -87,7 +85,6 @@ def column_names(typed: list[str] | None) -> dict[str, str]:
 
 def report_intake(intake: Intake, as_json: bool, more: dict[str, Any], more_lines: list[str]) -> None:
     """Print how many events were added, known or set aside."""
-
     if as_json:
         counts = {name: value for name, value in vars(intake).items() if name != "ids"}
         print_json({**counts, "reasons": [vars(row) for row in intake.reasons], **more})
@@ -145,7 +142,6 @@ def chosen_events(
     project: Project, store: Store, ids: list[str], cluster: str | None, suite: str | None, action: Action
 ) -> list[Event]:
     """Find the events that a command names, by their ids or by their cluster."""
-
     if bool(ids) == bool(cluster):
         raise InputError("Give a feedback id or --cluster, and not both.")
     if cluster:

@@ -25,7 +25,6 @@ def gate(
     as_json: AsJson = False,
 ) -> int:
     """Handle the job's event: gate a change, extend the trend, or take a review from a comment."""
-
     event, reports = ActionsEvent.of_this_job(), [path for path in (markdown, junit, html) if path]
     with launching() as launcher:
         outcomes = ActionsJob(event, launcher, data_branch, reports).run()
@@ -34,14 +33,12 @@ def gate(
 
 def abort(data_branch: DataBranchName = DATA_BRANCH) -> None:
     """Turn a status that this job left pending into an error, and keep what the job has spent."""
-
     with launching() as launcher:
         ActionsJob(ActionsEvent.of_this_job(), launcher, data_branch).abort()
 
 
 def sync(data_branch: DataBranchName = DATA_BRANCH) -> None:
     """Take in CI's trend, gates and reviews, and send it this store's pins and spending."""
-
     with open_store() as store:
         branch = DataBranch(store, working_tree().repository, data_branch)
         branch.push()

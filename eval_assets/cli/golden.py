@@ -28,7 +28,7 @@ from eval_assets.golden.templates import add_templates
 from eval_assets.project.config import Project
 from eval_assets.project.destination import Destination, prompt_template
 from eval_assets.project.opening import open_project, open_store
-from eval_assets.project.yardsticks import suite_golden
+from eval_assets.project.suites import suite_golden
 from eval_assets.reports.golden_text import difference_lines, flaw_lines, import_lines, revision_lines
 
 KINDS_HELP = (
@@ -43,7 +43,6 @@ def templates(
     as_json: AsJson = False,
 ) -> None:
     """Add model-written adversarial and edge cases that suit any assistant."""
-
     destination = Destination.of_suite(*_project_and(suite))
     added, present = add_templates(destination, only or [])
     text = (
@@ -59,7 +58,6 @@ def diff(
     as_json: AsJson = False,
 ) -> None:
     """Show the cases that were added, removed and edited."""
-
     project, name = _project_and(suite)
     before, after = compared(project, name, base, to)
     difference = Difference.between(before, after)
@@ -71,7 +69,6 @@ def diff(
 
 def log(suite: OneSuite = None, as_json: AsJson = False) -> None:
     """List the commits that changed the set's content, newest first."""
-
     project, name = _project_and(suite)
     found = revisions(project.workspace, name)
     text = (
@@ -82,7 +79,6 @@ def log(suite: OneSuite = None, as_json: AsJson = False) -> None:
 
 def check(suite: OneSuite = None, as_json: AsJson = False) -> None:
     """Warn of empty buckets, duplicates, and answers that stand in the prompt."""
-
     project, name = _project_and(suite)
     flaws = flaws_of(suite_golden(project, name), prompt_template(project, name))
     show_result(as_json, {"suite": name, **asdict(flaws)}, *flaw_lines(flaws))
@@ -98,7 +94,6 @@ def import_(
     as_json: AsJson = False,
 ) -> int:
     """Add another tool's cases, and list what could not be carried over."""
-
     if out and suite:
         raise InputError("--suite and --out both say where the cases go. Give one.")
     destination = Destination(out, str(out)) if out else Destination.of_suite(*_project_and(suite))
@@ -119,7 +114,6 @@ def promote(
     as_json: AsJson = False,
 ) -> None:
     """Add an event to the golden file. Of a cluster, the most typical is added and the rest are dismissed."""
-
     reference = promotion.Reference.typed(expected or [], check or [], var or [], case_id)
     project = open_project()
     with open_store() as store:
@@ -142,7 +136,6 @@ def sample(
     as_json: AsJson = False,
 ) -> None:
     """Draw a stratified, redacted sample of a traffic log into the queue."""
-
     project = open_project()
     with open_store() as store:
         suite = project.only_suite(suite)

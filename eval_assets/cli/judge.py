@@ -19,7 +19,6 @@ DISAGREEMENTS_SHOWN = 10
 
 def calibrate(suite: OneSuite = None, as_json: AsJson = False) -> int:
     """Measure how far the judge agrees with the suite's labels."""
-
     project = open_project()
     with launching() as launcher:
         found = launcher.calibrate(plan_calibration(launcher.store, project, suite))
@@ -43,7 +42,6 @@ def pick(
     as_json: AsJson = False,
 ) -> None:
     """Add recorded answers to the label file, drawn at random and with the label left blank."""
-
     project = open_project()
     file = LabelFile(project, name := project.only_suite(suite))
     with open_store() as store:

@@ -14,13 +14,13 @@ from eval_assets.cli.common import AsJson, OneSuite, print_json, show, show_resu
 from eval_assets.core.concurrency import run_async
 from eval_assets.core.errors import EvalAssetsError, ExitCode, InputError
 from eval_assets.core.formatting import counted, points
-from eval_assets.gate.history import history_of, trend_of
 from eval_assets.gate.power import SOURCES, power_of
+from eval_assets.gate.trend import history_of, trend_of
 from eval_assets.judge.calibration import stored_calibration
 from eval_assets.pipeline.pruning import Pruning
 from eval_assets.project.config import only_one
 from eval_assets.project.opening import open_project, open_store
-from eval_assets.project.yardsticks import read_yardstick
+from eval_assets.project.suites import read_yardstick
 from eval_assets.reports.exports import HEADINGS, cost_cells
 from eval_assets.reports.terminal import grid, run_report
 from eval_assets.runs import stored
@@ -32,9 +32,11 @@ from eval_assets.store.tables import now
 RUNS_SHOWN = 10
 
 
-def replay(run_id: str, as_json: AsJson = False) -> int:
+def replay(
+    run_id: Annotated[str, typer.Argument(help="The id, or its first six characters.")],
+    as_json: AsJson = False,
+) -> int:
     """Re-derive a run from the store alone."""
-
     with open_store() as store:
         record = store.run_records.named(run_id)
         derived = run_async(stored.replay(store, record))
@@ -54,7 +56,6 @@ def history(
     as_json: AsJson = False,
 ) -> None:
     """List a suite's runs, newest first, and mark those on the trend."""
-
     with open_store() as store:
         name = stored_suite(store, suite) or ""
         entries = trend_of(store, name)[::-1][:limit] if trend else history_of(store, name, limit)
@@ -71,9 +72,8 @@ def history(
         show("No run yet. `eval-assets run` makes one.")
 
 
-def sql(query: str, as_json: AsJson = False) -> None:
+def sql(query: Annotated[str, typer.Argument(help="A query on the views.")], as_json: AsJson = False) -> None:
     """Query the results with DuckDB."""
-
     with open_store() as store:
         stored.rebuild_results(store)
         columns, rows = store.results.query(query)
@@ -90,7 +90,6 @@ def sql(query: str, as_json: AsJson = False) -> None:
 
 def report_runs(runs: Sequence[Run], as_json: bool) -> int:
     """Print runs, and return the exit code for them."""
-
     if as_json:
         print_json({"suites": [made.to_json() for made in runs]})
     else:
@@ -113,7 +112,6 @@ def cost(
     as_json: AsJson = False,
 ) -> None:
     """Show dollars and tokens by team, suite and run."""
-
     with open_store() as store:
         export_costs(store)
         runs = run_costs(store, datetime.now(UTC) - timedelta(days) if days else None)
@@ -143,7 +141,6 @@ def prune(
     as_json: AsJson = False,
 ) -> None:
     """Remove old runs that are off the trend, and what only they need."""
-
     with open_store() as store:
         pruning = Pruning(store, now() - timedelta(days=older_than))
         if dry_run:
@@ -162,7 +159,6 @@ def power(
     as_json: AsJson = False,
 ) -> None:
     """Show the noise and the smallest detectable drop by set size, from the suite's own runs."""
-
     project = open_project()
     name = project.only_suite(suite)
     with open_store() as store:

@@ -16,7 +16,6 @@ RunId = Annotated[str, typer.Argument(help="The id of the run, or of its gate.")
 
 def list_(as_json: AsJson = False) -> None:
     """List the changes that wait for a person."""
-
     with open_store() as store:
         gates = waiting(store)
     rows = [(gate.run_id, gate.suite, gate.source, " ".join(gate.reasons)) for gate in gates]
@@ -36,7 +35,6 @@ def reject(run_id: RunId, by: By, reason: Reason, as_json: AsJson = False) -> No
 
 def log(as_json: AsJson = False) -> None:
     """List every verdict that people gave, newest first."""
-
     with open_store() as store:
         reviews = store.reviews.of()[::-1]
     names = ["time", "run_id", "suite", "decision", "by", "by_author", "reason"]

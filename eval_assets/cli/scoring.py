@@ -22,14 +22,14 @@ from eval_assets.gate.trend import pin_run
 from eval_assets.pipeline.planning import gate_plans, plan_runs
 from eval_assets.pipeline.steps import Launcher
 from eval_assets.project.opening import open_project, open_store, remember_outputs
-from eval_assets.project.subjects import read_suites
+from eval_assets.project.suites import read_suites
 from eval_assets.reports.gate_files import gate_junit, gate_markdown
 from eval_assets.reports.gate_text import gate_json
 from eval_assets.reports.terminal import gate_report
 from eval_assets.runs.evaluation import OnCase
 from eval_assets.runs.forecast import Forecast, forecast
 from eval_assets.runs.stored import with_movement
-from eval_assets.web.static_report import gate_html
+from eval_assets.web.rendering import gate_html
 
 Fresh = Annotated[bool, typer.Option("--fresh", help="Sample the models again.")]
 Markdown = Annotated[
@@ -45,7 +45,7 @@ def run(
     suite: EverySuite = None,
     fresh: Fresh = False,
     set_baseline: Annotated[
-        bool, typer.Option("--set-baseline", help="Pin this run as the baseline.")
+        bool, typer.Option("--set-baseline", help="Pin this run, so that later changes are held to it.")
     ] = False,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only say what would be called.")] = False,
     budget: BudgetOption = None,

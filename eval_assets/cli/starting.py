@@ -6,8 +6,7 @@ from typing import Annotated
 import typer
 
 from eval_assets.cli.common import show
-from eval_assets.starter.workflow import write_workflow
-from eval_assets.starter.writing import write_starter
+from eval_assets.starter.writing import write_starter, write_workflow
 
 
 def init(
@@ -18,7 +17,6 @@ def init(
     ] = None,
 ) -> None:
     """Write a starter project here. It runs with no key."""
-
     if install is not None and not github:
         raise typer.BadParameter("--install is for the workflow. Add --github.")
     for name in write_starter(Path.cwd()):
@@ -26,4 +24,8 @@ def init(
     if github:
         for line in write_workflow(Path.cwd(), install):
             show(line)
-    show("Next: eval-assets run")
+    show(
+        "Next: commit these files, push, and make the status `eval-assets` required."
+        if github
+        else "Next: eval-assets run"
+    )

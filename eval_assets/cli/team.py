@@ -16,7 +16,7 @@ from eval_assets.defs.workers import require_workers, work
 from eval_assets.pipeline.planning import plan_runs
 from eval_assets.project.locations import find_root
 from eval_assets.project.opening import open_project, open_store
-from eval_assets.project.subjects import read_suites
+from eval_assets.project.suites import read_suites
 
 
 def fan_out(
@@ -27,7 +27,6 @@ def fan_out(
     as_json: AsJson = False,
 ) -> int:
     """Score the working tree as `run` does, in shards on the workers."""
-
     require_workers()
     project = open_project()
     suites = read_suites(project, suite)
@@ -45,14 +44,12 @@ def worker(
     ] = 60,
 ) -> int:
     """Work on the shards of `fan-out`, with this checkout."""
-
     find_root()  # outside a project, it would take shards only to fail them
     return ExitCode.NO_ANSWER if work(processes, lost_after) else ExitCode.DONE
 
 
 def dagster(port: Annotated[int, typer.Option(min=1, max=65535)] = 3000) -> None:
     """Open Dagster's UI on this project."""
-
     root = find_root()
     with open_store() as store:
         open_instance(store.path).dispose()

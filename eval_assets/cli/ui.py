@@ -26,7 +26,6 @@ def ui(
     allow_host: HostNames = None,
 ) -> None:
     """Serve the workbench: trends, runs, reviews, curation, labelling and cost."""
-
     access = AccessPolicy(host, token, allow_host or [])
     with open_store() as store, suppress(KeyboardInterrupt):
         serve(store, access, port)

@@ -15,7 +15,7 @@ from eval_assets.pipeline.planning import RunPlan, plan_runs
 from eval_assets.pipeline.shards import Shard
 from eval_assets.pipeline.steps import Launcher, Work
 from eval_assets.project.opening import open_project
-from eval_assets.project.subjects import read_suites
+from eval_assets.project.suites import read_suites
 from eval_assets.runs.run import Run
 from eval_assets.store.store import Store
 

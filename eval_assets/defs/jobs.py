@@ -23,7 +23,7 @@ from eval_assets.gate.plan import GatePlan
 from eval_assets.pipeline.planning import CalibrationPlan, plan_runs
 from eval_assets.pipeline.steps import Launcher, Work
 from eval_assets.project.opening import open_project
-from eval_assets.project.subjects import read_suites
+from eval_assets.project.suites import read_suites
 from eval_assets.runs.plans import Plan
 from eval_assets.store.store import Store
 

@@ -173,4 +173,4 @@ def _edited_files(change: Change) -> Iterator[str]:
         for subject in (change.base and change.base.subject, change.subject)
     )
     if old and new and (names := sorted({name for name, _ in old.items() ^ new.items()})):
-        yield f"Of the files that version the target, the change edits {some_of(names)}."
+        yield f"Of the files that the target could read, the change edits {some_of(names)}."

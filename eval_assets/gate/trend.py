@@ -1,17 +1,20 @@
-"""Which runs stand for the default branch, and which of them a change is held against."""
+"""Which runs stand for the default branch, which of them a change is held against, and their history."""
 
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
+from itertools import pairwise
+from typing import Any
 
 from eval_assets.core.errors import InputError, RunStopped
+from eval_assets.core.formatting import signed_points
 from eval_assets.core.settings import Frozen
 from eval_assets.gate.decision import WINDOW
 from eval_assets.gate.edits import contains
 from eval_assets.gate.reviews import ReviewTerms, approved_drops
 from eval_assets.git.branches import Branches, Place
 from eval_assets.git.commands import GitError, head_commit
-from eval_assets.judge.calibration import judging
+from eval_assets.judge.calibration import bridges_of, judging
 from eval_assets.project.config import Project
 from eval_assets.runs.calibrating import bridge
 from eval_assets.runs.evaluator import Evaluator
@@ -24,6 +27,9 @@ from eval_assets.store.store import Store
 from eval_assets.store.tables import now
 
 REQUESTED = "requested"  # the note of a pin that another machine asked for
+
+KIND_MARKS = {"pin": "pinned", "approved": "approved drop", "gain": "confirmed gain"}
+PART_MARKS = {"golden": "new golden version", "checks": "new checks"}
 
 
 class RequestedPin(Frozen):
@@ -176,3 +182,56 @@ def _requested_pin(store: Store, branches: Branches, suite: str, place: Place) -
     pinned = branches.place(commit)
     run_id = None if pinned == place else lineage_of(store, branches, suite, pinned).latest
     return RequestedPin(run_id=run_id, place=pinned if run_id else place, time=time)
+
+
+@dataclass
+class Entry:
+    """A run, with what happened on the trend at it."""
+
+    record: RunRecord
+    on_trend: bool = False
+    marks: list[str] = field(default_factory=list)
+    judge_shift: float | None = None  # at a seam: what the new judge alone does to the score
+
+    def to_json(self) -> dict[str, Any]:
+        record = self.record
+        return {
+            "run_id": record.run_id,
+            "score": record.score,
+            "is_baseline": record.is_baseline,
+            "time": record.time.isoformat(),
+            "commit": record.commit,
+            "on_trend": self.on_trend,
+            "marks": self.marks,
+            "judge_shift": self.judge_shift,
+        }
+
+
+def trend_of(store: Store, suite: str) -> list[Entry]:
+    """List the runs on the trend, in the order of the default branch."""
+    records = {record.run_id: record for record in store.runs(suite, None)}
+    entries: list[Entry] = []
+    for point in store.trend.of(suite):
+        if not entries or entries[-1].record.run_id != point.run_id:
+            entries.append(Entry(records[point.run_id], on_trend=True))
+        if point.kind in KIND_MARKS and KIND_MARKS[point.kind] not in entries[-1].marks:
+            entries[-1].marks.append(KIND_MARKS[point.kind])
+    bridges = {(*found.old, *found.new): found for found in bridges_of(store.facts, suite)}
+    for earlier, later in pairwise(entries):
+        old, new = earlier.record, later.record
+        later.marks += [mark for part, mark in PART_MARKS.items() if old.versions[part] != new.versions[part]]
+        if is_swap(old, new):
+            later.marks.append("the server reports another model")
+        if judging(old.versions) != judging(new.versions):
+            found = bridges.get((*judging(old.versions), *judging(new.versions)))
+            later.judge_shift = found.shift if found else None
+            shift = "" if later.judge_shift is None else f", shift {signed_points(later.judge_shift)}"
+            is_calibrated = found and found.new_agreement is not None
+            later.marks.append(f"judge seam{shift}{'' if is_calibrated else ', uncalibrated'}")
+    return entries
+
+
+def history_of(store: Store, suite: str, limit: int | None) -> list[Entry]:
+    """Every run, newest first."""
+    on_trend = {entry.record.run_id: entry for entry in trend_of(store, suite)}
+    return [on_trend.get(record.run_id) or Entry(record) for record in store.runs(suite, limit)]

@@ -23,7 +23,7 @@ from eval_assets.pipeline.planning import gate_plans, plan_runs
 from eval_assets.pipeline.steps import Launcher
 from eval_assets.project.config import Project
 from eval_assets.project.opening import project_at, working_tree
-from eval_assets.project.subjects import read_suites
+from eval_assets.project.suites import read_suites
 from eval_assets.runs.stored import with_movement
 
 

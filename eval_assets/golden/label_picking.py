@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from eval_assets.core.answers import Answer
-from eval_assets.datasets.label_files import COLUMNS, read_labels
+from eval_assets.datasets.answer_files import COLUMNS, read_labels
 from eval_assets.files.appending import append_rows
 from eval_assets.judge.labels import Label, LabelSet, answer_id, row_of
 from eval_assets.project.config import Project

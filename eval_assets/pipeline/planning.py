@@ -13,7 +13,7 @@ from eval_assets.git.commands import GitError, head_commit
 from eval_assets.project.changes import read_changes
 from eval_assets.project.config import Project
 from eval_assets.project.opening import open_project, project_at
-from eval_assets.project.subjects import read_suite
+from eval_assets.project.suites import read_suite
 from eval_assets.runs.evaluator import sample_for
 from eval_assets.runs.plans import Origin, Plan
 from eval_assets.runs.served_judges import with_served_judge

@@ -11,7 +11,7 @@ from eval_assets.core.errors import EvalAssetsError, InputError, RunStopped
 from eval_assets.core.hashing import canonical_json
 from eval_assets.pipeline.planning import RunPlan, stored_plan
 from eval_assets.project.opening import open_project
-from eval_assets.project.subjects import read_suites
+from eval_assets.project.suites import read_suites
 from eval_assets.runs.evaluation import derive
 from eval_assets.runs.evaluator import Evaluator
 from eval_assets.runs.plans import Plan

@@ -11,7 +11,7 @@ from eval_assets.core.errors import InputError
 from eval_assets.git.branches import Branches
 from eval_assets.project.config import Project
 from eval_assets.project.locations import CONFIG_FILE
-from eval_assets.project.subjects import Scope, read_subject, read_suite, scope_of
+from eval_assets.project.suites import Scope, read_subject, read_suite, scope_of
 from eval_assets.providers.endpoints import http_identity
 from eval_assets.providers.model_files import borrowed_folder
 from eval_assets.runs.suite import Rules, Subject, Suite, Yardstick
@@ -77,7 +77,7 @@ def read_changes(project: Project, commit: str, chosen: str | None, checkouts: E
 
     The change's own faults raise InputError. The base's do not, since the change may be their cure.
     """
-    reader = _Reader(project, commit, checkouts)
+    reader = _ChangeReader(project, commit, checkouts)
     if chosen in reader.removed or (reader.removed and not chosen and not project.config.suites):
         return [reader.read(name) for name in ([chosen] if chosen else reader.removed)]
     return [reader.read(name) for name in [*project.suite_names(chosen), *([] if chosen else reader.removed)]]
@@ -97,7 +97,7 @@ def shared_entries(project: Project) -> list[str]:
     return entries
 
 
-class _Reader:
+class _ChangeReader:
     def __init__(self, project: Project, commit: str, checkouts: ExitStack) -> None:
         self._project, self._commit, self._checkouts = project, commit, checkouts
         self._ours = checkouts.enter_context(snapshot(project.workspace, project.our_files))

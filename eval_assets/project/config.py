@@ -67,11 +67,14 @@ class Project:
         self.workspace, self.our_files = workspace, our_files
         self.history = history or InputHistory(store_path(workspace.working_tree.root))
         self.branches = branches or Branches(workspace.working_tree.repository)
+        self.yardsticks: dict[str, Any] = {}  # those read so far, since versioning any code needs them all
         self._document = read_yaml((configured_by or workspace).path(CONFIG_FILE), CONFIG_FILE)
         self.config = validated(ProjectConfig, self._document, CONFIG_FILE)
         key_variables = (model.api_key_env for model in self.config.models.values())
         keys = (os.environ.get(name, "") for name in key_variables if name)
-        self.secrets = Secrets(keys, folders=[workspace.repository, workspace.origin])
+        Secrets(
+            keys, folders=[workspace.repository, workspace.origin]
+        )  # from here on, these are masked everywhere
 
     def at(self, workspace: Workspace, configured_by: Workspace | None = None) -> "Project":
         """Read the same project in another checkout."""

@@ -35,7 +35,8 @@ def answer_lines(report: GateReport) -> list[str]:
 
 def detail_lines(report: GateReport) -> list[str]:
     """State what was compared, and what was left out."""
-    changed = f" Changed: {', '.join(report.changed)}." if report.changed else ""
+    parts = ", ".join("model or code" if part == "model" else part for part in report.changed)
+    changed = f" Changed: {parts}." if parts else ""
     lines = [f"The base is commit {report.base_commit[:10]}.{changed}"] if report.base_commit else []
     if report.samples:
         samples, runs = counted(report.samples, "sample"), counted(report.baseline_runs, "run")
@@ -120,16 +121,14 @@ def ceiling_lines(report: GateReport) -> list[str]:
 
 
 def bill_lines(bill: Bill) -> list[str]:
-    """State the calls and the cost."""
+    """Say how many calls were made and reused, and what they cost."""
     counts = "; ".join(
         f"{name} {count.made:,} made, {count.reused:,} reused" for name, count in bill.calls.items()
     )
-    is_known = bill.spent is not None and bill.full is not None
-    cure = "" if is_known else " (give a model its `price`; code can return its `cost`)"
-    return [
-        f"Calls: {counts}",
-        f"Cost: {money(bill.spent)} now, {money(bill.full)} with nothing reused{cure}",
-    ]
+    cost = f"{money(bill.spent)} now, {money(bill.full)} with nothing reused"
+    if bill.full is None:
+        cost = "unknown. To see it, give the model a `price`, or have your code return its `cost`."
+    return [f"Calls: {counts}", f"Cost: {cost}"]
 
 
 def gate_json(outcome: Outcome) -> dict[str, Any]:

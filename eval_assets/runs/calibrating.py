@@ -6,13 +6,7 @@ from statistics import fmean
 from eval_assets.calls.cache import Sample
 from eval_assets.core.concurrency import together
 from eval_assets.core.errors import CallFailed, RunStopped, SelfJudging
-from eval_assets.judge.calibration import (
-    Bridge,
-    Calibration,
-    Disagreement,
-    judging,
-    stored_calibration,
-)
+from eval_assets.judge.calibration import Bridge, Calibration, Disagreement, judging, stored_calibration
 from eval_assets.judge.grading import TIE, Judge, Judgment, padded
 from eval_assets.judge.labels import Label
 from eval_assets.runs.evaluator import Evaluator

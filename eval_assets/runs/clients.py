@@ -2,11 +2,9 @@
 
 import asyncio
 from collections.abc import Callable, Hashable
-from typing import Any, Protocol, TypeVar, cast
+from typing import Any, TypeVar, cast
 
 from eval_assets.calls.cache import CallCache
-from eval_assets.core.answers import Completion
-from eval_assets.core.cases import Case, Message
 from eval_assets.judge.grading import Judge
 from eval_assets.providers.hosted import HostedChat
 from eval_assets.providers.local import LocalChat, LocalEntailment
@@ -22,35 +20,13 @@ CHECK_CONCURRENCY = 8
 CHECK_TIMEOUT = 120
 
 
-class Chat(Protocol):
-    """A model that answers messages."""
-
-    async def complete(
-        self, messages: list[Message], tools: list[dict[str, Any]] | None = None
-    ) -> Completion: ...
-
-
-class Target(Protocol):
-    """User code or a service that answers a case."""
-
-    async def complete(self, case: Case) -> Completion: ...
-
-
-class Functions(Protocol):
-    """Somewhere that Python checks and scorers run."""
-
-    async def load(self, function: str) -> None: ...
-
-    async def call(self, function: str, /, *args: Any, **offered: Any) -> Any: ...
-
-
 class Clients:
     """Opens each model, target and process once, at its first call."""
 
     def __init__(self) -> None:
         self._open: dict[Hashable, Any] = {}
 
-    def chat(self, runtime: Runtime) -> Chat:
+    def chat(self, runtime: Runtime) -> HostedChat | LocalChat:
         """Connect to a hosted model, or load a local one."""
         return self._shared(("chat", runtime.model_key), lambda: _open_chat(runtime, self._throttle(runtime)))
 
@@ -68,11 +44,11 @@ class Clients:
             spec, yardstick.rubric, calls, entailment if spec.is_entailment else lambda: self.chat(runtime)
         )
 
-    def target(self, runtime: Runtime) -> Target:
+    def target(self, runtime: Runtime) -> FunctionTarget | HttpTarget | CodeTarget:
         """Start a code target, or connect to a URL."""
         return self._shared(("target", runtime), lambda: _open_target(runtime))
 
-    def functions(self, runtime: Runtime) -> Functions:
+    def functions(self, runtime: Runtime) -> InProcessWorker | PythonWorker:
         """Start the process in which a yardstick's Python checks and scorer run."""
         return self._shared(("functions", runtime), lambda: _open_functions(runtime))
 
@@ -85,7 +61,6 @@ class Clients:
 
     async def prepare(self, yardstick: Yardstick) -> None:
         """Raise InputError for a judge with no key, or a check that cannot be imported."""
-
         runtime = yardstick.runtime
         if runtime.model and not runtime.model.local:
             cast(HostedChat, self.chat(runtime)).require_key()
@@ -110,29 +85,26 @@ class Clients:
         return cast(Client, self._open[key])
 
 
-def _open_chat(runtime: Runtime, throttle: Throttle) -> Chat:
+def _open_chat(runtime: Runtime, throttle: Throttle) -> HostedChat | LocalChat:
     assert runtime.model
     if runtime.model.local:
         assert runtime.workspace
         return LocalChat(runtime.model, runtime.workspace)
-
     return HostedChat(runtime.model_name, runtime.model, throttle)
 
 
-def _open_target(runtime: Runtime) -> Target:
+def _open_target(runtime: Runtime) -> FunctionTarget | HttpTarget | CodeTarget:
     assert runtime.target
     if runtime.function:
         return FunctionTarget(InProcessWorker(runtime.function, runtime.target.concurrency), "The agent")
     assert runtime.workspace
     if runtime.target.http:
         return HttpTarget(runtime.target)
-
     return CodeTarget(runtime.target, runtime.workspace, runtime.code)
 
 
-def _open_functions(runtime: Runtime) -> Functions:
+def _open_functions(runtime: Runtime) -> InProcessWorker | PythonWorker:
     if runtime.function:
         return InProcessWorker(runtime.function, concurrency=1)
-
     assert runtime.workspace
     return PythonWorker(runtime.workspace, concurrency=CHECK_CONCURRENCY, timeout=CHECK_TIMEOUT)

@@ -12,11 +12,7 @@ from eval_assets.core.answers import Answer
 from eval_assets.core.cases import BUCKETS, Case
 from eval_assets.core.formatting import counted, points
 from eval_assets.core.settings import Price
-from eval_assets.judge.calibration import (
-    Calibration,
-    percent,
-    standing_lines,
-)
+from eval_assets.judge.calibration import Calibration, percent, standing_lines
 from eval_assets.judge.grading import Judgment
 from eval_assets.judge.self_judging import family_note, ids_of
 from eval_assets.runs.answering import Generation

@@ -1,15 +1,39 @@
-"""Writing the starter's files, over nothing of the user's."""
+"""Writing the starter project and the GitHub Actions workflow, over nothing of the user's."""
 
 import json
+import math
+import os
+import re
+import shlex
+import sys
+from collections.abc import Iterator
 from pathlib import Path
+from urllib.parse import urlsplit
+
+from jinja2 import Environment, StrictUndefined
 
 from eval_assets.core.errors import InputError
-from eval_assets.project.config import ProjectConfig
-from eval_assets.project.locations import CONFIG_FILE
+from eval_assets.core.secrets import VARIABLE
+from eval_assets.core.settings import ModelConfig
+from eval_assets.core.workspace import Workspace
+from eval_assets.git.branches import Branches
+from eval_assets.git.commands import is_work_tree, workspace_of
+from eval_assets.project.config import Project, ProjectConfig
+from eval_assets.project.locations import CONFIG_FILE, STORE_FOLDER
+from eval_assets.providers.endpoints import UNLIKE_A_KEY, has_openais_host
+from eval_assets.starter.installing import InstallSource, find_source
 
 FILES = Path(__file__).parent / "files"
 STARTER = (CONFIG_FILE, "starter_agent.py", "golden/starter.jsonl")
 SCHEMA_FILE = "evals.schema.json"
+
+SECRET_NAME = re.compile(r"(?!GITHUB_)[A-Z_]\w*", re.ASCII | re.I)
+
+WORKFLOW = ".github/workflows/eval-assets.yml"
+# The folder's name goes into the cache's glob patterns, where other characters have a meaning.
+PLAIN_FOLDER = re.compile(r"[\w.@][\w .,@+&'()/-]*")
+SETUP_MINUTES = 30
+LONGEST_JOB_MINUTES = 360
 
 
 def write_starter(root: Path) -> list[str]:
@@ -22,3 +46,118 @@ def write_starter(root: Path) -> list[str]:
         (root / name).write_bytes((FILES / name).read_bytes())
     (root / SCHEMA_FILE).write_text(json.dumps(ProjectConfig.model_json_schema(), indent=1) + "\n")
     return [*names, SCHEMA_FILE]
+
+
+def secret_names(project: Project) -> list[str]:
+    """List the secrets that the workflow needs, but for GITHUB_TOKEN, which every job has."""
+    found = {name: keys for name, keys in _named(project) if name != "GITHUB_TOKEN"}
+    for name, keys in found.items():
+        if not SECRET_NAME.fullmatch(name):
+            rule = "Use A-Z, digits and _, and start with neither a digit nor GITHUB_."
+            raise project.error(f"a variable here has a name that no GitHub secret can have. {rule}", *keys)
+    return sorted(found)
+
+
+def write_workflow(root: Path, install: str | None) -> list[str]:
+    """Write the workflow at the top of the repository, and return what to tell the user."""
+    workspace = workspace_of(root)
+    if not is_work_tree(workspace.repository):
+        raise InputError("A workflow needs a git repository that tracks this folder. Run `git init` first.")
+    project = Project(workspace, ())
+    secrets, folder = secret_names(project), _folder(workspace)
+    source = find_source(install)
+    text = _render(project, folder, secrets, source)
+    path, up = workspace.repository / WORKFLOW, "../" * len(Path(folder).parts)
+    if path.exists() and path.read_text("utf-8-sig", errors="replace") != text:
+        problem = (
+            "this workflow differs from the new one, and was left as it is. Move it away to get the new one."
+        )
+        raise InputError(problem, file=up + WORKFLOW)
+
+    told = [f"{'Kept' if path.exists() else 'Wrote'} {up}{WORKFLOW}"]
+    if source.wheel:
+        _write(workspace.repository / source.location, source.wheel)
+        wheel = up + source.location
+        told += [f"Wrote {wheel}", f"The workflow installs that wheel, so commit it: git add --force {wheel}"]
+    if not path.exists():
+        _write(path, text.encode())
+    if source.needs_login:
+        told.append(
+            f"The workflow installs {source.location} with no credentials. "
+            "If that is private, give the job access, or give --install a wheel or a folder."
+        )
+    if secrets:
+        told.append(f"Add these to the repository's Actions secrets: {', '.join(secrets)}")
+    return told
+
+
+def _named(project: Project) -> Iterator[tuple[str, tuple[str, ...]]]:
+    texts: dict[tuple[str, ...], list[str | None]] = {}
+    for name, model in project.config.models.items():
+        if variable := model.api_key_env:
+            keys = ("models", name, "api_key_env")
+            # A key pasted in place of a name must be neither printed nor written.
+            if variable not in os.environ and not UNLIKE_A_KEY.fullmatch(variable):
+                cure = "Give the bare name of the variable that holds the key, such as OPENAI_API_KEY."
+                raise project.error(f"`api_key_env` is no variable's name. {cure}", *keys)
+            yield variable, keys
+        else:
+            with project.blaming("models", name, "base_url"):
+                if _takes_openais_key(model):
+                    yield "OPENAI_API_KEY", ("models", name)
+        texts["models", name] = [model.base_url, *model.headers.values(), *model.query.values()]
+    for name, suite in project.config.suites.items():
+        texts["suites", name, "target"] = [suite.target.http, *suite.target.headers.values()]
+        texts["suites", name, "gate"] = [suite.gate.baseline_url]
+    for place, values in texts.items():
+        yield from ((variable, place) for value in values for variable in VARIABLE.findall(value or ""))
+
+
+def _takes_openais_key(model: ModelConfig) -> bool:
+    if model.local or "authorization" in map(str.lower, model.headers):
+        return False
+    return not model.base_url or has_openais_host(urlsplit(model.base_url.strip()))
+
+
+def _render(project: Project, folder: str, secrets: list[str], source: InstallSource) -> str:
+    suites = project.config.suites.values()
+    local_models = any(model.local for model in project.config.models.values()) or any(
+        suite.target.retrieval and suite.target.retrieval.embedding for suite in suites
+    )
+    budget = math.ceil(sum(suite.gate.time_budget for suite in suites) / 60)
+    # Actions has the braces.
+    jinja = Environment(
+        "<%", "%>", "<<", ">>", trim_blocks=True, keep_trailing_newline=True, undefined=StrictUndefined
+    )
+    jinja.filters["quoted"] = lambda text: json.dumps(text, ensure_ascii=False)
+    return jinja.from_string((FILES / "workflow.yml.jinja").read_text("utf-8")).render(
+        branch=re.sub(r"[+!]", r"\\\g<0>", _default_branch(project.workspace.repository)),
+        folder=folder,
+        store=f"{folder}/{STORE_FOLDER}" if folder else STORE_FOLDER,
+        minutes=min(budget + SETUP_MINUTES, LONGEST_JOB_MINUTES),
+        python=f"{sys.version_info.major}.{sys.version_info.minor}",
+        requirement=shlex.quote(source.requirement(local_models)),
+        local_models=local_models,
+        secrets=secrets,
+    )
+
+
+def _folder(workspace: Workspace) -> str:
+    folder = "/".join(workspace.root.relative_to(workspace.repository).parts)
+    if folder and not PLAIN_FOLDER.fullmatch(folder):
+        raise InputError(
+            "a workflow cannot name this folder. Rename it in letters, digits and -.", file=folder
+        )
+    return folder
+
+
+def _default_branch(repository: Path) -> str:
+    branches = Branches(repository)
+    if refs := branches.default_refs:
+        return re.sub(r"^refs/(heads|remotes/origin)/", "", refs[0])
+    return branches.default or "main"
+
+
+def _write(path: Path, content: bytes) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(content)

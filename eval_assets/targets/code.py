@@ -22,8 +22,7 @@ from eval_assets.core.workspace import Workspace
 from eval_assets.targets.replies import meant_key, parse_reply
 from eval_assets.usercode.child.serve import accepted, plain
 from eval_assets.usercode.input_history import TreeWatch, VersionedCode
-from eval_assets.usercode.launch import command_for
-from eval_assets.usercode.processes import LARGEST_REPLY, Process, run_setup
+from eval_assets.usercode.processes import LARGEST_REPLY, Process, command_for, run_setup
 from eval_assets.usercode.worker import PythonWorker
 
 CURES = {

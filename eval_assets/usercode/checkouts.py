@@ -8,7 +8,6 @@ from pathlib import Path
 
 from eval_assets.core.workspace import Workspace
 from eval_assets.git.commands import checkout
-from eval_assets.usercode.launch import in_checkout
 from eval_assets.usercode.listing import (
     DOTENV,
     MOST_HASHED,
@@ -18,6 +17,7 @@ from eval_assets.usercode.listing import (
     untracked_names,
     walk,
 )
+from eval_assets.usercode.processes import in_checkout
 from eval_assets.usercode.versions import expand
 
 

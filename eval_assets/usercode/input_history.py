@@ -61,11 +61,13 @@ class InputHistory:
         candidates = [_differences(inputs, found) for path in seen if (found := self._read(path))]
         nearest = min(candidates, key=lambda kinds: sum(map(len, kinds.values())), default={})
         causes = [f"the {kind}{'s' * (len(names) > 1)} {some_of(names)}" for kind, names in nearest.items()]
-        cures = " and ".join(CURES[kind] for kind in nearest if kind in CURES)
-        cause = " and ".join(causes) or "a file, while the last run was going"
-        return f"Recorded answers were not reused because of a change in {cause}." + (
-            f" If the target does not depend on that, {cures}." if cures else ""
-        )
+        avoidable = [
+            kind for kind, names in nearest.items() if (inputs.marks[kind].keys() & names) - inputs.declared
+        ]
+        cures = " and ".join(CURES[kind] for kind in avoidable if kind in CURES)
+        cause = " and ".join(causes) or "a file, while it was going"
+        advice = f" If the target does not depend on that, {cures}." if cures else ""
+        return f"The answers of an earlier run were not reused, because it differed in {cause}.{advice}"
 
     def outputs(self, repository: Path) -> list[Path]:
         """List our output files: this command's, by inode, and earlier ones that are as we left them."""

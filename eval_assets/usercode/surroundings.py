@@ -15,8 +15,8 @@ from eval_assets.core.hashing import digest
 from eval_assets.core.secrets import without_secrets
 from eval_assets.core.workspace import Workspace
 from eval_assets.git.commands import environment_outside_hooks
-from eval_assets.usercode.launch import relocated
 from eval_assets.usercode.listing import Stamp, fingerprints, stamp, walk
+from eval_assets.usercode.processes import relocated
 from eval_assets.usercode.startup.sitecustomize import STANDARD_LIBRARY, is_environment, is_project_path
 
 # They differ from one terminal or job to the next, and say nothing of the application. The manual lists them.

@@ -17,7 +17,6 @@ from eval_assets.core.hashing import digest
 from eval_assets.core.settings import TargetConfig
 from eval_assets.core.workspace import Workspace
 from eval_assets.usercode import surroundings
-from eval_assets.usercode.launch import Module, find_module, module_not_found
 from eval_assets.usercode.listing import (
     DOTENV,
     LINK_MODE,
@@ -30,6 +29,7 @@ from eval_assets.usercode.listing import (
     tracked_names,
     walk,
 )
+from eval_assets.usercode.processes import Module, find_module, module_not_found
 from eval_assets.usercode.startup.sitecustomize import is_project_path
 
 
@@ -68,6 +68,7 @@ class CodeInputs:
     packages: dict[str, str] = field(default_factory=dict)
     stamps: dict[str, Stamp] = field(default_factory=dict)  # of each file, from before it was read
     fixed: frozenset[str] = frozenset()  # the files that must not change while the target runs
+    declared: frozenset[str] = frozenset()  # the files and variables that no narrowing would leave out
 
     @cached_property
     def marks(self) -> dict[str, dict[str, str]]:
@@ -130,6 +131,7 @@ def read_inputs(
         _packages(workspace, target, module, on_disk),
         {name: stamps[name] if name in stamps else stamp(repository / name) for name in chosen},
         frozenset(chosen & (tracked_names(repository) | named)),
+        frozenset({*named, *matched, *(declared.env or ())}),
     )
 
 

@@ -13,8 +13,14 @@ from typing import Any, Self
 from eval_assets.core.errors import CallFailed, InputError, RunStopped
 from eval_assets.core.secrets import Secrets, map_texts, storable
 from eval_assets.core.workspace import Workspace
-from eval_assets.usercode.launch import child_script, module_not_found
-from eval_assets.usercode.processes import LARGEST_REPLY, SHOWN_LOG, Process, happens
+from eval_assets.usercode.processes import (
+    LARGEST_REPLY,
+    SHOWN_LOG,
+    Process,
+    child_script,
+    happens,
+    module_not_found,
+)
 
 EXIT_TIME = 2.0  # seconds for the user's exit handlers, which may be sending traces
 IMPORT_TIMEOUT = 300.0  # apart from a case's time, since an import may load a model

@@ -1,9 +1,12 @@
-"""Templates, in which every value is escaped."""
+"""Templates, in which every value is escaped, and a gate's report as one HTML file."""
 
+import base64
+import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from math import ceil
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from urllib.parse import quote, urlencode
 
@@ -12,9 +15,12 @@ from markupsafe import Markup
 
 from eval_assets.core import formatting
 from eval_assets.core.cases import message_text
+from eval_assets.gate.report import Outcome
 from eval_assets.judge import calibration as judge_text
 from eval_assets.reports import exports, gate_text
-from eval_assets.reports.differences import marked_words
+from eval_assets.reports.differences import marked_words, part_edits
+from eval_assets.reports.run_view import CasePair
+from eval_assets.store.store import Store
 
 if TYPE_CHECKING:
     from fastapi import Response
@@ -28,6 +34,9 @@ TEMPLATES = Environment(
     lstrip_blocks=True,
 )
 TEMPLATES.policies["json.dumps_kwargs"] = {"ensure_ascii": False}
+
+MOST_CASES = 100
+STYLE = Path(__file__).parent / "static" / "workbench.css"
 
 
 @dataclass(frozen=True)
@@ -98,3 +107,26 @@ TEMPLATES.globals.update(
     cost_text=exports,
     bill_lines=gate_text.bill_lines,
 )
+
+
+def gate_html(outcomes: Sequence[Outcome], store: Store) -> bytes:
+    """Render gates as one HTML file."""
+
+    def section(outcome: Outcome) -> dict[str, object]:
+        base = store.run_records.find(outcome.report.base_run_id or "")
+        failing = outcome.run.worst() if outcome.run else []
+        return {
+            "report": outcome.report,
+            "versions": outcome.versions,
+            "is_measured": outcome.run is not None,
+            "base_versions": base and base.versions,
+            "edits": part_edits(store.snapshots, base.versions, outcome.versions) if base else {},
+            "failing": [CasePair(result, None) for result in failing[:MOST_CASES]],
+            "failing_count": len(failing),
+        }
+
+    style = STYLE.read_text(encoding="utf-8")
+    style_hash = base64.b64encode(hashlib.sha256(style.encode()).digest()).decode()
+    return render(
+        "report.html", sections=[*map(section, outcomes)], style=Markup(style), style_hash=style_hash
+    )

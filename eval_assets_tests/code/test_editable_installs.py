@@ -9,7 +9,7 @@ import pytest
 
 from eval_assets.core.errors import CallFailed, InputError
 from eval_assets.git.commands import checkout, workspace_of
-from eval_assets.usercode.launch import find_module
+from eval_assets.usercode.processes import find_module
 from eval_assets_tests.support.code_targets import complete
 from eval_assets_tests.support.repository import Repository
 

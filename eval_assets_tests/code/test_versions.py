@@ -6,7 +6,7 @@ from eval_assets.core.errors import InputError
 from eval_assets.core.settings import TargetConfig
 from eval_assets.git.commands import checkout, workspace_of
 from eval_assets.usercode.checkouts import checkout_of_commit, snapshot
-from eval_assets.usercode.launch import find_module
+from eval_assets.usercode.processes import find_module
 from eval_assets.usercode.versions import Declarations, function_version, read_inputs
 from eval_assets_tests.support.repository import Repository
 

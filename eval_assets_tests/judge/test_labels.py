@@ -6,7 +6,7 @@ import pytest
 from eval_assets.core.answers import Answer, Passage, ToolCall
 from eval_assets.core.cases import Case
 from eval_assets.core.errors import InputError
-from eval_assets.datasets.label_files import COLUMNS, read_labels
+from eval_assets.datasets.answer_files import COLUMNS, read_labels
 from eval_assets.files.appending import append_rows
 from eval_assets.judge.labels import Label, LabelSet, row_of
 

@@ -2,7 +2,7 @@ import pytest
 
 from eval_assets.core.answers import Passage, ToolCall, Usage
 from eval_assets.core.errors import InputError
-from eval_assets.datasets.outputs import read_outputs
+from eval_assets.datasets.answer_files import read_outputs
 
 
 @pytest.fixture

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 from fastapi import APIRouter, Depends, Query, Response
 
 from eval_assets.reports.exports import costs_csv
-from eval_assets.reports.series import NO_TEAM, run_series, team_series
+from eval_assets.reports.standings import NO_TEAM, run_series, team_series
 from eval_assets.runs.spending import Cost, RunCost, by_activity, grouped, run_costs
 from eval_assets.store.tables import now
 from eval_assets.web.rendering import paged

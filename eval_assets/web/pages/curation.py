@@ -44,7 +44,6 @@ def ranking(visit: Visiting, show: Literal["open", "all"] = "open", page: int = 
 @router.post("/curation")
 def cluster_again(visit: Visiting) -> Response:
     """Cluster the queue again."""
-
     with LAUNCHING:
         materialize_clusters(visit.store, visit.project.only_suite(visit.suite))
     found = counted(len(clusters_of(visit.store, visit.suite)), "cluster")

@@ -1,21 +1,45 @@
-"""The list of runs, and one run beside another."""
+"""Every suite at a glance, one suite over time, and one run beside another."""
 
 from typing import Annotated
 
-from fastapi import APIRouter, Depends, HTTPException, Response
+from fastapi import APIRouter, Depends, HTTPException, Query, Response
 
 from eval_assets.core.errors import InputError
-from eval_assets.gate.history import history_of
+from eval_assets.gate.trend import history_of, trend_of
 from eval_assets.judge.calibration import stored_calibration
 from eval_assets.reports.exports import cases_csv
 from eval_assets.reports.run_view import RunView, filter_cases, pair_cases, status_counts, view_of
+from eval_assets.reports.standings import COST_DAYS, score_series, standings
 from eval_assets.web.rendering import paged
 from eval_assets.web.workbench import Visiting, download
+
+GATES_SHOWN = 10
+POINTS_PER_PAGE = 25
+router = APIRouter()
 
 RUNS_PER_PAGE = 50
 CASES_PER_PAGE = 25
 RUNS_SUGGESTED = 50
-router = APIRouter()
+
+
+@router.get("/")
+def overview(visit: Visiting) -> Response:
+    """Show where each suite stands, and the latest gates."""
+    found = standings(visit.store, visit.suites)
+    gates = sorted((gate for each in found for gate in each.gates), key=lambda gate: gate.time, reverse=True)
+    return visit.page("overview.html", standings=found, gates=gates[:GATES_SHOWN], cost_days=COST_DAYS)
+
+
+@router.get("/trend")
+def trend(visit: Visiting, last: Annotated[int, Query(ge=0)] = 50, page: int = 1) -> Response:
+    """Chart a suite's scores over time."""
+    entries = trend_of(visit.store, visit.suite) or history_of(visit.store, visit.suite, None)[::-1]
+    return visit.page(
+        "trend.html",
+        series=score_series(entries, last),
+        last=last,
+        entries=paged(entries[::-1], page, POINTS_PER_PAGE),
+    )
 
 
 def _view(visit: Visiting, run_id: str, gate: str = "", against: str = "") -> RunView:

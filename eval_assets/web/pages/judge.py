@@ -1,4 +1,4 @@
-"""Labelling answers, with nothing on the page of what the judge said."""
+"""Labelling answers without seeing the judge's verdict, and how far the judge agrees with the labels."""
 
 import sys
 from collections.abc import Iterator
@@ -10,17 +10,27 @@ from typing import Annotated
 from fastapi import APIRouter, Form, Query, Response
 
 from eval_assets.core.errors import InputError
+from eval_assets.core.formatting import counted
 from eval_assets.core.hashing import digest
+from eval_assets.defs.jobs import materialize
 from eval_assets.feedback.decisions import curator
 from eval_assets.golden.label_picking import LabelFile, pick_answers
 from eval_assets.judge.labels import Choice, Label
-from eval_assets.project.yardsticks import read_yardstick
-from eval_assets.web.workbench import Field, Visit, Visiting, as_problem
+from eval_assets.pipeline.planning import plan_calibration
+from eval_assets.pipeline.steps import Launcher
+from eval_assets.project.suites import read_yardstick
+from eval_assets.reports.standings import calibrations_of
+from eval_assets.runs.served_judges import with_served_judge
+from eval_assets.runs.suite import calibration_versions
+from eval_assets.web.rendering import paged
+from eval_assets.web.workbench import LAUNCHING, Field, Visit, Visiting, as_problem
 
 # By the number of answers shown.
 CHOICES: dict[int, dict[str, Choice]] = {1: {"pass": "pass", "fail": "fail"}, 2: {"1": 1, "2": 2}}
 WRITING = Lock()  # two opposite labels of one person would make the file unreadable
 router = APIRouter()
+
+DISAGREEMENTS_PER_PAGE = 20
 
 
 @router.get("/labels")
@@ -69,3 +79,34 @@ def _unlabelled(visit: Visit, file: LabelFile) -> Iterator[Label]:
 def _as_shown(label: Label) -> str:
     """With the order of a pair, which the key leaves out and the label depends on."""
     return f"{label.key}-{digest([answer.text for answer in label.answers])}"
+
+
+@router.get("/calibration")
+def report(visit: Visiting, page: int = 1) -> Response:
+    """Show the judge's calibrations, and where it disagrees with the labels."""
+    yardstick, obstacle = None, None
+    try:
+        read = read_yardstick(visit.project, visit.project.only_suite(visit.suite or None))
+        yardstick = with_served_judge(visit.store.facts, read.yardstick)
+    except InputError as error:
+        obstacle = as_problem(error)[1]
+    versions = calibration_versions(yardstick) if yardstick else None
+    found = calibrations_of(visit.store, visit.suite, versions)
+    return visit.page(
+        "calibration.html",
+        calibrations=found,
+        disagreements=paged(found[0].disagreements if found else [], page, DISAGREEMENTS_PER_PAGE),
+        versions=versions,
+        yardstick=yardstick,
+        obstacle=obstacle,
+    )
+
+
+@router.post("/calibration")
+def calibrate(visit: Visiting) -> Response:
+    """Measure the judge against the labels as they are now."""
+    with LAUNCHING:
+        found = Launcher(visit.store, materialize).calibrate(
+            plan_calibration(visit.store, visit.project, visit.suite)
+        )
+    return visit.done(f"Calibrated on {counted(found.labels, 'label')}.", "/calibration", suite=visit.suite)

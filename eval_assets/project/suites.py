@@ -1,0 +1,309 @@
+"""Reading a suite from a project: its subject, which is under test, and its yardstick."""
+
+import re
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import Any, cast
+
+from eval_assets.checks import Check, PythonCheck, parse_check
+from eval_assets.checks.scorers import BUILT_IN
+from eval_assets.core.answers import Passage
+from eval_assets.core.cases import Case, GoldenSet
+from eval_assets.core.errors import InputError
+from eval_assets.datasets.answer_files import read_labels, read_outputs
+from eval_assets.datasets.golden_files import read_golden
+from eval_assets.files.text_files import read_text
+from eval_assets.git.commands import is_work_tree
+from eval_assets.judge.labels import LabelSet
+from eval_assets.judge.prompts import JudgeSpec
+from eval_assets.judge.rubric import SHIPPED, Rubric, read_rubric
+from eval_assets.judge.self_judging import ids_of, refuse_self_judging
+from eval_assets.project.config import Project
+from eval_assets.project.locations import CONFIG_FILE
+from eval_assets.providers.endpoints import hosted_identity, http_identity
+from eval_assets.providers.local import local_identity
+from eval_assets.runs.suite import Rules, Runtime, Subject, Suite, Yardstick, require_scorable
+from eval_assets.store.calls import Call
+from eval_assets.targets.prompt import Prompt
+from eval_assets.targets.retrieval import index_snapshot
+from eval_assets.usercode.input_history import VersionedCode
+from eval_assets.usercode.versions import Declarations, function_version, read_inputs
+
+DEFAULT_RUBRIC = "correctness"
+
+
+@dataclass(frozen=True)
+class LoadedYardstick:
+    """A yardstick, with the files that it was read from."""
+
+    yardstick: Yardstick
+    files: frozenset[Path]  # what it was read from; an edit there is no edit of a code target
+
+
+@dataclass(frozen=True)
+class Scope:
+    """What is left out of a code target's version. In a gate, the base has a say in the change's."""
+
+    declared: Declarations
+    yardstick_files: frozenset[str]  # of every suite, from the top of the repository
+    functions: frozenset[str]  # every suite's Python checks and scorers
+
+
+def read_suite(project: Project, name: str, scope: Scope | None = None) -> Suite:
+    """Read a suite, and find every fault of its files before any call is paid for."""
+    settings, yardstick = project.settings(name), read_yardstick(project, name).yardstick
+    subject = read_subject(project, name, yardstick.golden, scope)
+    if judge := yardstick.judge:
+        with project.blaming("suites", name, "judge", "model"):
+            refuse_self_judging(ids_of(judge.model), ids_of(subject.model))
+    return Suite(name, settings.team, subject, replace(yardstick, declared=Declarations.of(settings.target)))
+
+
+def read_suites(project: Project, chosen: str | None) -> list[Suite]:
+    """Read the chosen suite, or all of them."""
+    return [read_suite(project, name) for name in project.suite_names(chosen)]
+
+
+def read_subject(project: Project, name: str, golden: GoldenSet, scope: Scope | None = None) -> Subject:
+    """Read what a suite tests, and try its prompt on these cases."""
+    return _SubjectReader(project, name, golden, scope).read()
+
+
+def scope_of(project: Project, name: str) -> Scope:
+    """Find the scope that the project gives a suite. A yardstick that cannot be read leaves nothing out."""
+    yardsticks = []
+    for suite in project.config.suites:
+        with suppress(InputError):
+            yardsticks.append(read_yardstick(project, suite))
+    return Scope(
+        Declarations.of(project.settings(name).target),
+        frozenset(project.workspace.name_of(path) for each in yardsticks for path in each.files),
+        frozenset(function for each in yardsticks for function in each.yardstick.rules.code),
+    )
+
+
+class _SubjectReader:
+    def __init__(self, project: Project, suite: str, golden: GoldenSet, scope: Scope | None) -> None:
+        self._project, self._suite, self._golden, self._scope = project, suite, golden, scope
+        self._target, self._keys = project.settings(suite).target, ("suites", suite, "target")
+
+    def read(self) -> Subject:
+        target, workspace = self._target, self._project.workspace
+        with self._project.blaming(*self._keys):
+            if target.model is None:
+                code = self._code()
+                runtime = Runtime(workspace, target=target, code=code)
+                return Subject(
+                    {**self._code_or_file(code), "kind": target.kind}, None, self._retrieval(), runtime
+                )
+            config = self._project.model(target.model, *self._keys, "model")
+            return Subject(
+                model_identity(self._project, target.model),
+                self._prompt(self._golden),
+                self._retrieval(),
+                Runtime(workspace, target.model, config, target),
+            )
+
+    def _prompt(self, golden: GoldenSet) -> dict[str, Any] | None:
+        name, template = self._target.prompt, None
+        if name:
+            template = read_text(self._project.path(name, *self._keys, "prompt"), name).rstrip("\n")
+            prompt = Prompt(template, name)
+            retrieval = self._target.retrieval
+            passages = [Passage("", "")] * retrieval.top_k if retrieval else None
+            for case in golden.cases:
+                prompt.messages(case, passages)
+        tools = self._tools()
+        return {"template": template, "tools": tools} if template or tools else None
+
+    def _tools(self) -> list[dict[str, Any]] | None:
+        given = self._target.tools
+        tools = self._project.read_data(given, *self._keys, "tools") if isinstance(given, str) else given
+        if not tools:
+            return None
+        if not isinstance(tools, list) or not all(isinstance(tool, dict) for tool in tools):
+            raise self._project.error("`tools` must be a list of tool definitions.", *self._keys, "tools")
+        return [tool if "type" in tool else {"type": "function", "function": tool} for tool in tools]
+
+    def _retrieval(self) -> dict[str, Any] | None:
+        if (retrieval := self._target.retrieval) is None:
+            return None
+        if retrieval.index is None:
+            return {"snapshot": retrieval.snapshot}
+        self._project.path(retrieval.index, *self._keys, "retrieval", "index")
+        return index_snapshot(retrieval, self._project.workspace)
+
+    def _code(self) -> VersionedCode | None:
+        """For an `http` target with no version, the files only tell a review one change from another."""
+        project, target, workspace = self._project, self._target, self._project.workspace
+        if target.outputs or (target.http and (target.version or not is_work_tree(workspace.repository))):
+            return None
+        scope = self._scope or scope_of(project, self._suite)
+        yardsticks = [workspace.repository / name for name in scope.yardstick_files]
+        not_code = {*project.our_files, workspace.root / CONFIG_FILE, *yardsticks}
+        read = partial(
+            read_inputs, workspace, target, scope.declared, exclude=not_code, judged_by=scope.functions
+        )
+        return VersionedCode(read(), project.history, read)
+
+    def _code_or_file(self, code: VersionedCode | None) -> dict[str, Any]:
+        target = self._target
+        if target.outputs:
+            return {"rows": self._recorded_outputs(target.outputs)}
+        if target.http:
+            return {**http_identity(target), "version": target.version}
+        # The code cannot see evals.yaml's version, yet it may read its models from there.
+        models = [
+            model_identity(self._project, m) if m in self._project.config.models else m for m in target.models
+        ]
+        entry = target.python or target.command
+        return {
+            "entry": entry,
+            "code": code and code.history.version_of(code.inputs),
+            "setup": target.setup,
+            "version": target.version,
+            "models": models,
+        }
+
+    def _recorded_outputs(self, name: str) -> dict[str, Any]:
+        outputs = read_outputs(self._project.path(name, *self._keys, "outputs"), name)
+        if not any(case.id in outputs for case in self._golden.cases):
+            problem = f"no id in {name} is the id of a golden case. Give both files the same ids."
+            raise self._project.error(problem, *self._keys, "outputs")
+        return {
+            case_id: Call(made.answer.to_json(), made.model, made.usage, made.cost, made.latency).to_json()
+            for case_id, made in outputs.items()
+        }
+
+
+def model_identity(project: Project, name: str) -> dict[str, Any]:
+    """Describe a configured model by all that shapes its answers."""
+    model = project.config.models[name]
+    with project.blaming("models", name):
+        if model.local:
+            return {**local_identity(model, project.workspace), "kind": "local"}
+        return {**hosted_identity(model), "kind": "hosted"}
+
+
+class _YardstickReader:
+    def __init__(self, project: Project, suite: str) -> None:
+        self._project, self._settings, self._keys = project, project.settings(suite), ("suites", suite)
+        self._files: set[Path] = set()
+
+    def read(self) -> LoadedYardstick:
+        opened: set[str] = set()
+        golden = suite_golden(self._project, self._keys[1], opened)
+        self._files |= set(map(self._project.path, opened))
+        yardstick = self._with_judge(
+            Yardstick(
+                golden,
+                self._rules(golden),
+                runtime=Runtime(self._project.workspace),
+                gate=self._settings.gate,
+                budget=self._settings.budget,
+            )
+        )
+        rules, cases = yardstick.rules, golden.cases
+        if not (
+            rules.checks
+            or rules.scorer
+            or yardstick.judge
+            or any(c.checks or c.expected_tools for c in cases)
+        ):
+            raise self._project.error(
+                "nothing scores this suite. Give it `checks`, a `scorer` or a `judge`.", *self._keys
+            )
+        require_scorable(yardstick, self._settings.golden)
+        return LoadedYardstick(yardstick, frozenset(self._files))
+
+    def _rules(self, golden: GoldenSet) -> Rules:
+        checks = tuple(self._inlined(check, "checks", at) for at, check in enumerate(self._settings.checks))
+        own = (parse_check(raw) for case in golden.cases for raw in case.checks if raw["type"] == "python")
+        code = self._versions({c.function for c in (*checks, *own) if isinstance(c, PythonCheck)}, "checks")
+        scorer = self._settings.scorer
+        if scorer is not None and scorer not in BUILT_IN:
+            if not re.fullmatch(r"[\w.]+:[\w.]+", scorer):
+                cure = f"Use {', '.join(BUILT_IN)} or pkg.module:function."
+                raise self._project.error(f'"{scorer}" is no scorer. {cure}', *self._keys, "scorer")
+            code |= self._versions([scorer], "scorer")
+        return Rules(checks, scorer, self._settings.passing_score, code)
+
+    def _versions(self, functions: Iterable[str], key: str) -> dict[str, str]:
+        with self._project.blaming(*self._keys, key):
+            return {name: function_version(self._project.workspace, name) for name in sorted(functions)}
+
+    def _inlined(self, check: Check, *keys: str | int) -> Check:
+        def read(name: str) -> Any:
+            self._file(name, *keys)
+            return self._project.read_data(name)
+
+        with self._project.blaming(*self._keys, *keys):
+            return check.with_files(read)
+
+    def _with_judge(self, yardstick: Yardstick) -> Yardstick:
+        if (judge := self._settings.judge) is None:
+            return yardstick
+        keys = (*self._keys, "judge")
+        model = self._project.model(judge.model, *keys, "model")
+        is_pairwise = judge.mode == "pairwise"
+        if model.local and (judge.rubric or judge.scale or is_pairwise):
+            problem = (
+                "a local judge tests whether an answer entails `expected`: it takes no rubric, scale or mode."
+            )
+            raise self._project.error(f"{problem} Remove them, or use a judge on a server.", *keys)
+        labels = None
+        if judge.labels:
+            with self._project.blaming(*keys, "labels"):
+                path = self._project.workspace.path(judge.labels)
+            self._files.add(path)
+            # `judge pick` creates the file, from the answers of a run.
+            labels = read_labels(path, judge.labels, is_pairwise) if path.exists() else LabelSet()
+            if model.local and (
+                bare := next((each for each in labels.labels if not each.case.expected), None)
+            ):
+                raise InputError("a local judge needs `expected`. Add it.", file=judge.labels, line=bare.line)
+        return replace(
+            yardstick,
+            judge=JudgeSpec.of(model_identity(self._project, judge.model), judge.scale, is_pairwise),
+            labels=labels,
+            rubric=None if model.local else self._rubric(judge.rubric or DEFAULT_RUBRIC),
+            runtime=replace(yardstick.runtime, model_name=judge.model, model=model),
+        )
+
+    def _rubric(self, name: str) -> Rubric:
+        return read_rubric(SHIPPED.get(name) or self._file(name, "judge", "rubric"), name)
+
+    def _file(self, name: str, *keys: str | int) -> Path:
+        path = self._project.path(name, *self._keys, *keys)
+        self._files.add(path)
+        return path
+
+
+def read_yardstick(project: Project, suite: str) -> LoadedYardstick:
+    """Read a suite's cases, rules and judge."""
+    if suite not in project.yardsticks:
+        project.yardsticks[suite] = _YardstickReader(project, suite).read()
+    return cast(LoadedYardstick, project.yardsticks[suite])
+
+
+def suite_golden(project: Project, suite: str, opened: set[str] | None = None) -> GoldenSet:
+    """Needs no other part of the suite to be sound. `opened` gains the name of each file that it tries."""
+    names = set() if opened is None else opened
+
+    def read(name: str) -> Any:
+        names.add(name)
+        return project.read_data(name, "suites", suite, "golden")
+
+    def inlined(case: Case) -> Case:
+        if not case.checks:
+            return case
+        return replace(case, checks=tuple(parse_check(raw).with_files(read).to_json() for raw in case.checks))
+
+    names.add(name := project.settings(suite).golden)
+    with project.blaming("suites", suite, "golden"):
+        return GoldenSet.of(
+            map(inlined, read_golden(project.path(name, "suites", suite, "golden"), name).cases)
+        )
