@@ -26,6 +26,7 @@ class Case:
     checks: tuple[dict[str, Any], ...] = ()  # each as `Check.to_json` gives it
     expected_tools: tuple[dict[str, Any], ...] = ()  # each {"name"} or {"name", "arguments"}
     metadata: dict[str, Any] = field(default_factory=dict)  # kept, and never shown to a model
+    rubric: str = ""  # what a judge asks of this case's answer, beside the suite's rubric
     line: int | None = field(default=None, compare=False)  # for messages; outside the version
 
     @property
@@ -39,8 +40,9 @@ class Case:
         return message_text(turns[-1])
 
     def to_json(self) -> dict[str, Any]:
-        """Return the case as it is stored and hashed."""
-        return {name: value for name, value in vars(self).items() if name != "line"}
+        """Return the case as it is stored and hashed. Only a case that has a rubric names one."""
+        left_out = ("line",) if self.rubric else ("line", "rubric")
+        return {name: value for name, value in vars(self).items() if name not in left_out}
 
     @classmethod
     def from_json(cls, data: dict[str, Any]) -> Self:

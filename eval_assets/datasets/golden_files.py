@@ -28,6 +28,7 @@ FIELDS = (
     "vars",
     "checks",
     "expected_tools",
+    "rubric",
     "metadata",
 )
 
@@ -70,9 +71,10 @@ _PARSERS: dict[str, Callable[[Any], Any]] = {
     "vars": values.parse_object,
     "checks": values.parse_checks,
     "expected_tools": values.parse_tools,
+    "rubric": values.parse_name,
     "metadata": values.parse_object,
 }
-_DEFAULTS = Case("", "").to_json()
+_DEFAULTS = vars(Case("", ""))
 
 
 def read_golden(path: Path, name: str) -> GoldenSet:
