@@ -62,6 +62,14 @@ def as_text(value: object) -> str:
     raise ValueError(f"expected text, but found {kind_of(value)}. Put it in quotes.")
 
 
+def json_as_text(value: Any) -> Any:
+    """Write an object, or a list that holds objects or lists, as JSON. Any other value comes back as it is."""
+    items = value if isinstance(value, list | tuple) else [value]
+    if any(isinstance(item, Mapping | list | tuple) for item in items):
+        return json.dumps(plain(value), ensure_ascii=False)
+    return value
+
+
 def plain(value: Any) -> Any:
     """Copy a value into ordinary JSON types. Raises ValueError for one that JSON cannot hold."""
     if isinstance(value, str):

@@ -6,7 +6,7 @@ from typing import Any
 
 from eval_assets.checks import parse_check
 from eval_assets.core.cases import BUCKETS, Bucket, Message
-from eval_assets.core.scalars import Cell, as_text, is_blank, kind_of, plain
+from eval_assets.core.scalars import Cell, as_text, is_blank, json_as_text, kind_of, plain
 from eval_assets.files.csv_files import cell_json, cell_json_or_text
 from eval_assets.files.names import quoted
 
@@ -42,13 +42,13 @@ def parse_input(value: Any) -> str | list[Message]:
 
 
 def parse_expected(value: Any) -> tuple[str, ...]:
-    """Parse one accepted answer or a list of them."""
+    """Parse one accepted answer or a list of them. An object is the JSON that the answer must be."""
     # In a cell, only a JSON list of texts is a list of answers. Any other JSON is the answer itself.
     listed = cell_json_or_text(value)
     if isinstance(listed, list) and all(isinstance(item, str) for item in listed):
         value = listed
     # A blank answer is no answer: every output would contain it.
-    return tuple(answer for answer in map(parse_name, _items(value)) if answer)
+    return tuple(answer for answer in map(parse_name, _items(json_as_text(value))) if answer)
 
 
 def parse_bucket(value: Any) -> Bucket:
