@@ -26,7 +26,7 @@ _OPTIONAL: dict[str, Callable[[Any], Any]] = {
     "refused": parse_free_value,
 }
 
-_CASE_FIELDS = ("input", "expected", "expected_output", "vars")
+_CASE_FIELDS = ("input", "expected", "expected_output", "vars", "rubric")
 _ANSWER_FIELDS = ("output", "context", "tool_calls", "refused", "cut_off")
 COLUMNS = (
     "id",

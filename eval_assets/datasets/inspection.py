@@ -131,7 +131,7 @@ def _is_asked(case: Case, prompt: str) -> bool:
 
 
 def _edits(before: Case, after: Case) -> dict[str, tuple[Any, Any]]:
-    old, new = before.to_json(), after.to_json()
+    old, new = (case.to_json() | {"rubric": case.rubric} for case in (before, after))
     # Compared as the version sees them: to Python, `true` equals 1.
     return {
         name: (old[name], new[name]) for name in old if canonical_json(old[name]) != canonical_json(new[name])

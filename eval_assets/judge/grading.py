@@ -42,7 +42,7 @@ class CriterionGrade:
     """The judge's score on one criterion, or on the whole answer if the rubric has none."""
 
     criterion: str | None
-    weight: float
+    weight: float  # 0 for the case's own rubric, which caps the mean of the others
     score: float
     reason: str
 
@@ -57,7 +57,8 @@ class Judgment:
 
     @property
     def score(self) -> float:
-        return sum(g.weight * g.score for g in self.grades) / sum(g.weight for g in self.grades)
+        mean = sum(g.weight * g.score for g in self.grades) / sum(g.weight for g in self.grades)
+        return min([mean, *(g.score for g in self.grades if not g.weight)])
 
     @property
     def reason(self) -> str:
@@ -81,7 +82,7 @@ class Judge:
         """Grade an answer by the rubric, or by entailment if there is none."""
         if self._rubric is None:
             return await self._by_entailment(case, answer)
-        return await self._by_rubric(self._rubric, case, answer)
+        return await self._by_rubric(self._rubric.for_case(case), case, answer)
 
     async def compare(self, case: Case, ours: Answer, theirs: Answer) -> Judgment:
         """Judge a pair in both orders. The score is 1 if ours wins, 0.5 for a tie, and 0 if theirs wins."""
@@ -104,7 +105,9 @@ class Judge:
 
     async def _in_order(self, case: Case, first: Answer, second: Answer) -> Call:
         assert self._rubric
-        messages = pairwise_messages(self._spec.instructions, self._rubric, case, first, second)
+        messages = pairwise_messages(
+            self._spec.instructions, self._rubric.for_case(case), case, first, second
+        )
         return await self._ask(messages, read_winner)
 
     async def _by_rubric(self, rubric: Rubric, case: Case, answer: Answer) -> Judgment:
@@ -120,6 +123,8 @@ class Judge:
             criterion = criteria.get(grade["criterion"])
             if criterion and criterion.needs_context and not grounded:
                 return CriterionGrade(criterion.name, criterion.weight, 0, NO_CONTEXT)
+            if criterion and case.rubric and criterion is rubric.criteria[-1]:
+                return CriterionGrade(weight=0, **grade)
             return CriterionGrade(weight=criterion.weight if criterion else 1, **grade)
 
         return Judgment(tuple(map(weighted, call.result)), (call,))

@@ -31,7 +31,8 @@ class Label:
     @classmethod
     def to_fill(cls, case: Case, answers: Sequence[Answer]) -> Self:
         """Make a blank label for answers to a golden case, with only the fields that a label file holds."""
-        return cls(case.id, Case(case.id, case.input, case.expected, vars=case.vars), tuple(answers))
+        seen = Case(case.id, case.input, case.expected, vars=case.vars, rubric=case.rubric)
+        return cls(case.id, seen, tuple(answers))
 
     @cached_property
     def key(self) -> str:
@@ -87,7 +88,8 @@ class LabelSet:
 
 def answer_id(case: Case, answers: Sequence[Answer]) -> str:
     """Name what is labelled. A pair has the same id in either order."""
-    return f"answer-{digest([case.input, case.vars, sorted(answer.text for answer in answers)], 12)}"
+    texts, rubric = sorted(answer.text for answer in answers), [case.rubric] if case.rubric else []
+    return f"answer-{digest([case.input, case.vars, texts, *rubric], 12)}"
 
 
 def row_of(label: Label) -> dict[str, Any]:
@@ -96,7 +98,8 @@ def row_of(label: Label) -> dict[str, Any]:
     # In a cell, a lone text that opens with a bracket could be taken for a list of answers.
     is_lone = len(case.expected) == 1 and not case.expected[0].startswith("[")
     row: dict[str, Any] = {"id": label.id, "input": case.input}
-    row |= _filled({"vars": case.vars, "expected": case.expected[0] if is_lone else case.expected})
+    expected = case.expected[0] if is_lone else case.expected
+    row |= _filled({"vars": case.vars, "expected": expected, "rubric": case.rubric})
     for side, answer in zip(PAIR if len(label.answers) == 2 else SINGLE, label.answers, strict=True):
         details = asdict(answer)
         row["output" + side] = details.pop("text")

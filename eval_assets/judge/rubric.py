@@ -1,16 +1,19 @@
 """What a good answer is: free text, or weighted criteria."""
 
+from functools import cache
 from pathlib import Path
 from typing import Any, Self
 
 from pydantic import Field, model_validator
 
+from eval_assets.core.cases import Case
 from eval_assets.core.errors import InputError
 from eval_assets.core.settings import Settings
 from eval_assets.files.text_files import read_text
 from eval_assets.files.yaml_files import read_yaml, validated
 
 SHIPPED = {path.stem: path for path in (Path(__file__).parent / "rubrics").glob("*.yaml")}
+CASE_CRITERION = "case rubric"
 
 
 class Criterion(Settings):
@@ -38,6 +41,26 @@ class Rubric(Settings):
             raise ValueError("Give each criterion a name of its own.")
         return self
 
+    @property
+    def needs_reference(self) -> bool:
+        """Whether this is the built-in `correctness`, which compares an answer with `expected`."""
+        return self == _correctness()
+
+    def for_case(self, case: Case) -> "Rubric":
+        """Add the case's own rubric. Among weighted criteria it comes last, and weighs as much as the rest."""
+        if not case.rubric:
+            return self
+        if self.needs_reference and not case.expected:
+            return Rubric(instructions=f"The answer must meet this:\n{case.rubric}")
+        if not self.criteria:
+            instructions = f"{self.instructions.strip()}\n\nThe answer must also meet this:\n{case.rubric}"
+            return self.model_copy(update={"instructions": instructions})
+        name, taken = CASE_CRITERION, {criterion.name.casefold() for criterion in self.criteria}
+        while name in taken:
+            name = f"own {name}"
+        own = Criterion(name=name, description=case.rubric, weight=sum(c.weight for c in self.criteria))
+        return self.model_copy(update={"criteria": [*self.criteria, own]})
+
     def to_json(self) -> dict[str, Any]:
         """Return the rubric as it is stored and hashed, without defaults."""
         return self.model_dump(exclude_defaults=True)
@@ -50,3 +73,8 @@ def read_rubric(path: Path, name: str) -> Rubric:
     if not (text := read_text(path, name).strip()):
         raise InputError("the rubric is empty. Write what a good answer is.", file=name)
     return Rubric(instructions=text)
+
+
+@cache
+def _correctness() -> Rubric:
+    return read_rubric(SHIPPED["correctness"], "correctness")

@@ -29,6 +29,7 @@ class Destination:
     yardstick: Yardstick | None = None
     prompt: Prompt | None = None
     passages: list[Passage] | None = None
+    template: str | None = None
 
     @classmethod
     def of_suite(cls, project: Project, suite: str) -> Self:
@@ -39,12 +40,14 @@ class Destination:
             model = project.model(judge.model, "suites", suite, "judge", "model")
             kind = {"kind": "local" if model.local else "hosted"}  # all that decides which cases it can judge
             spec = JudgeSpec.of(kind, judge.scale, judge.mode == "pairwise")
+        template = prompt_template(project, suite)
         return cls(
             project.workspace.path(settings.golden),
             settings.golden,
             Yardstick(GoldenSet(()), Rules(tuple(settings.checks), settings.scorer), spec),
-            Prompt(prompt_template(project, suite), settings.target.prompt or "the prompt"),
+            Prompt(template, settings.target.prompt or "the prompt"),
             [Passage("", "")] * retrieval.top_k if retrieval else None,
+            template,
         )
 
     def objection(self, case: Case) -> str | None:

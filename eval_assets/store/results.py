@@ -54,6 +54,7 @@ RESULT_TABLES: dict[str, dict[str, str]] = {
         "reason": "string",
         "input": "string",
         "expected": "list",
+        "case_rubric": "string",
         "output": "string",
         "sources": "list",
         "tool_calls": "string",

@@ -1,9 +1,12 @@
+import json
+
 import pytest
 
 from eval_assets.checks import parse_check
-from eval_assets.core.answers import Answer
+from eval_assets.core.answers import Answer, ToolCall
 from eval_assets.datasets.golden_files import read_golden
-from eval_assets_tests.support.project import GOLDEN
+from eval_assets_tests.support.judges import judged_by
+from eval_assets_tests.support.project import GOLDEN, verdict
 
 
 def imported(project, file):
@@ -13,8 +16,13 @@ def imported(project, file):
     return report, read_golden(out, "out").cases
 
 
-def passes(case, text):
-    return all(parse_check(check).evaluate(case, Answer(text)).passed for check in case.checks)
+def passes(case, text, *calls):
+    answer = Answer(text, tool_calls=calls)
+    return all(parse_check(check).evaluate(case, answer).passed for check in case.checks)
+
+
+def losses(report):
+    return " | ".join(loss["what"] for loss in report["not_carried"] if loss["case"])
 
 
 @pytest.mark.parametrize(
@@ -34,6 +42,17 @@ def passes(case, text):
         ("regex", r"^\d+$", "12", "12\n"),
         ("not-regex", "a|b", "c", "c\nb"),
         ("is-json", None, "[1]", "[1"),
+        ("is-json", "required: [a]", '{"a": 1}', "{}"),
+        ("contains-json", {"required": ["a"]}, 'So: {"a": {"b": "}"}} {sic}', 'So: {"b": {"a": 1}}'),
+        ("contains-json", None, '```json\n{"a": 1}\n```', "{a}"),
+        ("contains", "{{ city | upper }}", "ROME", "Rome"),
+        ("contains-all", r'"say \"a, b""",, c', 'c say "a, b"', "c say a, b"),
+        ("word-count", {"min": 2, "max": 3}, " a b-c d\n", "a b c d"),
+        ("not-word-count", 2, "abc", "a b"),
+        ("javascript", "output.length < 4", "abc", "abcd"),
+        ("javascript", "output.length >= 4 && output.length <= 4", "abcd", "abc"),
+        ("javascript", "!output.toLowerCase().includes('sorry')", "Fine", "SORRY"),
+        ("javascript", "output.trim() === '{{city}}'", "Rome ", "Oslo"),
     ],
 )
 def test_an_assertion_keeps_its_meaning(project, kind, value, good, bad):
@@ -43,7 +62,7 @@ def test_an_assertion_keeps_its_meaning(project, kind, value, good, bad):
 
 
 def test_a_configuration_brings_its_defaults_and_tables_and_lists_its_losses(project):
-    project.write("t.csv", "question,__expected1,__expected2\nSum?,Total: 5,llm-rubric: is kind\n")
+    project.write("t.csv", "question,__expected1,__expected2\nSum?,Total: 5,similar(0.8): five\n")
     default = {"assert": [{"type": "not-icontains", "value": "sorry"}]}
     tests = ["file://t.csv", {"vars": {"q": ["a", "b"]}}, "file://../outside.csv"]
     report, found = imported(project, project.write_yaml("p.yaml", {"defaultTest": default, "tests": tests}))
@@ -53,9 +72,9 @@ def test_a_configuration_brings_its_defaults_and_tables_and_lists_its_losses(pro
         False,
         False,
     ]
-    rubric, outside = report["not_carried"]
-    assert (rubric["case"], rubric["line"]) == (found[0].id, 2)
-    assert "llm-rubric" in rubric["what"] and "outside.csv" in outside["what"]
+    similar, outside = report["not_carried"]
+    assert (similar["case"], similar["line"]) == (found[0].id, 2)
+    assert "`similar`" in similar["what"] and "outside.csv" in outside["what"]
 
 
 @pytest.mark.parametrize(
@@ -96,3 +115,176 @@ def test_a_file_with_the_fields_of_two_tools_asks_for_its_format(project):
     file = project.write_jsonl("in.jsonl", [{"input": "Q", "ideal": "A", "target": "B"}])
     outcome = project.cli("golden", "import", file)
     assert outcome.code == 2 and "--from" in outcome.err
+
+
+@pytest.mark.parametrize(
+    ("name", "assertion", "config"),
+    [
+        ("expected_text", {"type": "contains", "value": "{{expected_text}}"}, {}),
+        ("french", {"type": "contains", "value": "{{ french | lower }}"}, {}),
+        ("french", {"type": "javascript", "value": "output.includes(context.vars.french)"}, {}),
+        ("french", {"type": "python", "value": "file://grade.py:check"}, {}),
+        ("french", {"type": "llm-rubric", "value": "Says {{french}}."}, {"prompts": ["file://make.py"]}),
+        ("ground_truth", {"type": "is-refusal"}, {}),
+        ("anything", {"type": "is-refusal"}, {"prompts": ["file://ask.txt"], "providers": ["openai:gpt-4o"]}),
+    ],
+)
+def test_a_variable_for_grading_never_reaches_the_model(project, name, assertion, config):
+    project.write("grade.py", "def check(output, context):\n    return context['vars']['french'] in output\n")
+    project.write("ask.txt", "Put {{ phrase }} into {{ language }}.")
+    tests = [{"vars": {"phrase": "Hello", "language": "fr", name: "bonjour"}, "assert": [assertion]}]
+    report, [case] = imported(project, project.write_yaml("p.yaml", {"tests": tests, **config}))
+    assert (case.input, list(case.vars)) == ("language: fr\nphrase: Hello", ["language", "phrase"])
+    assert case.metadata["unsent_vars"] == {name: "bonjour"}
+    assert (f"the variable `{name}`" in losses(report)) == ("providers" not in config)
+
+
+def test_a_model_that_echoes_fails_an_imported_test(project):
+    project.server.reply = lambda request: request.text
+    project.configure(judge=None, checks=None, golden="new.jsonl")
+    project.prompt("Answer in {{ language }}.")
+    project.write(
+        "t.csv",
+        "phrase,language,word,__expected1,__expected2\nHi,French,Salut,contains: {{word}},icontains: {{language}}\n",
+    )
+    project.cli("golden", "import", "t.csv")
+    assert project.run()["score"] == 0
+    assert "French" in project.server.requests[0].text and "Salut" not in project.server.requests[0].text
+
+
+def test_graded_assertions_become_the_rubric_that_the_judge_applies(project):
+    project.configure(checks=None, judge={"model": "grader"}, golden="new.jsonl")
+    project.write("tone.txt", "Is kind.")
+    own = [
+        {"$ref": "#/assertionTemplates/topical"},
+        {"type": "g-eval", "value": ["Is brief."], "threshold": 0.9},
+    ]
+    own += [
+        {"type": "factuality", "value": "It is 30 days."},
+        {"type": "not-llm-rubric", "value": "Is rude."},
+    ]
+    config = {
+        "assertionTemplates": {"topical": {"type": "model-graded-closedqa", "value": "Is about {{topic}}."}},
+        "defaultTest": {"assert": [{"type": "llm-rubric", "value": "file://tone.txt"}]},
+        "tests": [{"vars": {"topic": "refunds"}, "assert": own}],
+    }
+    report = project.cli("golden", "import", project.write_yaml("p.yaml", config), "--json").json
+    assert len(report["not_carried"]) == 1 and "`threshold`" in losses(report)
+    project.server.reply = judged_by(lambda request: verdict(False), lambda request: "No.")
+    assert project.run()["score"] == 0
+    for criterion in (
+        "- Is kind.",
+        "- Is about refunds.",
+        "- Is brief.",
+        ": It is 30 days.",
+        "answer: Is rude.",
+    ):
+        assert criterion in project.server.requests[-1].text
+
+
+WEATHER = {"type": "function", "function": {"name": "weather", "parameters": {"type": "object"}}}
+IN_ROME = {"function": {"name": "weather", "arguments": '{"city": "Rome"}'}}
+
+
+def with_tools(project, *assertions):
+    project.write("tools.json", json.dumps([WEATHER]))
+    providers = [{"id": "openai:gpt-4o", "config": {"tools": "file://tools.json"}}]
+    config = {"providers": providers, "tests": [{"vars": {"q": "Rain?"}, "assert": list(assertions)}]}
+    report, [case] = imported(project, project.write_yaml("p.yaml", config))
+    return losses(report), case
+
+
+@pytest.mark.parametrize(
+    "assertion",
+    [
+        {"type": "contains", "value": "weather"},
+        {"type": "equals", "value": [IN_ROME]},
+        {"type": "equals", "value": '{"name": "weather", "arguments": {"city": "Rome"}}'},
+        {"type": "equals", "value": "weather", "transform": "output[0].function.name"},
+        {"type": "javascript", "value": "output[0].function.name === 'weather'"},
+        {"type": "javascript", "value": "JSON.parse(output[0].function.arguments).city === 'Rome'"},
+        {"type": "tool-call-f1", "value": "weather"},
+        {"type": "trajectory:tool-used", "value": ["weather"]},
+        {"type": "trajectory:tool-sequence", "value": {"steps": ["weather"], "mode": "exact"}},
+        {"type": "trajectory:tool-args-match", "value": {"name": "weather", "args": {"city": "Rome"}}},
+    ],
+)
+def test_an_assertion_on_a_tool_call_checks_the_call(project, assertion):
+    lost, case = with_tools(project, assertion)
+    right, wrong = (ToolCall(name, {"city": "Rome"}) for name in ("weather", "news"))
+    assert (lost, passes(case, "", right), passes(case, "weather", wrong)) == ("", True, False)
+
+
+@pytest.mark.parametrize(
+    ("assertions", "kept"),
+    [
+        ([{"type": "is-json"}], 0),
+        ([{"type": "is-valid-openai-tools-call"}, {"type": "not-contains", "value": "Oslo"}], 0),
+        ([{"type": "contains", "value": "Rome"}], 1),
+        ([{"type": "tool-call-f1", "value": ["weather"], "threshold": 0.5}], 0),
+        ([{"type": "javascript", "value": "output.includes('a') || output.length < 5"}], 0),
+        ([{"type": "contains-any", "value": '"yes, please,no'}], 0),
+        ([{"type": "contains", "value": "{{ env.HOME }}"}], 0),
+    ],
+)
+def test_an_assertion_that_may_mean_something_else_here_is_listed(project, assertions, kept):
+    lost, case = with_tools(project, *assertions)
+    assert len(case.checks) == kept and all(f"`{each['type']}`" in lost for each in assertions)
+
+
+def test_variables_are_filled_in_from_each_other(project):
+    filled = {
+        "question": "Tell me of {{ subject }}.\n",
+        "subject": "{{topic | upper}}",
+        "topic": ["tea", "jam"],
+    }
+    tests = [{"vars": filled}, {"vars": {"question": "{{ gone }}"}}, {"vars": {"question": "{{question}}"}}]
+    report, found = imported(project, project.write_yaml("t.yaml", tests))
+    assert [case.input for case in found] == [
+        "Tell me of TEA.",
+        "Tell me of JAM.",
+        "{{ gone }}",
+        "{{question}}",
+    ]
+    assert losses(report).count("stays as typed") == 2
+
+
+def test_a_quoted_comma_in_a_table_stays_in_its_value(project):
+    project.write("t.csv", 'q,__expected\nTea?,"contains-any: ""yes, please"",no"\n')
+    assert imported(project, "t.csv")[1][0].checks[0]["value"] == ["yes, please", "no"]
+
+
+def test_a_scenario_runs_each_test_with_each_set_of_variables(project):
+    shared = [{"vars": {"language": "fr", "word": "Salut"}}, {"vars": {"language": "it", "word": "Ciao"}}]
+    tests = [{"vars": {"input": "Hi"}, "assert": [{"type": "equals", "value": "{{word}}"}]}]
+    config = {"prompts": ["{{input}} in {{language}}"], "scenarios": [{"config": shared, "tests": tests}]}
+    _, found = imported(project, project.write_yaml("p.yaml", config))
+    assert [(case.vars, passes(case, "Ciao")) for case in found] == [
+        ({"language": "fr"}, False),
+        ({"language": "it"}, True),
+    ]
+
+
+@pytest.mark.parametrize(
+    "config", [{"prompts": ["Hi"]}, {"providers": ["echo"], "tests": []}, {"redteam": {}}]
+)
+def test_a_configuration_with_no_tests_says_so(project, config):
+    outcome = project.cli("golden", "import", project.write_yaml("p.yaml", config))
+    assert outcome.code == 2 and "has no tests" in outcome.err
+
+
+def test_an_image_of_inspect_is_sent_as_one_or_listed(project):
+    project.server.reply = lambda request: "A bike."
+    project.configure(judge=None, golden="new.jsonl")
+    (project.path / "bike.png").write_bytes(b"\x89PNG")
+    parts = [
+        {"type": "image", "image": name} for name in ("bike.png", "gone.png", "../bike.png", "evals.yaml")
+    ]
+    parts += [{"type": "audio", "audio": "bell.mp3"}]
+    ask = {"type": "text", "text": "What is it?"}
+    rows = [{"input": [{"role": "user", "content": [ask, part]}], "target": "bike"} for part in parts]
+    report = project.cli("golden", "import", project.write_jsonl("in.jsonl", rows), "--json").json
+    assert [loss["line"] for loss in report["not_carried"]] == [2, 3, 4, 5]
+    assert project.run()["score"] == 1
+    image = {"type": "image_url", "image_url": {"url": "data:image/png;base64,iVBORw=="}}
+    assert project.server.requests[0].body["messages"][-1]["content"] == [ask, image]

@@ -129,3 +129,9 @@ def test_marking_differences_loses_no_text_and_leaves_the_same_words_on_both_sid
     assert ["".join(text for text, _ in side) for side in sides] == [before, after]
     old, new = ("".join(text for text, is_marked in side if not is_marked) for side in sides)
     assert "".join(old.split()) == "".join(new.split())
+
+
+def test_a_cases_rubric_is_shown_with_its_answer(project, workbench):
+    project.golden(cases(1, rubric="Names the <limit>."))
+    project.prompt("insult 0-1")
+    assert "Names the &lt;limit&gt;." in workbench.get(f"/runs/{project.run()['run_id']}").text

@@ -12,7 +12,8 @@ from eval_assets.files.names import quoted
 from eval_assets.files.rows import Row, read_rows
 from eval_assets.golden.importing.promptfoo import COLUMNS as TABLE_COLUMNS
 from eval_assets.golden.importing.promptfoo import promptfoo_drafts, read_config
-from eval_assets.golden.importing.samples import READERS, Draft, is_empty
+from eval_assets.golden.importing.samples import READERS, Draft, is_empty, with_chat_parts
+from eval_assets.golden.importing.variables import names_in
 from eval_assets.project.destination import Destination
 
 # The fields that only one tool has.
@@ -62,12 +63,12 @@ def import_file(path: Path, tool: str | None, destination: Destination) -> Impor
     if path.resolve() == destination.path.resolve():
         raise InputError("this is the golden file itself. Give --out with another file.", file=str(path))
     report = Imported(tool or detect(path, str(path)), destination.name)
-    if not (drafts := _read_drafts(path, str(path), report.format)):
+    if not (drafts := _read_drafts(path, str(path), report.format, destination)):
         raise InputError(NO_CASES, file=str(path))
     known = {case.id: case for case in cases_in(destination.path, destination.name)}
     met: set[str] = set()
     for draft in drafts:
-        if case := _case_of(draft):
+        if case := _suited_case(draft, destination):
             case = _with_free_id(case, known, met)
             met.add(case.id)
             if known.get(case.id) == case:
@@ -110,20 +111,22 @@ def detect(path: Path, name: str) -> str:
     return found.pop()
 
 
-def _read_drafts(path: Path, name: str, tool: str) -> list[Draft]:
+def _read_drafts(path: Path, name: str, tool: str, destination: Destination) -> list[Draft]:
     if tool not in MARKS:
         raise InputError(f"{quoted(tool)} is no format to import. Choose from: {_CHOICES}.")
     if tool == "promptfoo":
-        return list(promptfoo_drafts(path, name))
-    return [_draft(row, name, tool) for row in read_rows(path, name, columns=_COLUMNS)]
+        return list(promptfoo_drafts(path, name, names_in(destination.template)))
+    return [_draft(row, name, tool, path.parent) for row in read_rows(path, name, columns=_COLUMNS)]
 
 
-def _draft(row: Row, name: str, tool: str) -> Draft:
+def _draft(row: Row, name: str, tool: str, folder: Path) -> Draft:
     rest, draft = dict(row.fields), Draft(name, row.line)
     try:
         if rest.get("input") is None:
             raise ValueError("it has no `input`")
         fields = {"id": rest.pop("id", None), **READERS[tool](rest, draft.losses)}
+        if tool == "inspect":
+            fields["input"] = with_chat_parts(fields["input"], folder)
         others = {key: value for key, value in rest.items() if not is_empty(value)}
         notes = parse_free_value(others.pop("metadata", {}))
         metadata = parse_object(notes) if isinstance(notes, dict) else {"note": notes}
@@ -134,6 +137,23 @@ def _draft(row: Row, name: str, tool: str) -> Draft:
     draft.losses += [f"`{key}`, which is kept only as a note" for key in others if key not in _NOTES]
     draft.fields = {**fields, "metadata": metadata}
     return draft
+
+
+def _suited_case(draft: Draft, destination: Destination) -> Case | None:
+    """The draft's case, without its rubric if the suite can score it only so."""
+    case = _case_of(draft)
+    if (
+        case
+        and case.rubric
+        and destination.objection(case)
+        and not destination.objection(replace(case, rubric=""))
+    ):
+        loss = (
+            f"the rubric {quoted(case.rubric)} (`llm-rubric` or its like): the suite has no judge to apply it"
+        )
+        draft.losses.append(loss)
+        return _case_of(replace(draft, fields={**(draft.fields or {}), "rubric": None}))
+    return case
 
 
 def _case_of(draft: Draft) -> Case | None:

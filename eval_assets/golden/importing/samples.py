@@ -1,16 +1,20 @@
 """The cases of OpenAI evals, DeepEval, Inspect and Langfuse, as drafts of ours."""
 
+import base64
 import json
+import mimetypes
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 from string import ascii_uppercase
 from typing import Any
 
-from eval_assets.core.scalars import as_text, is_blank, plain
+from eval_assets.core.scalars import MAX_CASE_BYTES, as_text, is_blank, plain
 from eval_assets.datasets.values import parse_expected, parse_input
 from eval_assets.files.csv_files import cell_json, cell_json_or_text
 from eval_assets.files.names import Columns, fold, quoted
+from eval_assets.golden.importing.references import named_file
 
 INPUT_NAMES = ("input", "question", "query", "message", "userinput", "usermessage", "prompt", "text")
 
@@ -62,10 +66,10 @@ def _openai_evals(row: Fields, losses: list[str]) -> Fields:
 
 def _deepeval(row: Fields, losses: list[str]) -> Fields:
     tools, given = [], cell_json(row.pop("expected_tools", None))
-    for tool in given or []:
-        if not isinstance(tool, dict):
-            raise ValueError("`expected_tools` is not a list of objects")
-        tool = _TOOL.rename(tool)
+    if not (is_empty(given) or isinstance(given, list)):
+        raise ValueError("`expected_tools` is not a list")
+    for each in given if isinstance(given, list) else []:
+        tool = _TOOL.rename(each if isinstance(each, dict) else {"name": each})
         tools.append({"name": tool.get("name"), "arguments": tool.get("input_parameters")})
         if not is_empty(tool.get("output")):
             losses.append(f"the expected `output` of the tool {quoted(text_of(tool.get('name')))}")
@@ -101,6 +105,48 @@ def _inspect(row: Fields, losses: list[str]) -> Fields:
     picked = r"\W*(?:and\W+)?".join(rf"{each}(?:\W+{re.escape(options[each])})?" for each in letters)
     check = {"type": "regex", "value": rf"(?i)(?:\A|answer\s*(?:is\b|:))\W*{picked}\W*\Z"}
     return {"input": case_input, "expected": ", ".join(letters), "checks": [check]}
+
+
+def with_chat_parts(case_input: Any, folder: Path) -> Any:
+    """Respell the images and tool calls of Inspect's messages as chat APIs take them. Raises ValueError."""
+    if not _is_conversation(case_input):
+        return case_input
+    messages = []
+    for given in case_input:
+        message = {
+            key: given[key] for key in ("role", "content", "tool_call_id") if given.get(key) is not None
+        }
+        if isinstance(given.get("content"), list):
+            message["content"] = [_chat_part(part, folder) for part in given["content"]]
+        if given.get("tool_calls"):
+            message["tool_calls"] = list(map(_chat_call, given["tool_calls"]))
+        messages.append(message)
+    return messages
+
+
+def _chat_part(part: Fields, folder: Path) -> Fields:
+    if part["type"] == "text":
+        return {"type": "text", "text": part.get("text", "")}
+    if part["type"] == "image_url":
+        return part
+    if part["type"] != "image":
+        raise ValueError(
+            f"its input has a part of the type {quoted(text_of(part['type']))}, which cannot be sent"
+        )
+    if not (url := as_text(part.get("image"))).startswith(("data:", "http://", "https://")):
+        path, kind = named_file(url, folder), mimetypes.guess_type(url)[0] or ""
+        if not kind.startswith("image/") or path.stat().st_size > MAX_CASE_BYTES:
+            raise ValueError(f"{quoted(url)} is no image, or is too large for a case")
+        url = f"data:{kind};base64,{base64.b64encode(path.read_bytes()).decode()}"
+    detail = {"detail": part["detail"]} if part.get("detail") in ("low", "high") else {}
+    return {"type": "image_url", "image_url": {"url": url, **detail}}
+
+
+def _chat_call(call: Any) -> Any:
+    if not (isinstance(call, dict) and isinstance(call.get("function"), str)):
+        return call
+    function = {"name": call["function"], "arguments": text_of(call.get("arguments", {}))}
+    return {"id": call.get("id"), "type": "function", "function": function}
 
 
 def _letter(target: str, options: dict[str, str]) -> str:
