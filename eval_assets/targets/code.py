@@ -7,7 +7,7 @@ import json
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import closing, suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -22,7 +22,7 @@ from eval_assets.core.workspace import Workspace
 from eval_assets.targets.replies import meant_key, parse_reply
 from eval_assets.usercode.child.serve import accepted, plain
 from eval_assets.usercode.input_history import TreeWatch, VersionedCode
-from eval_assets.usercode.processes import LARGEST_REPLY, Process, command_for, run_setup
+from eval_assets.usercode.processes import LARGEST_REPLY, Process, ProcessOwner, command_for, run_setup
 from eval_assets.usercode.worker import PythonWorker
 
 CURES = {
@@ -55,9 +55,9 @@ class FunctionTarget:
 class CommandTarget:
     """Answers each case by running a program, with the input on its standard input."""
 
-    def __init__(self, target: TargetConfig, workspace: Workspace) -> None:
+    def __init__(self, target: TargetConfig, owner: ProcessOwner) -> None:
         assert target.command is not None
-        self._command, self._timeout, self._workspace = target.command, target.timeout, workspace
+        self._command, self._timeout, self._owner = target.command, target.timeout, owner
         self._slots = asyncio.Semaphore(target.concurrency)
         self._running: set[Process] = set()
 
@@ -94,8 +94,8 @@ class CommandTarget:
         variables = {"EVAL_CASE_ID": case.id, "EVAL_CASE_VARS": json.dumps(case.vars, ensure_ascii=False)}
         try:
             return await Process.start(
-                self._workspace,
-                command_for(self._workspace, self._command),
+                self._owner,
+                command_for(self._owner.workspace, self._command),
                 stdin=storable(text).encode(),
                 variables=map_texts(variables, storable),
                 keep_stdout=True,
@@ -124,13 +124,13 @@ class CodeTarget:
     """Runs `setup` before the first case, and gives no answer that came from other files than `code` names."""
 
     def __init__(self, target: TargetConfig, workspace: Workspace, code: VersionedCode | None = None) -> None:
-        self._setup, self._workspace = target.setup, workspace
+        self._setup, self._owner = target.setup, ProcessOwner(workspace)
         self._target: FunctionTarget | CommandTarget
         if target.python:
             worker = PythonWorker(workspace, concurrency=target.concurrency, timeout=target.timeout)
             self._target = FunctionTarget(worker, target.python)
         else:
-            self._target = CommandTarget(target, workspace)
+            self._target = CommandTarget(target, self._owner)
         self._watch = TreeWatch(workspace, code) if code and workspace.origin is None else None
         self._ready: asyncio.Task[None] | None = None
 
@@ -145,13 +145,14 @@ class CodeTarget:
 
     async def aclose(self) -> None:
         """End `setup` and the target's processes."""
-        if self._ready:
-            self._ready.cancel()
-            await asyncio.gather(self._ready, return_exceptions=True)
-        await self._target.aclose()
+        with closing(self._owner):
+            if self._ready:
+                self._ready.cancel()
+                await asyncio.gather(self._ready, return_exceptions=True)
+            await self._target.aclose()
 
     async def _set_up(self) -> None:
-        await run_setup(self._workspace, self._setup)
+        await run_setup(self._owner, self._setup)
         if self._watch and self._setup:
             await asyncio.to_thread(self._watch.after_setup)
 

@@ -10,6 +10,7 @@ import sys
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import takewhile
 from pathlib import Path
 from typing import Self, cast
@@ -31,8 +32,6 @@ KEPT_LOG = 64 * 2**10  # bytes; far more than is shown, so that no secret is cut
 SHOWN_LOG = 1500  # characters
 SETUP_TIMEOUT = 30 * 60
 GRACE = 1.0  # seconds for the last output of a process that has ended
-
-_owners: dict[asyncio.AbstractEventLoop, tuple[dict[str, str], asyncio.Task[object]]] = {}
 
 
 @dataclass(frozen=True)
@@ -133,12 +132,29 @@ def _refuse_isolated_python(command: list[str]) -> None:
                 )
 
 
+class ProcessOwner:
+    """Marks the programs of one workspace, so that `close` finds all that they started and left running."""
+
+    def __init__(self, workspace: Workspace) -> None:
+        self.workspace = workspace
+        self._cleanup = ExitStack()
+
+    @cached_property
+    def mark(self) -> dict[str, str]:
+        """Environment variables, which every descendant inherits."""
+        return self._cleanup.enter_context(owned_processes())
+
+    def close(self) -> None:
+        """Kill every process that has the mark."""
+        self._cleanup.close()
+
+
 class Process(asyncio.SubprocessProtocol):
     """A program and all that it starts, as one process group.
 
     The group's leader is a shell that waits on a pipe from us and then kills the group. So the
     processes end even if we are killed with no chance to clean up. One that leaves the group ends with
-    the event loop or, if we are killed, at the start of the next command.
+    its owner or, if we are killed, at the start of the next command.
     """
 
     _transport: asyncio.SubprocessTransport
@@ -161,7 +177,7 @@ class Process(asyncio.SubprocessProtocol):
     @classmethod
     async def start(
         cls,
-        workspace: Workspace,
+        owner: ProcessOwner,
         command: Sequence[str],
         *,
         stdin: bytes = b"",
@@ -175,8 +191,8 @@ class Process(asyncio.SubprocessProtocol):
             process._transport, _ = await asyncio.get_running_loop().subprocess_exec(
                 lambda: process,
                 *command,
-                cwd=workspace.root,
-                env={**environment_for(workspace), **(variables or {}), **_owner_variables()},
+                cwd=owner.workspace.root,
+                env={**environment_for(owner.workspace), **(variables or {}), **owner.mark},
                 stderr=subprocess.PIPE if keep_stdout else subprocess.STDOUT,
                 process_group=process._leader.pid,
                 pass_fds=pass_fds,
@@ -263,29 +279,18 @@ async def happens(event: asyncio.Event, timeout: float) -> bool:
     return event.is_set()
 
 
-async def run_setup(workspace: Workspace, setup: list[str] | str | None) -> None:
+async def run_setup(owner: ProcessOwner, setup: list[str] | str | None) -> None:
     """Run a target's `setup`, and stop the run if it fails."""
     if not setup:
         return
-    command = command_for(workspace, ["/bin/sh", "-e", "-c", setup] if isinstance(setup, str) else setup)
+    command = command_for(
+        owner.workspace, ["/bin/sh", "-e", "-c", setup] if isinstance(setup, str) else setup
+    )
     try:
-        process = await Process.start(workspace, command)
+        process = await Process.start(owner, command)
     except OSError as error:
         raise RunStopped(f"`setup` could not start {command[0]!r}: {error.strerror}.") from error
     in_time = await process.finish(SETUP_TIMEOUT)
     if not in_time or process.exit_code:
         fault = f"ended with {process.ending()}" if in_time else f"took over {SETUP_TIMEOUT // 60} minutes"
         raise RunStopped(f"`setup` {fault}.{process.last_words()}")
-
-
-def _owner_variables() -> dict[str, str]:
-    """They tie a process to the running loop, which cancels its tasks when it closes."""
-    loop = asyncio.get_running_loop()
-    if loop not in _owners:
-        cleanup = ExitStack()
-        variables = cleanup.enter_context(owned_processes())
-        cleanup.callback(_owners.pop, loop)
-        until_closed = loop.create_task(asyncio.Event().wait())
-        until_closed.add_done_callback(lambda _: cleanup.close())
-        _owners[loop] = variables, until_closed
-    return _owners[loop][0]

@@ -4,7 +4,7 @@ import asyncio
 import itertools
 import json
 import socket
-from contextlib import suppress
+from contextlib import closing, suppress
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from pathlib import Path
@@ -17,6 +17,7 @@ from eval_assets.usercode.processes import (
     LARGEST_REPLY,
     SHOWN_LOG,
     Process,
+    ProcessOwner,
     child_script,
     happens,
     module_not_found,
@@ -49,14 +50,14 @@ class _WorkerConnection:
         self._tasks = [asyncio.create_task(self._read(reader)), asyncio.create_task(self._watch())]
 
     @classmethod
-    async def open(cls, workspace: Workspace, concurrency: int) -> Self:
+    async def open(cls, owner: ProcessOwner, concurrency: int) -> Self:
         ours, theirs = socket.socketpair()
         with theirs:
             reader, writer = await asyncio.open_connection(sock=ours, limit=LARGEST_REPLY)
             settings = map(str, (theirs.fileno(), concurrency, LARGEST_REPLY))
-            command = child_script(workspace, "serve.py", *settings)
+            command = child_script(owner.workspace, "serve.py", *settings)
             try:
-                process = await Process.start(workspace, command, pass_fds=[theirs.fileno()])
+                process = await Process.start(owner, command, pass_fds=[theirs.fileno()])
             except BaseException:
                 writer.close()
                 raise
@@ -140,6 +141,7 @@ class PythonWorker:
         self._connection: _WorkerConnection | None = None
         self._unloadable: dict[str, InputError] = {}
         self._closed = False
+        self._owner = ProcessOwner(workspace)
 
     async def load(self, function: str) -> None:
         """Import `pkg.module:function`, or raise InputError."""
@@ -167,8 +169,9 @@ class PythonWorker:
     async def aclose(self) -> None:
         """End the process, after its exit handlers."""
         self._closed = True
-        if self._connection:
-            await self._connection.aclose()
+        with closing(self._owner):
+            if self._connection:
+                await self._connection.aclose()
 
     async def _attempt(
         self, function: str, message: dict[str, Any], attempt: _Attempt
@@ -217,7 +220,7 @@ class PythonWorker:
                 await connection.aclose()
                 connection = None
         if connection is None and not self._closed:
-            connection = self._connection = await _WorkerConnection.open(self._workspace, self._concurrency)
+            connection = self._connection = await _WorkerConnection.open(self._owner, self._concurrency)
         if connection is None or self._closed:
             await self.aclose()
             raise RunStopped(f"{function} was called after its run had ended.")

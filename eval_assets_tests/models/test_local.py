@@ -134,7 +134,7 @@ def test_new_weights_behind_a_hub_name_get_new_answers(project, hub_cache):
     command = [sys.executable, "-X", "importtime", "-m", "eval_assets", "run"]
     answer_with(project, "ours/tiny")
     reused = subprocess.run(command, capture_output=True, text=True, check=True)
-    assert " eval_assets.models.local\n" in reused.stderr and " torch\n" not in reused.stderr
+    assert " eval_assets.providers.local\n" in reused.stderr and " torch\n" not in reused.stderr
 
 
 def test_a_first_download_keeps_the_version_and_new_weights_embed_again(project, hub_cache):
