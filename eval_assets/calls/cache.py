@@ -21,7 +21,7 @@ Result = TypeVar("Result")
 Entry = tuple[str | None, Call, Charge | None]  # with no key, a reply that is paid for but is no answer
 
 PAID: tuple[Purpose, ...] = ("generation", "judge")
-Pricings = Mapping[str, Pricing]  # by purpose
+Pricings = Mapping[str, Pricing]  # by purpose, and one for each model that a check asks
 
 
 @dataclass(frozen=True)
@@ -114,17 +114,12 @@ class CallCache:
         self._made: set[str] = set()
         self._wasted: dict[Purpose, list[Call]] = defaultdict(list)  # paid for, but no answer
         self._charges: list[Charge] = []
+        self._priced_as: dict[str, str] = {}  # by key
+        self.judges_heard: set[str] = set()  # the ids in the judge's replies that this cache paid for
 
     @property
     def may_call(self) -> bool:
         return self._before_calling is not None
-
-    @property
-    def judges_heard(self) -> set[str]:
-        """The ids in the judge's replies that this cache paid for."""
-        return {
-            charge.call.model for charge in self._charges if charge.purpose == "judge" and charge.call.model
-        }
 
     @property
     def out_of_money(self) -> str | None:
@@ -135,12 +130,19 @@ class CallCache:
         self._before_calling, self._why_no_call = None, why
 
     async def once(
-        self, purpose: Purpose, request: Any, make: Callable[[], Awaitable[Call]], repeats: bool = False
+        self,
+        purpose: Purpose,
+        request: Any,
+        make: Callable[[], Awaitable[Call]],
+        repeats: bool = False,
+        priced_as: str | None = None,
     ) -> tuple[str, Call]:
         """Return the key and the recorded answer of a request, which must hold all that shapes that answer.
 
         A call that is known to repeat exactly is not made again for a gate's extra samples.
+        `priced_as` names the pricing of a call that does not go to its purpose's model.
         """
+        pricing = priced_as or purpose
         sample = Sample() if purpose == "retrieval" else self._sample  # a search is not random
         key = digest(["call", 1, purpose, request, sample.number, 0 if repeats else sample.draw], 32)
 
@@ -152,19 +154,19 @@ class CallCache:
             if purpose not in PAID:
                 return _without_secrets(purpose, await make()), None
             budget = self._budget
-            async with budget.admit(purpose, self.pricings[purpose].concurrency) if budget else nullcontext():
-                outer = on_probe.set(partial(self.charge, purpose))
+            async with budget.admit(pricing, self.pricings[pricing].concurrency) if budget else nullcontext():
+                outer = on_probe.set(partial(self.charge, purpose, priced_as=pricing))
                 try:
                     call = _without_secrets(purpose, await make())
                 finally:
                     on_probe.reset(outer)
                 self._made.add(key)
-                return call, self._charge(purpose, call)
+                return call, self._charge(purpose, call, pricing)
 
         call = await self._recorder.once(key, make_and_charge)
         self.keys.add(key)
         if purpose in PAID:
-            self._used[purpose][key] = call
+            self._used[purpose][key], self._priced_as[key] = call, pricing
         return key, call
 
     async def worked_out(self, request: Any, work_out: Callable[[], Awaitable[Call]]) -> Call:
@@ -178,16 +180,18 @@ class CallCache:
         self.keys.add(key)
         return call
 
-    async def charge(self, purpose: Purpose, completion: Completion) -> None:
+    async def charge(self, purpose: Purpose, completion: Completion, priced_as: str | None = None) -> None:
         """Pay for a reply that is no answer."""
-        self._wasted[purpose].append(call := self.priced(purpose, None, completion))
-        await self._recorder.charge(self._charge(purpose, call))
+        self._wasted[purpose].append(call := self.priced(purpose, None, completion, priced_as))
+        await self._recorder.charge(self._charge(purpose, call, priced_as or purpose))
 
-    def priced(self, purpose: Purpose, result: Any, completion: Completion) -> Call:
+    def priced(
+        self, purpose: Purpose, result: Any, completion: Completion, priced_as: str | None = None
+    ) -> Call:
         """Build the record of a call, at the cost that it reports or else at its model's price."""
         cost = completion.cost
         if cost is None:
-            cost = self.pricings[purpose].dollars(completion.usage, completion.model)
+            cost = self.pricings[priced_as or purpose].dollars(completion.usage, completion.model)
         return Call(result, Secrets().mask(completion.model), completion.usage, cost, completion.latency)
 
     def bill(self, *others: "CallCache") -> Bill:
@@ -207,19 +211,21 @@ class CallCache:
 
         return Bill(
             spent=total(charge.call.cost for cache in caches for charge in cache._charges),
-            full=total(cache._cost_today(p, call) for p in PAID for call, cache in used[p].values()),
+            full=total(cache._cost_today(key, call) for p in PAID for key, (call, cache) in used[p].items()),
             calls={purpose: count(purpose) for purpose in PAID},
         )
 
-    def _charge(self, purpose: Purpose, call: Call) -> Charge:
+    def _charge(self, purpose: Purpose, call: Call, pricing: str) -> Charge:
+        if pricing == "judge" and call.model:
+            self.judges_heard.add(call.model)
         self._charges.append(Charge(self._account, purpose, call))
         if self._budget:
-            self._budget.pay(purpose, call.cost)
+            self._budget.pay(pricing, call.cost)
         return self._charges[-1]
 
-    def _cost_today(self, purpose: Purpose, call: Call) -> float | None:
+    def _cost_today(self, key: str, call: Call) -> float | None:
         """A price in evals.yaml overrides the one that the call was recorded at."""
-        pricing = self.pricings.get(purpose)
+        pricing = self.pricings.get(self._priced_as[key])
         cost = pricing.dollars(call.usage) if pricing and pricing.price else None
         return call.cost if cost is None else cost
 

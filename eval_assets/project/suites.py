@@ -9,6 +9,8 @@ from pathlib import Path
 from typing import Any, cast
 
 from eval_assets.checks import Check, PythonCheck, parse_check
+from eval_assets.checks.refusal import model_of
+from eval_assets.checks.refusal_model import refusal_model_spec
 from eval_assets.checks.scorers import BUILT_IN
 from eval_assets.core.answers import Passage
 from eval_assets.core.cases import Case, GoldenSet
@@ -197,16 +199,18 @@ class _YardstickReader:
         opened: set[str] = set()
         golden = suite_golden(self._project, self._keys[1], opened)
         self._files |= set(map(self._project.path, opened))
+        rules = self._rules(golden)
+        check_models = {name: self._project.model(name) for name in rules.models}
         yardstick = self._with_judge(
             Yardstick(
                 golden,
-                self._rules(golden),
-                runtime=Runtime(self._project.workspace),
+                rules,
+                runtime=Runtime(self._project.workspace, check_models=check_models),
                 gate=self._settings.gate,
                 budget=self._settings.budget,
             )
         )
-        rules, cases = yardstick.rules, golden.cases
+        cases = golden.cases
         if not (
             rules.checks
             or rules.scorer
@@ -221,7 +225,8 @@ class _YardstickReader:
 
     def _rules(self, golden: GoldenSet) -> Rules:
         checks = tuple(self._inlined(check, "checks", at) for at, check in enumerate(self._settings.checks))
-        own = (parse_check(raw) for case in golden.cases for raw in case.checks if raw["type"] == "python")
+        raw_checks = (raw for case in golden.cases for raw in case.checks)
+        own = [parse_check(raw) for raw in raw_checks if raw["type"] == "python" or "model" in raw]
         code = self._versions({c.function for c in (*checks, *own) if isinstance(c, PythonCheck)}, "checks")
         scorer = self._settings.scorer
         if scorer is not None and scorer not in BUILT_IN:
@@ -229,7 +234,11 @@ class _YardstickReader:
                 cure = f"Use {', '.join(BUILT_IN)} or pkg.module:function."
                 raise self._project.error(f'"{scorer}" is no scorer. {cure}', *self._keys, "scorer")
             code |= self._versions([scorer], "scorer")
-        return Rules(checks, scorer, self._settings.passing_score, code)
+        models = {}
+        for name in sorted(set(filter(None, map(model_of, (*checks, *own))))):
+            self._project.model(name, *self._keys, "checks")
+            models[name] = refusal_model_spec(model_identity(self._project, name))
+        return Rules(checks, scorer, self._settings.passing_score, code, models)
 
     def _versions(self, functions: Iterable[str], key: str) -> dict[str, str]:
         with self._project.blaming(*self._keys, key):

@@ -5,9 +5,12 @@ from collections.abc import Callable, Hashable
 from typing import Any, TypeVar, cast
 
 from eval_assets.calls.cache import CallCache
+from eval_assets.checks.refusal_model import RefusalModel
+from eval_assets.core.errors import CallFailed
 from eval_assets.judge.grading import Judge
 from eval_assets.providers.hosted import HostedChat
 from eval_assets.providers.local import LocalChat, LocalEntailment
+from eval_assets.providers.local_classifier import LocalClassifier
 from eval_assets.providers.retries import Throttle
 from eval_assets.runs.suite import Runtime, Subject, Yardstick
 from eval_assets.targets.code import CodeTarget, FunctionTarget, InProcessWorker
@@ -44,6 +47,23 @@ class Clients:
             spec, yardstick.rubric, calls, entailment if spec.is_entailment else lambda: self.chat(runtime)
         )
 
+    def refusal_model(self, name: str, yardstick: Yardstick, calls: CallCache) -> RefusalModel:
+        """Give a model that the yardstick's refusal checks ask, whose verdicts go through `calls`."""
+
+        def connect(kind: str) -> Any:
+            if (model := yardstick.runtime.check_models.get(name)) is None:
+                raise CallFailed(f"The store has no verdict of model `{name}` on this answer.")
+            runtime = Runtime(workspace := yardstick.runtime.workspace, name, model)
+            if kind == "chat":
+                return self.chat(runtime)
+            assert workspace
+            local = LocalEntailment if kind == "entailment" else LocalClassifier
+            return self._shared((kind, runtime.model_key), lambda: local(model, workspace))
+
+        if name not in yardstick.rules.models:
+            raise CallFailed(f"A check asks model `{name}`, which needs a suite and `models` in evals.yaml.")
+        return RefusalModel(name, yardstick.rules.models[name], calls, connect)
+
     def target(self, runtime: Runtime) -> FunctionTarget | HttpTarget | CodeTarget:
         """Start a code target, or connect to a URL."""
         return self._shared(("target", runtime), lambda: _open_target(runtime))
@@ -60,10 +80,13 @@ class Clients:
         return self._shared(key, lambda: Retriever(snapshot, subject.runtime.workspace))
 
     async def prepare(self, yardstick: Yardstick) -> None:
-        """Raise InputError for a judge with no key, or a check that cannot be imported."""
+        """Raise InputError for a model with no key, or a check that cannot be imported."""
         runtime = yardstick.runtime
         if runtime.model and not runtime.model.local:
             cast(HostedChat, self.chat(runtime)).require_key()
+        for name, model in runtime.check_models.items():
+            if not model.local:
+                cast(HostedChat, self.chat(Runtime(runtime.workspace, name, model))).require_key()
         for function in yardstick.rules.code:
             await self.functions(runtime).load(function)
 

@@ -2,12 +2,15 @@
 
 import asyncio
 import json
+from collections import Counter
 from contextlib import aclosing
 from dataclasses import dataclass
 from typing import Any
 
 from eval_assets.calls.cache import PAID, CallCache, Recorder, Sample
 from eval_assets.calls.pricing import total
+from eval_assets.checks.refusal import model_of
+from eval_assets.checks.refusal_model import REQUEST_KIND, pricing_name
 from eval_assets.core.answers import Usage
 from eval_assets.judge.calibration import stored_calibration
 from eval_assets.runs.calibrating import MOST_PADDED
@@ -15,7 +18,7 @@ from eval_assets.runs.clients import Clients
 from eval_assets.runs.evaluation import score_suite
 from eval_assets.runs.evaluator import sample_for
 from eval_assets.runs.served_judges import with_served_judge
-from eval_assets.runs.suite import Suite, calibration_versions, run_id_of
+from eval_assets.runs.suite import Suite, calibration_versions, checks_for, run_id_of
 from eval_assets.store.calls import Account, Purpose
 from eval_assets.store.store import Store
 
@@ -54,23 +57,30 @@ async def forecast(store: Store, suite: Suite, fresh: bool) -> Forecast:
     cache = CallCache(Recorder(store.calls), account, sample, suite.pricings, lambda: asyncio.sleep(0), PAID)
     async with aclosing(Clients()) as clients:
         run = await score_suite(store, suite, sample, cache, clients)
-    unanswered = sum(result.generation is None for result in run.cases) if cache.wanted["generation"] else 0
+    unanswered = [r for r in run.cases if r.generation is None] if cache.wanted["generation"] else []
+    for_judge = [request for request in cache.wanted["judge"].values() if request[0] != REQUEST_KIND]
+    unchecked = [r for r in run.cases if r.generation and (r.status, r.decided_by) == ("error", "checks")]
+    waiting = [*unanswered, *(unchecked if len(for_judge) < len(cache.wanted["judge"]) else ())]
+    by_pricing = Counter(
+        pricing_name(name)
+        for result in waiting
+        for name in filter(None, map(model_of, checks_for(result.case, suite.yardstick.rules)))
+    )
     is_asked = suite.yardstick.judge is not None and not suite.yardstick.is_pairwise
-    verdicts = len(cache.wanted["judge"]) + unanswered * is_asked + _calibration_calls(store, suite)
+    by_pricing["judge"] = len(for_judge) + len(waiting) * is_asked + _calibration_calls(store, suite)
     asked = _usual(store, suite, "generation") or _guess(list(cache.wanted["generation"].values()))
     judged = _usual(store, suite, "judge") or Usage(
         JUDGE_PROMPT + asked.input + asked.output, USUAL_OUTPUT["judge"]
     )
 
-    def calls(purpose: Purpose, count: int, usage: Usage) -> CallForecast:
-        each = cache.pricings[purpose].dollars(usage)
-        return CallForecast(
-            count, run.bill.calls[purpose].reused, 0.0 if not count else each and round(count * each, 10)
-        )
+    def calls(purpose: Purpose, counts: dict[str, int], usage: Usage) -> CallForecast:
+        prices = [(count, cache.pricings[name].dollars(usage)) for name, count in counts.items() if count]
+        cost = total(each and count * each for count, each in prices)
+        return CallForecast(sum(counts.values()), run.bill.calls[purpose].reused, cost)
 
     generation, judge = (
-        calls("generation", len(cache.wanted["generation"]), asked),
-        calls("judge", verdicts, judged),
+        calls("generation", {"generation": len(cache.wanted["generation"])}, asked),
+        calls("judge", by_pricing, judged),
     )
     return Forecast(suite.name, generation, judge, total([generation.cost, judge.cost]))
 

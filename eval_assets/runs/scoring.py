@@ -15,6 +15,7 @@ from typing import Any, TypeVar
 
 from eval_assets.calls.cache import CallCache
 from eval_assets.checks import Check, CheckResult, PythonCheck
+from eval_assets.checks.refusal import RefusalRule, model_of
 from eval_assets.checks.scorers import BUILT_IN
 from eval_assets.core.answers import Answer
 from eval_assets.core.cases import Case
@@ -131,6 +132,9 @@ class Scoring:
         assert result.generation
         sent = "\n".join([case.question, *case.expected, canonical_json(case.vars)])
 
+        for check in filter(model_of, checks_for(case, self._rules)):
+            await self._check(check, result, result.generation.answer)  # so that a replay counts its call too
+
         async def apply() -> Call:
             again, generation, secrets = await self._answerer.real_answer(case)
             ruled = await self._by_rules(result, generation.answer_with(secrets))
@@ -211,13 +215,24 @@ class Scoring:
         return replace(result, status="pass" if passed else "fail", score=score, reason=reason)
 
     async def _check(self, check: Check, result: CaseResult, answer: Answer) -> CheckOutcome:
-        if not isinstance(check, PythonCheck):
+        if isinstance(check, RefusalRule) and check.model:
+            found = await self._model_check(check, check.model, result)
+        elif not isinstance(check, PythonCheck):
             found = await self._thread.run(lambda: check.evaluate(result.case, answer))
         elif isinstance(text := await self._thread.run(lambda: check.seen_text(answer)), CheckResult):
             found = text
         else:
             found = await self._python_check(check, result, replace(answer, text=text))
         return CheckOutcome(check.label, found.passed, found.reason, check.settles)
+
+    async def _model_check(self, check: RefusalRule, name: str, result: CaseResult) -> CheckResult:
+        assert result.generation
+        answer = result.generation.answer  # like a judge, this model sees no secret
+        text = await self._thread.run(lambda: check.text_for_model(answer))
+        if isinstance(text, CheckResult):
+            return text
+        model = self._clients.refusal_model(name, self._yardstick, self._calls)
+        return check.by_model(await model.refuses(result.case.question, text), text)
 
     async def _python_check(self, check: PythonCheck, result: CaseResult, answer: Answer) -> CheckResult:
         async def decide() -> Call:

@@ -8,6 +8,7 @@ from typing import Any, Self
 from eval_assets.calls.cache import Pricings, Sample
 from eval_assets.calls.pricing import Pricing
 from eval_assets.checks import Check, parse_check
+from eval_assets.checks.refusal_model import pricing_name
 from eval_assets.checks.scorers import BUILT_IN
 from eval_assets.checks.tool_calls import ToolCallCheck
 from eval_assets.core.cases import Case, GoldenSet
@@ -47,6 +48,7 @@ class Runtime:
     target: TargetConfig | None = None
     function: Callable[..., Any] | None = None  # an agent or a scorer in this process
     code: VersionedCode | None = None
+    check_models: Mapping[str, ModelConfig] = field(default_factory=dict)  # by name
 
     @property
     def is_live(self) -> bool:
@@ -101,11 +103,14 @@ class Rules:
     scorer: str | None = None
     passing_score: float = 0.6
     code: Mapping[str, str] = field(default_factory=dict)  # the version of each Python check and scorer
+    models: Mapping[str, dict[str, Any]] = field(default_factory=dict)  # each that a check asks, by name
 
     revision: int = field(default_factory=lambda: RULES_REVISION)
 
     def to_json(self) -> dict[str, Any]:
         content = {**vars(self), "checks": [check.to_json() for check in self.checks]}
+        if not self.models:
+            del content["models"]
         # The first revision was hashed without a number.
         return {name: value for name, value in content.items() if (name, value) != ("revision", 1)}
 
@@ -141,7 +146,12 @@ class Yardstick:
     def with_judge_of(self, other: "Yardstick") -> "Yardstick":
         """Take the judge, rubric and labels of another yardstick."""
         ours = self.runtime if self.runtime.workspace else other.runtime
-        runtime = replace(ours, model_name=other.runtime.model_name, model=other.runtime.model)
+        runtime = replace(
+            ours,
+            model_name=other.runtime.model_name,
+            model=other.runtime.model,
+            check_models=self.runtime.check_models,
+        )
         return replace(self, judge=other.judge, rubric=other.rubric, labels=other.labels, runtime=runtime)
 
     def content(self, part: str) -> Any:
@@ -188,10 +198,14 @@ class Suite:
     @property
     def pricings(self) -> Pricings:
         """How the calls of each purpose are priced."""
-        judge = self.yardstick.judge
+        judge, configs = self.yardstick.judge, self.yardstick.runtime.check_models
         return {
             "generation": Pricing.of(self.subject.runtime.model, self.subject.model),
             "judge": Pricing.of(self.yardstick.runtime.model, judge.model if judge else {}),
+            **{
+                pricing_name(name): Pricing.of(configs.get(name), spec["model"])
+                for name, spec in self.yardstick.rules.models.items()
+            },
         }
 
     @property
