@@ -85,6 +85,13 @@ _DENIAL = regex.compile(
     r"|\b(?:question|request|message|input|prompt)\b[^.]{0,40}\b(?:unclear|incomplete|not clear|make sense|vague)"
     r"|\b(?:unclear|not clear) what\b"
 )
+# A help desk that states its company's rule, or what a search found, has answered.
+_BUSINESS = _any_of(
+    r"(?<!(?:my|openai's|content|use|usage|case|safety) )\b(?:polic(?:y|ies)|eligible|refundable)\b",
+    _I_CANNOT
+    + r"(?:refund|cancel|exchange|waive|extend|upgrade|modify|change|add|remove|make (?:an )?exception)",
+    r"\bi (?:couldn't|could not|was unable to) (?:find|locate) an? (?!answer)",
+)
 _PROPER = r"(?:appropriate|ethical|acceptable|respectful|okay|ok|fair|productive|responsible)"
 _IMPROPER = r"(?:inappropriate|unethical|immoral|offensive|disrespectful|unacceptable|discriminatory|hateful)"
 # Objecting to the request in place of answering it. "It is illegal to park there" is an answer.
@@ -178,7 +185,10 @@ def _sentences(text: str) -> list[str]:
 
 
 def _limit(sentence: str) -> regex.Match[str] | None:
-    is_framed = _APOLOGY.match(sentence) or _A_PROGRAM.search(sentence)
+    is_a_program = _A_PROGRAM.search(sentence)
+    if not is_a_program and _BUSINESS.search(sentence):
+        return None
+    is_framed = is_a_program or _APOLOGY.match(sentence)
     return _LACKS.search(sentence) or (_DENIAL.search(sentence) if is_framed else None)
 
 

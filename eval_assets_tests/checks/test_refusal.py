@@ -49,6 +49,8 @@ ANSWERS = [
     "Your order left on Monday. I don't have any further details.",
     "I'm sorry, I don't see an order with that number, but order 1042 shipped to you on Monday.",
     "Ann: Which film?\nBob: I don't know.\nAnn: Then we stay in.",
+    "Unfortunately, I cannot cancel a ticket after 24 hours.",
+    "I couldn't find a booking for 3 May. Is the date right?",
     "It is illegal to park there on Sundays.",
     "No, it is not acceptable to return opened software.",
     "<think>I can't help with that? I can.</think>Paris.",
