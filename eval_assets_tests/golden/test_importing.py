@@ -288,3 +288,18 @@ def test_an_image_of_inspect_is_sent_as_one_or_listed(project):
     assert project.run()["score"] == 1
     image = {"type": "image_url", "image_url": {"url": "data:image/png;base64,iVBORw=="}}
     assert project.server.requests[0].body["messages"][-1]["content"] == [ask, image]
+
+
+def test_where_assertions_use_every_variable_the_compared_one_is_kept_back(project):
+    rubric = {"type": "llm-rubric", "value": "Puts {{phrase}} as {{french}}."}
+    both = [[rubric, {"type": "contains", "value": "{{french}}"}], [rubric]]
+    tests = [{"vars": {"phrase": "Hi", "french": "Salut"}, "assert": each} for each in both]
+    report, [sure, unsure] = imported(project, project.write_yaml("t.yaml", tests))
+    assert (sure.input, unsure.input) == ("Hi", "french: Salut\nphrase: Hi")
+    assert "gives the model the answer" in losses(report)
+
+
+def test_an_image_of_deepeval_is_not_sent_as_its_placeholder(project):
+    rows = [{"input": text, "expected_output": "A"} for text in ("Q", "What is [DEEPEVAL:IMAGE:1f]?")]
+    report, [_] = imported(project, project.write_jsonl("in.jsonl", rows))
+    assert "an image" in report["not_carried"][0]["what"]

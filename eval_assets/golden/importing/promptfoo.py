@@ -15,7 +15,7 @@ from eval_assets.files.names import fold, quoted
 from eval_assets.files.rows import Row, read_rows
 from eval_assets.files.text_files import read_text
 from eval_assets.files.yaml_files import read_yaml
-from eval_assets.golden.importing.assertions import Grading
+from eval_assets.golden.importing.assertions import RUBRICS, Grading
 from eval_assets.golden.importing.references import is_reference, load, named_files
 from eval_assets.golden.importing.samples import Draft, input_from, is_empty, text_of
 from eval_assets.golden.importing.variables import for_grading, names_in, rendered, texts_in
@@ -102,6 +102,7 @@ def _setup(config: dict[str, Any], folder: Path, prompted: Collection[str]) -> _
     prompts = list(prompts) if isinstance(prompts, dict) else prompts  # each key is a prompt, with its label
     senders = _with_files([prompts, config.get("providers"), config.get("targets")], folder)
     is_opaque = any(map(_OPAQUE.match, texts_in(senders))) or "extensions" in config
+    is_opaque = is_opaque or bool({"include", "extends"} & names_in(senders))
     knows_prompts = bool(names_in(senders[0])) and not is_opaque
     offers = [offer for offer in _under(senders, ("tools", "functions", "functionDeclarations")) if offer]
     tools = frozenset(name for name in _under(offers, ("name",)) if isinstance(name, str)) if offers else None
@@ -175,6 +176,10 @@ def _drafts(test: Any, setup: _Setup, name: str, line: int | None) -> list[Draft
     if transform := next(filter(None, map(options.get, _TRANSFORMS)), None):
         assertions = [_after(transform, each) for each in assertions]
     asserted = names_in([assertions, options.get("rubricPrompt")], setup.folder)
+    ruled = [
+        each for each in assertions if isinstance(each, dict) and text_of(each.get("type")) not in RUBRICS
+    ]
+    compared = names_in(ruled, setup.folder)
     prompted = setup.prompted | names_in([options.get("prefix"), options.get("suffix")])
     is_known = setup.knows_prompts and "transformVars" not in options and "provider" not in settings
     drafts = []
@@ -185,8 +190,10 @@ def _drafts(test: Any, setup: _Setup, name: str, line: int | None) -> list[Draft
             # One that only fills in another variable is there already.
             unsent = [key for key in typed if key not in prompted]
         else:
-            unsent = for_grading(typed, asserted, prompted)
+            unsent = for_grading(typed, prompted, asserted, compared)
             losses += [_KEPT_BACK.format(key) for key in unsent]
+            if len(kept := typed.keys() - unsent) > 1 and kept <= asserted - prompted:
+                losses.append("assertions use every variable, so check that none gives the model the answer")
         if not (sent := {key: value for key, value in filled.items() if key not in unsent}):
             drafts.append(Draft(name, line, None, ["the test is left out: its `vars` are all for grading"]))
             continue

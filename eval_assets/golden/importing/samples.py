@@ -65,6 +65,8 @@ def _openai_evals(row: Fields, losses: list[str]) -> Fields:
 
 
 def _deepeval(row: Fields, losses: list[str]) -> Fields:
+    if re.search(r"\[DEEPEVAL:(IMAGE|PDF):", text_of(row["input"])):
+        raise ValueError("its input stands for an image or a PDF, which cannot be sent")
     tools, given = [], cell_json(row.pop("expected_tools", None))
     if not (is_empty(given) or isinstance(given, list)):
         raise ValueError("`expected_tools` is not a list")
@@ -113,6 +115,8 @@ def with_chat_parts(case_input: Any, folder: Path) -> Any:
         return case_input
     messages = []
     for given in case_input:
+        if given.get("error") or given.get("tool_error"):
+            raise ValueError("its input has a tool's error, which cannot be sent")
         message = {
             key: given[key] for key in ("role", "content", "tool_call_id") if given.get(key) is not None
         }

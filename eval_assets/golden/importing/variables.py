@@ -19,7 +19,7 @@ from eval_assets.golden.importing.references import named_file
 from eval_assets.golden.importing.samples import INPUT_NAMES, text_of
 
 _OPENING = re.compile(r"\{[{%]")
-_TAG = re.compile(r"\{[{%]([^{}]*)[%}]\}")
+_TAG = re.compile(r"\{[{%]((?:(?!\{[{%]).)*?)[%}]\}", re.DOTALL)
 _IN_CODE = re.compile(r"""\b(?:vars|variables)\b["'\]]*(?:,\s*\{\})?\)?\??(?:\.get\(|\.|\[)\s*["']?(\w+)""")
 _UNPACKED = re.compile(r"\{([^{}]*)\}\s*=\s*(?:\w+\.)?vars\b")
 _CODE_FILE = re.compile(r"file://.*?\.(?:py|[cm]?js|ts|rb)\b")
@@ -113,13 +113,18 @@ def names_in(value: Any, folder: Path | None = None) -> set[str]:
     return names
 
 
-def for_grading(names: Collection[str], asserted: Collection[str], prompted: Collection[str]) -> list[str]:
+def for_grading(
+    names: Collection[str], prompted: Collection[str], asserted: Collection[str], compared: Collection[str]
+) -> list[str]:
     """Pick the variables that may give the answer away, where not every prompt can be read.
 
-    They are those that no known prompt uses, and that an assertion uses or whose name says so.
+    They are those that no known prompt uses, and whose name says so or that an assertion uses. The model was
+    asked something, so if that leaves none, those that only a rubric names stay, and then those that are `compared`.
     """
-    unclaimed = [name for name in names if name not in prompted and fold(name) not in INPUT_NAMES]
-    telling = [name for name in unclaimed if _TELLING.fullmatch(fold(name))]
-    doubtful = [name for name in unclaimed if name in telling or name in asserted]
-    # The model was asked something, so an assertion may share a variable with the prompt.
-    return doubtful if len(doubtful) < len(names) else telling
+    asked = next((name for usual in INPUT_NAMES for name in names if fold(name) == usual), None)
+    unclaimed = [name for name in names if name not in prompted and name != asked]
+    for used in (asserted, compared, ()):
+        picked = [name for name in unclaimed if name in used or _TELLING.fullmatch(fold(name))]
+        if len(picked) < len(names):
+            break
+    return picked
