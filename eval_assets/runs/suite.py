@@ -277,12 +277,21 @@ def require_scorable(yardstick: Yardstick, golden_file: str) -> None:
             raise InputError(
                 f'the case "{case.id}" cannot be scored. {problem}', file=golden_file, line=case.line
             )
+    has_standard = any(case.expected or case.rubric for case in yardstick.golden.cases)
+    if yardstick.rubric and yardstick.rubric.needs_reference and not has_standard:
+        raise InputError(
+            "the judge's rubric is `correctness`, but no case has `expected` to compare an answer with. "
+            "Give the cases `expected` or a `rubric`, or set `judge.rubric` to relevance, groundedness or a file.",
+            file=golden_file,
+        )
 
 
 def _problem(case: Case, yardstick: Yardstick) -> str | None:
     rules, checks = yardstick.rules, checks_for(case, yardstick.rules)
     if problem := next(filter(None, (check.problem(case) for check in checks)), None):
         return problem
+    if case.rubric and (yardstick.judge is None or yardstick.judge.is_entailment):
+        return "No judge can apply its `rubric`. Give the suite a judge on a server, or remove the rubric."
     if case.checks or case.expected_tools or is_judged(case, yardstick):
         return None
     # Nothing else covers this case, so a rule that skips it would leave a silent gap.

@@ -303,3 +303,12 @@ def test_an_image_of_deepeval_is_not_sent_as_its_placeholder(project):
     rows = [{"input": text, "expected_output": "A"} for text in ("Q", "What is [DEEPEVAL:IMAGE:1f]?")]
     report, [_] = imported(project, project.write_jsonl("in.jsonl", rows))
     assert "an image" in report["not_carried"][0]["what"]
+
+
+def test_a_suite_with_no_judge_takes_the_checks_and_lists_the_rubric(project):
+    project.configure(judge=None, checks=None, golden="new.jsonl")
+    project.write("t.csv", "q,__expected1,__expected2\na,grade: Is kind.,contains: b\nc,grade: Is kind.,\n")
+    report = project.cli("golden", "import", "t.csv", "--json").json
+    assert (
+        len(report["added"]) == 1 and 'rubric "Is kind."' in losses(report) and "left out" in losses(report)
+    )

@@ -73,3 +73,24 @@ def test_calibration_sees_the_rubric_that_the_judge_saw(project):
     assert {row["id"]: row.get("rubric") for row in rows} == {"c0": LIMIT, "twin": None}
     project.write_jsonl(LABELS, [row | {"label": "fail" if "rubric" in row else "pass"} for row in rows])
     assert project.cli("judge", "calibrate", "--json").json["agreement"] == 1
+
+
+@pytest.mark.parametrize(
+    ("judge", "row", "cure"),
+    [
+        (None, {"expected": "item 0", "rubric": LIMIT}, "Give the suite a judge on a server"),
+        ({"model": "grader"}, {"best": "item 0"}, "no case has `expected`"),
+        ({"model": "grader", "rubric": "correctness", "mode": "pairwise"}, {}, "no case has `expected`"),
+    ],
+)
+def test_a_rubric_that_cannot_be_applied_is_refused_before_any_call(project, judge, row, cure):
+    project.configure(judge=judge, checks=[{"type": "no_refusal"}])
+    project.golden([{"input": "question 0", **row}])
+    outcome = project.cli("run")
+    assert (outcome.code, project.calls) == (2, (0, 0)) and cure in outcome.err
+
+
+def test_a_change_that_adds_the_missing_references_can_be_gated(project):
+    project.start_from([{"id": "c0", "input": "question 0"}], checks=None, judge={"model": "grader"})
+    project.golden(cases(1))
+    assert project.gate()["score"] == 1
