@@ -38,6 +38,21 @@ class Frozen(BaseModel):
         return self.model_copy(update=changes)
 
 
+class DataFile(Settings):
+    """A file of rows, with the user's own names for its columns."""
+
+    path: str = Field(description="A JSON Lines, JSON, YAML, CSV, TSV, Excel or Parquet file.")
+    sheet: Text | None = Field(None, description="The sheet of an Excel file, where several hold rows.")
+    columns: dict[str, Text] = Field(
+        {}, description="For each field, your name for it. A dotted name reaches into an object."
+    )
+
+    @classmethod
+    def of(cls, given: "DataFile | str") -> "DataFile":
+        """Return a setting in its long form. The short form is the path alone."""
+        return cls(path=given) if isinstance(given, str) else given
+
+
 class Price(Settings):
     """Dollars per million tokens."""
 
@@ -101,7 +116,7 @@ class TargetConfig(Settings):
     python: FunctionName | None = Field(None, description="A function that answers, as pkg.module:function.")
     command: Command | None = Field(None, description="A program and its arguments, run once for each case.")
     http: str | None = Field(None, description="A URL that takes one case by POST.")
-    outputs: str | None = Field(None, description="A file with rows of `id` and `output`.")
+    outputs: DataFile | str | None = Field(None, description="A file with rows of `id` and `output`.")
     version: Text | None = Field(
         None, description="Change it to force new calls. Without it, `http` answers are never reused."
     )
@@ -145,7 +160,7 @@ class JudgeConfig(Settings):
     mode: Literal["pointwise", "pairwise"] = Field(
         "pointwise", description="Grade each answer alone, or in a pair with the base's answer."
     )
-    labels: str | None = Field(None, description="Labelled answers, to measure the judge by.")
+    labels: DataFile | str | None = Field(None, description="Labelled answers, to measure the judge by.")
 
     @model_validator(mode="after")
     def _pairs_have_no_scale(self) -> Self:

@@ -10,11 +10,13 @@ from eval_assets.core.errors import InputError
 from eval_assets.core.hashing import canonical_json
 from eval_assets.core.scalars import as_text, is_blank, kind_of, plain
 from eval_assets.core.secrets import Secrets
-from eval_assets.datasets.golden_files import parse_case
+from eval_assets.core.settings import DataFile
+from eval_assets.datasets.golden_files import OTHER_NAMES, parse_case
+from eval_assets.datasets.headers import require_fields, rows_and_names
 from eval_assets.datasets.values import parse_field, parse_free_value, parse_name
 from eval_assets.files.csv_files import cell_json, cell_json_or_text
 from eval_assets.files.names import fold, quoted
-from eval_assets.files.rows import Row, read_rows
+from eval_assets.files.rows import Row
 from eval_assets.judge.labels import PAIR, SINGLE, Choice, Label, LabelSet, Source, answer_id, row_of
 from eval_assets.targets.replies import meant_key, parse_reply, refuse_near_misses
 
@@ -36,16 +38,27 @@ COLUMNS = (
     "by",
     "source",
 )
+_OUTPUT_NAMES = ("modelanswer", "actualoutput", "response", "completion", "prediction", "answer")
+_OF_OUTPUTS = {"id": ("caseid", "questionid", "sampleid"), "output": _OUTPUT_NAMES}
+_OF_LABELS = {
+    "input": OTHER_NAMES["input"],
+    "output": _OUTPUT_NAMES,
+    "label": ("verdict", "acceptable", "correct", "grade", "humanlabel", "winner"),
+}
 _YES = ("pass", "passed", "true", "yes", "y", "1", "1.0")  # pandas writes 1.0 in a column with gaps
 _NO = ("fail", "failed", "false", "no", "n", "0", "0.0")
 _FIRST, _SECOND = ("1", "1.0", "a", "output1"), ("2", "2.0", "b", "output2")
 
 
-def read_outputs(path: Path, name: str) -> dict[str, Completion]:
+def read_outputs(path: Path, given: DataFile | str) -> dict[str, Completion]:
     """Read the recorded answer of each case, by its id."""
     completions: dict[str, Completion] = {}
     lines: dict[str, int] = {}
-    for row in read_rows(path, name, columns=("id", "output", *_OPTIONAL)):
+    file = DataFile.of(given)
+    name = file.path
+    rows, _ = rows_and_names(path, file, ("id", "output", *_OPTIONAL), "outputs", _OF_OUTPUTS)
+    require_fields(rows, ("id", "output"), file, "outputs", _OF_OUTPUTS)
+    for row in rows:
         try:
             case_id = _case_id(row.fields.get("id"))
             if case_id in lines:
@@ -89,12 +102,15 @@ def _case_id(value: Any) -> str:
     return as_text(value).strip()
 
 
-def read_labels(path: Path, name: str, pairwise: bool) -> LabelSet:
+def read_labels(path: Path, given: DataFile | str, pairwise: bool) -> LabelSet:
     """Read a label file, and refuse labels that contradict each other."""
-    rows = read_rows(path, name, columns=COLUMNS)
-    if rows and not any("label" in row.fields for row in rows):
-        problem = f"no row has a `label`. Add that field, with {_choices(pairwise)} for each row."
-        raise InputError(problem, file=name, line=rows[0].line)
+    file = DataFile.of(given)
+    name = file.path
+    rows, names = rows_and_names(path, file, COLUMNS, "labels", _OF_LABELS)
+    # Answers under the other mode's names get a message of their own.
+    outputs = [f"output{side}" for side in (PAIR if pairwise else SINGLE)]
+    needed = [] if any(f"output{side}" in names for side in SINGLE + PAIR) else outputs
+    require_fields(rows, ("input", *needed, "label"), file, "labels", _OF_LABELS)
     by_key: dict[str, list[Label]] = {}
     for row in rows:
         try:
@@ -104,6 +120,10 @@ def read_labels(path: Path, name: str, pairwise: bool) -> LabelSet:
         except ValueError as error:
             raise InputError(str(error), file=name, line=row.line) from None
         others.append(label)
+    cases = [label.case for labels in by_key.values() for label in labels]
+    if len(cases) > 1 and all(is_blank(case.input) and not case.vars for case in cases):
+        problem = "every row has an empty `input`. Fill in the inputs, or map `input` under `columns`."
+        raise InputError(problem, file=name)
     counted = {key: _one_of_each_verdict(labels) for key, labels in by_key.items()}
     return LabelSet(
         tuple(label for labels in counted.values() for label in labels),

@@ -1,7 +1,7 @@
 """Reading a golden set from a file or from records, and adding cases to its file."""
 
 import json
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from difflib import SequenceMatcher
 from functools import lru_cache
 from pathlib import Path
@@ -11,10 +11,13 @@ from eval_assets.core.cases import Case, GoldenSet
 from eval_assets.core.errors import InputError
 from eval_assets.core.hashing import canonical_json, digest
 from eval_assets.core.scalars import Cell, as_text, is_blank, kind_of, require_storable
+from eval_assets.core.settings import DataFile
 from eval_assets.datasets import values
+from eval_assets.datasets.headers import PLACEHOLDER, guess_columns, rows_and_names
 from eval_assets.files.appending import append_rows
-from eval_assets.files.names import Columns, fold, quoted
-from eval_assets.files.rows import read_rows
+from eval_assets.files.mapping import mapping_to_write
+from eval_assets.files.names import Columns, fold, listed, quoted
+from eval_assets.files.rows import Row
 from eval_assets.files.splices import cell_text
 
 FIELDS = (
@@ -39,6 +42,7 @@ OTHER_NAMES = {
         "__expected",
         "answer",
         "answers",
+        "bestanswer",
         "correctanswer",
         "expectedanswer",
         "expectedanswers",
@@ -49,7 +53,6 @@ OTHER_NAMES = {
         "groundtruth",
         "ideal",
         "idealanswer",
-        "output",
         "reference",
         "referenceanswer",
         "references",
@@ -58,6 +61,12 @@ OTHER_NAMES = {
     "checks": ("assert", "asserts", "assertions"),
     "expected_tools": ("expectedtoolcalls",),
     "vars": ("variables",),
+}
+
+# For a file with no `input`, the names that a message may also suggest.
+_SUGGESTED = {
+    "input": (*OTHER_NAMES["input"], "instruction", "problem", "userinput", "usermessage", "text"),
+    "expected": (*OTHER_NAMES["expected"], "correctanswers", "solution"),
 }
 
 _COLUMNS = Columns(FIELDS)
@@ -77,10 +86,17 @@ _PARSERS: dict[str, Callable[[Any], Any]] = {
 _DEFAULTS = vars(Case("", ""))
 
 
-def read_golden(path: Path, name: str) -> GoldenSet:
-    """Read a golden set from a file, which messages call `name`."""
-    rows = read_rows(path, name, columns=FIELDS)
-    return _golden_set([parse_case(row.fields, file=name, line=row.line) for row in rows], name)
+def read_golden(path: Path, name: DataFile | str) -> GoldenSet:
+    """Read a golden set from a file. `name` is what messages call it, and may map its columns."""
+    file = DataFile.of(name)
+    rows = _rows(path, file)
+    # Cases may have `vars` alone, but nobody maps a column that is meant to be blank.
+    if rows and "input" in file.columns and all(is_blank(row.fields.get("input")) for row in rows):
+        problem = (
+            f"every case has an empty `input`. Fill in {quoted(file.columns['input'])}, or correct `columns`."
+        )
+        raise InputError(problem, file=file.path)
+    return _golden_set([_case_in(row, file) for row in rows], file.path)
 
 
 def golden_from_records(records: Iterable[Mapping[str, Any]], name: str) -> GoldenSet:
@@ -94,16 +110,17 @@ def golden_from_records(records: Iterable[Mapping[str, Any]], name: str) -> Gold
     return _golden_set(cases, name)
 
 
-def cases_in(path: Path, name: str) -> list[Case]:
+def cases_in(path: Path, name: DataFile | str) -> list[Case]:
     """Read the cases of a file that may still be empty or missing."""
-    rows = read_rows(path, name, columns=FIELDS) if path.exists() else []
-    return [parse_case(row.fields, file=name, line=row.line) for row in rows]
+    file = DataFile.of(name)
+    return [_case_in(row, file) for row in _rows(path, file)] if path.exists() else []
 
 
-def add_cases(path: Path, name: str, cases: Sequence[Case]) -> None:
+def add_cases(path: Path, given: DataFile | str, cases: Sequence[Case]) -> None:
     """Add all the cases or, with an InputError, none."""
-    old = read_rows(path, name, columns=FIELDS) if path.exists() else []
-    taken = {parse_case(row.fields, file=name, line=row.line).id: row.line for row in old}
+    file = DataFile.of(given)
+    name, old = file.path, _rows(path, file) if path.exists() else []
+    taken = {_case_in(row, file).id: row.line for row in old}
     for case in cases:
         if case.id in taken:
             problem = f"the id {quoted(case.id)} is taken. Give the new case another."
@@ -115,7 +132,7 @@ def add_cases(path: Path, name: str, cases: Sequence[Case]) -> None:
     )
     is_table = path.suffix.lower() in (".csv", ".tsv")
     rows = [_shortest_row(case, name, is_table) for case in cases]
-    append_rows(path, name, [{renamed.get(k, k): v for k, v in row.items()} for row in rows], columns=FIELDS)
+    append_rows(path, file, [{renamed.get(k, k): v for k, v in row.items()} for row in rows], columns=FIELDS)
 
 
 def set_fields(case: Case) -> dict[str, Any]:
@@ -137,6 +154,45 @@ def parse_case(fields: Mapping[str, Any], *, file: str, line: int | None) -> Cas
 def derived_id(case_input: object, variables: Mapping[str, Any]) -> str:
     """Derive an id for a case that has none. It outlasts a move in the file and a new expected answer."""
     return f"case-{digest([case_input, variables], 12)}"
+
+
+def _rows(path: Path, file: DataFile) -> list[Row]:
+    """The file's rows. Where its columns need a mapping, the error shows all of it."""
+    rows, names = rows_and_names(path, file, FIELDS, "golden", _SUGGESTED)
+    more = {} if "input" in names or not rows else guess_columns(names, _SUGGESTED)
+    problems = (
+        [f"there is no `input` among the columns {listed(names)}."] if rows and "input" not in names else []
+    )
+    taken = {*names, *(["expected"] if "expected_output" in names else [])}
+    more = {field: column for field, column in more.items() if field not in taken}
+    for name in names:
+        if name in _PARSERS or name == "expected_output" or name in more.values():
+            continue
+        if meant := _meant_field(name, taken | more.keys()):
+            more[f"metadata.{name}" if meant in taken | more.keys() | {"output"} else meant] = name
+            problems.append(_not_a_field(name, meant))
+    if not problems:
+        return rows
+    if "input" not in names:
+        more = {"input": more.get("input", PLACEHOLDER)} | more
+    line = next((row.line for row in rows if row.fields.keys() & more.values()), rows[0].line)
+    cure = f"To read the file as it is, write this in evals.yaml: {mapping_to_write('golden', file, more)}"
+    raise InputError(f"{problems[0]} {cure}", file=file.path, line=line)
+
+
+def _case_in(row: Row, file: DataFile) -> Case:
+    case = parse_case(row.fields, file=file.path, line=row.line)
+    # In any language, a total or a row of units asks nothing and wants nothing, and has only notes.
+    is_bare = is_blank(case.input) and set_fields(case).keys() == {"id", "input", "metadata"}
+    if is_bare and isinstance(row.fields["input"], Cell):
+        only_figures = all(isinstance(note, int | float) for note in case.metadata.values())
+        if only_figures or is_blank(row.fields.get("id")):
+            problem = (
+                "this row has no `input` and nothing to check, so it looks like a total or a note. "
+                "Remove it, or fill in the case."
+            )
+            raise InputError(problem, file=file.path, line=row.line)
+    return case
 
 
 def _case(fields: dict[str, Any], line: int | None) -> Case:
@@ -182,14 +238,30 @@ def _merge_expected(fields: dict[str, Any]) -> None:
 
 def _refuse_if_meant_as_a_field(name: str, fields: Mapping[str, Any]) -> None:
     """Kept as metadata, such a field would leave the case unchecked without a word."""
+    if meant := _meant_field(name, fields):
+        raise ValueError(_not_a_field(name, meant))
+
+
+def _meant_field(name: str, present: Collection[str]) -> str | None:
     if _home_of(name)[1] != name:
-        return
+        return None
+    if fold(name) == "output":
+        return None if "expected" in present else "output"
     renamed = _renamed_field(name)
-    if meant := _misspelt_field(name) or (renamed not in fields and renamed):
-        raise ValueError(
-            f"`{name}` is not a field of a case. Rename it to `{meant}`, "
-            f"or to `metadata.{name}` to keep it as a note."
+    return _misspelt_field(name) or (None if renamed in present else renamed)
+
+
+def _not_a_field(name: str, meant: str) -> str:
+    if meant == "output":  # as a reference, it would make the application's own mistakes the right answers
+        return (
+            f"`{name}` is not a field of a case. If it holds what the application answered, nobody has "
+            "checked it: draw cases from such a log with `eval-assets feedback sample`, score it with "
+            f"`target.outputs`, or rename it to `metadata.{name}` to keep it as a note."
         )
+    return (
+        f"`{name}` is not a field of a case. Rename it to `{meant}`, "
+        f"or to `metadata.{name}` to keep it as a note."
+    )
 
 
 @lru_cache(maxsize=4096)
@@ -231,8 +303,11 @@ def _keep(name: str, value: Any, parsed: dict[str, Any]) -> None:
 def _golden_set(cases: Sequence[Case], name: str) -> GoldenSet:
     if not cases:
         raise InputError("there are no cases. Add at least one, with an `input`.", file=name)
-    if len(cases) > 1 and not any(case.input or case.vars for case in cases):
-        raise InputError("every case has an empty `input`. Fill in the inputs.", file=name)
+    if len(cases) > 1 and all(is_blank(case.input) and not case.vars for case in cases):
+        raise InputError(
+            "every case has an empty `input`. Fill in the inputs, or map `input` to their column under `columns`.",
+            file=name,
+        )
     numbers: dict[str, int] = {}
     for number, case in enumerate(cases, start=1):
         if (first := numbers.setdefault(case.id, number)) == number:

@@ -7,12 +7,11 @@ from typing import Any
 from eval_assets.checks import parse_check
 from eval_assets.core.cases import BUCKETS, Bucket, Message
 from eval_assets.core.scalars import Cell, as_text, is_blank, json_as_text, kind_of, plain
-from eval_assets.files.csv_files import cell_json, cell_json_or_text
+from eval_assets.files.csv_files import cell_json, cell_json_or_text, cell_value
 from eval_assets.files.names import quoted
 
 ROLES = ("system", "developer", "user", "assistant", "tool", "function")
 _CONVERSATION = re.compile(r"""\s*\[\s*\{.*?["']role["']\s*:""", re.DOTALL)
-_SHORT_NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,14})(\.[0-9]+)?")
 
 
 def parse_field(name: str, parser: Callable[[Any], Any], value: Any) -> Any:
@@ -83,14 +82,8 @@ def parse_object(value: Any) -> dict[str, Any]:
 
 
 def parse_free_value(value: Any) -> Any:
-    """Parse a variable or a note. A cell becomes a number only if that loses nothing typed."""
-    if isinstance(value, Cell):
-        if value.lower() in ("true", "false"):
-            return value.lower() == "true"
-        if _SHORT_NUMBER.fullmatch(value):
-            number = float(value) if "." in value else int(value)
-            return number if str(number) == value else as_text(value)
-    return plain(cell_json_or_text(value))
+    """Parse a variable or a note."""
+    return cell_value(value)
 
 
 def _items(value: Any) -> Sequence[Any]:

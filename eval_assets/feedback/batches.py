@@ -1,18 +1,18 @@
 """The rows of one file or call, on their way into the queue."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from eval_assets.core.errors import InputError
-from eval_assets.core.scalars import MEGABYTE, Cell, kind_of, require_storable
+from eval_assets.core.scalars import kind_of, require_storable
 from eval_assets.feedback.redaction import redact, redact_message
+from eval_assets.files.csv_files import NoHeader
+from eval_assets.files.mapping import ABSENT, outer_names, reach
 from eval_assets.files.names import Columns, fold
-from eval_assets.files.rows import READERS, Row, read_rows
-from eval_assets.files.text_files import MAX_FILE_BYTES
+from eval_assets.files.rows import Row, format_of, read_rows
 
-SUFFIXES = (*READERS, ".parquet")
 FIELDS = ("id", "input", "output", "source", "comment", "time")
 TIME_NAMES = ("timestamp", "created_at", "date")
 
@@ -60,7 +60,7 @@ class Layout:
         self._given |= {"extra": extra} if extra else {}
         taken = {fold(column) for column in columns.values()}
         self._names = {name: name for name in FIELDS if name not in taken} | self._given
-        self.columns = list(dict.fromkeys([*self._names.values(), *TIME_NAMES]))
+        self.columns = list(dict.fromkeys([*outer_names(self._names.values()), *TIME_NAMES]))
 
     def apply(self, batch: Batch, *, strict: Collection[str] = ()) -> Batch:
         """Put the rows' fields under an event's names. The input and the `strict` fields must have columns."""
@@ -68,39 +68,46 @@ class Layout:
         names = dict(self._names)
         if "time" not in self._given and "time" not in present:
             names["time"] = next((name for name in TIME_NAMES if fold(name) in present), "time")
+        used = {
+            name: column
+            for name, column in names.items()
+            if any(fold(outer) in present for outer in outer_names([column]))
+            and any(reach(row.fields, column) is not ABSENT for row in batch.rows)
+        }
         for name in ("input", *(name.strip().lower() for name in strict)):
-            if batch.rows and fold(column := names.get(name, name)) not in present:
+            if batch.rows and name not in used:
+                column = names.get(name, name)
                 cure = (
                     "--by NAME" if name == "extra" else f"--column {name}=NAME, or under `feedback.columns`"
                 )
                 found = ", ".join(list(present.values())[:40])
                 problem = f'there is no column "{column}". The columns are: {found}. Name the right one with {cure}.'
                 raise InputError(redact(problem), file=redact(batch.name))
-        used = {name: present[fold(column)] for name, column in names.items() if fold(column) in present}
-        batch.ignored = [redact(column) for column in present.values() if column not in used.values()]
-        batch.rows = [
-            Row(row.line, {name: row.fields.get(column) for name, column in used.items()})
-            for row in batch.rows
-        ]
+        read = set(map(fold, outer_names(used.values())))
+        batch.ignored = [redact(column) for folded, column in present.items() if folded not in read]
+        for place, row in enumerate(batch.rows):
+            found = {name: reach(row.fields, column) for name, column in used.items()}
+            batch.rows[place] = Row(row.line, {k: None if v is ABSENT else v for k, v in found.items()})
         return batch
 
 
 def read_batch(path: Path, name: str, columns: Collection[str]) -> Batch:
     """Read a file of feedback, setting bad rows aside."""
     try:
-        if path.suffix.lower() not in SUFFIXES:
-            raise InputError(f"the name does not end in {', '.join(SUFFIXES)}. Save it in such a format.")
-        if path.suffix.lower() == ".parquet":
-            return batch_of(_parquet_rows(path, name, Columns(columns)), name, columns)
-        batch = Batch(name)
+        batch = Batch(name, "row" if format_of(path) == ".parquet" else "line")
         batch.rows = read_rows(
-            path, name, columns=columns, on_bad_row=lambda error: batch.reject(error.line, error.problem)
+            path,
+            name,
+            columns=columns,
+            on_bad_row=lambda error: batch.reject(error.line, error.problem),
+            only_known=True,
         )
         return batch
     except InputError as error:
         problem = redact_message(error.problem)
-        if problem.startswith("no row names any"):
-            problem += f" {_first_line(path)} To keep your own names, give --column input=NAME."
+        if isinstance(error, NoHeader):
+            first = redact(",".join(error.top_rows[0]))[:300]
+            problem += f" The first line is: {first}. To keep your own names, give --column input=NAME."
         raise InputError(problem, file=redact(name), line=error.line) from None
 
 
@@ -116,45 +123,3 @@ def batch_of(records: Iterable[Any], name: str, columns: Collection[str]) -> Bat
         except ValueError as error:
             batch.reject(number, str(error))
     return batch
-
-
-def _first_line(path: Path) -> str:
-    with path.open(encoding="utf-8-sig") as file:
-        return f"The first line is: {redact(file.readline().strip())[:300]}."
-
-
-def _parquet_rows(path: Path, name: str, columns: Columns) -> Iterator[dict[str, Any]]:
-    """Only the known columns are read. The others are there by name, and empty."""
-    import pyarrow as pa
-    import pyarrow.parquet as pq
-
-    if not path.is_file():
-        raise InputError("there is no such file. Create it, or correct the path.", file=name)
-    try:
-        with pq.ParquetFile(path) as file:
-            names, size = file.schema_arrow.names, 0
-            for batch in file.iter_batches(1024, columns=list(filter(columns.match, names))):
-                if (size := size + batch.nbytes) > MAX_FILE_BYTES:
-                    problem = f"the file holds more than {MAX_FILE_BYTES // MEGABYTE} MB. Split it."
-                    raise InputError(problem, file=name)
-                for row in batch.to_pylist():
-                    yield {column: _cell(row.get(column)) for column in names}
-    except (pa.ArrowException, OSError, UnicodeDecodeError):
-        raise InputError("this is not a whole Parquet file. Export it again.", file=name) from None
-
-
-def _cell(value: Any) -> Any:
-    if isinstance(value, list | dict):
-        return _without_nulls(value)
-    if isinstance(value, float) and value.is_integer():  # pandas makes floats of ids when one is missing
-        return int(value)
-    if value is None or isinstance(value, int | float):
-        return value
-    return Cell(value.decode() if isinstance(value, bytes) else value)
-
-
-def _without_nulls(value: Any) -> Any:
-    """Parquet gives every message the fields that any of them has."""
-    if isinstance(value, dict):
-        return {name: _without_nulls(item) for name, item in value.items() if item is not None}
-    return [_without_nulls(item) for item in value] if isinstance(value, list) else value

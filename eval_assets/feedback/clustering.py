@@ -87,7 +87,7 @@ def _fold(project: Project, store: Store, suite: str, events: Sequence[Event]) -
         by_text[event.text_key].append(event)
     texts = [min(topic_text(event.input) for event in same) for same in by_text.values()]
     settings, keys = project.settings(suite), ("suites", suite)
-    cases = read_golden(project.path(settings.golden, *keys, "golden"), settings.golden).cases
+    cases = read_golden(project.path(settings.golden_file.path, *keys, "golden"), settings.golden).cases
     with project.blaming(*keys, "feedback", "embedding"):
         model = find_model(settings.feedback.embedding, workspace=project.workspace)
         found, embedded = vectors_for(store, model, [*texts, *(topic_text(case.input) for case in cases)])

@@ -12,8 +12,9 @@ from typing import Any
 from eval_assets.core.errors import InputError
 from eval_assets.core.hashing import digest
 from eval_assets.datasets.inspection import question_of
-from eval_assets.feedback.batches import SUFFIXES, Batch, Layout, Rejection, batch_of, read_batch
+from eval_assets.feedback.batches import Batch, Layout, Rejection, batch_of, read_batch
 from eval_assets.feedback.event_rows import content_of, events_of, parse_source
+from eval_assets.files.rows import format_of
 from eval_assets.project.config import Project
 from eval_assets.store.feedback import Event, SetAside, Source
 from eval_assets.store.store import Store
@@ -148,7 +149,7 @@ def settled_files(project: Project, suite: str) -> Iterator[Drop]:
     folder = project.workspace.root / settings.folder
     for path in sorted(folder.rglob("*")):
         file = path.relative_to(folder)
-        if path.suffix.lower() not in SUFFIXES or any(part.startswith((".", "~")) for part in file.parts):
+        if format_of(path) is None or any(part.startswith((".", "~")) for part in file.parts):
             continue
         try:
             status = path.stat()

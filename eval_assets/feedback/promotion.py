@@ -8,7 +8,7 @@ from typing import Any, Self
 from eval_assets.core.cases import Case
 from eval_assets.core.errors import InputError
 from eval_assets.core.formatting import snippet
-from eval_assets.datasets.golden_files import add_cases, parse_case
+from eval_assets.datasets.golden_files import parse_case
 from eval_assets.datasets.inspection import text_key
 from eval_assets.feedback.cluster_vectors import known_vectors, topic_text
 from eval_assets.feedback.decisions import curator, decide, with_equal_texts
@@ -74,7 +74,7 @@ def promote(
         f'The case "{near.id}" is nearly the same: {snippet(near.question)}'
         for near in _near_duplicates(project, store, event, case, existing)
     ]
-    add_cases(destination.path, name, [case])
+    destination.add([case])
     covered = with_equal_texts(store, event)
     decide(store, covered, "promote", by, case.id)
     decide(store, [other for other in others if other not in covered], "dismiss", by, f"covered by {case.id}")

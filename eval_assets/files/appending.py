@@ -1,6 +1,7 @@
 """Adding rows to a user's file, in that file's own format and style."""
 
 import fcntl
+import json
 import os
 import shutil
 import uuid
@@ -13,10 +14,12 @@ from typing import Any
 import yaml
 
 from eval_assets.core.errors import InputError
-from eval_assets.core.scalars import plain, require_storable
+from eval_assets.core.scalars import Cell, plain, require_storable
+from eval_assets.core.settings import DataFile
 from eval_assets.files.csv_files import find_table
+from eval_assets.files.mapping import ColumnMapping
 from eval_assets.files.names import Columns
-from eval_assets.files.rows import READERS, read_rows
+from eval_assets.files.rows import READERS, format_of, read_rows
 from eval_assets.files.splices import (
     Rows,
     Splice,
@@ -43,22 +46,30 @@ _CURE = "The file is unchanged. Save it as JSON Lines (.jsonl), which holds any 
 
 
 def append_rows(
-    path: Path, name: str, rows: Sequence[Mapping[str, Any]], *, columns: Collection[str]
+    path: Path, given: DataFile | str, rows: Sequence[Mapping[str, Any]], *, columns: Collection[str]
 ) -> None:
-    """Add all the rows or, with an InputError, none. A missing file is created."""
-    suffix = path.suffix.lower()
-    if suffix not in _SPLICERS:
+    """Add all the rows, under the file's own column names, or with an InputError none.
+
+    A missing file is created.
+    """
+    file, suffix = DataFile.of(given), path.suffix.lower()
+    name, mapping = file.path, ColumnMapping(file, columns)
+    known = mapping.columns
+    if format_of(path) is None:
         problem = f"the name does not end in {', '.join(_SPLICERS)}. Choose one of these formats."
         raise InputError(problem, file=name)
-    known = Columns(columns)
     try:
-        new = [known.rename(plain(row)) for row in rows]
+        new = [Columns(columns).rename(plain(row)) for row in rows]
         for row in new:
             require_storable(row)
+        if mapping.sources:
+            new = _under_own_names(new, path, file, mapping)
     except ValueError as error:
         raise InputError(f"a new row cannot be added: {error}", file=name) from None
     if not new:
         return
+    if suffix not in _SPLICERS:
+        raise InputError(_cannot_append(suffix, new), file=name)
     target = Path(os.path.realpath(path))  # a link stays a link
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
@@ -71,6 +82,31 @@ def append_rows(
     except OSError as error:
         problem = f"the file cannot be written ({error.strerror}). Check its path and permissions."
         raise InputError(problem, file=name) from None
+
+
+def _under_own_names(rows: Rows, path: Path, file: DataFile, mapping: ColumnMapping) -> Rows:
+    as_saved = file.model_copy(update={"columns": {}})
+    old = read_rows(path, as_saved, columns=mapping.columns.names) if path.exists() else []
+    header = {column for row in old for column in row.fields}
+    is_table = path.suffix.lower() in _TABLES
+    renamed = [mapping.columns.rename(mapping.to_columns(row, header)) for row in rows]
+    for row, own in zip(rows, renamed, strict=True):
+        found = mapping.to_fields({k: Cell(cell_text(v)) for k, v in own.items()} if is_table else own)
+        for field, value in row.items():
+            if found.get(field) not in (value, cell_text(value)):
+                raise ValueError(f"with these `columns`, its `{field}` would not read back. Add it by hand.")
+    return renamed
+
+
+def _cannot_append(suffix: str, rows: Rows) -> str:
+    convert = {".gz": "Unpack it", ".parquet": "Export it as JSON Lines"}.get(suffix, "Save it as CSV UTF-8")
+    problem = (
+        f"rows cannot be added to a {suffix} file, so nothing has changed. {convert}, "
+        "name the new file in evals.yaml with the same `columns` and no `sheet`, and try again."
+    )
+    if len(rows) > 1:
+        return problem
+    return f"{problem} Or add this row by hand: {json.dumps(rows[0], ensure_ascii=False)}"
 
 
 def _append(path: Path, target: Path, name: str, new: Rows, known: Columns) -> None:

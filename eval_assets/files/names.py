@@ -1,7 +1,7 @@
 """Field names as people type them: `Expected Output`, `expectedOutput` and `expected_output` are one."""
 
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from functools import lru_cache
 from typing import Any
 
@@ -25,7 +25,7 @@ class Columns:
     """The field names that a caller knows."""
 
     def __init__(self, names: Collection[str]) -> None:
-        self.names = tuple(names)
+        self.names = tuple(dict.fromkeys(names))
         self._by_fold = {fold(name): name for name in names}
 
     def match(self, typed: str) -> str | None:
@@ -48,6 +48,12 @@ def quoted(text: str, limit: int = 60) -> str:
     """Quote a user's text, cut to fit one line of a message."""
     shown = "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text[:limit])
     return f'"{shown}…"' if len(text) > limit else f'"{shown}"'
+
+
+def listed(names: Iterable[str], limit: int = 30) -> str:
+    """Quote the first few distinct names, for a message."""
+    distinct = list(dict.fromkeys(names))
+    return ", ".join(map(quoted, distinct[:limit])) + (" and more" if len(distinct) > limit else "")
 
 
 def key_of_rows(document: Mapping[str, Any], columns: Columns, name: str, line: int) -> str | None:

@@ -7,9 +7,13 @@ from typing import Any
 
 from eval_assets.core.errors import InputError
 from eval_assets.core.scalars import kind_of, require_storable
+from eval_assets.core.settings import DataFile
 from eval_assets.files.csv_files import csv_records
+from eval_assets.files.excel_files import excel_records
 from eval_assets.files.json_files import json_lines_records, json_records
+from eval_assets.files.mapping import ColumnMapping
 from eval_assets.files.names import Columns, Record
+from eval_assets.files.parquet_files import parquet_records
 from eval_assets.files.text_files import read_text, refuse_fence
 from eval_assets.files.yaml_files import yaml_records
 
@@ -22,6 +26,8 @@ READERS: dict[str, Callable[[str, str, Columns], Iterator[Record]]] = {
     ".csv": csv_records,
     ".tsv": csv_records,
 }
+EXCEL = (".xlsx", ".xlsm")
+SUFFIXES = (*READERS, *EXCEL, ".parquet")
 
 
 @dataclass(frozen=True)
@@ -32,39 +38,73 @@ class Row:
     fields: dict[str, Any]  # for `as_text` or `plain`; from a table, each is a `Cell`, even if empty
 
 
+def format_of(path: Path) -> str | None:
+    """Return the suffix that says how to read a file, or None where it is no file of rows."""
+    if path.suffix.lower() == ".gz":
+        return inner if (inner := Path(path.stem).suffix.lower()) in READERS else None
+    return path.suffix.lower() if path.suffix.lower() in SUFFIXES else None
+
+
 def read_rows(
-    path: Path, name: str, *, columns: Collection[str], on_bad_row: Callable[[InputError], None] | None = None
+    path: Path,
+    name: DataFile | str,
+    *,
+    columns: Collection[str],
+    on_bad_row: Callable[[InputError], None] | None = None,
+    only_known: bool = False,
 ) -> list[Row]:
-    """Read a JSON Lines, JSON, YAML or CSV file, with fields that match `columns` under those names.
+    """Read a file of rows in any format, with fields that match `columns` under those names.
+
+    `name` is what messages call the file. As a DataFile, it also chooses a sheet and maps the file's own
+    column names to `columns`: `DataFile(path="faq.xlsx", columns={"input": "Question"})`.
 
     With `on_bad_row`, a bad row is reported to it and the rest are read. A fault that hides where
     the rows are, such as broken syntax in a JSON or YAML document, is always raised.
+    With `only_known`, the values of other columns may be left unread.
     """
-    if (reader := READERS.get(path.suffix.lower())) is None:
-        problem = f"the name does not end in {', '.join(READERS)}. Save the file in one of these formats."
-        raise InputError(problem, file=name)
-    text = read_text(path, name)
-    refuse_fence(text, name)
-    known = Columns(columns)
-    rows = []
-    for record in reader(text, name, known):
-        row = record if isinstance(record, InputError) else _row(*record, name, known)
-        if isinstance(row, InputError):
+    file = DataFile.of(name)
+    mapping = ColumnMapping(file, columns)
+    rows, unmapped = [], []
+    for record in _records(path, file, mapping.columns, only_known):
+        try:
+            if isinstance(record, InputError):
+                raise record
+            line, value = record
+            if value is not None and value != {}:
+                unmapped.append(own := _named(value, mapping.columns))
+                rows.append(Row(line, mapping.to_fields(own)))
+        except (InputError, ValueError) as error:
+            fault = (
+                error if isinstance(error, InputError) else InputError(str(error), file=file.path, line=line)
+            )
             if on_bad_row is None:
-                raise row
-            on_bad_row(row)
-        elif row:
-            rows.append(row)
+                raise fault from None
+            on_bad_row(fault)
+    mapping.require_sources(unmapped, file.path)
     return rows
 
 
-def _row(line: int, value: Any, name: str, columns: Columns) -> Row | InputError | None:
-    if value is None or value == {}:
-        return None
-    try:
-        if not isinstance(value, dict):
-            raise ValueError(f"the row is {kind_of(value)}. Make it an object with named fields.")
-        require_storable(value)
-        return Row(line, columns.rename(value))
-    except ValueError as error:
-        return InputError(str(error), file=name, line=line)
+def _records(path: Path, file: DataFile, columns: Columns, only_known: bool) -> Iterator[Record]:
+    name = file.path
+    if (suffix := format_of(path)) is None:
+        problem = (
+            f"the name does not end in {', '.join(SUFFIXES)}. Save the file in one of these formats. "
+            "A text format may be compressed, as in .jsonl.gz."
+        )
+        raise InputError(problem, file=name)
+    if suffix in EXCEL:
+        return excel_records(path, name, columns, file.sheet)
+    if file.sheet is not None:
+        raise InputError("only an Excel file has sheets. Remove `sheet`.", file=name)
+    if suffix == ".parquet":
+        return parquet_records(path, name, columns if only_known else None)
+    text = read_text(path, name)
+    refuse_fence(text, name)
+    return READERS[suffix](text, name, columns)
+
+
+def _named(value: Any, columns: Columns) -> dict[str, Any]:
+    if not isinstance(value, dict):
+        raise ValueError(f"the row is {kind_of(value)}. Make it an object with named fields.")
+    require_storable(value)
+    return columns.rename(value)

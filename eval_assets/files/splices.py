@@ -202,12 +202,17 @@ def csv_splices(text: str, name: str, columns: Columns, rows: Rows, separator: s
     lines = table.lines
     ends = [end - 1 for end in accumulate(map(len, lines))]
     joint = table.separator + " " * table.padded
-    quote_all = lines[table.header_start - 1].startswith('"')
+    quote_all = lines[table.header_start - 1].startswith('"') and not table.is_unquoted
     added = [field for field in needed if field not in table.names]
     names = table.names + added
     width, splices = len(names), []
     above = table.header_start - 1
-    reader = csv.reader(lines[above:], delimiter=table.separator, skipinitialspace=table.padded)
+    reader = csv.reader(
+        lines[above:],
+        delimiter=table.separator,
+        skipinitialspace=table.padded,
+        quoting=csv.QUOTE_NONE if table.is_unquoted else csv.QUOTE_MINIMAL,
+    )
     for cells in reader:
         end = ends[above + reader.line_num - 1]
         stripped = [cell.strip() for cell in cells]
@@ -219,14 +224,17 @@ def csv_splices(text: str, name: str, columns: Columns, rows: Rows, separator: s
             if added:
                 splices.append(Splice(end, table.separator * (len(names) - len(cells))))
     names += [""] * (width - len(names))
-    new = (_joined([row.get(field) for field in names], joint, quote_all) + "\n" for row in rows)
+    grid = [[row.get(field) for field in names] for row in rows]
+    new = (_joined(cells, joint, quote_all, table.is_unquoted) + "\n" for cells in grid)
     return [*splices, _at_end(text, "".join(new))]
 
 
-def _joined(values: Sequence[Any], joint: str, quote_all: bool = False) -> str:
+def _joined(values: Sequence[Any], joint: str, quote_all: bool = False, as_typed: bool = False) -> str:
     # Any separator gets quotes: a spreadsheet that splits on another one would start a cell there.
     special = set(SEPARATORS + joint[0] + '"\n\r')
-    cells = (guarded(cell_text(value)) for value in values)
+    cells = [guarded(cell_text(value)) for value in values]
+    if as_typed and not any(re.search(r"[\t\n\r]", cell) for cell in cells):
+        return joint.join(cells)
     return joint.join(
         '"' + cell.replace('"', '""') + '"'
         if quote_all or cell != cell.strip() or special & set(cell)

@@ -1,5 +1,8 @@
 """A user's file as text, and the limit on its size."""
 
+import gzip
+import stat
+import zlib
 from pathlib import Path
 
 from eval_assets.core.errors import InputError
@@ -8,20 +11,33 @@ from eval_assets.core.scalars import MEGABYTE
 MAX_FILE_BYTES = 256 * MEGABYTE
 
 
-def read_text(path: Path, name: str) -> str:
-    """Read a UTF-8 file, with every line ending as \\n. Messages call the file `name`."""
+def require_file(path: Path, name: str) -> None:
+    """Raise an InputError unless the path leads to a file that can be read."""
     try:
-        size = path.stat().st_size
-        if not path.is_file():
+        if not stat.S_ISREG(path.stat().st_mode):
             raise InputError("this is not a file. Give the path of a file.", file=name)
-        if size > MAX_FILE_BYTES:
-            raise InputError(f"the file is larger than {MAX_FILE_BYTES // MEGABYTE} MB. Split it.", file=name)
-        text = path.read_bytes().decode("utf-8-sig")
+        path.open("rb").close()
     except FileNotFoundError:
         raise InputError("there is no such file. Create it, or correct the path.", file=name) from None
     except OSError as error:
         problem = f"the file cannot be read ({error.strerror}). Check its path and permissions."
         raise InputError(problem, file=name) from None
+
+
+def read_text(path: Path, name: str) -> str:
+    """Read a UTF-8 file, unpacked if it ends in .gz, with every line ending as \\n. Messages call it `name`."""
+    require_file(path, name)
+    too_large = InputError(f"the file is larger than {MAX_FILE_BYTES // MEGABYTE} MB. Split it.", file=name)
+    if path.stat().st_size > MAX_FILE_BYTES:
+        raise too_large
+    try:
+        with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
+            saved = file.read(MAX_FILE_BYTES + 1)
+        if len(saved) > MAX_FILE_BYTES:
+            raise too_large
+        text = saved.decode("utf-8-sig")
+    except (gzip.BadGzipFile, EOFError, zlib.error):
+        raise InputError("this is not a whole gzip file. Compress it again.", file=name) from None
     except UnicodeDecodeError as error:
         form = "CSV UTF-8" if path.suffix.lower() in (".csv", ".tsv") else "UTF-8"
         line = len(error.object[: error.start + 1].splitlines())

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from eval_assets.core.answers import Answer
+from eval_assets.core.settings import DataFile
 from eval_assets.datasets.answer_files import COLUMNS, read_labels
 from eval_assets.files.appending import append_rows
 from eval_assets.judge.labels import Label, LabelSet, answer_id, row_of
@@ -26,16 +27,19 @@ class LabelFile:
         if judge is None or judge.labels is None:
             cure = f"Give its `judge` the setting `labels: labels/{suite}.jsonl`."
             raise project.error(f'the suite "{suite}" has no label file. {cure}', "suites", suite)
-        self.name, self.is_pairwise = judge.labels, judge.mode == "pairwise"
+        self._file = DataFile.of(judge.labels)
+        self.name, self.is_pairwise = self._file.path, judge.mode == "pairwise"
         self.path: Path = project.workspace.path(self.name)
 
     def read(self) -> LabelSet:
         """Read the labels. A missing file has none."""
-        return read_labels(self.path, self.name, self.is_pairwise) if self.path.exists() else LabelSet((), ())
+        return (
+            read_labels(self.path, self._file, self.is_pairwise) if self.path.exists() else LabelSet((), ())
+        )
 
     def add(self, labels: list[Label]) -> None:
         """Append the labels in the file's own format."""
-        append_rows(self.path, self.name, [row_of(label) for label in labels], columns=COLUMNS)
+        append_rows(self.path, self._file, [row_of(label) for label in labels], columns=COLUMNS)
 
 
 def pick_answers(store: Store, runs: RecentRuns, suite: str, file: LabelFile, count: int) -> list[Label]:

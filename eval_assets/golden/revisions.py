@@ -98,7 +98,7 @@ def _read(workspace: Workspace, suite: str, commit: str) -> tuple[GoldenSet | No
     with checkout(workspace, commit) as old:
         try:
             if (old.root / CONFIG_FILE).exists() and suite in (project := Project(old, [])).config.suites:
-                names.add(name := project.settings(suite).golden)
+                names.add(name := project.settings(suite).golden_file.path)
                 golden = suite_golden(project, suite, names) if old.path(name).exists() else None
         except InputError as error:
             problem = str(error)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from eval_assets.core.cases import Case
 from eval_assets.core.errors import InputError
-from eval_assets.datasets.golden_files import add_cases, cases_in, read_golden
+from eval_assets.datasets.golden_files import read_golden
 from eval_assets.files.names import fold, quoted
 from eval_assets.project.destination import Destination
 
@@ -26,7 +26,7 @@ def _template_cases(kinds: Collection[str] = ()) -> list[Case]:
 
 def add_templates(destination: Destination, kinds: Collection[str]) -> tuple[list[Case], int]:
     """Add the starter cases. Returns those that are new, and how many the file had already."""
-    existing, templates = cases_in(destination.path, destination.name), _template_cases(kinds)
+    existing, templates = destination.cases(), _template_cases(kinds)
     # What every case sets, the prompt or the target probably needs.
     first = existing[0].vars if existing else {}
     shared = {name: value for name, value in first.items() if all(name in case.vars for case in existing)}
@@ -34,7 +34,7 @@ def add_templates(destination: Destination, kinds: Collection[str]) -> tuple[lis
     new = [replace(case, vars=shared) for case in templates if case.id not in taken]
     if problem := next(filter(None, map(destination.objection, new)), None):
         raise InputError(f"no template was added: {problem}", file=destination.name)
-    add_cases(destination.path, destination.name, new)
+    destination.add(new)
     return new, len(templates) - len(new)
 
 

@@ -14,6 +14,7 @@ from eval_assets.core.errors import InputError
 from eval_assets.core.scalars import plain
 from eval_assets.core.secrets import Secrets
 from eval_assets.core.settings import (
+    DataFile,
     FeedbackConfig,
     GateConfig,
     JudgeConfig,
@@ -32,7 +33,9 @@ from eval_assets.usercode.input_history import InputHistory
 
 class SuiteConfig(Settings):
     team: Text | None = Field(None, description="The team that cost reports charge this suite's calls to.")
-    golden: str = Field(description="The file of cases, in JSON Lines, JSON, YAML or CSV.")
+    golden: DataFile | str = Field(
+        description="The file of cases: its path, or `path`, `sheet` and `columns`."
+    )
     target: TargetConfig = Field(description="What is under test.")
     checks: list[Check] = Field([], description="Rules that every answer must pass. They need no model call.")
     scorer: str | None = Field(
@@ -45,6 +48,10 @@ class SuiteConfig(Settings):
     budget: float | None = Field(None, gt=0, description="The most dollars that one command may spend.")
     gate: GateConfig = Field(GateConfig(), description="How a change is compared with its base.")
     feedback: FeedbackConfig = Field(FeedbackConfig(), description="How complaints are read and clustered.")
+
+    @property
+    def golden_file(self) -> DataFile:
+        return DataFile.of(self.golden)
 
 
 class ProjectConfig(Settings):

@@ -1,5 +1,6 @@
 """The golden file that new cases go into, and whether its suite can run them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
@@ -7,6 +8,8 @@ from typing import Self
 from eval_assets.core.answers import Passage
 from eval_assets.core.cases import Case, GoldenSet
 from eval_assets.core.errors import InputError
+from eval_assets.core.settings import DataFile
+from eval_assets.datasets.golden_files import add_cases, cases_in
 from eval_assets.files.text_files import read_text
 from eval_assets.judge.prompts import JudgeSpec
 from eval_assets.project.config import Project
@@ -30,6 +33,7 @@ class Destination:
     prompt: Prompt | None = None
     passages: list[Passage] | None = None
     template: str | None = None
+    file: DataFile | None = None  # for a file with column names of its own
 
     @classmethod
     def of_suite(cls, project: Project, suite: str) -> Self:
@@ -42,13 +46,22 @@ class Destination:
             spec = JudgeSpec.of(kind, judge.scale, judge.mode == "pairwise")
         template = prompt_template(project, suite)
         return cls(
-            project.workspace.path(settings.golden),
-            settings.golden,
+            project.workspace.path(settings.golden_file.path),
+            settings.golden_file.path,
             Yardstick(GoldenSet(()), Rules(tuple(settings.checks), settings.scorer), spec),
             Prompt(template, settings.target.prompt or "the prompt"),
             [Passage("", "")] * retrieval.top_k if retrieval else None,
             template,
+            settings.golden_file,
         )
+
+    def cases(self) -> list[Case]:
+        """Read the cases that the file has. A missing file has none."""
+        return cases_in(self.path, self.file or self.name)
+
+    def add(self, cases: Sequence[Case]) -> None:
+        """Add all the cases, under the file's own column names, or with an InputError none."""
+        add_cases(self.path, self.file or self.name, cases)
 
     def objection(self, case: Case) -> str | None:
         """Why the case would stop every later run of the suite."""

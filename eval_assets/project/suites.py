@@ -15,6 +15,7 @@ from eval_assets.checks.scorers import BUILT_IN
 from eval_assets.core.answers import Passage
 from eval_assets.core.cases import Case, GoldenSet
 from eval_assets.core.errors import InputError
+from eval_assets.core.settings import DataFile
 from eval_assets.datasets.answer_files import read_labels, read_outputs
 from eval_assets.datasets.golden_files import read_golden
 from eval_assets.files.text_files import read_text
@@ -154,7 +155,7 @@ class _SubjectReader:
     def _code_or_file(self, code: VersionedCode | None) -> dict[str, Any]:
         target = self._target
         if target.outputs:
-            return {"rows": self._recorded_outputs(target.outputs)}
+            return {"rows": self._recorded_outputs(DataFile.of(target.outputs))}
         if target.http:
             return {**http_identity(target), "version": target.version}
         # The code cannot see evals.yaml's version, yet it may read its models from there.
@@ -170,10 +171,10 @@ class _SubjectReader:
             "models": models,
         }
 
-    def _recorded_outputs(self, name: str) -> dict[str, Any]:
-        outputs = read_outputs(self._project.path(name, *self._keys, "outputs"), name)
+    def _recorded_outputs(self, file: DataFile) -> dict[str, Any]:
+        outputs = read_outputs(self._project.path(file.path, *self._keys, "outputs"), file)
         if not any(case.id in outputs for case in self._golden.cases):
-            problem = f"no id in {name} is the id of a golden case. Give both files the same ids."
+            problem = f"no id in {file.path} is the id of a golden case. Give both files the same ids."
             raise self._project.error(problem, *self._keys, "outputs")
         return {
             case_id: Call(made.answer.to_json(), made.model, made.usage, made.cost, made.latency).to_json()
@@ -220,7 +221,7 @@ class _YardstickReader:
             raise self._project.error(
                 "nothing scores this suite. Give it `checks`, a `scorer` or a `judge`.", *self._keys
             )
-        require_scorable(yardstick, self._settings.golden)
+        require_scorable(yardstick, self._settings.golden_file.path)
         return LoadedYardstick(yardstick, frozenset(self._files))
 
     def _rules(self, golden: GoldenSet) -> Rules:
@@ -265,15 +266,16 @@ class _YardstickReader:
             raise self._project.error(f"{problem} Remove them, or use a judge on a server.", *keys)
         labels = None
         if judge.labels:
+            file = DataFile.of(judge.labels)
             with self._project.blaming(*keys, "labels"):
-                path = self._project.workspace.path(judge.labels)
+                path = self._project.workspace.path(file.path)
             self._files.add(path)
             # `judge pick` creates the file, from the answers of a run.
-            labels = read_labels(path, judge.labels, is_pairwise) if path.exists() else LabelSet()
+            labels = read_labels(path, file, is_pairwise) if path.exists() else LabelSet()
             if model.local and (
                 bare := next((each for each in labels.labels if not each.case.expected), None)
             ):
-                raise InputError("a local judge needs `expected`. Add it.", file=judge.labels, line=bare.line)
+                raise InputError("a local judge needs `expected`. Add it.", file=file.path, line=bare.line)
         return replace(
             yardstick,
             judge=JudgeSpec.of(model_identity(self._project, judge.model), judge.scale, is_pairwise),
@@ -311,8 +313,9 @@ def suite_golden(project: Project, suite: str, opened: set[str] | None = None) -
             return case
         return replace(case, checks=tuple(parse_check(raw).with_files(read).to_json() for raw in case.checks))
 
-    names.add(name := project.settings(suite).golden)
+    file = project.settings(suite).golden_file
+    names.add(file.path)
     with project.blaming("suites", suite, "golden"):
         return GoldenSet.of(
-            map(inlined, read_golden(project.path(name, "suites", suite, "golden"), name).cases)
+            map(inlined, read_golden(project.path(file.path, "suites", suite, "golden"), file).cases)
         )

@@ -13,13 +13,12 @@ from eval_assets.core.answers import Passage
 from eval_assets.core.errors import InputError
 from eval_assets.core.settings import RetrievalConfig
 from eval_assets.core.workspace import Workspace
-from eval_assets.files.text_files import read_text
+from eval_assets.files.documents import HTML, read_document
 from eval_assets.providers.local import on_model_thread
 from eval_assets.providers.model_files import find_model, pinned
 
 MOST_BYTES = 100_000_000  # the store keeps every version of the documents
 IMAGE = re.compile(r"\.(png|jpe?g|gif|svg|webp|avif|bmp|ico|tiff?|heic)$", re.I)
-NOT_TEXT = re.compile(r"\.(pdf|docx?|pptx?|xlsx?|od[pst]|rtf|epub|pages|zip|gz|tar|parquet|mp[34])$", re.I)
 CLUTTER = re.compile(r"^\.|^~\$|~$|^(thumbs\.db|desktop\.ini|__pycache__|__MACOSX)$", re.I)
 HEADING = re.compile(r"#{1,6} [^\n]*")
 # Where to cut a long paragraph, best first: after a sentence, a line, a word.
@@ -36,11 +35,13 @@ def read_documents(folder: str, workspace: Workspace) -> dict[str, str]:
         cure = "Search them in your own target, and name their state with `retrieval.snapshot`."
         raise InputError(f"the documents exceed {MOST_BYTES // 10**6} MB. {cure}", file=folder)
     documents = {
-        unicodedata.normalize("NFC", str(name.relative_to(top))): _read(path, str(name))
+        unicodedata.normalize("NFC", str(name.relative_to(top))): read_document(path, str(name))
         for name, path in files.items()
     }
     if not any(documents.values()):
-        raise InputError("this folder has no text to retrieve. Add text or Markdown files.", file=folder)
+        raise InputError(
+            "this folder has no text to retrieve. Add text, Markdown, HTML or PDF files.", file=folder
+        )
     return documents
 
 
@@ -83,6 +84,9 @@ def _files(
     for entry in sorted(here.iterdir()):
         if CLUTTER.search(entry.name) or IMAGE.search(entry.name):
             continue
+        page = entry.name.removesuffix("_files")
+        if page != entry.name and any((here / (page + suffix)).exists() for suffix in HTML):
+            continue  # the styles and scripts that a browser saves beside a page
         name = folder / entry.name
         if not entry.exists():
             raise InputError("this link leads to no file. Fix it or remove it.", file=str(name))
@@ -91,13 +95,6 @@ def _files(
             yield from _files(name, workspace, (*above, here))
         else:
             yield name, path
-
-
-def _read(path: Path, name: str) -> str:
-    if NOT_TEXT.search(name) or not path.is_file() or "\0" in (text := read_text(path, name)):
-        cure = "Export it as text or Markdown, or move it out of the folder."
-        raise InputError(f"retrieval reads only text files. {cure}", file=name)
-    return unicodedata.normalize("NFC", text).strip()
 
 
 def index_snapshot(config: RetrievalConfig, workspace: Workspace) -> dict[str, Any]:

@@ -75,7 +75,7 @@ def test_a_number_keeps_both_its_value_and_its_text(read):
 
 
 BAD_FILES = [
-    ("a.xlsx", "x", None, "does not end in"),
+    ("a.docx", "x", None, "does not end in"),
     ("a.csv", "id,input\na,café\n".encode("cp1252"), 2, "Save the file as CSV UTF-8"),
     ("a.jsonl", A.encode("utf-16"), 1, "Save the file as UTF-8"),
     ("a.csv", "a,Hi\nb,Bye\n", 1, "header row"),

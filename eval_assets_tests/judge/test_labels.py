@@ -51,7 +51,7 @@ def test_two_labellers_may_disagree(read):
         ([ONE], True, "judge.mode"),
         ([PAIR], False, "judge.mode"),
         ([ONE | {"label": "maybe"}], False, "pass or fail"),
-        ([{"input": "q", "output": "a"}], False, "no row has a `label`"),
+        ([{"input": "q", "output": "a"}], False, "there is no `label`"),
         ([{"input": "q", "label": "pass"}], False, "no `output`"),
     ],
 )

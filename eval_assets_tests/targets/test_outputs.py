@@ -46,7 +46,7 @@ def test_context_tool_calls_usage_and_model_read_alike_from_cells_and_json(read)
     ("name", "text", "cause"),
     [
         ("o.csv", "id,output\na,x\nb,x\na,y\n", 'line 4: the id "a" is also on line 2'),
-        ("o.csv", "id,answer\na,x\n", "line 2: the row has no `output`"),
+        ("o.csv", "id,answer\na,x\n", "line 2: there is no `output`"),
         ("o.csv", "id,output\n,x\n", "line 2: the row has no `id`"),
         ("o.csv", "id,output,tool_calls\na,x,[find]\n", "line 2: in `tool_calls`"),
         ("o.csv", "id,output\n", "no outputs"),
