@@ -1,7 +1,9 @@
 """What a target gives back for one case."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any, Self
+
+from eval_assets.core.thinking import paragraphs, split_tagged
 
 
 @dataclass(frozen=True)
@@ -31,10 +33,18 @@ class Answer:
     refused: bool = False  # by the provider's own word: a refusal field or a content filter
     cut_off: bool = False
     is_masked: bool = False  # secrets were taken out of it; never stored, since the seals in a record tell
+    thinking: str = ""  # for people to read; nothing that scores the answer sees it
+
+    def separated(self) -> Self:
+        """Move tagged thinking out of the text. A record keeps the text as it came, and is read through this."""
+        text, thinking, is_open = split_tagged(self.text)
+        thinking = paragraphs(self.thinking, thinking)
+        return replace(self, text=text, thinking=thinking, cut_off=self.cut_off or is_open)
 
     def to_json(self) -> dict[str, Any]:
-        """Return the answer as it is stored."""
-        return {name: value for name, value in asdict(self).items() if name != "is_masked"}
+        """Return the answer as it is stored and hashed. Only an answer that has thinking names it."""
+        left_out = ("is_masked",) if self.thinking else ("is_masked", "thinking")
+        return {name: value for name, value in asdict(self).items() if name not in left_out}
 
     @classmethod
     def from_json(cls, data: dict[str, Any]) -> Self:
@@ -45,6 +55,7 @@ class Answer:
             tool_calls=tuple(ToolCall(**call) for call in data["tool_calls"]),
             refused=data["refused"],
             cut_off=data["cut_off"],
+            thinking=data.get("thinking", ""),
         )
 
 

@@ -20,7 +20,14 @@ from eval_assets.judge.prompts import (
     with_reminder,
 )
 from eval_assets.judge.rubric import Rubric
-from eval_assets.judge.verdicts import Grade, Unreadable, read_grades, read_winner
+from eval_assets.judge.verdicts import (
+    Grade,
+    Unreadable,
+    grades_schema,
+    read_grades,
+    read_winner,
+    winner_schema,
+)
 from eval_assets.store.calls import Call
 
 ATTEMPTS = 3
@@ -108,7 +115,7 @@ class Judge:
         messages = pairwise_messages(
             self._spec.instructions, self._rubric.for_case(case), case, first, second
         )
-        return await self._ask(messages, read_winner)
+        return await self._ask(messages, winner_schema(), read_winner)
 
     async def _by_rubric(self, rubric: Rubric, case: Case, answer: Answer) -> Judgment:
         grounded = has_context(answer)
@@ -116,7 +123,11 @@ class Judge:
             return _judgment(0, NO_CONTEXT)
         scale = self._spec.scale
         messages = pointwise_messages(self._spec.instructions, rubric, scale, case, answer)
-        call = await self._ask(messages, lambda reply, shown: read_grades(reply, shown, rubric, scale))
+        call = await self._ask(
+            messages,
+            grades_schema(rubric, scale),
+            lambda reply, shown: read_grades(reply, shown, rubric, scale),
+        )
         criteria = {criterion.name: criterion for criterion in rubric.criteria}
 
         def weighted(grade: Grade) -> CriterionGrade:
@@ -129,11 +140,14 @@ class Judge:
 
         return Judgment(tuple(map(weighted, call.result)), (call,))
 
-    async def _ask(self, messages: list[Message], read: Callable[[str, list[str]], Any]) -> Call:
+    async def _ask(
+        self, messages: list[Message], schema: dict[str, Any], read: Callable[[str, list[str]], Any]
+    ) -> Call:
         async def until_readable() -> Call:
             for attempt in range(ATTEMPTS):
                 asked = with_reminder(messages) if attempt else messages
-                completion = await self._connect().complete(asked)
+                # Only the first attempt has the schema, which may be what spoiled the reply.
+                completion = await self._connect().complete(asked, schema=None if attempt else schema)
                 try:
                     if completion.answer.cut_off:
                         raise Unreadable("was cut off; raise the judge's token limit")

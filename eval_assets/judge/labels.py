@@ -1,7 +1,7 @@
 """The labels that a judge is measured against, versioned by their content."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal, Self
 
@@ -27,6 +27,9 @@ class Label:
     by: str | None = None
     source: Source | None = None
     line: int | None = field(default=None, compare=False)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "answers", tuple(answer.separated() for answer in self.answers))
 
     @classmethod
     def to_fill(cls, case: Case, answers: Sequence[Answer]) -> Self:
@@ -101,7 +104,7 @@ def row_of(label: Label) -> dict[str, Any]:
     expected = case.expected[0] if is_lone else case.expected
     row |= _filled({"vars": case.vars, "expected": expected, "rubric": case.rubric})
     for side, answer in zip(PAIR if len(label.answers) == 2 else SINGLE, label.answers, strict=True):
-        details = asdict(answer)
+        details = asdict(replace(answer, thinking=""))
         row["output" + side] = details.pop("text")
         row |= {name + side: value for name, value in _filled(details).items()}
     row |= {"label": label.label} | _filled({"by": label.by, "source": label.source})

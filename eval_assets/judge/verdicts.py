@@ -5,12 +5,16 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, TypeVar
 
+from eval_assets.core.thinking import split_tagged
 from eval_assets.judge.rubric import Rubric
 
 Reading = TypeVar("Reading")
 Grade = dict[str, Any]  # {"criterion": name or None, "score": 0 to 1, "reason": text}
 
-THINKING_TAG = re.compile(r"</?(?:think|thinking|reasoning)>", re.I)
+VERDICT_KEY = re.compile(r'"(?:verdict|score|winner)"\s*:', re.I)
+REASON_START = re.compile(r'"(?:reason|reasoning|explanation)"\s*:\s*"', re.I)
+# The quote before the verdict, or the last of a criterion or of the reply.
+REASON_END = re.compile(rf'"(?=\s*,\s*{VERDICT_KEY.pattern}|\s*\}}(?:\s*,\s*\{{|\s*\]|[^"]*\Z))', re.I)
 OBJECT_START = re.compile(r'\{\s*"')
 MOST_ATTEMPTS_TO_DECODE = 2000  # each may scan the whole text
 VERDICT_KEYS = {"verdict", "score", "winner", "criteria"}
@@ -19,6 +23,20 @@ WINNERS = {"a": "A", "b": "B", "tie": "tie"}
 
 class Unreadable(ValueError):
     """A reply holds no certain verdict. The message completes "the judge's reply ..."."""
+
+
+def grades_schema(rubric: Rubric, scale: int | None) -> dict[str, Any]:
+    """Describe the reply that `read_grades` reads, for a server with structured output."""
+    grade = {"score": {"type": "integer"}} if scale else {"verdict": _one_of("pass", "fail")}
+    if not rubric.criteria:
+        return _object_of(reason={"type": "string"}, **grade)
+    entry = _object_of(name={"type": "string"}, reason={"type": "string"}, **grade)
+    return _object_of(criteria={"type": "array", "items": entry})
+
+
+def winner_schema() -> dict[str, Any]:
+    """Describe the reply that `read_winner` reads, for a server with structured output."""
+    return _object_of(reason={"type": "string"}, winner=_one_of(*WINNERS.values()))
 
 
 def read_grades(reply: str, shown: Iterable[str], rubric: Rubric, scale: int | None) -> list[Grade]:
@@ -46,6 +64,19 @@ def read_winner(reply: str, shown: Iterable[str]) -> dict[str, str]:
     return _only_reading(reply, shown, winner, lambda reading: reading["winner"])
 
 
+def _object_of(**properties: Any) -> dict[str, Any]:
+    return {
+        "type": "object",
+        "properties": properties,
+        "required": [*properties],
+        "additionalProperties": False,
+    }
+
+
+def _one_of(*words: str) -> dict[str, Any]:
+    return {"type": "string", "enum": list(words)}
+
+
 def _only_reading(
     reply: str,
     shown: Iterable[str],
@@ -66,16 +97,33 @@ def _only_reading(
 
 
 def _final_objects(reply: str) -> list[dict[str, Any]]:
-    """The objects after the judge's thinking. A tag inside an object is only text."""
-    objects = list(_objects(reply))
-    tags = [
-        tag
-        for tag in THINKING_TAG.finditer(reply)
-        if not any(start < tag.start() < end for start, end, _ in objects)
-    ]
-    if tags and not tags[-1][0].startswith("</"):
+    """The objects outside the judge's thinking, with their reasons mended if a verdict stands outside them."""
+    text, _, is_open = split_tagged(reply)
+    if is_open:
         raise Unreadable("ends inside its thinking")
-    return [item for start, _, item in objects if not tags or start >= tags[-1].end()]
+    objects = list(_objects(text))
+    if any(not any(a < key.start() < b for a, b, _ in objects) for key in VERDICT_KEY.finditer(text)):
+        text = _with_reasons_escaped(text)
+        objects = list(_objects(text))
+    if objects and VERDICT_KEY.search(text, objects[-1][1]):
+        raise Unreadable("holds a verdict outside its JSON object")
+    return [item for _, _, item in objects]
+
+
+def _with_reasons_escaped(text: str) -> str:
+    """Escape each reason that holds bare quotes or backslashes. One that may hold a verdict stays broken."""
+    pieces, position = [], 0
+    while (start := REASON_START.search(text, position)) and (end := REASON_END.search(text, start.end())):
+        reason = text[start.end() : end.start()]
+        if VERDICT_KEY.search(reason):
+            return text
+        try:
+            reason = json.loads(f'"{reason}"', strict=False)
+        except ValueError:
+            reason = reason.replace('\\"', '"')
+        pieces += [text[position : start.end() - 1], json.dumps(reason)]
+        position = end.end()
+    return "".join([*pieces, text[position:]])
 
 
 def _objects(text: str) -> Iterator[tuple[int, int, dict[str, Any]]]:

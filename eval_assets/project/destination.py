@@ -49,7 +49,7 @@ class Destination:
             project.workspace.path(settings.golden_file.path),
             settings.golden_file.path,
             Yardstick(GoldenSet(()), Rules(tuple(settings.checks), settings.scorer), spec),
-            Prompt(template, settings.target.prompt or "the prompt"),
+            Prompt.read(template, settings.target.prompt or "the prompt"),
             [Passage("", "")] * retrieval.top_k if retrieval else None,
             template,
             settings.golden_file,

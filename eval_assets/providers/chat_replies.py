@@ -3,12 +3,15 @@
 import json
 import re
 from collections.abc import Collection, Mapping
+from contextlib import suppress
 from typing import Any
 
 from eval_assets.core.answers import Answer, Completion, ToolCall, Usage
 from eval_assets.core.errors import CallFailed, InputError
 from eval_assets.core.secrets import map_texts, storable
-from eval_assets.providers.faults import ErrorReply, as_object
+from eval_assets.core.thinking import text_of_parts, thinking_of
+from eval_assets.providers.faults import ErrorReply
+from eval_assets.providers.usage import read_usage
 
 FILTER_CODES = {
     "content_filter",
@@ -17,6 +20,12 @@ FILTER_CODES = {
     "bio_policy",
     "cyber_policy",
 }
+# Gemini writes "content_filter: PROHIBITED_CONTENT", and some gateways pass on only the second half.
+FILTERED_FINISH = re.compile(
+    r"content_filter|refusal|safety|prohibited_content|blocklist|spii|recitation|guardrail", re.I
+)
+CUT_OFF_FINISH = re.compile(r"length|max_tokens|model_length", re.I)
+FORMAT_WORDS = re.compile(r"response.?format|json.?schema|structured.output|grammar", re.I)
 TOO_LONG = re.compile(r"context[ _](length|window|size)|too long|too many tokens|max_model_len", re.I)
 UNSUPPORTED = re.compile(
     r"unsupported|not support|unrecognized|unknown|unexpected|not (permitted|allowed)|deprecated"
@@ -49,10 +58,21 @@ def read_chat_reply(
     raise failure
 
 
+def may_reject_format(error: ErrorReply) -> bool:
+    """Tell whether `response_format` could be the cause of an error. Many servers do not say what they reject."""
+    return not _filtered(error) and (error.status in (400, 404, 415, 422, 501) or names_format(error))
+
+
+def names_format(error: ErrorReply) -> bool:
+    """Tell whether an error blames `response_format`."""
+    return error.status >= 400 and bool(FORMAT_WORDS.search(f"{error.param} {error.message}"))
+
+
 def _filtered(error: ErrorReply) -> bool:
     # OpenAI also uses `invalid_prompt` for prompts that are merely malformed.
     flagged = "invalid_prompt" in error.codes and re.search("flagged|policy|safety", error.message)
-    return error.status in (400, 403) and bool(flagged or error.codes & FILTER_CODES)
+    said = re.search(r"input was flagged|requires moderation|ContentPolicyViolation", error.message)
+    return error.status in (400, 403) and bool(flagged or said or error.codes & FILTER_CODES)
 
 
 def _unknown_model(error: ErrorReply) -> bool:
@@ -75,35 +95,35 @@ def _rejected_setting(error: ErrorReply, settings: Collection[str]) -> str | Non
 def _completion(text: str) -> Completion | None:
     try:
         body = json.loads(text)
+        if body.get("error"):
+            return None
         answer = _answer(body["choices"][0])
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
         return None
-    model = body.get("model")
-    return Completion(
-        answer,
-        usage=_usage(as_object(body.get("usage"))),
-        model=storable(model) if model and isinstance(model, str) else None,
-    )
+    model, usage = body.get("model"), None
+    with suppress(ValueError):  # the answer is paid for, so it stands, at an unknown cost
+        usage = read_usage(body.get("usage"))
+    return Completion(answer, usage, storable(model) if model and isinstance(model, str) else None)
 
 
 def _answer(choice: dict[str, Any]) -> Answer:
-    finish_reason = choice.get("finish_reason")
-    if finish_reason in ("error", "abort"):
+    finish_reason = str(choice.get("finish_reason"))
+    if finish_reason in ("error", "abort") or choice.get("error"):
         raise ValueError("The server gave up part-way.")
-    filtered = finish_reason in ("content_filter", "refusal")
-    message = (choice.get("message") or {}) if filtered else choice["message"]
+    filtered, cut_off = bool(FILTERED_FINISH.match(finish_reason)), bool(CUT_OFF_FINISH.match(finish_reason))
+    message = (choice.get("message") or {}) if filtered or cut_off else choice["message"]
     content = message.get("content") or ""
     parts = [{"text": content}] if isinstance(content, str) else content
-    text = "".join(part.get("text") or "" for part in parts if part.get("type", "text") == "text")
     refusal = "".join(part.get("refusal") or "" for part in [message, *parts])
     functions = [call.get("function") or call["custom"] for call in message.get("tool_calls") or ()]
     if not functions and message.get("function_call"):
         functions = [message["function_call"]]
     return Answer(
-        text=storable(text or refusal),
+        text=storable(text_of_parts(parts) or refusal),
         tool_calls=tuple(_tool_call(function) for function in functions),
         refused=filtered or bool(refusal),
-        cut_off=finish_reason == "length",
+        cut_off=cut_off,
+        thinking=storable(thinking_of(message, parts)),
     )
 
 
@@ -115,19 +135,3 @@ def _tool_call(function: dict[str, Any]) -> ToolCall:
     except (ValueError, RecursionError):
         arguments = storable(str(written))
     return ToolCall(storable(str(function["name"])), arguments)
-
-
-def _usage(usage: dict[str, Any]) -> Usage | None:
-    prompt, completion = _count(usage, "prompt_tokens"), _count(usage, "completion_tokens")
-    if prompt is None or completion is None:
-        return None  # an unknown cost is not a cost of 0
-    cached = _count(as_object(usage.get("prompt_tokens_details")), "cached_tokens") or 0
-    reasoning = _count(as_object(usage.get("completion_tokens_details")), "reasoning_tokens") or 0
-    # Some servers count reasoning in the total alone.
-    output = max(completion, (_count(usage, "total_tokens") or 0) - prompt)
-    return Usage(input=prompt, output=output, cached=min(cached, prompt), reasoning=min(reasoning, output))
-
-
-def _count(counts: dict[str, Any], name: str) -> int | None:
-    value = counts.get(name)
-    return int(value) if isinstance(value, int | float) and 0 <= value < 2**31 else None

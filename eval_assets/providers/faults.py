@@ -53,13 +53,22 @@ class ErrorReply:
         except (ValueError, RecursionError):
             body = None
         outer = as_object(body[0] if isinstance(body, list) and body else body)
-        error = as_object(outer.get("error")) or outer
+        choices = outer.get("choices")
+        choice = as_object(choices[0]) if isinstance(choices, list) and choices else {}
+        error = as_object(outer.get("error") or choice.get("error")) or outer
+        metadata = as_object(error.get("metadata"))
+        # OpenRouter has sent its 200 by the time that the model fails.
+        if status == 200 and re.fullmatch(r"[45]\d\d", str(error.get("code"))):
+            status = int(error["code"])
         inner = as_object(error.get("innererror") or error.get("inner_error"))
         said = error.get("message") or error.get("detail") or error.get("error") or body or text
+        codes = [error.get("code"), error.get("type"), inner.get("code"), metadata.get("error_type")]
+        if "flagged_input" in metadata or "reasons" in metadata:  # OpenRouter's moderation
+            codes.append("content_filter")
         return cls(
             status=status,
             message=" ".join(Secrets().scrub(str(said)).split())[:LONGEST_QUOTE],
-            codes=frozenset(str(code) for code in (error.get("code"), error.get("type"), inner.get("code"))),
+            codes=frozenset(map(str, codes)),
             param=str(error.get("param") or ""),
             retry_after=_retry_after(headers),
         )
@@ -70,6 +79,8 @@ class ErrorReply:
     def failure(self, who: str) -> Exception:
         """Make the exception that this means for any server. `who` starts a sentence."""
         status = self.status
+        if "budget_exceeded" in self.codes:  # LiteLLM's, under a status that its owner chooses
+            return RunStopped(f"{who} has used up its budget: {self}. Raise it, then run again.")
         if status == 402 or "insufficient_quota" in self.codes or NO_CREDIT.search(self.message):
             return RunStopped(f"{who} has no quota left: {self}. Add credit, then run again.")
         if status in (401, 403, 407) or (status == 400 and BAD_KEY.search(self.message)):

@@ -1,17 +1,24 @@
 """A model behind any OpenAI-compatible server. `openai` is imported at the first call."""
 
+import asyncio
 from collections.abc import Sequence
-from typing import Any
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any
 
 from eval_assets.core.answers import Completion
 from eval_assets.core.cases import Message
 from eval_assets.core.errors import InputError
 from eval_assets.core.secrets import map_texts, storable
 from eval_assets.core.settings import ModelConfig
-from eval_assets.providers.chat_replies import read_chat_reply
+from eval_assets.providers.chat_replies import may_reject_format, names_format, read_chat_reply
 from eval_assets.providers.endpoints import CHAT_PATH, api_key, hosted_endpoint
-from eval_assets.providers.faults import CONNECT_TIMEOUT, connection_fault
+from eval_assets.providers.faults import CONNECT_TIMEOUT, ErrorReply, connection_fault
 from eval_assets.providers.retries import Retrier, Throttle
+
+if TYPE_CHECKING:
+    import httpx2
+
+REJECTION_SECONDS = 1.0  # a server that rejects a schema says so at once
 
 
 class HostedChat:
@@ -27,9 +34,15 @@ class HostedChat:
         api_key(self.name, self.config)
 
     async def complete(
-        self, messages: Sequence[Message], tools: Sequence[dict[str, Any]] | None = None
+        self,
+        messages: Sequence[Message],
+        tools: Sequence[dict[str, Any]] | None = None,
+        schema: dict[str, Any] | None = None,
     ) -> Completion:
-        """Ask the model, and try again after each fault that may pass."""
+        """Ask the model, and try again after each fault that may pass.
+
+        The reply follows the JSON `schema` if the server has structured output and `params` set no other format.
+        """
         request = {"model": self.config.model, "messages": messages, **({"tools": tools} if tools else {})}
         for setting, value in self.config.params.items():
             if setting in request or (setting == "stream" and value):
@@ -39,6 +52,8 @@ class HostedChat:
                 )
         connection = self._connection or _ModelConnection(self.name, self.config, self._throttle)
         self._connection = connection
+        if schema and "response_format" not in self.config.params:
+            return await connection.call_with_schema(map_texts(request, storable), schema)
         return await connection.retrier.call(lambda: connection.send(map_texts(request, storable)))
 
     async def aclose(self) -> None:
@@ -69,19 +84,55 @@ class _ModelConnection:
         # The usual headers describe this machine, and carry OPENAI_ORG_ID and its kin to any server.
         unwanted = {*self.client.default_headers, "Authorization"} - {"Accept", "User-Agent"}
         self._headers: dict[str, Any] = {**dict.fromkeys(unwanted, openai.omit), **endpoint.headers}
+        self._takes_schema = True
+        self._schema_tried: asyncio.Event | None = None
+
+    async def call_with_schema(self, request: dict[str, Any], schema: dict[str, Any]) -> Completion:
+        """The first call goes ahead of the others, so that a server rejects a schema only once."""
+        if self._schema_tried is None:
+            self._schema_tried = asyncio.Event()
+        elif not self._schema_tried.is_set():
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._schema_tried.wait(), REJECTION_SECONDS)
+            self._schema_tried.set()
+        try:
+            return await self.retrier.call(lambda: self._send_with_schema(request, schema))
+        finally:
+            self._schema_tried.set()
 
     async def send(self, request: dict[str, Any]) -> Completion:
+        return self._read(request, await self._post(request))
+
+    async def _send_with_schema(self, request: dict[str, Any], schema: dict[str, Any]) -> Completion:
+        if self._takes_schema:
+            wanted = {
+                "type": "json_schema",
+                "json_schema": {"name": "reply", "strict": True, "schema": schema},
+            }
+            reply = await self._post({**request, "response_format": wanted})
+            error = ErrorReply.read(reply.status_code, reply.headers, reply.text)
+            if not may_reject_format(error):
+                return self._read(request, reply)
+            if names_format(error):
+                self._takes_schema = False
+        completion = await self.send(request)
+        self._takes_schema = False  # it answers without one, so the schema was the cause
+        return completion
+
+    def _read(self, request: dict[str, Any], reply: "httpx2.Response") -> Completion:
+        settings = {*self._params, *request} - {"model", "messages"}
+        return read_chat_reply(reply.status_code, reply.headers, reply.text, settings, self._who)
+
+    async def _post(self, request: dict[str, Any]) -> "httpx2.Response":
         import aiohttp
         import openai
 
         create = self.client.chat.completions.with_raw_response.create  # servers stray from its types
         try:
-            reply = (
+            return (
                 await create(**request, extra_body=self._params, extra_headers=self._headers)
             ).http_response
         except openai.APIStatusError as error:
-            reply = error.response
+            return error.response
         except (openai.APIConnectionError, aiohttp.ClientError) as error:
             raise connection_fault(error) from None
-        settings = {*self._params, *request} - {"model", "messages"}
-        return read_chat_reply(reply.status_code, reply.headers, reply.text, settings, self._who)

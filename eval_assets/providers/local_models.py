@@ -133,6 +133,8 @@ class TextGenerator:
     def _completion(self, call: EncodedCall, tokens: list[int]) -> Completion:
         end = next((place for place, token in enumerate(tokens) if token in self._ends), None)
         text = self._tokenizer.decode(tokens[:end], skip_special_tokens=True).strip()
+        if end is None and self._tokenizer.decode(call.tokens[-8:]).rstrip().endswith("<think>"):
+            text = f"<think>{text}"  # the template opened it, so thinking that is cut off has no tag
         usage = Usage(input=call.length, output=len(tokens) if end is None else end + 1)
         return Completion(Answer(text, cut_off=end is None), usage, self._loaded.reported_id)
 

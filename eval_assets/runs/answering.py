@@ -27,8 +27,10 @@ class Generation:
 
     @cached_property
     def seals(self) -> set[str]:
-        """What stands in the record for each secret that the answer held."""
-        return seals_in(self.call.result)
+        """What stands in the record for each secret that the answer held, outside its thinking."""
+        if not seals_in(self.call.result):
+            return set()
+        return seals_in(replace(Answer.from_json(self.call.result).separated(), thinking="").to_json())
 
     @cached_property
     def answer(self) -> Answer:
@@ -37,7 +39,7 @@ class Generation:
 
     def answer_with(self, secrets: Mapping[str, str]) -> Answer:
         """Put back the given secrets, by their seals, and mask the others."""
-        answer = Answer.from_json(unsealed(self.call.result, secrets) if self.seals else self.call.result)
+        answer = Answer.from_json(unsealed(self.call.result, secrets)).separated()
         context = answer.context if self.passages is None else self.passages
         return replace(answer, context=context, is_masked=not self.seals <= secrets.keys())
 
@@ -47,7 +49,7 @@ class Answerer:
 
     def __init__(self, subject: Subject, calls: CallCache, clients: Clients) -> None:
         self._subject, self._calls, self._clients = subject, calls, clients
-        self._prompt = Prompt((subject.prompt or {}).get("template"))
+        self._prompt = Prompt.from_json(subject.prompt or {})
         is_local = subject.model["kind"] == "local"
         self._is_greedy = is_local and not read_decoding(subject.model["params"]).sampling["do_sample"]
 

@@ -67,6 +67,7 @@ class CaseResult:
             "status": self.status,
             "score": self.score,
             "output": self.output,
+            "thinking": (self.generation and self.generation.answer.thinking) or None,
             "reason": self.reason,
             "bucket": self.case.bucket,
             "decided_by": self.decided_by,

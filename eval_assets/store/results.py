@@ -56,6 +56,7 @@ RESULT_TABLES: dict[str, dict[str, str]] = {
         "expected": "list",
         "case_rubric": "string",
         "output": "string",
+        "thinking": "string",
         "sources": "list",
         "tool_calls": "string",
         "reported_model": "string",

@@ -8,15 +8,19 @@ from difflib import get_close_matches
 from functools import lru_cache
 from typing import Any
 
-from eval_assets.core.answers import Answer, Completion, Passage, ToolCall, Usage
+from eval_assets.core.answers import Answer, Completion, Passage, ToolCall
 from eval_assets.core.secrets import map_texts, storable
+from eval_assets.core.thinking import THINKING_FIELDS, is_thinking_part, text_of_parts, thinking_of
 from eval_assets.files.names import fold
+from eval_assets.providers.usage import read_usage
 
 OUTPUT_KEYS = ("output", "text", "answer")
-REPLY_KEYS = frozenset({*OUTPUT_KEYS, "context", "tool_calls", "usage", "model", "cost", "refused"})
+REPLY_KEYS = frozenset(
+    {*OUTPUT_KEYS, *THINKING_FIELDS, "context", "tool_calls", "usage", "model", "cost", "refused"}
+)
 # Folded names: our keys, and what other tools call them.
 _SPELLINGS = {
-    **{fold(key): key for key in sorted(REPLY_KEYS - {*OUTPUT_KEYS})},
+    **{fold(key): key for key in sorted(REPLY_KEYS - {*OUTPUT_KEYS, *THINKING_FIELDS})},
     "retrievedcontext": "context",
     "retrievalcontext": "context",
     "toolscalled": "tool_calls",
@@ -29,8 +33,10 @@ def parse_reply(value: object) -> Completion:
     reply = map_texts(value, storable)
     if reply is None:
         raise ValueError("the reply is None. Return a text, or an object with `output`.")
-    if not isinstance(reply, dict) or not _is_reply_object(reply):
-        return Completion(Answer(_as_text(reply)))
+    if _is_message_with_thinking(reply):
+        reply = {**reply, "output": reply.get("content") or ""}
+    elif not isinstance(reply, dict) or not _is_reply_object(reply):
+        reply = {"output": reply}
 
     refuse_near_misses(reply)
     tool_calls = tuple(_tool_call(call) for call in _items(reply, "tool_calls"))
@@ -42,11 +48,13 @@ def parse_reply(value: object) -> Completion:
     if output is None and not tool_calls and not refused:
         raise ValueError("the reply has no `output`. Put the answer under that key.")
     model = reply.get("model")
+    parts = _parts_with_thinking(output)
+    text = text_of_parts(parts) if parts else "" if output is None else _as_text(output)
     return Completion(
-        Answer("" if output is None else _as_text(output), context, tool_calls, refused),
-        usage=_usage(reply.get("usage")),
+        Answer(text, context, tool_calls, refused, thinking=thinking_of(reply, parts)),
+        usage=read_usage(reply.get("usage")),
         model=None if model is None else _as_text(model),
-        cost=_amount(reply, "cost"),
+        cost=_cost(reply.get("cost")),
     )
 
 
@@ -76,6 +84,20 @@ def _is_reply_object(value: dict[str, Any]) -> bool:
         or any(isinstance(value.get(key), list) for key in ("context", "tool_calls"))
         or (value.get("refused") is True and value.keys() <= REPLY_KEYS)
     )
+
+
+def _is_message_with_thinking(value: object) -> bool:
+    if not isinstance(value, dict) or value.get("role") != "assistant" or "content" not in value:
+        return False
+    return bool(thinking_of(value, []) or _parts_with_thinking(value["content"]))
+
+
+def _parts_with_thinking(output: object) -> list[dict[str, Any]]:
+    """A model's content parts, as its client library gives them. Any other list is a structured answer."""
+    if not isinstance(output, list) or not any(map(is_thinking_part, output)):
+        return []
+    is_parts = all(isinstance(part, dict) and isinstance(part.get("text") or "", str) for part in output)
+    return output if is_parts else []
 
 
 def _as_text(value: object) -> str:
@@ -121,37 +143,9 @@ def _tool_call(item: Any) -> ToolCall:
     return ToolCall(call["name"], arguments, item.get("result"))
 
 
-def _usage(usage: object) -> Usage | None:
-    if usage is None or usage == {}:
-        return None
-    inputs, outputs = ("prompt_tokens", "input_tokens"), ("completion_tokens", "output_tokens")
-    if not isinstance(usage, dict) or not usage.keys() & {*inputs, *outputs, "total_tokens"}:
-        raise ValueError("`usage` must be an object with `input_tokens` and `output_tokens`.")
-    if _first(usage, *inputs, *outputs) is None:
-        return None  # a total alone cannot be priced
-    cache_reads = _tokens(usage, "cache_read_input_tokens")
-    input_tokens = _tokens(usage, *inputs)
-    if usage.get("prompt_tokens") is None:
-        # Anthropic counts cache reads and writes beside `input_tokens`; OpenAI counts them inside.
-        input_tokens += cache_reads + _tokens(usage, "cache_creation_input_tokens")
-    input_details = _first(usage, "prompt_tokens_details", "input_tokens_details")
-    output_details = _first(usage, "completion_tokens_details", "output_tokens_details")
-    return Usage(
-        input=input_tokens,
-        output=_tokens(usage, *outputs),
-        cached=min(input_tokens, cache_reads or _tokens(input_details, "cached_tokens")),
-        reasoning=_tokens(output_details, "reasoning_tokens"),
-    )
-
-
-def _tokens(data: object, *keys: str) -> int:
-    return int(_amount(data, *keys) or 0) if isinstance(data, dict) else 0
-
-
-def _amount(data: dict[str, Any], *keys: str) -> float | None:
-    value = _first(data, *keys)
+def _cost(value: object) -> float | None:
     if value is None:
         return None
     if isinstance(value, bool) or not isinstance(value, int | float) or not 0 <= value < math.inf:
-        raise ValueError(f"`{'` or `'.join(keys)}` must be a number, zero or more.")
+        raise ValueError("`cost` must be a number, zero or more.")
     return float(value)

@@ -61,7 +61,7 @@ def test_tools_are_sent_and_their_calls_read_even_with_invalid_arguments(server)
         (Reply("Half", finish_reason="length"), Answer("Half", cut_off=True)),
         (
             Reply([{"type": "thinking", "text": "Hm"}, *({"type": "text", "text": t} for t in "ab")]),
-            Answer("ab"),
+            Answer("ab", thinking="Hm"),
         ),
         (Reply("a \ud83d b 😀"), Answer("a \ufffd b 😀")),
         (Reply(None, refusal="No."), Answer("No.", refused=True)),

@@ -22,6 +22,13 @@ def series(response):
     return json.loads(re.search(r"data-series='(.*?)'", response.text)[1])
 
 
+def test_the_run_page_shows_thinking_apart_from_the_answer_and_as_text(project, workbench):
+    project.server.reply = lambda request: "<think>Is it <b>item 0</b>?</think>No idea."
+    project.golden(cases(1))
+    text = workbench.get(f"/runs/{project.run()['run_id']}").text
+    assert re.search(r">No idea.<.*<summary>Thinking.*Is it &lt;b&gt;item 0", text, re.S)
+
+
 def test_pages_follow_the_store_from_empty_to_a_gate_and_need_no_project(project, workbench):
     for path in PAGES:
         assert 'class="card empty"' in workbench.get(path).text

@@ -1,0 +1,83 @@
+"""Reading token counts, under any vendor's names."""
+
+from typing import Any
+
+from eval_assets.core.answers import Usage
+
+MOST_TOKENS = 2**31
+
+# A dot leads into an object. Letter case and underscores do not count, so `inputTokens` is here too.
+INPUT = ("prompt_tokens", "input_tokens", "prompt_token_count", "prompt_eval_count")
+OUTPUT = ("completion_tokens", "output_tokens", "candidates_token_count", "eval_count")
+TOTAL = ("total_tokens", "total_token_count")
+CACHED = (
+    "prompt_tokens_details.cached_tokens",
+    "input_tokens_details.cached_tokens",
+    "input_token_details.cache_read",
+    "input_token_details.cache_read_tokens",
+    "cache_read_input_tokens",
+    "cached_content_token_count",
+    "prompt_cache_hit_tokens",
+    "cached_input_tokens",
+    "cache_read_tokens",
+    "cached_tokens",
+)
+REASONING = (
+    "completion_tokens_details.reasoning_tokens",
+    "output_tokens_details.reasoning_tokens",
+    "output_token_details.reasoning",
+    "output_token_details.reasoning_tokens",
+    "thoughts_token_count",
+    "reasoning_tokens",
+)
+# Anthropic and Bedrock count these beside the input. A gateway that writes `prompt_tokens` has added them.
+CACHE_BESIDE_INPUT = ("cache_read_input_tokens", "cache_creation_input_tokens", "cache_write_input_tokens")
+
+
+def read_usage(usage: object) -> Usage | None:
+    """Read one call's tokens. None means that they are unknown, and a malformed count is a ValueError."""
+    if usage is None or usage == {}:
+        return None
+    counts = _flattened(usage) if isinstance(usage, dict) else {}
+    if not any(_folded(name) in counts for name in (*INPUT, *OUTPUT, *TOTAL)):
+        raise ValueError("`usage` must be an object with `input_tokens` and `output_tokens`.")
+
+    def count(*names: str) -> int:
+        return _count(counts, *names) or 0
+
+    prompt, output = _count(counts, *INPUT), _count(counts, *OUTPUT)
+    if output is None and count("prompt_token_count") and count(*TOTAL):
+        output = 0  # Gemini leaves out a count of 0
+    if prompt is None or output is None:
+        return None  # an unknown cost is not a cost of 0
+    prompt += count("tool_use_prompt_token_count")
+    if not count("prompt_tokens"):
+        prompt += sum(map(count, CACHE_BESIDE_INPUT))
+    reasoning = max(map(count, REASONING))
+    if count("thoughts_token_count") or (reasoning > output and not count(*TOTAL)):
+        output += reasoning
+    output = max(output, count(*TOTAL) - prompt)  # some servers count reasoning in the total alone
+    return Usage(prompt, output, min(max(map(count, CACHED)), prompt), min(reasoning, output))
+
+
+def _flattened(usage: dict[str, Any]) -> dict[str, Any]:
+    counts = {_folded(name): value for name, value in usage.items()}
+    for name, details in list(counts.items()):
+        if isinstance(details, dict):
+            prefix = "" if name == "billedunits" else f"{name}."  # Cohere's counts are one level down
+            counts |= {prefix + _folded(detail): value for detail, value in details.items()}
+    return counts
+
+
+def _count(counts: dict[str, Any], *names: str) -> int | None:
+    for name in names:
+        if (value := counts.get(_folded(name))) is None:
+            continue
+        if isinstance(value, bool) or not isinstance(value, int | float) or not 0 <= value < MOST_TOKENS:
+            raise ValueError(f"`{name}` must be a number of tokens, zero or more.")
+        return int(value)
+    return None
+
+
+def _folded(name: str) -> str:
+    return name.replace("_", "").lower()
