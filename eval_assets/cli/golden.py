@@ -91,13 +91,14 @@ def import_(
     out: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Add to this file, with no project.")
     ] = None,
+    column: Column = None,
     as_json: AsJson = False,
 ) -> int:
     """Add another tool's cases, and list what could not be carried over."""
     if out and suite:
         raise InputError("--suite and --out both say where the cases go. Give one.")
     destination = Destination(out, str(out)) if out else Destination.of_suite(*_project_and(suite))
-    report = import_file(file, tool, destination)
+    report = import_file(file, tool, destination, column_names(column))
     show_result(as_json, asdict(report), "\n".join(import_lines(report)))
     return ExitCode.DONE if report.added or report.already_there else ExitCode.BAD_INPUT
 

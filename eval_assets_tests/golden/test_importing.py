@@ -9,10 +9,10 @@ from eval_assets_tests.support.judges import judged_by
 from eval_assets_tests.support.project import GOLDEN, verdict
 
 
-def imported(project, file):
+def imported(project, file, *options):
     out = project.path / "out.jsonl"
-    report = project.cli("golden", "import", file, "--out", out, "--json").json
-    assert project.cli("golden", "import", file, "--out", out, "--json").json["added"] == []
+    report = project.cli("golden", "import", file, *options, "--out", out, "--json").json
+    assert project.cli("golden", "import", file, *options, "--out", out, "--json").json["added"] == []
     return report, read_golden(out, "out").cases
 
 
@@ -312,3 +312,39 @@ def test_a_suite_with_no_judge_takes_the_checks_and_lists_the_rubric(project):
     assert (
         len(report["added"]) == 1 and 'rubric "Is kind."' in losses(report) and "left out" in losses(report)
     )
+
+
+def test_a_table_is_imported_under_the_names_that_the_error_suggests(project):
+    project.configure(golden={"path": "new.csv", "columns": {"input": "Frage"}})
+    project.write("faq.csv", "Question,Best Answer,Topic,Source\nWhy?,Because,tea,web\n")
+    asked, expected = ("--column", "input=Question"), ("--column", "expected=Best Answer")
+    assert (
+        "--column input=Question --column 'expected=Best Answer'"
+        in project.cli("golden", "import", "faq.csv").err
+    )
+    assert "Add --column 'expected=Best Answer'" in project.cli("golden", "import", "faq.csv", *asked).err
+    out = project.cli("golden", "import", "faq.csv", *asked, *expected, "--column", "vars.topic=Topic").out
+    assert "Added 1 case" in out and "`Source`" in out
+    [case] = project.cli("golden", "diff", "--json").json["added"]
+    assert (case["input"], case["expected"], case["vars"]) == ("Why?", ["Because"], {"topic": "tea"})
+    assert "Frage" in (project.path / "new.csv").read_text()
+
+
+@pytest.mark.parametrize(
+    ("row", "columns", "tool", "expected"),
+    [
+        (
+            {"question": "Q", "answer": "b", "choices": ["a", "b"]},
+            ["input=question", "expected=answer"],
+            "inspect",
+            "B",
+        ),
+        ({"ask": {"text": "Q"}, "ideal": "A"}, ["input=ask.text"], "openai-evals", "A"),
+        ({"question": "Q", "expected": "A"}, ["input=question"], "table", "A"),
+        ({"vars": {"phrase": "Q", "tone": "dry"}, "assert": []}, ["input=phrase"], "promptfoo", ""),
+    ],
+)
+def test_a_tools_file_may_have_names_of_its_own(project, row, columns, tool, expected):
+    options = [f"--column={column}" for column in columns]
+    report, [case] = imported(project, project.write_jsonl("in.jsonl", [row]), *options)
+    assert (report["format"], case.question[:1], "".join(case.expected)) == (tool, "Q", expected)

@@ -1,14 +1,20 @@
 """Recognizing another tool's file, and adding its cases to a golden set."""
 
+import shlex
+from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from eval_assets.core.cases import Case
 from eval_assets.core.errors import InputError
 from eval_assets.core.hashing import digest
-from eval_assets.datasets.golden_files import add_cases, cases_in, parse_case
+from eval_assets.core.settings import DataFile
+from eval_assets.datasets.golden_files import FIELDS, OTHER_NAMES, parse_case
+from eval_assets.datasets.headers import guess_columns
 from eval_assets.datasets.values import parse_free_value, parse_object
-from eval_assets.files.names import quoted
+from eval_assets.files.csv_files import NoHeader
+from eval_assets.files.names import fold, quoted
 from eval_assets.files.rows import Row, read_rows
 from eval_assets.golden.importing.promptfoo import COLUMNS as TABLE_COLUMNS
 from eval_assets.golden.importing.promptfoo import promptfoo_drafts, read_config
@@ -32,6 +38,9 @@ MARKS = {
 }
 _SHARED = ("id", "input", "expected_output", "metadata", "vars", "status", "created_at", "updated_at")
 _COLUMNS = (*_SHARED, *(mark for marks in MARKS.values() for mark in marks))
+_ANSWERS = {"openai-evals": "ideal", "inspect": "target"}  # the others call it `expected_output`
+_READ_BY_TOOLS = ("id", "input", "expected", "expected_output", "metadata")
+TABLE = "table"  # no tool's file: --column names its fields
 _NOTES = ("name", "comments", "source_file", "source_trace_id", "source_observation_id")
 _CHOICES = ", ".join(MARKS)
 NO_CASES = "there are no cases to import. Give a file that has some."
@@ -58,14 +67,17 @@ class Imported:
     not_carried: list[Loss] = field(default_factory=list)
 
 
-def import_file(path: Path, tool: str | None, destination: Destination) -> Imported:
-    """Add the new cases of another tool's file to a golden file."""
+def import_file(
+    path: Path, tool: str | None, destination: Destination, columns: Mapping[str, str]
+) -> Imported:
+    """Add the new cases of another tool's file to a golden file. `columns` gives the file's names for fields."""
     if path.resolve() == destination.path.resolve():
         raise InputError("this is the golden file itself. Give --out with another file.", file=str(path))
-    report = Imported(tool or detect(path, str(path)), destination.name)
-    if not (drafts := _read_drafts(path, str(path), report.format, destination)):
+    file = DataFile(path=str(path), columns=dict(columns))
+    report = Imported(tool or detect(path, file), destination.name)
+    if not (drafts := _read_drafts(path, file, report.format, destination)):
         raise InputError(NO_CASES, file=str(path))
-    known = {case.id: case for case in cases_in(destination.path, destination.name)}
+    known = {case.id: case for case in destination.cases()}
     met: set[str] = set()
     for draft in drafts:
         if case := _suited_case(draft, destination):
@@ -83,15 +95,19 @@ def import_file(path: Path, tool: str | None, destination: Destination) -> Impor
         report.not_carried += [
             Loss(case.id if case else None, draft.file, draft.line, what) for what in draft.losses
         ]
-    add_cases(destination.path, destination.name, [known[case_id] for case_id in report.added])
+    destination.add([known[case_id] for case_id in report.added])
     return report
 
 
-def detect(path: Path, name: str) -> str:
+def detect(path: Path, file: DataFile) -> str:
     """Tell from a file's fields which tool wrote it."""
-    if read_config(path, name) is not None:
+    if read_config(path, name := file.path) is not None:
         return "promptfoo"
-    rows = [row.fields for row in read_rows(path, name, columns=_COLUMNS)]
+    if file.columns:  # promptfoo's variables are no columns, so its files are told apart unmapped
+        with suppress(InputError):
+            if detect(path, DataFile(path=name)) == "promptfoo":
+                return "promptfoo"
+    rows = [row.fields for row in _rows(path, file)]
     if not rows:
         raise InputError(NO_CASES, file=name)
     seen = {field for row in rows for field in row}
@@ -105,26 +121,70 @@ def detect(path: Path, name: str) -> str:
             isinstance(row.get(field), dict | list) for row in rows for field in ("input", "expected_output")
         )
         return "langfuse" if is_structured else "deepeval"
-    if len(found) != 1:
-        problem = f"it has fields of {' and '.join(sorted(found))}" if found else "no field tells its format"
+    if not found and file.columns:
+        return TABLE
+    if not found:
+        raise _unknown_format(sorted(seen), name)
+    if len(found) > 1:
+        problem = f"it has fields of {' and '.join(sorted(found))}"
         raise InputError(f"{problem}. Give --from with one of {_CHOICES}.", file=name)
     return found.pop()
 
 
-def _read_drafts(path: Path, name: str, tool: str, destination: Destination) -> list[Draft]:
-    if tool not in MARKS:
+def _rows(path: Path, file: DataFile) -> list[Row]:
+    try:
+        return read_rows(path, file, columns=(*_COLUMNS, *(FIELDS if file.columns else ())))
+    except NoHeader as error:
+        if file.columns:
+            raise
+        raise _unknown_format([name for row in error.top_rows for name in row], file.path) from None
+
+
+def _unknown_format(names: list[str], name: str) -> InputError:
+    guessed = {"input": "input" if "input" in names else "NAME"} | guess_columns(names, OTHER_NAMES)
+    options = " ".join(f"--column {shlex.quote(f'{field}={column}')}" for field, column in guessed.items())
+    cure = f"Give --from with one of {_CHOICES}, or name its columns: {options}"
+    return InputError(f"no field tells its format. {cure}", file=name)
+
+
+def _require_columns(rows: list[Row], name: str) -> None:
+    """Refuse a table whose inputs or right answers --column has left out."""
+    names = list(dict.fromkeys(key for row in rows for key in row.fields))
+    guessed = {"input": "NAME"} | guess_columns(names, OTHER_NAMES)
+    for needed in ("input", "expected"):
+        if needed in guessed and needed not in names:
+            option = shlex.quote(f"{needed}={guessed[needed]}")
+            other = f", or {shlex.quote(f'metadata.note={guessed[needed]}')} for a note" * (needed != "input")
+            raise InputError(f"no column is read as `{needed}`. Add --column {option}{other}.", file=name)
+
+
+def _read_drafts(path: Path, file: DataFile, tool: str, destination: Destination) -> list[Draft]:
+    name = file.path
+    if tool not in (*MARKS, TABLE):
         raise InputError(f"{quoted(tool)} is no format to import. Choose from: {_CHOICES}.")
     if tool == "promptfoo":
-        return list(promptfoo_drafts(path, name, names_in(destination.template)))
-    return [_draft(row, name, tool, path.parent) for row in read_rows(path, name, columns=_COLUMNS)]
+        if any(fold(field) != "input" for field in file.columns):
+            raise InputError("of promptfoo's variables, --column can choose only the `input`.", file=name)
+        asked = next(iter(file.columns.values()), None)
+        return list(promptfoo_drafts(path, name, names_in(destination.template), asked))
+    rows = _rows(path, file)
+    if tool == TABLE and rows:
+        _require_columns(rows, name)
+    mapped = {fold(field.partition(".")[0]) for field in file.columns}
+    ours = [each for each in FIELDS if (tool == TABLE or fold(each) in mapped) and each not in _READ_BY_TOOLS]
+    return [_draft(row, name, tool, path.parent, ours) for row in rows]
 
 
-def _draft(row: Row, name: str, tool: str, folder: Path) -> Draft:
+def _draft(row: Row, name: str, tool: str, folder: Path, ours: list[str]) -> Draft:
+    """`ours` are the fields that the row holds as a golden file would."""
     rest, draft = dict(row.fields), Draft(name, row.line)
+    given = {key: rest.pop(key) for key in ours if key in rest}
+    if "expected" in rest and tool != TABLE and not rest.get(answer := _ANSWERS.get(tool, "expected_output")):
+        rest[answer] = rest.pop("expected")
     try:
         if rest.get("input") is None:
             raise ValueError("it has no `input`")
-        fields = {"id": rest.pop("id", None), **READERS[tool](rest, draft.losses)}
+        fields = {"id": rest.pop("id", None), **READERS[tool](rest, draft.losses), **given}
         if tool == "inspect":
             fields["input"] = with_chat_parts(fields["input"], folder)
         others = {key: value for key, value in rest.items() if not is_empty(value)}

@@ -54,6 +54,7 @@ class _Setup:
 
     folder: Path
     prompted: frozenset[str]  # the words in the template tags of the known prompts
+    asked: str | None  # the variable that the user chose as the input
     knows_prompts: bool = False  # so that no other variable reached promptfoo's model
     tools: frozenset[str] | None = None
     default: dict[str, Any] = field(default_factory=dict)
@@ -72,10 +73,10 @@ def read_config(path: Path, name: str) -> dict[str, Any] | None:
     return data if isinstance(data, dict) and _CONFIG_KEYS & set(data) else None
 
 
-def promptfoo_drafts(path: Path, name: str, prompted: Collection[str] = ()) -> Iterator[Draft]:
+def promptfoo_drafts(path: Path, name: str, prompted: Collection[str], asked: str | None) -> Iterator[Draft]:
     """Draft a case for each test of a promptfoo file. `prompted` names the variables of the suite's own prompt."""
     if (config := read_config(path, name)) is None:
-        yield from _file_drafts(path, name, _Setup(path.parent, frozenset(prompted)))
+        yield from _file_drafts(path, name, _Setup(path.parent, frozenset(prompted), asked))
         return
     if is_empty(config.get("tests")) and is_empty(config.get("scenarios")):
         cure = "Add `tests`, or import the file that holds them."
@@ -83,7 +84,7 @@ def promptfoo_drafts(path: Path, name: str, prompted: Collection[str] = ()) -> I
     if others := [key for key in config if key not in _READ]:
         yield Draft(name, None, None, [f"`{key}` of the configuration" for key in others])
     try:
-        setup = _setup(config, path.parent, prompted)
+        setup = _setup(config, path.parent, prompted, asked)
     except ValueError as error:
         raise InputError(f"{error}. Write `defaultTest` out in this file.", file=name) from None
     document = None if path.suffix.lower() == ".json" else read_yaml(path, name)
@@ -96,7 +97,7 @@ def promptfoo_drafts(path: Path, name: str, prompted: Collection[str] = ()) -> I
                 yield Draft(name, line, None, [f"the {key} in {quoted(text_of(entry))}: {error}"])
 
 
-def _setup(config: dict[str, Any], folder: Path, prompted: Collection[str]) -> _Setup:
+def _setup(config: dict[str, Any], folder: Path, prompted: Collection[str], asked: str | None) -> _Setup:
     default = _mapping(_written_out(config.get("defaultTest"), folder), "defaultTest")
     prompts = config.get("prompts")
     prompts = list(prompts) if isinstance(prompts, dict) else prompts  # each key is a prompt, with its label
@@ -107,7 +108,13 @@ def _setup(config: dict[str, Any], folder: Path, prompted: Collection[str]) -> _
     offers = [offer for offer in _under(senders, ("tools", "functions", "functionDeclarations")) if offer]
     tools = frozenset(name for name in _under(offers, ("name",)) if isinstance(name, str)) if offers else None
     return _Setup(
-        folder, frozenset({*prompted, *names_in(senders, folder)}), knows_prompts, tools, default, config
+        folder,
+        frozenset({*prompted, *names_in(senders, folder)}),
+        asked,
+        knows_prompts,
+        tools,
+        default,
+        config,
     )
 
 
@@ -162,6 +169,8 @@ def _drafts(test: Any, setup: _Setup, name: str, line: int | None) -> list[Draft
         own, variables = _merged(layers[1:], "vars", setup), _merged(layers, "vars", setup)
         if not variables:
             raise ValueError("it has no `vars`, and so no input")
+        if setup.asked and (setup.asked not in variables or "input" in variables.keys() - {setup.asked}):
+            raise ValueError(f"it has no variable `{setup.asked}`, or has an `input` as well")
         combinations = _combinations(variables, not options.get("disableVarExpansion"), setup.folder)
         graded = layers[1:] if options.get("disableDefaultAsserts") else layers
         assertions = [
@@ -181,6 +190,7 @@ def _drafts(test: Any, setup: _Setup, name: str, line: int | None) -> list[Draft
     ]
     compared = names_in(ruled, setup.folder)
     prompted = setup.prompted | names_in([options.get("prefix"), options.get("suffix")])
+    prompted |= {setup.asked} if setup.asked else set()
     is_known = setup.knows_prompts and "transformVars" not in options and "provider" not in settings
     drafts = []
     for typed in combinations:
@@ -199,7 +209,7 @@ def _drafts(test: Any, setup: _Setup, name: str, line: int | None) -> list[Draft
             continue
         grading = Grading(typed, setup.folder, setup.tools, losses)
         grading.add(assertions)
-        fields = input_from({key: sent[key] for key in own if key in sent}, sent)
+        fields = input_from({key: sent[key] for key in own if key in sent}, sent, setup.asked)
         notes = metadata | ({"unsent_vars": {key: filled[key] for key in unsent}} if unsent else {})
         fields |= {"checks": grading.checks, "rubric": grading.rubric, "metadata": notes}
         drafts.append(Draft(name, line, fields, losses))

@@ -43,12 +43,20 @@ def text_of(value: Any) -> str:
     return json.dumps(plain(value), ensure_ascii=False) if is_json else as_text(value)
 
 
-def input_from(variables: Mapping[str, Any], defaults: Mapping[str, Any]) -> dict[str, Any]:
+def input_from(
+    variables: Mapping[str, Any], defaults: Mapping[str, Any], asked: str | None = None
+) -> dict[str, Any]:
     """Choose `input` and `vars` for a case that has only named values. A prompt can still use each by name."""
     merged = {**defaults, **variables}
     own = variables or merged
     named = [name for usual in INPUT_NAMES for name in own if fold(name) == usual]
-    if chosen := ["input"] if "input" in merged else named or (list(own) if len(own) == 1 else []):
+    if (
+        chosen := [asked]
+        if asked
+        else ["input"]
+        if "input" in merged
+        else named or (list(own) if len(own) == 1 else [])
+    ):
         value = merged[chosen[0]]
         text = value if _is_conversation(value) else text_of(value)
     else:
@@ -176,9 +184,14 @@ def _langfuse(row: Fields, losses: list[str]) -> Fields:
     return {**fields, "expected": None if is_empty(expected) else [text_of(expected)]}
 
 
+def _table(row: Fields, losses: list[str]) -> Fields:
+    return {"input": row.pop("input"), "expected": row.pop("expected", None)}
+
+
 READERS: dict[str, Callable[[Fields, list[str]], Fields]] = {
     "openai-evals": _openai_evals,
     "deepeval": _deepeval,
     "inspect": _inspect,
     "langfuse": _langfuse,
+    "table": _table,
 }
