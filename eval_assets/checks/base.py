@@ -16,6 +16,7 @@ from pydantic import (
     field_validator,
 )
 
+from eval_assets.checks.markdown import readings
 from eval_assets.checks.patterns import first_groups, pattern_with_group
 from eval_assets.core.answers import Answer
 from eval_assets.core.cases import Case
@@ -143,11 +144,15 @@ class BaseCheck(StrictSettings):
         """Return the text to check, or the failure if `extract` finds none."""
         if self.extract is None:
             return answer.text
-        groups = first_groups(self.extract, answer.text)
-        if not groups or groups[-1] is None:
-            reason = f"`extract` found nothing: no `{self.extract}` in {quote(answer.text)}."
-            return CheckResult(False, reason)
-        return groups[-1]
+        groups = [(first_groups(self.extract, text) or [None])[-1] for text in readings(answer.text)]
+        written, seen = groups[0], groups[-1]
+        if written is not None and (
+            seen is None or any(text.split() == seen.split() for text in readings(written))
+        ):
+            return written
+        if seen is not None:  # markup hid the last match, or the match as written cuts through markup
+            return seen
+        return CheckResult(False, f"`extract` found nothing: no `{self.extract}` in {quote(answer.text)}.")
 
     def evaluate(self, case: Case, answer: Answer) -> CheckResult:
         """Check an answer. Raises CallFailed if the check cannot decide."""

@@ -8,13 +8,14 @@ import regex
 from pydantic import AliasChoices, Field
 
 from eval_assets.checks.base import BaseCheck, CheckResult, FilledTexts, GroupPattern, quote, quote_each
+from eval_assets.checks.markdown import readings, without_markup
 from eval_assets.checks.normalize import normalize
 from eval_assets.checks.patterns import first_groups
 from eval_assets.core.answers import Answer, Passage
 from eval_assets.core.cases import Case
 
 _NOT_PROSE = regex.compile(r"```.*?```|`(?!\[)[^`\n]+`|^[ \t]*[-*] \[[ xX]\]", regex.DOTALL | regex.MULTILINE)
-_BRACKETS = regex.compile(r"[\[【]([^\[\]【】\n]+)[\]】](?:\(([^()\s]+)\))?")
+_BRACKETS = regex.compile(r"[\[【]([^\[\]【】\n]+?)\\?[\]】](?:\(<?([^()\s<>]+)>?(?: \"[^\"\n]*\")?\))?")
 _LEAD_IN = regex.compile(r"^(?:\^|(?:sources?|doc|document|passage)(?:: ?| ))", regex.IGNORECASE)
 _RANGE = regex.compile(r"(\d{1,3}) ?[-–] ?(\d{1,3})")
 
@@ -32,7 +33,7 @@ class CitationsCheck(BaseCheck):
 
     def _decide(self, text: str, case: Case, answer: Answer) -> CheckResult:
         context = answer.context
-        marks = filter(None, first_groups(self.pattern, text)) if self.pattern else _bracketed(text, context)
+        marks = _matched(self.pattern, text, context) if self.pattern else _bracketed(text, context)
         citations = {name: _cited(name, context) for mark in marks for name in _names(mark, context)}
         if not citations:
             form = f"`{self.pattern}`" if self.pattern else "[source]"
@@ -54,6 +55,12 @@ class CitationsCheck(BaseCheck):
         return CheckResult(True, f"The answer cites {', '.join(dict.fromkeys(cited))}.")
 
 
+def _matched(pattern: str, text: str, context: tuple[Passage, ...]) -> list[str]:
+    """The citations as written, unless markup hides some of them or spoils their names."""
+    found = [list(filter(None, first_groups(pattern, each))) for each in readings(text)]
+    return max(found, key=lambda marks: (len(marks), sum(bool(_cited(mark, context)) for mark in marks)))
+
+
 def _bracketed(text: str, context: tuple[Passage, ...]) -> Iterator[str]:
     for label, link in _BRACKETS.findall(_NOT_PROSE.sub("", text)):
         if not link:
@@ -67,6 +74,8 @@ def _bracketed(text: str, context: tuple[Passage, ...]) -> Iterator[str]:
 
 def _names(mark: str, context: tuple[Passage, ...]) -> Iterator[str]:
     """The citations in one pair of brackets, such as [a.md, b.md] or [1-3]."""
+    if not _named(mark, context):
+        mark = regex.sub(r"[^,;]+", lambda part: _plain_name(part[0].strip(), context), mark)
     for part in [mark] if _named(mark, context) else regex.split(r"[,;，、]", mark):
         name = part.strip()
         if not _named(name, context):
@@ -75,6 +84,11 @@ def _names(mark: str, context: tuple[Passage, ...]) -> Iterator[str]:
             yield from map(str, range(int(span[1]), int(span[2]) + 1))
         elif name:
             yield name
+
+
+def _plain_name(name: str, context: tuple[Passage, ...]) -> str:
+    """Markup goes, unless it is part of the source's name, as in __init__.py."""
+    return name if _named(_LEAD_IN.sub("", name), context) else without_markup(name) or name
 
 
 def _cited(name: str, context: tuple[Passage, ...]) -> list[str]:

@@ -1,20 +1,17 @@
 """The check that an answer is JSON of a given schema."""
 
 import json
-import math
 from collections.abc import Callable
 from typing import Any, Literal, Self
 
-import regex
 from pydantic import AliasChoices, Field, field_validator
 
 from eval_assets.checks.base import BaseCheck, CheckResult, quote
+from eval_assets.checks.json_values import FENCE, load_json
 from eval_assets.core.answers import Answer
 from eval_assets.core.cases import Case
 from eval_assets.core.errors import CallFailed
 from eval_assets.core.scalars import plain
-
-_FENCE = regex.compile(r"(`{3,}+|~{3,}+)(?:[\w-]*+[ \t\r]*+\n|json)?(.*)\1", regex.DOTALL)
 
 
 class JsonSchemaCheck(BaseCheck):
@@ -51,7 +48,7 @@ class JsonSchemaCheck(BaseCheck):
     def _decide(self, text: str, case: Case, answer: Answer) -> CheckResult:
 
         text = text.strip()
-        fence = _FENCE.fullmatch(text)
+        fence = FENCE.fullmatch(text)
         if fence and not self.allow_fence:
             return CheckResult(
                 False,
@@ -59,7 +56,7 @@ class JsonSchemaCheck(BaseCheck):
                 "Ask for bare JSON, or set `allow_fence: true`.",
             )
         try:
-            document = json.loads(fence[2] if fence else text, parse_constant=_finite, parse_float=_finite)
+            document = load_json(fence[2] if fence else text)
         except (ValueError, RecursionError) as error:
             if fence:
                 return CheckResult(False, f"The Markdown code fence does not hold valid JSON: {error}.")
@@ -78,12 +75,6 @@ class JsonSchemaCheck(BaseCheck):
         if violation:
             return CheckResult(False, f"The JSON breaks the schema {violation}.")
         return CheckResult(True, "The JSON fits the schema.")
-
-
-def _finite(text: str) -> float:
-    if not math.isfinite(number := float(text)):
-        raise ValueError(f"{text} is not a number that JSON can hold")
-    return number
 
 
 def _valid_schema(schema: Any) -> dict[str, Any]:

@@ -8,6 +8,7 @@ from pydantic import AliasChoices, Field, ValidationError
 
 from eval_assets.checks.base import PythonCheck
 from eval_assets.checks.citations import CitationsCheck
+from eval_assets.checks.expressions import MathCheck
 from eval_assets.checks.json_schema import JsonSchemaCheck
 from eval_assets.checks.number import NumberCheck
 from eval_assets.checks.refusal import NoRefusalCheck, RefusalCheck
@@ -20,6 +21,7 @@ AnyCheck = (
     | NotContainsCheck
     | RegexCheck
     | NumberCheck
+    | MathCheck
     | JsonSchemaCheck
     | CitationsCheck
     | RefusalCheck

@@ -2,12 +2,16 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
+from itertools import product
 from typing import Any
 
 import regex
 
+from eval_assets.checks.json_values import difference, json_document
+from eval_assets.checks.markdown import readings
 from eval_assets.checks.normalize import normalize, split_words
-from eval_assets.checks.number import without_thousands_commas
+from eval_assets.checks.notation import without_thousands_commas
+from eval_assets.core.scalars import json_as_text
 
 Expected = str | Sequence[str] | None
 Scorer = Callable[[Any, Expected, str], float]
@@ -29,7 +33,11 @@ _PUNCTUATION = regex.compile(
 
 
 def exact_match(input: Any, expected: Expected, actual: str) -> float:
-    """Score 1 if the answer has the same words as a reference, in the same order."""
+    """Score 1 if the answer has the same words as a reference, in the same order, or is the same JSON."""
+    if (given := json_document(actual)) is not None:
+        documents = [each for each in map(json_document, _references(expected)) if each is not None]
+        if documents:
+            return float(any(not difference(document, given) for document in documents))
     return float(any(reference == answer for reference, answer in _word_pairs(expected, actual)))
 
 
@@ -52,15 +60,21 @@ def rouge_l(input: Any, expected: Expected, actual: str) -> float:
 BUILT_IN: dict[str, Scorer] = {"exact_match": exact_match, "token_f1": token_f1, "rouge_l": rouge_l}
 
 
+def _references(expected: Expected) -> list[str]:
+    references = expected if isinstance(expected, list | tuple) else [expected]
+    return ["" if each is None else str(json_as_text(each)) for each in references or [""]]
+
+
 def _word_pairs(
     expected: Expected, actual: str, *, keep_articles: bool = False
 ) -> Iterator[tuple[list[str], list[str]]]:
-    references = expected if isinstance(expected, list | tuple) else [expected]
-    answer = _words(actual)
-    for text in ("" if each is None else str(each) for each in references or [""]):
+    answers = [(each, _words(each)) for each in readings(actual)]
+    # A reference that is all markup, such as "*", must not become the empty answer.
+    texts = [each for text in _references(expected) for each in readings(text) if each or not text]
+    for text, (written, answer) in product(texts, [each for each in answers if each[0] or not actual]):
         reference = _words(text)
         if not reference:  # a reference such as ">" is all punctuation
-            yield normalize(text).split(), normalize(actual).split()
+            yield normalize(text).split(), normalize(written).split()
         elif keep_articles or _ARTICLES.issuperset(reference):
             yield reference, answer
         else:

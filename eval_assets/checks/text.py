@@ -4,15 +4,25 @@ import unicodedata
 from typing import Annotated, Any, Literal, Self
 
 import regex
-from pydantic import AfterValidator, AliasChoices, Field, field_validator, model_validator
+from pydantic import (
+    AfterValidator,
+    AliasChoices,
+    BeforeValidator,
+    Field,
+    WithJsonSchema,
+    field_validator,
+    model_validator,
+)
 
 from eval_assets.checks.base import BaseCheck, CheckResult, ComparingCheck, Texts, quote, quote_each
+from eval_assets.checks.json_values import difference, json_document
+from eval_assets.checks.markdown import readings
 from eval_assets.checks.normalize import normalize, split_words
-from eval_assets.checks.number import offsets_inside_numbers, without_thousands_commas
+from eval_assets.checks.notation import offsets_inside_numbers, without_thousands_commas
 from eval_assets.checks.patterns import compile_pattern, has_match
 from eval_assets.core.answers import Answer
 from eval_assets.core.cases import Case
-from eval_assets.core.scalars import plain
+from eval_assets.core.scalars import json_as_text, plain
 
 CaseSensitive = Annotated[bool, Field(description="Tell capital letters from small ones.")]
 WholeWords = Annotated[bool, Field(description='Do not find "valid" in "invalid".')]
@@ -22,10 +32,16 @@ _WORD_START = regex.compile(r"(?!(?<=\p{LC}\p{M}*)\p{LC})")
 _WORD_END = regex.compile(
     r"(?:(?<=[a-zA-Z]{3})s|(?<=[a-zA-Z]{4})(?:es|ed|ing))??(?!(?<=\p{LC})(?:\p{LC}|'t\b))"
 )
+# A pattern that says what must not occur: it opens with a negative lookahead, or excludes a mark of Markdown.
+_FORBIDS = regex.compile(r"(?:(?<!\[)\^|\\A)(?:\((?:\?:)?)?\.?\(\?!|\[\^(?:\\.|[^\]\\])*?\\?[*_`#~]")
 
 
 def find_phrase(phrase: str, text: str, *, case_sensitive: bool = False, whole_words: bool = True) -> bool:
-    """Tell whether the phrase occurs, other than as a piece of a different number."""
+    """Tell whether the phrase occurs, other than as a piece of a different number. Markup hides none."""
+    return any(_occurs(phrase, each, case_sensitive, whole_words) for each in readings(text))
+
+
+def _occurs(phrase: str, text: str, case_sensitive: bool, whole_words: bool) -> bool:
     phrase, text = (
         without_thousands_commas(normalize(each, case_sensitive=case_sensitive)) for each in (phrase, text)
     )
@@ -47,20 +63,44 @@ def _findable(phrases: tuple[str, ...]) -> tuple[str, ...]:
 
 
 Phrases = Annotated[Texts, AfterValidator(_findable)]
+TextsOrJson = Annotated[
+    Texts,
+    BeforeValidator(json_as_text),
+    WithJsonSchema(
+        {
+            "anyOf": [
+                {"type": ["string", "number", "boolean"]},
+                {"type": "array", "minItems": 1},
+                {"type": "object"},
+            ]
+        }
+    ),
+]
 
 
 class EqualsCheck(ComparingCheck):
-    """The whole answer is the wanted text."""
+    """The whole answer is the wanted text, or the same JSON."""
 
     type: Literal["equals"]
+    value: TextsOrJson | None = Field(
+        None, description="A text, a list of accepted ones, or an object. Defaults to `expected`."
+    )
     case_sensitive: CaseSensitive = False
 
     def _decide(self, text: str, case: Case, answer: Answer) -> CheckResult:
-        seen = normalize(text, case_sensitive=self.case_sensitive)
+        seen = [normalize(each, case_sensitive=self.case_sensitive) for each in readings(text)]
+        reason = f"Expected {quote_each(self.wanted(case))}, but got {quote(text)}."
         for wanted in self.wanted(case):
-            if normalize(wanted, case_sensitive=self.case_sensitive) == seen:
+            if (document := json_document(wanted, case_sensitive=self.case_sensitive)) is None:
+                is_equal = normalize(wanted, case_sensitive=self.case_sensitive) in seen
+            else:
+                given = json_document(text, case_sensitive=self.case_sensitive)
+                is_equal = not (fault := difference(document, given))
+                if fault and given is not None:
+                    reason = f"The answer is other JSON than {quote_each(self.wanted(case))}: {fault}."
+            if is_equal:
                 return CheckResult(True, f"The answer is {quote(wanted)}.")
-        return CheckResult(False, f"Expected {quote_each(self.wanted(case))}, but got {quote(text)}.")
+        return CheckResult(False, reason)
 
 
 class ContainsCheck(ComparingCheck):
@@ -136,7 +176,8 @@ class RegexCheck(ComparingCheck):
 
     def _decide(self, text: str, case: Case, answer: Answer) -> CheckResult:
         for pattern in self.wanted(case):
-            if has_match(pattern, text):
+            needs = all if _FORBIDS.search(pattern) else any
+            if needs(has_match(pattern, each) for each in readings(text)):
                 return CheckResult(True, f"The answer matches `{pattern}`.")
         patterns = " or ".join(f"`{pattern}`" for pattern in self.wanted(case))
         return CheckResult(False, f"Nothing matches {patterns} in {quote(text)}.")

@@ -1,12 +1,12 @@
 """The `tool_call` check."""
 
-import json
 from collections.abc import Sequence
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AliasChoices, BeforeValidator, Field, model_validator
 
 from eval_assets.checks.base import BaseCheck, CheckResult, FilledTexts, StrictSettings, quote, shorten
+from eval_assets.checks.json_values import difference
 from eval_assets.core.answers import Answer, ToolCall
 from eval_assets.core.cases import Case
 from eval_assets.core.scalars import plain
@@ -105,7 +105,7 @@ class ToolCallCheck(BaseCheck):
             return "the name differs"
         if wanted.arguments is None:
             return None
-        return _difference(wanted.arguments, _arguments(call), "", self.exact_arguments)
+        return difference(wanted.arguments, _arguments(call), "", self.exact_arguments)
 
 
 def _arguments(call: ToolCall) -> Any:
@@ -115,24 +115,6 @@ def _arguments(call: ToolCall) -> Any:
 
 def _names(calls: Sequence[ExpectedCall | ToolCall]) -> str:
     return shorten(", ".join(f"`{call.name}`" for call in calls), 300) or "no call"
-
-
-def _difference(wanted: Any, got: Any, path: str, exact: bool) -> str | None:
-    if isinstance(wanted, dict) and isinstance(got, dict):
-        prefix = f"{path}." if path else ""
-        if absent := [key for key in wanted if key not in got]:
-            return f"`{prefix}{absent[0]}` is missing"
-        if exact and (extra := [key for key in got if key not in wanted]):
-            return f"`{prefix}{extra[0]}` is not expected"
-        pairs = [(wanted[key], got[key], f"{prefix}{key}") for key in wanted]
-    elif isinstance(wanted, list | tuple) and isinstance(got, list | tuple) and len(wanted) == len(got):
-        pairs = [(item, got[index], f"{path}[{index}]") for index, item in enumerate(wanted)]
-    elif wanted == got and isinstance(wanted, bool) == isinstance(got, bool):
-        return None
-    else:
-        shown = [shorten(json.dumps(value, ensure_ascii=False, default=str)) for value in (got, wanted)]
-        return f"`{path}` is {shown[0]}, not {shown[1]}"
-    return next(filter(None, (_difference(*pair, exact) for pair in pairs)), None)
 
 
 def _assign(wanted: int, fits: list[list[int]], taken: dict[int, int], tried: set[int]) -> bool:
