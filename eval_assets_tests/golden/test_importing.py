@@ -348,3 +348,9 @@ def test_a_tools_file_may_have_names_of_its_own(project, row, columns, tool, exp
     options = [f"--column={column}" for column in columns]
     report, [case] = imported(project, project.write_jsonl("in.jsonl", [row]), *options)
     assert (report["format"], case.question[:1], "".join(case.expected)) == (tool, "Q", expected)
+
+
+def test_tests_that_code_would_make_are_listed(project):
+    config = {"defaultTest": {"vars": {"tone": "dry"}}, "tests": {"path": "file://make.py:tests"}}
+    outcome = project.cli("golden", "import", project.write_yaml("p.yaml", config))
+    assert outcome.code == 2 and "code makes them" in outcome.out

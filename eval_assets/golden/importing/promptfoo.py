@@ -149,6 +149,8 @@ def _scenario_drafts(entry: Any, setup: _Setup, name: str, line: int | None) -> 
 
 
 def _entry_drafts(entry: Any, setup: _Setup, name: str, line: int | None) -> Iterator[Draft]:
+    if isinstance(entry, dict) and "path" in entry:
+        raise ValueError("code makes them, and it is not run here")
     if not isinstance(entry, str):
         yield from _drafts(entry, setup, name, line)
         return
