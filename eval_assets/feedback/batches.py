@@ -86,8 +86,8 @@ class Layout:
         read = set(map(fold, outer_names(used.values())))
         batch.ignored = [redact(column) for folded, column in present.items() if folded not in read]
         for place, row in enumerate(batch.rows):
-            found = {name: reach(row.fields, column) for name, column in used.items()}
-            batch.rows[place] = Row(row.line, {k: None if v is ABSENT else v for k, v in found.items()})
+            values = {name: reach(row.fields, column) for name, column in used.items()}
+            batch.rows[place] = Row(row.line, {k: None if v is ABSENT else v for k, v in values.items()})
         return batch
 
 

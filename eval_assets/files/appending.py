@@ -85,10 +85,15 @@ def append_rows(
 
 
 def _under_own_names(rows: Rows, path: Path, file: DataFile, mapping: ColumnMapping) -> Rows:
-    as_saved = file.model_copy(update={"columns": {}})
-    old = read_rows(path, as_saved, columns=mapping.columns.names) if path.exists() else []
-    header = {column for row in old for column in row.fields}
     is_table = path.suffix.lower() in _TABLES
+    header: Collection[str] = ()
+    if is_table and path.exists() and (text := read_text(path, file.path)).strip():
+        header = find_table(text, file.path, mapping.columns).names
+    elif is_table:
+        header = file.columns.values()
+    elif path.exists():
+        old = read_rows(path, file.model_copy(update={"columns": {}}), columns=mapping.columns.names)
+        header = {column for row in old for column in row.fields}
     renamed = [mapping.columns.rename(mapping.to_columns(row, header)) for row in rows]
     for row, own in zip(rows, renamed, strict=True):
         found = mapping.to_fields({k: Cell(cell_text(v)) for k, v in own.items()} if is_table else own)

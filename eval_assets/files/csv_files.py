@@ -12,7 +12,7 @@ from typing import Any
 from eval_assets.core.errors import InputError
 from eval_assets.core.scalars import Cell, as_text, plain, require_storable
 from eval_assets.files.json_files import parse_json
-from eval_assets.files.names import Columns, Record, quoted
+from eval_assets.files.names import Columns, Record, fold, quoted
 from eval_assets.files.text_files import MAX_FILE_BYTES
 
 MAX_TITLE_ROWS = 50  # above the header
@@ -86,8 +86,9 @@ def csv_records(text: str, name: str, columns: Columns) -> Iterator[Record]:
 def grid_records(grid: Grid, name: str, columns: Columns) -> Iterator[Record]:
     """Read a table that comes split into cells, as a spreadsheet's does."""
     candidates = []
-    for place, (line, cells) in enumerate(grid[: MAX_TITLE_ROWS + 1]):
-        names, above = [cell.strip() for cell in cells], grid[place - 1][1] if place else []
+    top = dict(grid[: MAX_TITLE_ROWS + 1])
+    for line, cells in top.items():
+        names, above = [cell.strip() for cell in cells], top.get(line - 1, [])
         candidates.append(Table([], names, ",", False, line, line, _count_known(names, columns), above))
     table = _header_among(candidates, name, columns)
     return _records([row for row in grid if row[0] > table.header_end], table, name)
@@ -103,7 +104,7 @@ def _records(split: Sequence[tuple[int, list[str] | None]], table: Table, name: 
         try:
             if cells is None:
                 raise ValueError(UNCLOSED_QUOTE)
-            if _is_total(cells, is_last=line == rows[-1][0]):
+            if _is_total(cells, table, is_last=line == rows[-1][0]):
                 raise ValueError(TOTAL_ROW)
             yield line, _fields(cells, table, width)
         except ValueError as error:
@@ -125,8 +126,7 @@ def find_table(text: str, name: str, columns: Columns) -> Table:
                 candidates.append(
                     Table(lines, names, separator, padded, first, reader.line_num, known, above)
                 )
-                above = names
-            first = reader.line_num + 1
+            first, above = reader.line_num + 1, names
     return _header_among(candidates, name, columns)
 
 
@@ -233,9 +233,11 @@ def _holds_data(cells: list[str], table: Table) -> bool:
     return any(stripped) and not (len(cells) > 1 and stripped == table.names)
 
 
-def _is_total(cells: list[str], is_last: bool) -> bool:
+def _is_total(cells: list[str], table: Table, is_last: bool) -> bool:
     first, *rest = filled = [cell.strip() for cell in cells if cell.strip()]
     if not (found := _TOTAL.fullmatch(first)) or not (is_last or len(filled) < len(cells)):
+        return False
+    if first.islower() and "id" in map(fold, table.names):  # a case may well be called `sum`
         return False
     return bool(rest or found["figure"]) and all(map(_FIGURE.fullmatch, rest))
 

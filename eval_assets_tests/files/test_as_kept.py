@@ -227,3 +227,27 @@ def test_picked_answers_go_under_the_label_file_s_own_names(project):
     project.run()
     assert project.cli("judge", "pick").code == 0
     assert (project.path / "labels.csv").read_text("utf-8-sig").splitlines()[0] == "id,Q,A,OK?"
+
+
+def test_a_dotted_column_of_a_table_with_no_rows_yet_is_filled(project):
+    project.write("labels.csv", "Q,reply.text,label\n")
+    project.golden([{"input": "question 1"}])
+    labels = {"path": "labels.csv", "columns": {"input": "Q", "output": "reply.text"}}
+    project.configure(checks=None, judge={**project.suite["judge"], "labels": labels})
+    project.run()
+    assert project.cli("judge", "pick").code == 0
+    assert (project.path / "labels.csv").read_text().splitlines()[1].startswith("question 1,It is item 1.,,")
+
+
+def test_a_case_may_be_called_sum(project):
+    project.write("a.csv", "Our cases,May\n\nid,input\nsum,12\n")
+    assert cases_of(project, "a.csv") == [{"input": "12"}]
+
+
+def test_a_gate_reads_a_mapped_workbook_on_both_sides(project):
+    save(project, "a.xlsx", [{"Question": f"question {n}", "Best Answer": f"item {n}"} for n in range(20)])
+    project.configure(golden={"path": "a.xlsx", "columns": COLUMNS})
+    project.commit()
+    project.branch("harm")
+    project.prompt("break 0-15")
+    assert project.gate()["verdict"] == "block"

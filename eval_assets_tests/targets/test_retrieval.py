@@ -89,7 +89,7 @@ def test_saving_the_documents_on_another_system_makes_no_new_version(project):
 @pytest.mark.parametrize(
     ("name", "content", "message"),
     [
-        ("manual.pdf", b"%PDF-1.7", "kb/manual.pdf: retrieval reads only text files"),
+        ("manual.pdf", b"%PDF-1.7", "kb/manual.pdf: this PDF is damaged"),
         ("old.txt", "Menu\ncafé".encode("cp1252"), "kb/old.txt, line 2: this is not UTF-8"),
     ],
 )
