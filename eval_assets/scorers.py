@@ -66,6 +66,6 @@ class JudgeScorer:
         async def grade() -> float:
             evaluator, suite = Evaluator(Store.in_memory()), Suite("judge", None, Subject({}), self.yardstick)
             async with aclosing(evaluator), evaluator.judging(suite, Sample(), "run") as judge:
-                return (await judge.grade(case, Answer(actual))).score
+                return (await judge.grade(case, Answer(actual).separated())).score
 
         return run_async(grade())

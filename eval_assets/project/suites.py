@@ -111,16 +111,16 @@ class _SubjectReader:
             )
 
     def _prompt(self, golden: GoldenSet) -> dict[str, Any] | None:
-        name, template = self._target.prompt, None
+        name, prompt = self._target.prompt, Prompt(None)
         if name:
             template = read_text(self._project.path(name, *self._keys, "prompt"), name).rstrip("\n")
-            prompt = Prompt(template, name)
+            prompt = Prompt.read(template, name)
             retrieval = self._target.retrieval
             passages = [Passage("", "")] * retrieval.top_k if retrieval else None
             for case in golden.cases:
                 prompt.messages(case, passages)
-        tools = self._tools()
-        return {"template": template, "tools": tools} if template or tools else None
+        content = {**prompt.to_json(), "tools": self._tools()}
+        return content if any(content.values()) else None
 
     def _tools(self) -> list[dict[str, Any]] | None:
         given = self._target.tools

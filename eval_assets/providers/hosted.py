@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 from eval_assets.core.answers import Completion
 from eval_assets.core.cases import Message
@@ -129,10 +129,9 @@ class _ModelConnection:
 
         create = self.client.chat.completions.with_raw_response.create  # servers stray from its types
         try:
-            return (
-                await create(**request, extra_body=self._params, extra_headers=self._headers)
-            ).http_response
+            raw = await create(**request, extra_body=self._params, extra_headers=self._headers)
         except openai.APIStatusError as error:
             return error.response
         except (openai.APIConnectionError, aiohttp.ClientError) as error:
             raise connection_fault(error) from None
+        return cast("httpx2.Response", raw.http_response)
