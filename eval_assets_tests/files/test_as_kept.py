@@ -197,6 +197,8 @@ def test_a_file_that_takes_no_rows_loses_nothing(project, name):
     said = refusal(project, *PROMOTE, golden={"path": name, "columns": COLUMNS})
     assert "nothing has changed" in said and '"Question": "question 7"' in said
     assert "nothing has changed" in refusal(project, "golden", "templates")
+    other = save(project, "other.jsonl", [{"input": "question 8", "ideal": "item 8"}])
+    assert "nothing has changed" in refusal(project, "golden", "import", other)
     assert path.read_bytes() == saved
 
     table = save(project, "a.csv", ROWS)
