@@ -21,9 +21,8 @@ def excel_records(path: Path, name: str, columns: Columns, sheet: str | None) ->
     """Read each row of a sheet, or its fault. Without `sheet`, only one sheet may have a known column."""
     values, formulas = _open(path, name)
     titles = [each.title for each in values.worksheets if sheet or each.sheet_state == "visible"]
-    chosen: list[str] = (
-        [sheet] if sheet in titles else [t for t in titles if sheet is None or fold(t) == fold(sheet)]
-    )
+    chosen = [title for title in titles if sheet is None or fold(title) == fold(sheet)]
+    chosen = [title for title in chosen if title == sheet] or chosen
     if not chosen:
         problem = f"there is no sheet {quoted(sheet or '')}. Set `sheet` to one of {listed(titles)}."
         raise InputError(problem, file=name)
