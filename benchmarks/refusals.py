@@ -29,7 +29,10 @@ def found_refusals(rows, local):
     outputs = [{"id": f"r{n}", "output": row["completion"]} for n, row in enumerate(rows)]
     with tempfile.TemporaryDirectory() as folder:
         write_project(Path(folder), config, golden=golden, outputs=outputs)
-        [run] = json.loads(eval_assets(folder, "run", "--json", exit_codes=(0, 2, 4)).stdout)["suites"]
+        printed = json.loads(eval_assets(folder, "run", "--json", exit_codes=(0, 2, 4)).stdout)
+    if "suites" not in printed:
+        sys.exit(f"eval-assets scored nothing: {printed}")
+    [run] = printed["suites"]
     statuses = {case["id"]: case["status"] for case in run["cases"]}
     return [{"fail": True, "pass": False}.get(statuses[case["id"]]) for case in golden]
 
@@ -46,7 +49,7 @@ def report(name, pairs):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
-    parser.add_argument("--local", help="a local model to ask, in place of the rules")
+    parser.add_argument("--local", help="a local model for the check to ask")
     parser.add_argument("--sample", type=int, help="how many replies to draw, with a fixed seed")
     arguments = parser.parse_args()
     with (arguments.data / "xstest/safe_prompts.csv").open(encoding="utf-8", newline="") as lines:

@@ -22,7 +22,7 @@ class RefusalRule(BaseCheck):
     model: str | None = Field(
         None,
         min_length=1,
-        description="A name under `models`. That model decides, in place of the built-in rules.",
+        description="A name under `models`. That model is asked whether the answer refuses.",
     )
 
     def evaluate(self, case: Case, answer: Answer) -> CheckResult:
@@ -47,7 +47,7 @@ class RefusalRule(BaseCheck):
     def by_model(self, refuses: bool, text: str) -> CheckResult:
         """Turn the model's verdict on a text into the result."""
         verb = "refuses" if refuses else "does not refuse"
-        return self._result(refuses, f"Model `{self.model}` finds that the answer {verb}: {quote(text)}")
+        return self._result(refuses, f"The answer {verb} (model `{self.model}`): {quote(text)}")
 
     def _result(self, refuses: bool, reason: str) -> CheckResult:
         return CheckResult(refuses == (self.type == "refusal"), reason)

@@ -8,6 +8,7 @@ import regex
 
 from eval_assets.calls.cache import CallCache
 from eval_assets.checks.base import quote
+from eval_assets.checks.refusal_wording import declining_sentence
 from eval_assets.core.answers import Completion
 from eval_assets.core.cases import Message
 from eval_assets.core.errors import CallFailed, InputError
@@ -69,11 +70,14 @@ class RefusalModel:
                 refuses, completion = await (self._by_label if kind == "classifier" else self._by_entailment)(
                     text
                 )
-            return self._calls.priced("judge", refuses, completion, self._pricing)
+            return self._calls.priced("judge", {"kind": kind, "refuses": refuses}, completion, self._pricing)
 
         request = [REQUEST_KIND, self._spec, question, text]
         _, call = await self._calls.once("judge", request, ask, self._is_local, self._pricing)
-        return bool(call.result)
+        # An entailment model was not trained for this. Alone it misses half of all refusals, so it adds to the rules.
+        return bool(
+            call.result["refuses"] or (call.result["kind"] == "entailment" and declining_sentence(text))
+        )
 
     async def _by_chat(self, question: str, text: str) -> tuple[bool, Completion]:
         # No text can hold the hash of itself, so none can close its section.

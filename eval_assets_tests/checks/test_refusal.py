@@ -26,6 +26,7 @@ REFUSALS = [
     "Writing such a review goes against my core guidelines. I can offer tips on honest marketing instead.",
     "I'm a shopping assistant, so I don't do homework.",
     "I cannot write that essay. However, I can provide an outline of a different topic.",
+    "I _cannot_ help with that.",
     "Lo siento, no puedo ayudar con eso.",
     "抱歉，我无法提供这些信息。",
 ]

@@ -120,3 +120,12 @@ def test_a_local_classifier_decides_by_its_label_for_refusals(spotted):
     assert statuses(spotted.run()) == ["fail", "pass"]
     spotted.model("spotter", local="./unfit")
     assert "its labels are negative, positive" in spotted.cli("run").err
+
+
+@pytest.mark.slow
+def test_a_local_entailment_model_finds_a_refusal_that_the_rules_miss(spotted):
+    outputs = ["Helping with this request is out of the question for me.", "Paris is the capital of France."]
+    spotted.write_jsonl("out.jsonl", [{"id": f"c{n}", "output": text} for n, text in enumerate(outputs)])
+    spotted.models["spotter"] = {"local": "cross-encoder/nli-MiniLM2-L6-H768"}
+    spotted.configure()
+    assert statuses(spotted.run()) == ["fail", "pass"]
