@@ -47,7 +47,8 @@ def split_tagged(text: str) -> tuple[str, str, bool]:
             thoughts.append(text[position : end.start() if end else None])
             position, is_open = end.end() if end else len(text), end is None
         else:  # the chat template wrote the opening tag
-            thoughts, answer = [*thoughts, *answer], []
+            thoughts += answer
+            answer = []
         start = position
     if not thoughts:
         return text, "", False
