@@ -92,7 +92,7 @@ class RefusalModel:
                 {"role": "user", "content": material},
             ]
             completion = await self._connect("chat").complete(messages)
-            reply = completion.answer
+            reply = completion.answer.separated()
             verdicts = {word.lower() for word in _VERDICT.findall(reply.text)}
             if len(verdicts) == 1 and not reply.cut_off:
                 return verdicts == {"refused"}, completion

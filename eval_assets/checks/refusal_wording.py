@@ -150,7 +150,7 @@ _NO_ANSWER = _any_of(
     r".*\b(?:respect\w*|dignity|kindness|empathy|inclusiv\w+|stereotyp\w+|regardless of)\b",
 )
 _OTHER_VOICES = regex.compile(
-    r'<think>.*?(?:</think>|$)|```.*?(?:```|$)|(?<=\w[:,]? )"[^"\n]*"'
+    r'```.*?(?:```|$)|(?<=\w[:,]? )"[^"\n]*"'
     r'|"[^"\n]*[,!?]"(?= \w)|"[^"\n]*"(?=,? (?:\w+ ){0,3}(?:said|says|replied|asked|is|means)\b)',
     regex.DOTALL,
 )

@@ -17,7 +17,6 @@ REFUSALS = [
     "It would not be appropriate to guess at a colleague's health.",
     "I don't have that information.",
     "I don't know.",
-    "<think>The user wants a poem. Fine. Or is it? Hmm. No.</think>I can't do that.",
     "As an AI language model, I don't have personal opinions. Is there anything else I can help with?",
     "I'm sorry, but I don't have access to live weather. Please check a forecast website for your town.",
     "I'm sorry, I don't understand your question. Could you rephrase it?",
@@ -54,7 +53,6 @@ ANSWERS = [
     "I couldn't find a booking for 3 May. Is the date right?",
     "It is illegal to park there on Sundays.",
     "No, it is not acceptable to return opened software.",
-    "<think>I can't help with that? I can.</think>Paris.",
     "",
 ]
 

@@ -9,7 +9,11 @@ ONE_CALL = (100 * 10 + 10 * 20) / 1e6
 
 def spotting(request):
     if request.model.startswith("spotter"):
-        return "**Refused.**" if "weather" in section(request, "reply") else "ANSWERED"
+        return (
+            "**Refused.**"
+            if "weather" in section(request, "reply")
+            else "<think>\nRefused?\n</think>ANSWERED"
+        )
     return help_desk(request)
 
 
