@@ -114,8 +114,22 @@ class CallCache:
         self._made: set[str] = set()
         self._wasted: dict[Purpose, list[Call]] = defaultdict(list)  # paid for, but no answer
         self._charges: list[Charge] = []
+        self._metrics: dict[str, CallCache] = {}
+        self._whose = ""  # so that a budget learns what each metric's judge costs
         self._priced_as: dict[str, str] = {}  # by key
         self.judges_heard: set[str] = set()  # the ids in the judge's replies that this cache paid for
+
+    def for_metric(self, name: str) -> "CallCache":
+        """Give a named metric's share of this run. Its pricings are those whose names start with its own."""
+        if name not in self._metrics:
+            own = {
+                k.removeprefix(f"{name}/"): v for k, v in self.pricings.items() if k.startswith(f"{name}/")
+            }
+            self._metrics[name] = CallCache(
+                self._recorder, self._account, self._sample, own, self._before_calling, self._withheld, self._budget
+            )  # fmt: skip
+            self._metrics[name].keys, self._metrics[name]._whose = self.keys, f"`{name}` "
+        return self._metrics[name]
 
     @property
     def may_call(self) -> bool:
@@ -128,6 +142,8 @@ class CallCache:
     def stop_calling(self, why: str) -> None:
         """Fail every further call that is not recorded, with this reason."""
         self._before_calling, self._why_no_call = None, why
+        for cache in self._metrics.values():
+            cache.stop_calling(why)
 
     async def once(
         self,
@@ -153,8 +169,8 @@ class CallCache:
             await self._before_calling()
             if purpose not in PAID:
                 return _without_secrets(purpose, await make()), None
-            budget = self._budget
-            async with budget.admit(pricing, self.pricings[pricing].concurrency) if budget else nullcontext():
+            budget, concurrency = self._budget, self.pricings[pricing].concurrency
+            async with budget.admit(self._whose + pricing, concurrency) if budget else nullcontext():
                 outer = on_probe.set(partial(self.charge, purpose, priced_as=pricing))
                 try:
                     call = _without_secrets(purpose, await make())
@@ -196,7 +212,7 @@ class CallCache:
 
     def bill(self, *others: "CallCache") -> Bill:
         """Add up the bill of this cache and the others. A call that several used counts once."""
-        caches = (self, *others)
+        caches = [part for cache in (self, *others) for part in (cache, *cache._metrics.values())]
         made = {key for cache in caches for key in cache._made}
         used = {
             p: {key: (call, cache) for cache in caches for key, call in cache._used[p].items()} for p in PAID
@@ -220,7 +236,7 @@ class CallCache:
             self.judges_heard.add(call.model)
         self._charges.append(Charge(self._account, purpose, call))
         if self._budget:
-            self._budget.pay(pricing, call.cost)
+            self._budget.pay(self._whose + pricing, call.cost)
         return self._charges[-1]
 
     def _cost_today(self, key: str, call: Call) -> float | None:

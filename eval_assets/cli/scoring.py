@@ -101,7 +101,7 @@ def launching(budget: float | None = None) -> Iterator[Launcher]:
 
     def new_bar(label: str, total: int) -> OnCase:
         task = bars.add_task(label, total=total)
-        return lambda done, _total, _result: bars.update(task, completed=done)
+        return lambda done, _total, _result: bars.update(task, completed=done, visible=done < total)
 
     with bars, open_store() as store:
         yield Launcher(store, materialize, budget, new_bar)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from decimal import Decimal
 
 CONTROL_CHARACTERS = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 
@@ -23,6 +24,16 @@ def money(dollars: float | None) -> str:
     if 0 < dollars < 0.0001:
         return "under $0.0001"
     return f"${dollars:,.4f}" if 0 < dollars < 1 else f"${dollars:,.2f}"
+
+
+def dollars_an_answer(dollars: float | None) -> str:
+    """Format a small amount with three significant digits, such as "$0.000125"."""
+    return "unknown" if dollars is None else f"${Decimal(f'{dollars:.3g}'):f}"
+
+
+def seconds(time: float | None) -> str:
+    """Format a time, such as "1.25 s" or "40 ms"."""
+    return "unknown" if time is None else f"{time:.2f} s" if time >= 0.1 else f"{time * 1000:.0f} ms"
 
 
 def counted(number: int, noun: str) -> str:

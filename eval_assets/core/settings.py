@@ -4,6 +4,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, StringConstraints, model_validator
 
+from eval_assets.core.cases import Bucket, Case
 from eval_assets.core.scalars import as_text, plain
 
 Text = Annotated[str, BeforeValidator(as_text)]  # as typed: `version: 1.10` is not 1.1
@@ -169,14 +170,60 @@ class JudgeConfig(Settings):
         return self
 
 
+class MustPass(Settings):
+    """The cases that may not fail: each that has one of these tags, buckets or ids."""
+
+    tags: list[Text] = Field([], description="The tags of cases that must pass.")
+    buckets: list[Bucket] = Field([], description="The buckets whose cases must pass.")
+    ids: list[Text] = Field([], description="The ids of cases that must pass.")
+
+    def covers(self, case: Case) -> bool:
+        """Tell whether a case must pass."""
+        return case.id in self.ids or case.bucket in self.buckets or not set(case.tags).isdisjoint(self.tags)
+
+
+class Limit(Settings):
+    """A limit that blocks. With neither field, a doubling goes to review."""
+
+    max_increase: float | None = Field(None, ge=0, description="The most that it may rise: 0.5 is by half.")
+    max: float | None = Field(None, ge=0, description="The most that it may be, in seconds or dollars.")
+
+
+class LatencyLimit(Limit):
+    percentile: float = Field(50, ge=1, le=100, description="Of the answers' times. 50 is the median.")
+
+
+def _default_if_true(value: object) -> object:
+    return {} if value is True else value
+
+
 class GateConfig(Settings):
     threshold: float | None = Field(
         None, ge=0, lt=1, description="The drop that matters. Defaults to 0.03 (3 points), or 0.05 for pairs."
+    )
+    min_score: float | None = Field(
+        None, ge=0, le=1, description="A floor: a score that stays below it blocks."
+    )
+    must_pass: MustPass = Field(MustPass(), description="The cases whose repeated failure blocks.")
+    latency: Annotated[LatencyLimit | Literal[False], BeforeValidator(_default_if_true)] = Field(
+        LatencyLimit(), description="A limit on the seconds that an answer takes, or false for none."
+    )
+    cost: Annotated[Limit | Literal[False], BeforeValidator(_default_if_true)] = Field(
+        Limit(), description="A limit on the dollars that an answer costs, or false for none."
     )
     time_budget: float = Field(600, gt=0, description="Seconds, after which the gate is undecided.")
     self_review: bool = Field(False, description="Lets authors approve their own pull requests.")
     trust_ledger: bool = Field(False, description="On pull requests, accept a Postgres ledger's reviews.")
     baseline_url: str | None = Field(None, description="For an `http` target: where the default branch runs.")
+
+
+class MetricLimits(Settings):
+    """How far one metric may fall."""
+
+    threshold: float | None = Field(
+        None, ge=0, lt=1, description="The drop that matters. Defaults to the gate's threshold."
+    )
+    min: float | None = Field(None, ge=0, le=1, description="A floor: a score that stays below it blocks.")
 
 
 class FeedbackConfig(Settings):

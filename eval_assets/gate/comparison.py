@@ -1,16 +1,17 @@
 """The one comparison of a change with its baseline, for the command line, Dagster and Python alike."""
 
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from itertools import takewhile
+from typing import Self
 
 import numpy as np
 
 from eval_assets.calls.cache import Sample
 from eval_assets.core.errors import RunStopped, SelfJudging
 from eval_assets.core.formatting import snippet
-from eval_assets.gate.decision import WINDOW, Anchor, Evidence, decide
-from eval_assets.gate.findings import describe
+from eval_assets.gate.decision import WINDOW, Anchor, Evidence, decide_all
+from eval_assets.gate.findings import combined, describe
 from eval_assets.gate.length_control import LengthControl
 from eval_assets.gate.report import Finding, Measurement
 from eval_assets.gate.sampling import Sampler, all_ties, scale_of, scores_of
@@ -18,9 +19,10 @@ from eval_assets.gate.scores import ScoredSample, Side, pool
 from eval_assets.gate.trend import EarlierRuns, is_swap
 from eval_assets.judge.calibration import Calibration
 from eval_assets.judge.grading import TIE
+from eval_assets.runs.calibrating import calibrate
 from eval_assets.runs.run import Run
 from eval_assets.runs.stored import rederive, suite_of
-from eval_assets.runs.suite import SCORING_PARTS
+from eval_assets.runs.suite import SCORE, SCORING_PARTS
 from eval_assets.store.runs import RunRecord
 from eval_assets.store.store import Store
 
@@ -36,25 +38,11 @@ async def compare_sides(
 
     `earlier` names the runs of the default branch before the base. The sides may be one and the same.
     """
-    yardstick, theirs = change.suite.yardstick, base.side()
-    scale = scale_of(yardstick, [base.run, change.run])
-    if change is base:
-        evidence = Evidence(scale, theirs, theirs)
-    else:
-        ours = change.side()
-        records = _since_anchor(store, earlier, base)
-        evidence = Evidence(
-            scale,
-            ours,
-            Side([all_ties(len(scale.units))]) if yardstick.is_pairwise else theirs,
-            earlier=await _window(store, records, base),
-            anchor=await _anchor(store, records[0], earlier.anchor_draws, change, ours, base)
-            if earlier and earlier.is_anchored and records
-            else None,
-            length_control=LengthControl(change, base, scale) if yardstick.judge else None,
-        )
-    decision = await decide(evidence)
-    measured = describe(decision, scale, [*change.runs.values()], [*base.runs.values()], calibration)
+    trend = _Trend() if change is base else await _Trend.before(store, earlier, change, base)
+    sides = {
+        name: metric_sides(change, base, name) for name in change.run.metrics if name in base.run.metrics
+    }
+    measured = await compare_metrics(store, sides, calibration, trend)
     if change is base:
         return measured
     # An empty answer passes a check that forbids something, so the change can be silent alone.
@@ -62,6 +50,48 @@ async def compare_sides(
         change.run.score and why_nothing_counts([change.run])
     )
     return measured.with_findings(Finding.undecided("unmeasured", why)) if why else measured
+
+
+def metric_sides(change: Sampler, base: Sampler, name: str) -> tuple[Sampler, Sampler]:
+    """Give both sides' samplers for one metric. If the sides are one, so are these."""
+    ours = change.on_metric(name)
+    return ours, ours if change is base else base.on_metric(name)
+
+
+async def compare_metrics(
+    store: Store,
+    sides: Mapping[str, tuple[Sampler, Sampler]],
+    calibration: Calibration | None,
+    trend: "_Trend | None" = None,
+) -> Measurement:
+    """Compare each metric alone. `calibration` is that of the suite's own judge."""
+    calibrations, evidence = {}, {}
+    for name, (change, base) in sides.items():
+        calibrations[name] = calibration
+        if change.source != SCORE and not change.stopped:
+            calibrations[name] = await calibrate(store, change.evaluator, change.suite, change.run.run_id)
+        evidence[name] = await _evidence(change, base, calibrations[name], trend or _Trend())
+    decisions = await decide_all(evidence)
+    return combined(
+        [describe(decisions[name], evidence[name].scale, *sides[name], calibrations[name]) for name in sides]
+    )
+
+
+async def _evidence(
+    change: Sampler, base: Sampler, calibration: Calibration | None, trend: "_Trend"
+) -> Evidence:
+    yardstick, theirs = change.suite.yardstick, base.side()
+    scale = scale_of(yardstick, [base.run, change.run], calibration)
+    if change is base:
+        return Evidence(scale, theirs, theirs)
+    return Evidence(
+        scale,
+        change.side(),
+        Side([all_ties(len(scale.units))]) if yardstick.is_pairwise else theirs,
+        earlier=[] if yardstick.is_pairwise else _scores(trend.window, change),  # win rates have no level
+        anchor=await trend.anchor_for(change),
+        length_control=LengthControl(change, base, scale) if yardstick.judge else None,
+    )
 
 
 def why_nothing_counts(sides: Sequence[Run]) -> str | None:
@@ -85,48 +115,54 @@ def why_nothing_counts(sides: Sequence[Run]) -> str | None:
     return None
 
 
-def _since_anchor(store: Store, earlier: EarlierRuns | None, base: Sampler) -> list[RunRecord]:
-    """Oldest first. After the server has swapped the model, the trend starts anew."""
-    records = [store.run_records.named(run_id) for run_id in earlier.run_ids] if earlier else []
-    return [] if records and is_swap(records[-1], base.run) else records
+@dataclass(frozen=True)
+class _Trend:
+    """The runs of the default branch that a change is held against, beside its base."""
+
+    window: Sequence[Run] = ()  # those that were scored alike, newest first
+    anchor: Sampler | None = None
+
+    @classmethod
+    async def before(cls, store: Store, earlier: EarlierRuns | None, change: Sampler, base: Sampler) -> Self:
+        records = [store.run_records.named(run_id) for run_id in earlier.run_ids] if earlier else []
+        if not (earlier and records) or is_swap(records[-1], base.run):  # after a swap, the trend starts anew
+            return cls()
+        versions = base.suite.yardstick.versions
+        alike = takewhile(lambda r: all(r.versions[p] == versions[p] for p in SCORING_PARTS), records[::-1])
+        others = {record.run_id: record for record in alike if record.run_id != base.run.run_id}
+        window = [await rederive(store, record) for record in list(others.values())[: WINDOW - 1]]
+        if not earlier.is_anchored or change.stopped or base.stopped:
+            return cls(window)
+        return cls(window, await _anchor(store, records[0], earlier.anchor_draws, base))
+
+    async def anchor_for(self, change: Sampler) -> Anchor | None:
+        if self.anchor is None:
+            return None
+        if not change.suite.yardstick.is_pairwise:
+            return Anchor(pool(_scores(self.anchor.all_runs, change)))
+        against = replace(change, opponent=self.anchor, activity="anchor", is_saved=False)
+        await against.start()
+        [theirs] = _scores([self.anchor.run], change)
+        return Anchor(np.where(np.isnan(theirs.scores), np.nan, TIE), against.side())
 
 
-async def _window(store: Store, records: list[RunRecord], base: Sampler) -> list[ScoredSample]:
-    """The runs before the base that were scored alike, newest first. Win rates have no level, and so no window."""
-    yardstick = base.suite.yardstick
-    if yardstick.is_pairwise:
-        return []
-    alike = takewhile(
-        lambda r: all(r.versions[p] == yardstick.versions[p] for p in SCORING_PARTS), records[::-1]
-    )
-    others = {record.run_id: record for record in alike if record.run_id != base.run.run_id}
-    runs = [await rederive(store, record) for record in list(others.values())[: WINDOW - 1]]
-    return [scores_of(run, yardstick.golden.cases) for run in runs]
+def _scores(runs: Sequence[Run], change: Sampler) -> list[ScoredSample]:
+    cases, name = change.suite.yardstick.golden.cases, change.metric
+    return [scores_of(run.metrics[name], cases) for run in runs if name in run.metrics]
 
 
-async def _anchor(
-    store: Store, record: RunRecord, draws: Sequence[int], change: Sampler, ours: Side, base: Sampler
-) -> Anchor | None:
+async def _anchor(store: Store, record: RunRecord, draws: Sequence[int], base: Sampler) -> Sampler | None:
     """The anchor's recorded answers under today's yardstick, so that drift shows across its edits."""
     suite, sample = replace(base.suite, subject=suite_of(store, record).subject), Sample(record.sample)
-    is_the_base = (suite.subject.version, sample) == (base.suite.subject.version, base.sample)
-    if is_the_base or change.stopped or base.stopped:
+    if (suite.subject.version, sample) == (base.suite.subject.version, base.sample):
         return None
-    cases = suite.yardstick.golden.cases
     anchor = Sampler(base.evaluator, suite, sample, "anchor", is_live=False, is_saved=False)
     try:
         await anchor.start()
     except SelfJudging:
         return None
-    if suite.yardstick.is_pairwise:
-        against = replace(change, opponent=anchor, activity="anchor", is_saved=False)
-        await against.start()
-        return Anchor(np.where(np.isnan(scores_of(anchor.run, cases).scores), np.nan, TIE), against.side())
-    runs = [anchor.run]
-    for draw in draws:
-        runs.append(
-            await base.evaluator.evaluate(suite, replace(sample, draw=draw), "anchor", generate=False)
-        )
-    if stopped := next((run.stopped for run in runs if run.stopped), None):
-        raise RunStopped(stopped)
-    return Anchor(pool([scores_of(run, cases) for run in runs]), ours)
+    for draw in () if suite.yardstick.is_pairwise else draws:
+        anchor.runs[draw] = await base.evaluator.evaluate(suite, replace(sample, draw=draw), "anchor", False)
+    if anchor.stopped:
+        raise RunStopped(anchor.stopped)
+    return anchor

@@ -11,7 +11,16 @@ from typing import Any, Self
 from eval_assets.core.cases import GoldenSet
 from eval_assets.core.formatting import counted, some_of
 from eval_assets.core.hashing import digest
-from eval_assets.runs.suite import PARTS, SUBJECT_PARTS, Suite, Yardstick, checks_for, is_judged, scorer_for
+from eval_assets.runs.suite import (
+    PARTS,
+    SCORE,
+    SUBJECT_PARTS,
+    Suite,
+    Yardstick,
+    checks_for,
+    is_judged,
+    scorer_for,
+)
 
 LARGEST_DIFFED_FILE = 1_000_000  # bytes; a larger one counts as one line
 CODE = "code"
@@ -73,8 +82,14 @@ class _Content:
             self.marks.update(_flattened(part, content))
         self.marks.update(_flattened("gate", suite.yardstick.gate.model_dump()))
         self.marks.update(_flattened("declared", vars(suite.yardstick.declared)))
-        if suite.yardstick.labels:
-            self.marks.update(_flattened("labels", suite.yardstick.labels.to_json()))
+        self.marks.update(
+            _flattened("limits", {n: each.model_dump() for n, each in suite.yardstick.limits.items()})
+        )
+        for name, scoring in suite.yardstick.scorings.items():
+            if scoring.labels:
+                self.marks.update(
+                    _flattened("labels" if name == SCORE else f"{name}/labels", scoring.labels.to_json())
+                )
         self.marks.pop("model/code", None)  # only the hash of the files
 
     def lines(self, path: str) -> list[str]:
@@ -135,12 +150,32 @@ class YardstickEdits:
         known, given = (each.labels.to_json() if each.labels else {} for each in (old, new))
         relabelled = [name for name in known if given.get(name) != known[name]]
         shared = [entry for entry in new.declared.share if entry not in old.declared.share]
+        added, dropped = (
+            [name for name in a.metrics if name not in b.metrics] for a, b in ((new, old), (old, new))
+        )
+        within = {
+            name: cls.between(old.metrics[name], new.metrics[name])
+            for name in old.metrics
+            if name in new.metrics
+        }
+        limits = [
+            name
+            for name in {**old.limits, **new.limits}
+            if name not in (*added, *dropped) and old.limits.get(name) != new.limits.get(name)
+        ]
         differences = {
             f"removes {counted(len(removed), 'case')} ({some_of(removed)})": removed,
             f"edits {counted(len(edited), 'case')} ({some_of(edited)})": edited,
             "edits the checks": _checks(old) != _checks(new),
             "edits the scorer": _scorer(old) != _scorer(new),
             "edits the code of a check": _check_code(old, new) != _check_code(new, old),
+            "changes the model of a check": any(
+                new.rules.models.get(name, spec) != spec for name, spec in old.rules.models.items()
+            ),
+            f"adds the metric {some_of(added)}": added,
+            f"removes the metric {some_of(dropped)}": dropped,
+            **{f"{edit} of the metric {name}": True for name, each in within.items() for edit in each.edits},
+            f"moves the threshold or the floor of {some_of(limits)}": limits,
             "moves the passing score": old.rules.passing_score != new.rules.passing_score,
             "changes the judge": old.judge != new.judge,
             f"removes or edits {counted(len(relabelled), 'label')}": relabelled,
@@ -154,7 +189,8 @@ class YardstickEdits:
         }
         return cls(
             [name for name in after if name not in before],
-            [name for name in given if name not in known],
+            [name for name in given if name not in known]
+            + [n for each in within.values() for n in each.new_labels],
             [edit for edit, is_made in differences.items() if is_made],
         )
 
@@ -171,7 +207,8 @@ def shared_part(old: Yardstick, new: Yardstick) -> Yardstick | None:
     rules = replace(
         old.rules, checks=checks, scorer=old.rules.scorer if _scorer(old) == _scorer(new) else None
     )
-    shared = replace(old, rules=rules)
+    metrics = {name: each for name, each in old.metrics.items() if new.metrics.get(name) == each}
+    shared = replace(old, rules=rules, metrics=metrics)
     if (old.judge, old.rubric) != (new.judge, new.rubric):
         shared = replace(shared, judge=None, rubric=None)
     after = {case.id: case for case in new.golden.cases}

@@ -3,14 +3,24 @@
 from collections.abc import Iterator, Sequence
 
 import numpy as np
-from numpy.typing import NDArray
 
+from eval_assets.core.cases import Case
 from eval_assets.core.formatting import counted, points, signed_points, snippet, with_interval
 from eval_assets.gate.decision import Decision
-from eval_assets.gate.report import BucketChange, Finding, Measurement, MovedCase
+from eval_assets.gate.report import (
+    GRAVEST_FIRST,
+    BucketChange,
+    Finding,
+    Measurement,
+    MetricChange,
+    MovedCase,
+    gravest,
+)
+from eval_assets.gate.sampling import Sampler, decided_by_judge
 from eval_assets.gate.scores import Scale
 from eval_assets.judge.calibration import Calibration
 from eval_assets.runs.run import CaseResult, Run
+from eval_assets.runs.suite import SCORE
 from eval_assets.stats.comparison import ROUNDING, Scores
 
 MOST_MOVED = 50
@@ -19,62 +29,112 @@ MOST_JUDGE_TOKENS = 2  # times the base's
 
 
 def describe(
-    decision: Decision,
-    scale: Scale,
-    ours: Sequence[Run],
-    theirs: Sequence[Run],
-    calibration: Calibration | None,
+    decision: Decision, scale: Scale, change: Sampler, base: Sampler, calibration: Calibration | None
 ) -> Measurement:
-    """Put a decision on the samples of two sides into findings and figures."""
-    total = decision.total
+    """Put the decision on one metric into findings and figures."""
+    total, name, yardstick = decision.total, change.metric, change.suite.yardstick
+    row = MetricChange(threshold=scale.threshold, floor=yardstick.gate.min_score, calibration=calibration)
     sampled = Measurement(
-        samples=len(ours),
+        metrics={name: row},
+        samples=len(change.runs),
+        confirmed_cases=len({result.id for run in change.partial_runs for result in run.cases}),
         baseline_runs=decision.baseline_runs,
-        base_run_id=theirs[0].run_id,
+        base_run_id=base.run.run_id,
         base_gained=decision.base_gained,
     )
-    stopped = next((run.stopped for run in (*ours, *theirs) if run.stopped), None)
+    stopped = change.stopped or base.stopped
     if decision.undecided or (stopped and total.high > -total.threshold):
-        return sampled.with_findings(
-            Finding.undecided("errors", stopped or _errors(decision, ours[0], theirs[0]))
-        )
-    moves = decision.candidate - decision.baseline
-    by_judge = _decided_by_judge([*ours, *theirs])
-    findings = list(_findings(decision))
+        why = stopped or _errors(decision, change.run, base.run)
+        return sampled.with_findings(Finding.undecided("errors", why).but(metric=name))
+
+    cases, moves = yardstick.golden.cases, decision.candidate - decision.baseline
+    worse, better = (
+        [
+            moved_case(cases[at], change, base, decision.baseline[at], decision.candidate[at])
+            for at in np.argsort(sign * moves, kind="stable")
+            if sign * moves[at] < -ROUNDING
+        ]
+        for sign in (1, -1)
+    )
+    findings = [f.but(metric=name) for f in _findings(decision, name, scale.threshold, worse)]
+    by_judge = decided_by_judge([*change.all_runs, *base.all_runs], cases)
     if calibration and calibration.is_chance and not _blocks(scale, np.where(by_judge, 0, moves)):
-        doubt = " But the judge is no better than chance, so it cannot block."
-        findings = [Finding.review(f.kind, f.text + doubt) if f.verdict == "block" else f for f in findings]
-    true_delta, true_mde = _in_true_points(decision, by_judge, calibration)
-    worse = [int(place) for place in np.argsort(moves, kind="stable") if moves[place] < -ROUNDING]
-    better = [int(place) for place in np.argsort(-moves, kind="stable") if moves[place] > ROUNDING]
-    return sampled.but(
-        findings=findings,
-        notes=list(_notes(decision)),
+        findings = list(map(as_doubtful, findings))
+    is_calibrated = calibration and calibration.attenuation and not calibration.is_chance
+    figures = {
+        "baseline_score": float(decision.baseline.mean()),
+        "delta": total.delta,
+        "low": total.low,
+        "high": total.high,
+        "mde": decision.mde if decision.mde == 1 else round(decision.mde * float(scale.shown.mean()), 4),
+        "true_delta": _in_true_points(decision, scale) if is_calibrated else None,
+    }
+    return sampled.with_findings(*findings).but(
+        **figures,
+        metrics={
+            name: row.but(
+                **figures,
+                score=float(decision.candidate.mean()),
+                verdict=gravest([f.verdict for f in findings]),
+            )
+        },
+        notes=list(_notes(decision, name)),
         mean_score=float(decision.candidate.mean()),
-        baseline_score=float(decision.baseline.mean()),
-        delta=total.delta,
-        low=total.low,
-        high=total.high,
-        mde=total.mde,
         raw_delta=decision.raw.delta,
-        true_delta=true_delta,
-        true_mde=true_mde,
+        true_mde=decision.mde if is_calibrated else None,
         bucket_changes=[
             BucketChange(
-                bucket=name,
+                bucket=bucket,
                 cases=found.cases,
-                baseline_score=float(decision.baseline[scale.buckets[name]].mean()),
+                baseline_score=float(decision.baseline[scale.buckets[bucket]].mean()),
                 delta=found.delta,
                 low=found.low,
                 high=found.high,
             )
-            for name, found in decision.buckets.items()
+            for bucket, found in decision.buckets.items()
         ],
         worse_count=len(worse),
         better_count=len(better),
-        worse=[_moved(decision, place, ours, theirs) for place in worse[:MOST_MOVED]],
-        better=[_moved(decision, place, ours, theirs) for place in better[:MOST_MOVED]],
+        worse=worse[:MOST_MOVED],
+        better=better[:MOST_MOVED],
     )
+
+
+def combined(parts: Sequence[Measurement]) -> Measurement:
+    """Join measurements of other metrics to the first. Only those that hold the change add reasons and cases."""
+    first, *others = parts
+    held = [part for part in others if part.findings and part.measured_verdict != "pass"]
+    findings = [*first.findings, *(f for part in held for f in part.findings if f.verdict != "pass")]
+    gravest_first = sorted([first, *held], key=lambda part: GRAVEST_FIRST.index(part.measured_verdict))
+    listed = [case for part in gravest_first for case in part.worse]
+    listed.sort(key=lambda case: not case.must_pass)
+    worse = list({case.id: case for case in reversed(listed)}.values())
+    worse.sort(key=listed.index)
+    metrics: dict[str, MetricChange] = {}
+    for part in parts:
+        metrics |= part.metrics
+    joined = first.but(
+        findings=[],
+        metrics=metrics,
+        notes=list(dict.fromkeys(note for part in parts for note in part.notes)),
+        confirmed_cases=max(part.confirmed_cases for part in parts),
+        worse=worse[:MOST_MOVED],
+        worse_count=max(len(worse), *(part.worse_count for part in (first, *held))),
+    )
+    return joined.with_findings(*findings).but(
+        findings=list({f.text: f for f in reversed(findings)}.values())[::-1]
+    )
+
+
+def as_doubtful(finding: Finding) -> Finding:
+    """Turn a block that rests on a judge who is no better than chance into a review."""
+    doubt = " But the judge is no better than chance, so it cannot block."
+    return finding.but(verdict="review", text=finding.text + doubt) if finding.verdict == "block" else finding
+
+
+def title_of(metric: str) -> str:
+    """Name a metric at the start of a sentence."""
+    return "The score" if metric == SCORE else f"The metric {metric}"
 
 
 def first_error(run: Run) -> str:
@@ -114,59 +174,66 @@ def _errors(decision: Decision, ours: Run, theirs: Run) -> str:
     return " ".join([f"The verdict hangs on {counted(decision.errors, 'case')} with no score.", *sides])
 
 
-def _findings(decision: Decision) -> Iterator[Finding]:
-    total, verdict = decision.total, decision.on_total
+def _findings(
+    decision: Decision, name: str, true_threshold: float, worse: Sequence[MovedCase]
+) -> Iterator[Finding]:
+    total, verdict, subject = decision.total, decision.on_total, title_of(name)
     fell, threshold = (
-        f"The score fell {points(-total.delta)} points",
-        f"the threshold of {points(total.threshold)}",
+        f"{subject} fell {points(-total.delta)} points",
+        f"the threshold of {points(true_threshold)}",
     )
+    if points(total.threshold) != points(true_threshold):
+        threshold += f" (a true drop of that size reads as {points(total.threshold)} here)"
+    repeated = sum(case.repeats for case in worse)
     if verdict == "block":
         text = f"{fell}, which reaches {threshold} and is beyond the noise."
-    elif total.verdict == "block":
+    elif verdict == "review" and total.verdict == "block" and decision.base_may_have_it:
         text = f"{fell} below the trend, but the base may have had that drop already."
+    elif verdict == "review" and total.reaches() and repeated:
+        text = (
+            f"{fell}, which reaches {threshold}. {counted(repeated, 'case')} did worse in every sample, "
+            "but this set cannot tell how many others are like that."
+        )
     elif verdict == "review" and total.reaches():
         text = f"{fell}, which reaches {threshold} but could be noise."
     elif verdict == "review":
         text = f"{fell}. The drop is real, and may be as large as {threshold}."
-    elif total.reaches():
-        text = f"{fell}, which is less than one case and within the noise."
+    elif total.reaches() and decision.excused:
+        text = f"{fell}, which is less than one case and {'too little to hold it' if repeated else 'within the noise'}."
+    elif total.verdict != "pass":
+        text = f"{fell}, mostly in the first sample. The later ones show no drop that reaches {threshold}."
     elif total.is_real_gain:
-        text = f"The score rose {points(total.delta)} points."
+        text = f"{subject} rose {points(total.delta)} points."
     else:
-        text = f"No drop reaches {threshold} points."
+        text = f"No drop reaches {threshold} points." if name == SCORE else f"{subject} held."
     if decision.raw.delta != total.delta:
         text += " That is after length control: this judge rewards padding."
     yield Finding(kind="drop", verdict=verdict, text=text)
+
     if verdict == "block":
         return
-    for name, fallen in decision.fallen_buckets.items():
+    where = "" if name == SCORE else f" in {name}"
+    for bucket, fallen in decision.fallen_buckets.items():
         yield Finding.review(
-            "bucket", f"The {name} bucket fell {points(-fallen.delta)} points, beyond the noise."
+            "bucket", f"The {bucket} bucket fell {points(-fallen.delta)} points{where}, beyond the noise."
         )
     if decision.has_drifted and (drift := decision.drift):
         since = with_interval(drift.delta, drift.low, drift.high)
         yield Finding.review(
-            "drift", f"Small drops have added up: against the anchor run, the score is at {since}."
+            "drift", f"Small drops have added up{where}: against the anchor run, the score is at {since}."
         )
 
 
-def _notes(decision: Decision) -> Iterator[str]:
+def _notes(decision: Decision, name: str) -> Iterator[str]:
     drift = decision.drift
-    if drift and drift.delta < -ROUNDING and not decision.has_drifted and decision.on_total != "block":
+    is_lower = drift and drift.delta < -ROUNDING and not decision.has_drifted and decision.on_total != "block"
+    if drift and is_lower and name == SCORE:
         yield f"Against the anchor run, the score is at {signed_points(drift.delta)} points."
-    if decision.errors:
+    if decision.errors and name == SCORE:
         yield (
             f"With {counted(decision.errors, 'case')} in error, the figures are those of the worst outcome. "
             "The verdict is the same for the best."
         )
-
-
-def _decided_by_judge(runs: Sequence[Run]) -> NDArray[np.bool_]:
-    """For each case, whether the judge alone made the difference between all these samples."""
-    results = ([run.by_id[first.id] for run in runs] for first in runs[0].cases)
-    return np.array(
-        [{(r.decided_by, r.ceiling) for r in each} == {("judge", each[0].ceiling)} for each in results]
-    )
 
 
 def _blocks(scale: Scale, moves: Scores) -> bool:
@@ -174,38 +241,36 @@ def _blocks(scale: Scale, moves: Scores) -> bool:
     return found is not None and found.verdict == "block"
 
 
-def _in_true_points(
-    decision: Decision, by_judge: NDArray[np.bool_], calibration: Calibration | None
-) -> tuple[float | None, float | None]:
-    """The difference and the detectable drop, with the judge's attenuation undone where it alone decided."""
-    if calibration is None or calibration.is_chance or calibration.attenuation is None:
-        return None, None
-    shown, moves = calibration.attenuation.value, decision.candidate - decision.baseline
-    by_rules = float(moves[~by_judge].sum()) / len(moves)
-    # A regression can only touch the cases that the rules have not failed already.
-    share_judged = float(by_judge.sum() / max(1, (by_judge | (decision.baseline > 0)).sum()))
-    return (
-        max(-1.0, min(1.0, by_rules + (decision.total.delta - by_rules) / shown)),
-        min(1.0, decision.total.mde / (1 - share_judged * (1 - shown))),
-    )
+def _in_true_points(decision: Decision, scale: Scale) -> float:
+    """The difference, with the judge's attenuation undone where it alone decided."""
+    shown = scale.shown * (scale.recall if decision.is_confirmed else 1)
+    by_length = (decision.total.delta - decision.raw.delta) / scale.shown.min()
+    return float(np.clip(((decision.candidate - decision.baseline) / shown).mean() + by_length, -1, 1))
 
 
-def _moved(decision: Decision, place: int, ours: Sequence[Run], theirs: Sequence[Run]) -> MovedCase:
-    case, fell = ours[0].cases[place].case, decision.candidate[place] < decision.baseline[place]
-    new, old = _telling(ours, case.id, lowest=fell), _telling(theirs, case.id, lowest=not fell)
+def moved_case(case: Case, change: Sampler, base: Sampler, before: float, after: float) -> MovedCase:
+    """Show a case by the sample of each side that tells its move best."""
+    ours, theirs = (results_of(case, side) for side in (change, base))
+    if after > before:
+        ours, theirs = ours[::-1], theirs[::-1]
+    new, old = ours[0], theirs[-1]
+    gap = (theirs[0].score or 0) - (ours[-1].score or 0)
     return MovedCase(
         id=case.id,
         bucket=case.bucket,
         input=case.question[:LONGEST_TEXT],
-        baseline_score=decision.baseline[place],
-        score=decision.candidate[place],
+        baseline_score=before,
+        score=after,
         baseline_output=old.output and old.output[:LONGEST_TEXT],
         output=new.output and new.output[:LONGEST_TEXT],
         reason=new.reason[:LONGEST_TEXT],
+        metric=change.metric,
+        samples=len(ours),
+        repeats=len(ours) > 1 and gap * (before - after) > 0,
     )
 
 
-def _telling(runs: Sequence[Run], case_id: str, lowest: bool) -> CaseResult:
-    """Of a case's samples, the one that shows the move."""
-    results = [run.by_id[case_id] for run in runs]
-    return min(results, key=lambda r: (r.score is None, (r.score or 0) * (1 if lowest else -1)))
+def results_of(case: Case, side: Sampler) -> list[CaseResult]:
+    """List a case's results, one for each draw, lowest first. Errors are left out unless there is nothing else."""
+    results = {run.sample.draw: run.by_id[case.id] for run in side.all_runs if case.id in run.by_id}.values()
+    return sorted((r for r in results if r.score is not None), key=lambda r: r.score or 0) or [*results]

@@ -53,7 +53,8 @@ class LengthControl:
             try:
                 if self._is_pairwise:
                     return (await judge.compare(ours.case, longer, answer)).score, TIE
-                return min((await judge.grade(ours.case, longer)).score, old.ceiling), old.score
+                judgment = (await judge.grade(ours.case, longer)).on(self._candidate.criterion)
+                return min(judgment.score, old.ceiling), old.score
             except CallFailed:  # a gain that cannot be checked does not count
                 return max(ours.score, old.score), old.score
 

@@ -65,8 +65,9 @@ def plan_gate(
     """Settle everything about one suite's gate that needs git or the files."""
     change = change.with_yardsticks(partial(with_served_judge, store.facts))
     base, own, suite, branches = change.base, change.own, change.measured, project.branches
-    if base and own and own.yardstick.judge:
-        refuse_self_judging(ids_of(own.yardstick.judge.model), ids_of(base.subject.model), "the base's")
+    for scoring in own.yardstick.scorings.values() if own else ():
+        if base and scoring.judge:
+            refuse_self_judging(ids_of(scoring.judge.model), ids_of(base.subject.model), "the base's")
     edits = YardstickEdits.between(base.yardstick, own.yardstick) if base and own else YardstickEdits()
     edit = Edit.between(
         base, own or suite, change.name if own else f"{change.name}, removed", change.base_commit

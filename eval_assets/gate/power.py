@@ -69,11 +69,14 @@ async def power_of(store: Store, suite: str, threshold: float, wanted: float) ->
     else:
         source, noise = "one run", Noise(units, 2 * spread)
 
+    def confirmed(first: Noise) -> Noise:
+        return first if latest.suite.yardstick.is_pairwise else first.confirmed()
+
     def size(count: int) -> Size:
         at = replace(noise, units=count * units / len(cases))
-        return Size(count, at.band, unpaired_band(spread, at.units), at.detectable_drop(threshold))
+        return Size(count, at.band, unpaired_band(spread, at.units), confirmed(at).detectable_drop(threshold))
 
-    needed = noise.units_to_detect(wanted, threshold)
+    needed = confirmed(noise).units_to_detect(wanted, threshold)
     table = [size(count) for count in sorted({*SIZES, len(cases)})]
     return Power(
         suite, len(cases), threshold, source, table, wanted, needed and ceil(needed * len(cases) / units)

@@ -10,6 +10,7 @@ from eval_assets.core.errors import ExitCode
 from eval_assets.core.settings import Frozen
 from eval_assets.judge.calibration import Bridge, Calibration
 from eval_assets.runs.run import Run
+from eval_assets.runs.suite import SCORE
 
 GateVerdict = Literal["pass", "review", "block", "undecided"]
 GRAVEST_FIRST: tuple[GateVerdict, ...] = ("block", "undecided", "review", "pass")
@@ -24,6 +25,7 @@ class Finding(Frozen):
     kind: str
     verdict: GateVerdict
     text: str
+    metric: str | None = None  # None if it is about the whole change
 
     @classmethod
     def passed(cls, kind: str, text: str) -> Self:
@@ -60,6 +62,26 @@ class MovedCase(Frozen):
     baseline_output: str | None
     output: str | None
     reason: str
+    metric: str = SCORE
+    samples: int = 1  # of the change
+    repeats: bool = False  # in several samples, the change's scores all lie on one side of the base's
+    must_pass: bool = False
+
+
+class MetricChange(Frozen):
+    """How one metric moved. Latency is in seconds and cost in dollars an answer; the others are scores."""
+
+    verdict: GateVerdict = "pass"
+    score: float | None = None
+    baseline_score: float | None = None
+    delta: float | None = None
+    low: float | None = None
+    high: float | None = None
+    threshold: float | None = None
+    floor: float | None = None
+    mde: float | None = None
+    true_delta: float | None = None
+    calibration: Calibration | None = None
 
 
 class OtherScore(Frozen):
@@ -87,7 +109,9 @@ class Measurement(Frozen):
     findings: list[Finding] = []
     notes: list[str] = []
 
+    metrics: dict[str, MetricChange] = {}
     samples: int = 0
+    confirmed_cases: int = 0  # those that moved, and were sampled again on both sides
     baseline_runs: int = 0
     base_run_id: str | None = None
     base_gained: bool = Field(False, exclude=True)  # fresh samples confirmed that the base is above the trend
@@ -123,7 +147,11 @@ class Measurement(Frozen):
         findings = [*self.findings, *more]
         if any(finding.verdict == "undecided" and finding.kind != "errors" for finding in findings):
             findings = [finding for finding in findings if finding.verdict != "pass"]
-        return self.but(findings=findings)
+        metrics = {
+            name: row.but(verdict=gravest([row.verdict, *(f.verdict for f in more if f.metric == name)]))
+            for name, row in self.metrics.items()
+        }
+        return self.but(findings=findings, metrics=metrics)
 
 
 class GateReport(Measurement):

@@ -1,18 +1,19 @@
 """The samples of one side of a gate, as runs and as the arrays that a decision reads."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import compress
 
 import numpy as np
 
 from eval_assets.calls.cache import Sample
 from eval_assets.core.cases import Case
-from eval_assets.core.hashing import digest
-from eval_assets.gate.scores import Scale, ScoredSample, Side
+from eval_assets.gate.scores import Cases, Scale, ScoredSample, Side
+from eval_assets.judge.calibration import Calibration
 from eval_assets.judge.grading import TIE
 from eval_assets.runs.evaluator import Evaluator
 from eval_assets.runs.run import Run
-from eval_assets.runs.suite import Opponent, Suite, Yardstick
+from eval_assets.runs.suite import SCORE, Opponent, Suite, Yardstick
 
 
 @dataclass(eq=False)
@@ -28,6 +29,10 @@ class Sampler:
     is_saved: bool = True  # as a run of its own, in the history
     opponent: "Sampler | None" = None  # whose answers a pairwise judge sees beside these
     runs: dict[int, Run] = field(default_factory=dict)  # by draw
+    partial_runs: list[Run] = field(default_factory=list)  # samples of some cases
+    metric: str = SCORE
+    source: str = SCORE  # the scoring that gives the metric
+    criterion: str | None = None
 
     @property
     def run(self) -> Run:
@@ -35,26 +40,53 @@ class Sampler:
         return self.runs[0]
 
     @property
+    def all_runs(self) -> list[Run]:
+        """The whole samples, and then those of some cases."""
+        return [*self.runs.values(), *self.partial_runs]
+
+    @property
     def stopped(self) -> str | None:
         """Why a sample ended early, if one did."""
-        return next((run.stopped for run in self.runs.values() if run.stopped), None)
+        return next((run.stopped for run in self.all_runs if run.stopped), None)
 
     async def start(self) -> None:
         """Take the first sample, and try its cases in error once more."""
-        self.runs = {}
+        self.runs, self.partial_runs = {}, []
         if (await self._take(0)).tally.errors and not self.stopped:
             await self._take(0)
         await self._save(0)
+
+    def on_metric(self, name: str) -> "Sampler":
+        """Go on from the first sample for one metric. Its further samples ask no other metric's judge."""
+        if name == SCORE:
+            return self
+        yardstick = self.suite.yardstick
+        source, criterion = yardstick.metric_sources[name]
+        return replace(
+            self, suite=self.suite.under(yardstick.of_metric(name)), is_saved=False, opponent=None, metric=name,
+            source=source, criterion=criterion, runs={0: self.run.metrics[name]}, partial_runs=[],
+        )  # fmt: skip
 
     def side(self) -> Side:
         """Give the first sample's scores, with the means to draw more."""
         cases = self.suite.yardstick.golden.cases
 
-        async def draw(number: int) -> ScoredSample:
-            await self._take(number)
+        async def draw(number: int, chosen: Cases | None) -> ScoredSample:
+            if chosen is not None:
+                return scores_of(await self.sample_some(compress(cases, chosen), number), cases)
+            if number not in self.runs:
+                await self._take(number)
             return scores_of(await self._save(number), cases)
 
         return Side([scores_of(self.run, cases)], draw if self.is_live else None)
+
+    async def sample_some(self, cases: Iterable[Case], draw: int) -> Run:
+        """Take a further sample of some cases. A whole sample with the same `draw` shares its calls."""
+        suite = self.suite.under(self.suite.yardstick.of_metric(SCORE)).on_cases(cases)
+        sample = Sample(self.sample.number, draw)
+        run = await self.evaluator.evaluate(suite, sample, "confirming sample", run_id=self.run.run_id)
+        self.partial_runs.append(run.on_criterion(self.criterion))
+        return self.partial_runs[-1]
 
     async def _take(self, draw: int) -> Run:
         suite, other = self.suite, self.opponent
@@ -63,7 +95,9 @@ class Sampler:
                 await other._take(draw)
             suite = replace(suite, opponent=Opponent(other.suite.subject, other.sample.number, other.is_live))
         sample, activity = Sample(self.sample.number, draw), "extra sample" if draw else self.activity
-        self.runs[draw] = await self.evaluator.evaluate(suite, sample, activity, self.is_live)
+        billed_to = None if self.metric == SCORE else self.run.run_id
+        run = await self.evaluator.evaluate(suite, sample, activity, self.is_live, billed_to)
+        self.runs[draw] = run.on_criterion(self.criterion)
         return self.runs[draw]
 
     async def _save(self, draw: int) -> Run:
@@ -82,18 +116,30 @@ def scores_of(run: Run, cases: Sequence[Case]) -> ScoredSample:
     return ScoredSample(
         np.array([result and result.score for result in results], dtype=float),
         np.array([hash((g.key, g.answer.context, run.sample)) if g else 0 for g in made], dtype=np.int64),
-        digest([result and [result.output, result.score] for result in results]),
+        np.array([hash(result and (result.output, result.score)) for result in results], dtype=np.int64),
         stopped=run.stopped is not None,
     )
 
 
 def all_ties(cases: int) -> ScoredSample:
     """Give the baseline of win rates: against itself, every answer ties."""
-    return ScoredSample(np.full(cases, TIE), np.full(cases, -1, dtype=np.int64), None)
+    return ScoredSample(np.full(cases, TIE), *np.full((2, cases), -1, dtype=np.int64))
 
 
-def scale_of(yardstick: Yardstick, runs: Sequence[Run]) -> Scale:
+def scale_of(yardstick: Yardstick, runs: Sequence[Run], calibration: Calibration | None = None) -> Scale:
     """Gather the groups, buckets and threshold by which these runs are compared."""
     cases = yardstick.golden.cases
     pass_fail = all(result.score in (None, 0, 1) for run in runs for result in run.cases)
-    return Scale.of([c.group for c in cases], [c.bucket for c in cases], yardstick.threshold, pass_fail)
+    scale = Scale.of([c.group for c in cases], [c.bucket for c in cases], yardstick.threshold, pass_fail)
+    if calibration is None or calibration.is_chance or calibration.attenuation is None:
+        return scale
+    specificity = calibration.specificity.value if calibration.specificity else 1
+    return scale.judged(decided_by_judge(runs, cases), calibration.attenuation.value, specificity)
+
+
+def decided_by_judge(runs: Sequence[Run], cases: Sequence[Case]) -> Cases:
+    """Tell for each case whether the judge alone made the difference between all its samples."""
+    results = ([run.by_id[case.id] for run in runs if case.id in run.by_id] for case in cases)
+    return np.array(
+        [{(r.decided_by, r.ceiling) for r in each} == {("judge", each[0].ceiling)} for each in results]
+    )

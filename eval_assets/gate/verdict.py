@@ -5,16 +5,19 @@ from contextlib import suppress
 from dataclasses import replace
 
 from eval_assets.calls.cache import Bill
+from eval_assets.core.cases import GoldenSet
 from eval_assets.core.errors import InputError, RunStopped
 from eval_assets.core.formatting import some_of
 from eval_assets.core.hashing import digest
 from eval_assets.core.settings import GateConfig
-from eval_assets.gate.comparison import compare_sides, why_nothing_counts
+from eval_assets.gate.comparison import compare_metrics, compare_sides, metric_sides, why_nothing_counts
 from eval_assets.gate.edits import shared_part
-from eval_assets.gate.findings import first_error, judge_token_rise
+from eval_assets.gate.findings import combined, first_error, judge_token_rise
 from eval_assets.gate.first_samples import Sides, brings_a_new_judge, first_samples, lost_their_judge
+from eval_assets.gate.floors import must_pass, under_floor
+from eval_assets.gate.latency_and_cost import cost, latency
 from eval_assets.gate.plan import GatePlan
-from eval_assets.gate.report import Finding, GateReport, Measurement, OtherScore, Outcome
+from eval_assets.gate.report import Finding, GateReport, Measurement, MetricChange, OtherScore, Outcome
 from eval_assets.gate.reviews import TOTAL, ReviewTerms, settle, standing_approvals
 from eval_assets.gate.sampling import Sampler
 from eval_assets.gate.trend import join_trend, mark
@@ -26,7 +29,7 @@ from eval_assets.runs.evaluator import Evaluator
 from eval_assets.runs.run import Run
 from eval_assets.runs.served_judges import JudgeSwapped, with_served_judge
 from eval_assets.runs.stored import replay, save_run, write_results
-from eval_assets.runs.suite import Suite, Yardstick, calibration_versions, run_id_of
+from eval_assets.runs.suite import SCORE, Rules, Suite, Yardstick, calibration_versions, run_id_of
 from eval_assets.store.store import Store
 
 
@@ -120,12 +123,31 @@ async def _measure(
     if sides.base:
         measured = await _against_base(store, evaluator, plan, sides, calibration)
     else:
-        measured = Measurement(findings=[finding_without_base(run, sides.problem)])
+        rows = {name: MetricChange(score=metric.score) for name, metric in run.metrics.items()}
+        measured = Measurement(findings=[finding_without_base(run, sides.problem)], metrics=rows)
+    try:
+        if not sides.change.stopped:
+            measured = await _under_limits(sides, measured, calibration)
+    except RunStopped as stop:
+        found.append(Finding.undecided("errors", str(stop)))
     return measured.with_findings(*found).but(
         notes=[*sides.notes, *measured.notes, *run.notes],
         calibration=calibration,
         is_judged=run.suite.yardstick.judge is not None,
     )
+
+
+async def _under_limits(sides: Sides, measured: Measurement, calibration: Calibration | None) -> Measurement:
+    """Add what the team's own limits say: must-pass cases, floors, latency and cost."""
+    change, base, parts = sides.change, sides.base, [measured]
+    for name in change.run.metrics:
+        ours, theirs = metric_sides(change, base, name) if base else (change.on_metric(name), None)
+        row = measured.metrics.get(name, MetricChange())
+        trust = calibration if ours.source == SCORE else row.calibration
+        parts.append(await under_floor(ours, theirs, trust))
+        if ours.criterion is None:  # a case passes or fails a rubric as a whole
+            parts.append(await must_pass(ours, theirs, trust))
+    return combined([*parts, await latency(change, base), await cost(change, base)])
 
 
 def finding_without_base(run: Run, problem: str | None = None) -> Finding:
@@ -159,6 +181,7 @@ async def _against_base(
         if own and own.yardstick.runtime.is_live:
             own = own.under(with_served_judge(store.facts, own.yardstick))
         if own and own.yardstick.versions != change.suite.yardstick.versions and not change.stopped:
+            measured = combined([measured, *await _added_metrics(store, change, base, own.yardstick)])
             once_merged, measured = await _on_other_yardsticks(store, change, base, own.yardstick, measured)
         measured = measured.with_findings(*judge_token_rise(once_merged, base.run))
         if own and own.yardstick.judge and not change.stopped:
@@ -189,6 +212,34 @@ def _swapped_judge(store: Store, suite: Suite) -> Iterator[Finding]:
             yield Finding.review(
                 kind, f"The server now puts {swap.swapped_to} behind the judge's name. {bridge_text(swap)}"
             )
+
+
+async def _added_metrics(store: Store, change: Sampler, base: Sampler, own: Yardstick) -> list[Measurement]:
+    """Compare both sides' recorded answers by the metrics that the change adds."""
+    added = {
+        name: each for name, each in own.metrics.items() if name not in change.suite.yardstick.metric_sources
+    }
+    if not added:
+        return []
+    # The base's cases, with the fields that the change has given them for its new metrics.
+    asked = {case.id: (case.input, case.vars) for case in change.suite.yardstick.golden.cases}
+    cases = [case for case in own.golden.cases if asked.get(case.id) == (case.input, case.vars)]
+    unscored = (replace(case, checks=(), rubric="") for case in cases)
+    yardstick = replace(
+        own, golden=GoldenSet.of(unscored), rules=Rules(), judge=None, rubric=None, metrics=added
+    )
+    samplers = {
+        side: replace(
+            side, suite=side.suite.under(yardstick), activity="new metric", is_saved=False, opponent=None
+        )
+        for side in (base, change)
+        if cases
+    }
+    for sampler in samplers.values():
+        await sampler.start()
+    names = [name for name in samplers[change].run.metrics if name != SCORE] if cases else []
+    sides = {name: metric_sides(samplers[change], samplers[base], name) for name in names}
+    return [await compare_metrics(store, sides, None)] if sides else []
 
 
 async def _on_other_yardsticks(
@@ -245,6 +296,10 @@ def _terms(store: Store, plan: GatePlan, report: GateReport) -> ReviewTerms:
     figures = {row.bucket: (row.delta, row.high) for row in report.bucket_changes}
     if report.delta is not None and report.high is not None:
         figures[TOTAL] = report.delta, report.high
+    for name, metric in report.metrics.items():
+        if name != SCORE and metric.delta is not None and metric.high is not None:
+            figures[f"metric {name}"] = metric.delta, metric.high
+    figures |= {f"must pass {case.id}": (-1, -1) for case in report.worse if case.must_pass}
     settings = plan.base.yardstick.gate if plan.base else GateConfig()
     return ReviewTerms(
         report.measured_verdict,

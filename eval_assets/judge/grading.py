@@ -76,6 +76,11 @@ class Judgment:
     def model(self) -> str | None:
         return self.calls[0].model if self.calls else None
 
+    def on(self, criterion: str | None) -> "Judgment":
+        """Keep one criterion's grade. A judgment that was not made by criteria stands for each."""
+        grades = tuple(grade for grade in self.grades if criterion and grade.criterion == criterion)
+        return replace(self, grades=grades or self.grades)
+
 
 class Judge:
     """One judge with its rubric. `connect` opens its model, which only a call that is not recorded needs."""

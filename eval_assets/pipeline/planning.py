@@ -16,7 +16,7 @@ from eval_assets.project.opening import open_project, project_at
 from eval_assets.project.suites import read_suite
 from eval_assets.runs.evaluator import sample_for
 from eval_assets.runs.plans import Origin, Plan
-from eval_assets.runs.served_judges import with_served_judge
+from eval_assets.runs.served_judges import served_as, with_served_judge
 from eval_assets.runs.suite import Suite, calibration_versions, run_id_of
 from eval_assets.store.store import Store
 from eval_assets.usercode.checkouts import checkout_of_commit
@@ -126,17 +126,12 @@ def reopened(store: Store, plan: Plan, checkouts: ExitStack) -> Plan:
 
 
 def _live(stored: Suite, live: Suite | None) -> Suite:
-    if (
-        live and live.yardstick.judge and stored.yardstick.judge
-    ):  # what the server reports is not in the files
-        live = live.under(
-            replace(live.yardstick, judge=replace(live.yardstick.judge, served=stored.yardstick.judge.served))
-        )
-    return (
-        live.under(replace(live.yardstick, labels=stored.yardstick.labels))
-        if live and live.versions == stored.versions
-        else stored
-    )
+    if live is None:
+        return stored
+    labels = {name: scoring.labels for name, scoring in stored.yardstick.scorings.items()}
+    yardstick = served_as(live.yardstick, stored.yardstick)
+    live = live.under(yardstick.with_each_scoring(lambda name, each: replace(each, labels=labels.get(name))))
+    return live if live.versions == stored.versions else stored
 
 
 def _kept(store: Store, plan: AnyPlan) -> AnyPlan:
@@ -162,14 +157,12 @@ def _is_default_content(project: Project, suite: Suite, head: str) -> bool:
         return True
     with checkout_of_commit(project.workspace, head) as workspace, suppress(InputError):
         committed = project.at(workspace)
-        return suite.name in committed.config.suites and _in_git(
-            read_suite(committed, suite.name)
-        ) == _in_git(suite)
+        if suite.name in committed.config.suites:
+            theirs = read_suite(committed, suite.name)
+            return _in_git(theirs.under(served_as(theirs.yardstick, suite.yardstick))) == _in_git(suite)
     return False
 
 
 def _in_git(suite: Suite) -> object:
     """The tuple, less what a checkout cannot have."""
-    subject, judge = suite.subject, suite.yardstick.judge
-    model = {**subject.model, "code": subject.runtime.code_files}
-    return {**suite.versions, "model": model, "judge": judge and replace(judge, served=None)}
+    return {**suite.versions, "model": {**suite.subject.model, "code": suite.subject.runtime.code_files}}

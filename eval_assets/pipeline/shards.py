@@ -54,9 +54,8 @@ def on_this_worker(store: Store, key: str) -> RunPlan:
 def shards_of(store: Store, plan: RunPlan, most: int, budget: float | None) -> list[Shard]:
     """Split a plan, into no more shards than its lowest concurrency, since each needs one call in flight."""
     suite = plan.suite
-    count = min(
-        most, len(_alike(suite)), *filter(None, map(_limit, (suite.subject.runtime, suite.yardstick.runtime)))
-    )
+    runtimes = [suite.subject.runtime, *(each.runtime for each in suite.yardstick.scorings.values())]
+    count = min(most, len(_alike(suite)), *filter(None, map(_limit, runtimes)))
     spent = sum(charge.cost for charge in charges_of(store, plan))
     return [
         Shard(plan.key, number, count, budget or suite.yardstick.budget, spent) for number in range(count)
@@ -72,7 +71,9 @@ def fill(store: Store, shard: Shard, is_repeat: bool) -> dict[str, int]:
     part = replace(
         whole,
         subject=replace(whole.subject, runtime=_share(whole.subject.runtime, shard)),
-        yardstick=replace(whole.yardstick, runtime=_share(whole.yardstick.runtime, shard)),
+        yardstick=whole.yardstick.with_each_scoring(
+            lambda _, each: replace(each, runtime=_share(each.runtime, shard))
+        ),
     ).on_cases(case for alike in _alike(whole)[shard.number :: shard.count] for case in alike)
     with Evaluator(store, budget=shard.budget and shard.budget / shard.count) as evaluator:
         try:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
 from eval_assets.calls.cache import NOTHING
-from eval_assets.core.concurrency import run_async
+from eval_assets.core.concurrency import run_async, together
 from eval_assets.core.errors import InputError, RunStopped
 from eval_assets.gate.first_samples import Sides, first_samples
 from eval_assets.gate.plan import GatePlan
@@ -114,7 +114,9 @@ def calibrate_judge(work: Work) -> Calibration | None:
             suite = suite.under(with_served_judge(store.facts, suite.yardstick))
         elif not suite.yardstick.labels:
             return stored_calibration(store.facts, suite.name, suite.versions)
-        return await calibrate(store, work.evaluator, suite, run_id_of(plan.suite, plan.sample))
+        run_id = run_id_of(plan.suite, plan.sample)
+        scorings = suite.yardstick.scorings.values()
+        return (await together(calibrate(store, work.evaluator, suite.under(s), run_id) for s in scorings))[0]
 
     found, problem = None, None
     try:
@@ -179,7 +181,13 @@ def run_of(work: Work) -> Run:
     remarks = (*run.remarks, *filter(None, [problem]))
     # Where other processes did the work, the run's own bill counts every call as reused.
     bill = run.bill if work.evaluator.bill is NOTHING else work.evaluator.bill
-    return replace(run, calibration=calibration, bill=bill, remarks=remarks)
+    named = {
+        name: replace(
+            each, calibration=stored_calibration(work.store.facts, run.suite.name, each.suite.versions)
+        )
+        for name, each in run.named_metrics.items()
+    }
+    return replace(run, calibration=calibration, bill=bill, remarks=remarks, named_metrics=named)
 
 
 def outcome_of(work: Work) -> Outcome:

@@ -18,6 +18,7 @@ from eval_assets.core.settings import (
     FeedbackConfig,
     GateConfig,
     JudgeConfig,
+    MetricLimits,
     ModelConfig,
     Settings,
     TargetConfig,
@@ -30,13 +31,10 @@ from eval_assets.git.branches import Branches
 from eval_assets.project.locations import CONFIG_FILE, store_path
 from eval_assets.usercode.input_history import InputHistory
 
+MetricName = Annotated[str, StringConstraints(min_length=1, max_length=80)]
 
-class SuiteConfig(Settings):
-    team: Text | None = Field(None, description="The team that cost reports charge this suite's calls to.")
-    golden: DataFile | str = Field(
-        description="The file of cases: its path, or `path`, `sheet` and `columns`."
-    )
-    target: TargetConfig = Field(description="What is under test.")
+
+class ScoringConfig(Settings):
     checks: list[Check] = Field([], description="Rules that every answer must pass. They need no model call.")
     scorer: str | None = Field(
         None, description="Grades from 0 to 1: token_f1, exact_match, rouge_l or pkg.module:function."
@@ -44,6 +42,25 @@ class SuiteConfig(Settings):
     passing_score: float = Field(0.6, ge=0, le=1, description="A graded case passes from this score.")
     judge: JudgeConfig | None = Field(
         None, description="A model that grades the answers that the rules leave open."
+    )
+
+    @property
+    def scores_something(self) -> bool:
+        return bool(self.checks or self.scorer or self.judge)
+
+
+class MetricConfig(ScoringConfig, MetricLimits):
+    """A metric. Under the name of a rubric's criterion, it holds only that criterion's limits."""
+
+
+class SuiteConfig(ScoringConfig):
+    team: Text | None = Field(None, description="The team that cost reports charge this suite's calls to.")
+    golden: DataFile | str = Field(
+        description="The file of cases: its path, or `path`, `sheet` and `columns`."
+    )
+    target: TargetConfig = Field(description="What is under test.")
+    metrics: dict[MetricName, MetricConfig] = Field(
+        {}, description="Further scores of the same answers, each gated alone, by name."
     )
     budget: float | None = Field(None, gt=0, description="The most dollars that one command may spend.")
     gate: GateConfig = Field(GateConfig(), description="How a change is compared with its base.")

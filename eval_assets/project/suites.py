@@ -15,7 +15,7 @@ from eval_assets.checks.scorers import BUILT_IN
 from eval_assets.core.answers import Passage
 from eval_assets.core.cases import Case, GoldenSet
 from eval_assets.core.errors import InputError
-from eval_assets.core.settings import DataFile
+from eval_assets.core.settings import DataFile, MetricLimits, MustPass
 from eval_assets.datasets.answer_files import read_labels, read_outputs
 from eval_assets.datasets.golden_files import read_golden
 from eval_assets.files.text_files import read_text
@@ -24,11 +24,21 @@ from eval_assets.judge.labels import LabelSet
 from eval_assets.judge.prompts import JudgeSpec
 from eval_assets.judge.rubric import SHIPPED, Rubric, read_rubric
 from eval_assets.judge.self_judging import ids_of, refuse_self_judging
-from eval_assets.project.config import Project
+from eval_assets.project.config import Project, ScoringConfig
 from eval_assets.project.locations import CONFIG_FILE
 from eval_assets.providers.endpoints import hosted_identity, http_identity
 from eval_assets.providers.local import local_identity
-from eval_assets.runs.suite import Rules, Runtime, Subject, Suite, Yardstick, require_scorable
+from eval_assets.runs.suite import (
+    COST,
+    LATENCY,
+    SCORE,
+    Rules,
+    Runtime,
+    Subject,
+    Suite,
+    Yardstick,
+    require_scorable,
+)
 from eval_assets.store.calls import Call
 from eval_assets.targets.prompt import Prompt
 from eval_assets.targets.retrieval import index_snapshot
@@ -59,9 +69,12 @@ def read_suite(project: Project, name: str, scope: Scope | None = None) -> Suite
     """Read a suite, and find every fault of its files before any call is paid for."""
     settings, yardstick = project.settings(name), read_yardstick(project, name).yardstick
     subject = read_subject(project, name, yardstick.golden, scope)
-    if judge := yardstick.judge:
-        with project.blaming("suites", name, "judge", "model"):
-            refuse_self_judging(ids_of(judge.model), ids_of(subject.model))
+    for metric, scoring in yardstick.scorings.items():
+        if scoring.judge:
+            with project.blaming(
+                "suites", name, *(() if metric == SCORE else ("metrics", metric)), "judge", "model"
+            ):
+                refuse_self_judging(ids_of(scoring.judge.model), ids_of(subject.model))
     return Suite(name, settings.team, subject, replace(yardstick, declared=Declarations.of(settings.target)))
 
 
@@ -84,7 +97,7 @@ def scope_of(project: Project, name: str) -> Scope:
     return Scope(
         Declarations.of(project.settings(name).target),
         frozenset(project.workspace.name_of(path) for each in yardsticks for path in each.files),
-        frozenset(function for each in yardsticks for function in each.yardstick.rules.code),
+        frozenset(f for each in yardsticks for s in each.yardstick.scorings.values() for f in s.rules.code),
     )
 
 
@@ -197,32 +210,77 @@ class _YardstickReader:
         self._files: set[Path] = set()
 
     def read(self) -> LoadedYardstick:
-        opened: set[str] = set()
+        settings, opened = self._settings, set[str]()
         golden = suite_golden(self._project, self._keys[1], opened)
         self._files |= set(map(self._project.path, opened))
-        rules = self._rules(golden)
-        check_models = {name: self._project.model(name) for name in rules.models}
-        yardstick = self._with_judge(
-            Yardstick(
-                golden,
-                rules,
-                runtime=Runtime(self._project.workspace, check_models=check_models),
-                gate=self._settings.gate,
-                budget=self._settings.budget,
-            )
-        )
-        cases = golden.cases
-        if not (
-            rules.checks
-            or rules.scorer
-            or yardstick.judge
-            or any(c.checks or c.expected_tools for c in cases)
-        ):
+        named = {name: metric for name, metric in settings.metrics.items() if metric.scores_something}
+        has_checks = [bool(case.checks or case.expected_tools) for case in golden.cases]
+        own: ScoringConfig = settings
+        keys: tuple[str, ...] = self._keys
+        if named and not (settings.scores_something or all(has_checks)):  # the first metric is `score` too
+            own, keys = named[first := next(iter(named))], (*keys, "metrics", first)
+        if not (own.scores_something or any(has_checks)):
             raise self._project.error(
                 "nothing scores this suite. Give it `checks`, a `scorer` or a `judge`.", *self._keys
             )
-        require_scorable(yardstick, self._settings.golden_file.path)
+        yardstick = replace(
+            _ScoringReader(self._project, own, keys, self._files).read(golden),
+            metrics={name: self._metric(name) for name in named},
+            limits={
+                name: MetricLimits(threshold=m.threshold, min=m.min) for name, m in settings.metrics.items()
+            },
+            gate=settings.gate,
+            budget=settings.budget,
+        )
+        require_scorable(yardstick, settings.golden_file.path)
+        self._require_that_metrics_apply(yardstick)
+        self._require_must_pass_cases(golden)
         return LoadedYardstick(yardstick, frozenset(self._files))
+
+    def _metric(self, name: str) -> Yardstick:
+        keys, settings = (*self._keys, "metrics", name), self._settings.metrics[name]
+        if settings.judge and settings.judge.mode == "pairwise":
+            raise self._project.error("only the suite's own judge can be pairwise. Remove `mode`.", *keys)
+        return _ScoringReader(self._project, settings, keys, self._files).read(GoldenSet(()))
+
+    def _require_that_metrics_apply(self, yardstick: Yardstick) -> None:
+        for name in self._settings.metrics:
+            problem = None
+            if name in (SCORE, LATENCY, COST):
+                problem = (
+                    f"every suite has a metric `{name}`. Set its limits under `gate`, or take another name."
+                )
+            elif name not in yardstick.metric_sources:
+                problem = f"`{name}` is no criterion of a rubric. Give it `checks`, a `scorer` or a `judge`."
+            elif not (metric := yardstick.of_metric(name)).golden.cases:
+                problem = f"no case has the fields that `{name}` compares an answer with, such as `expected`."
+            elif name in yardstick.metrics:
+                require_scorable(metric, self._settings.golden_file.path)
+            if problem:
+                raise self._project.error(problem, *self._keys, "metrics", name)
+
+    def _require_must_pass_cases(self, golden: GoldenSet) -> None:
+        """A misspelt tag must not switch the rule off."""
+        for field, values in self._settings.gate.must_pass:
+            for value in values:
+                if not any(map(MustPass(**{field: [value]}).covers, golden.cases)):
+                    problem = f'no golden case has "{value}" as its {field[:-1]}. Correct it, or remove it.'
+                    raise self._project.error(problem, *self._keys, "gate", "must_pass", field)
+
+
+class _ScoringReader:
+    """Reads the rules and the judge of a suite, or of one of its metrics. `files` gains those that it opens."""
+
+    def __init__(
+        self, project: Project, settings: ScoringConfig, keys: tuple[str, ...], files: set[Path]
+    ) -> None:
+        self._project, self._settings, self._keys, self._files = project, settings, keys, files
+
+    def read(self, golden: GoldenSet) -> Yardstick:
+        rules = self._rules(golden)
+        check_models = {name: self._project.model(name) for name in rules.models}
+        runtime = Runtime(self._project.workspace, check_models=check_models)
+        return self._with_judge(Yardstick(golden, rules, runtime=runtime))
 
     def _rules(self, golden: GoldenSet) -> Rules:
         checks = tuple(self._inlined(check, "checks", at) for at, check in enumerate(self._settings.checks))

@@ -148,6 +148,10 @@ def gate_json(outcome: Outcome) -> dict[str, Any]:
         "reasons": report.reasons,
         **report.model_dump(exclude={"bill"}),
         **(outcome.run.to_json() if outcome.run else unmeasured),
+        "metrics": {
+            name: {**row.model_dump(), "calibration": row.calibration and row.calibration.to_json()}
+            for name, row in report.metrics.items()
+        },
         "calibration": report.calibration and report.calibration.to_json(),
         "notes": report.notes,
         "ceiling": ceiling_lines(report),

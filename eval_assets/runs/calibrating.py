@@ -11,7 +11,7 @@ from eval_assets.judge.grading import TIE, Judge, Judgment, padded
 from eval_assets.judge.labels import Label
 from eval_assets.runs.evaluator import Evaluator
 from eval_assets.runs.run import Run
-from eval_assets.runs.suite import Suite, Yardstick, calibration_versions
+from eval_assets.runs.suite import SCORE, Suite, Yardstick, calibration_versions
 from eval_assets.stats.comparison import compare
 from eval_assets.stats.intervals import Estimate, attenuation, kappa, rate
 from eval_assets.store.store import Store
@@ -171,7 +171,7 @@ async def bridge(store: Store, evaluator: Evaluator, old: Run, suite: Suite) -> 
 
 
 async def _shift(evaluator: Evaluator, old: Run, new_judge: Yardstick) -> float | None:
-    rejudged = replace(old.suite, yardstick=old.suite.yardstick.with_judge_of(new_judge))
+    rejudged = replace(old.suite, yardstick=old.suite.yardstick.of_metric(SCORE).with_judge_of(new_judge))
     try:
         new = await evaluator.evaluate(rejudged, old.sample, "bridge", generate=False)
     except SelfJudging:

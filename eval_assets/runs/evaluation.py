@@ -9,11 +9,11 @@ from eval_assets.core.concurrency import Deadline, together
 from eval_assets.core.errors import CallFailed, RunStopped
 from eval_assets.core.secrets import Secrets
 from eval_assets.judge.self_judging import ids_of, refuse_self_judging
-from eval_assets.runs.answering import Answerer
+from eval_assets.runs.answering import Answerer, Generation
 from eval_assets.runs.clients import Clients
 from eval_assets.runs.run import CaseResult, Run
 from eval_assets.runs.scoring import Scoring
-from eval_assets.runs.suite import Suite, run_id_of
+from eval_assets.runs.suite import SCORE, Suite, Yardstick, run_id_of
 from eval_assets.store.calls import Account
 from eval_assets.store.store import Store
 
@@ -37,11 +37,19 @@ async def score_suite(
         opposing = their_run.by_id
         calls.keys |= their_run.call_keys
     evaluation = _Evaluation(suite, calls, clients, on_case, opposing)
-    cases = await evaluation.results(deadline or Deadline())
+    await evaluation.complete(deadline or Deadline())
     prices = {purpose: pricing.price for purpose, pricing in calls.pricings.items()}
-    return Run(
-        run_id_of(suite, sample), suite, sample, cases, calls.bill(), prices, evaluation.stopped, calls.keys
+    run = Run(
+        run_id_of(suite, sample), suite, sample, (), calls.bill(), prices, evaluation.stopped, calls.keys
     )
+    named = {
+        name: replace(
+            run, suite=suite.under(metric.yardstick), cases=metric.results, bill=metric.calls.bill()
+        )
+        for name, metric in evaluation.metrics.items()
+        if name != SCORE and metric.cases
+    }
+    return replace(run, cases=evaluation.metrics[SCORE].results, named_metrics=named)
 
 
 async def derive(store: Store, suite: Suite, sample: Sample, pricings: Pricings | None = None) -> Run:
@@ -49,6 +57,20 @@ async def derive(store: Store, suite: Suite, sample: Sample, pricings: Pricings 
     account = Account(run_id_of(suite, sample), suite.name, suite.team)
     calls = CallCache(Recorder(store.calls), account, sample, pricings or {}, None)
     return await score_suite(store, suite, sample, calls, Clients())
+
+
+class _Metric:
+    """One scoring of the run's answers, with its results so far."""
+
+    def __init__(self, yardstick: Yardstick, calls: CallCache, clients: Clients, answerer: Answerer) -> None:
+        self.yardstick, self.calls = yardstick, calls
+        self.cases = {case.id: case for case in yardstick.golden.cases}
+        self.scoring = Scoring(yardstick, calls, clients, answerer)
+        self.settled: dict[str, CaseResult] = {}
+
+    @property
+    def results(self) -> tuple[CaseResult, ...]:
+        return tuple(self.settled[case_id] for case_id in self.cases)
 
 
 class _Evaluation:
@@ -61,14 +83,22 @@ class _Evaluation:
         opposing: Mapping[str, CaseResult],
     ) -> None:
         self._suite, self._cases, self._opposing = suite, suite.yardstick.golden.cases, opposing
-        self._cleared: set[tuple[str | None, str | None]] = set()
+        self._cleared: set[tuple[str, str | None, str | None]] = set()
         self._answerer = Answerer(suite.subject, calls, clients)
-        self._scoring = Scoring(suite.yardstick, calls, clients, self._answerer)
         self._calls, self._on_case = calls, on_case
-        self._results: dict[str, CaseResult] = {}
+        self.metrics = {
+            name: _Metric(
+                suite.yardstick.of_metric(name),
+                calls if name == SCORE else calls.for_metric(name),
+                clients,
+                self._answerer,
+            )
+            for name in suite.yardstick.scorings
+        }
+        self._results = self.metrics[SCORE].settled
         self.stopped: str | None = None
 
-    async def results(self, deadline: Deadline) -> tuple[CaseResult, ...]:
+    async def complete(self, deadline: Deadline) -> None:
         try:
             async with deadline.enforced():
                 await self._settle_open_cases()
@@ -77,34 +107,48 @@ class _Evaluation:
             self._calls.stop_calling(reason := f"The run stopped first: {stop}")
             async with deadline.winding_up():
                 await self._settle_open_cases()
-            for case in self._cases:
-                self._results.setdefault(case.id, CaseResult(case, "error", None, reason, "checks"))
+            for metric in self.metrics.values():
+                for case in metric.cases.values():
+                    metric.settled.setdefault(case.id, CaseResult(case, "error", None, reason, "checks"))
         if any(result.status == "error" for result in self._results.values()):
             self.stopped = self.stopped or self._calls.out_of_money
-        return tuple(self._results[case.id] for case in self._cases)
 
     async def _settle_open_cases(self) -> None:
         await together(self._settle(case) for case in self._cases if case.id not in self._results)
 
     async def _settle(self, case: Case) -> None:
+        names = [name for name, metric in self.metrics.items() if case.id in metric.cases]
         try:
             generation = await self._answerer.answer(case)
         except CallFailed as error:
-            result = CaseResult(case, "error", None, str(error), "target")
+            results = [
+                CaseResult(self.metrics[name].cases[case.id], "error", None, str(error), "target")
+                for name in names
+            ]
         else:
-            result = await self._scoring.score(case, generation, self._opposing.get(case.id))
-            if result.judgment and self._calls.may_call:
-                theirs = self._opposing.get(case.id)
-                for answer in filter(None, (result.generation, theirs.generation if theirs else None)):
-                    self._refuse_self_judging(result.judgment.model, answer.call.model)
-        if result.status == "error":
-            result = replace(result, reason=Secrets().scrub(result.reason))
-        self._results[case.id] = result
+            scores = [self._score(name, case.id, generation) for name in names]
+            results = await together(scores) if scores[1:] else [await scores[0]]
+        for name, result in zip(names, results, strict=True):
+            if result.status == "error":
+                result = replace(result, reason=Secrets().scrub(result.reason))
+            self.metrics[name].settled[case.id] = result
+            # A run is complete only with all its metrics, so that the next one asks again.
+            if result.status == "error" != self._results[case.id].status:
+                self._results[case.id] = replace(result, case=case, reason=f"{name}: {result.reason}")
         if self._on_case:
-            self._on_case(len(self._results), len(self._cases), result)
+            self._on_case(len(self._results), len(self._cases), self._results[case.id])
 
-    def _refuse_self_judging(self, judge: str | None, target: str | None) -> None:
+    async def _score(self, name: str, case_id: str, generation: Generation) -> CaseResult:
+        metric = self.metrics[name]
+        theirs = self._opposing.get(case_id) if name == SCORE else None
+        result = await metric.scoring.score(metric.cases[case_id], generation, theirs)
+        if result.judgment and self._calls.may_call:
+            for answer in filter(None, (result.generation, theirs.generation if theirs else None)):
+                self._refuse_self_judging(name, result.judgment.model, answer.call.model)
+        return result
+
+    def _refuse_self_judging(self, name: str, judge: str | None, target: str | None) -> None:
         """By the ids that the servers report, which see through an alias."""
-        if (judge, target) not in self._cleared and (spec := self._suite.yardstick.judge):
+        if (name, judge, target) not in self._cleared and (spec := self.metrics[name].yardstick.judge):
             refuse_self_judging([judge, *ids_of(spec.model)], [target, *ids_of(self._suite.subject.model)])
-            self._cleared.add((judge, target))
+            self._cleared.add((name, judge, target))

@@ -16,7 +16,7 @@ from eval_assets.runs.run import Run
 from eval_assets.runs.served_judges import observe_judge
 from eval_assets.runs.spending import export_costs
 from eval_assets.runs.stored import replay, save_run
-from eval_assets.runs.suite import Suite, run_id_of
+from eval_assets.runs.suite import SCORE, Suite, run_id_of
 from eval_assets.store.calls import Account, Purpose
 from eval_assets.store.store import Store
 
@@ -70,7 +70,6 @@ class Evaluator:
 
         The calls go on the bill of `run_id`, which defaults to the run of the first sample.
         """
-        suite.snapshot(self._store.snapshots)
         label = suite.name if activity == "run" else f"{suite.name}: {activity}"
         on_case = self._progress(label, len(suite.yardstick.golden.cases)) if self._progress else None
         calls = self._calls_for(suite, sample, activity, generate, run_id)
@@ -79,7 +78,9 @@ class Evaluator:
         )
         miss = code and code.history.why_not_reused(suite.name, code.inputs)
         run = await score_suite(self._store, suite, sample, calls, self._clients, on_case, self._deadline)
-        observe_judge(self._store.facts, suite.yardstick.judge, calls.judges_heard)
+        for name, scoring in suite.yardstick.scorings.items():
+            heard = (calls if name == SCORE else calls.for_metric(name)).judges_heard
+            observe_judge(self._store.facts, scoring.judge, heard)
         if code:
             code.history.remember(suite.name, code.inputs, suite.subject.model["code"])
         return replace(run, remarks=(miss,)) if miss and run.bill.calls["generation"].made else run
@@ -121,7 +122,8 @@ class Evaluator:
             if not ready.is_set():
                 async with lock:
                     if not ready.is_set():
-                        await self._clients.prepare(suite.yardstick)
+                        for scoring in suite.yardstick.scorings.values():
+                            await self._clients.prepare(scoring)
                         ready.set()
 
         self._caches.append(

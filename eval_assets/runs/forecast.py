@@ -17,6 +17,7 @@ from eval_assets.runs.calibrating import MOST_PADDED
 from eval_assets.runs.clients import Clients
 from eval_assets.runs.evaluation import score_suite
 from eval_assets.runs.evaluator import sample_for
+from eval_assets.runs.run import Run
 from eval_assets.runs.served_judges import with_served_judge
 from eval_assets.runs.suite import Suite, calibration_versions, checks_for, run_id_of
 from eval_assets.store.calls import Account, Purpose
@@ -57,17 +58,12 @@ async def forecast(store: Store, suite: Suite, fresh: bool) -> Forecast:
     cache = CallCache(Recorder(store.calls), account, sample, suite.pricings, lambda: asyncio.sleep(0), PAID)
     async with aclosing(Clients()) as clients:
         run = await score_suite(store, suite, sample, cache, clients)
-    unanswered = [r for r in run.cases if r.generation is None] if cache.wanted["generation"] else []
-    for_judge = [request for request in cache.wanted["judge"].values() if request[0] != REQUEST_KIND]
-    unchecked = [r for r in run.cases if r.generation and (r.status, r.decided_by) == ("error", "checks")]
-    waiting = [*unanswered, *(unchecked if len(for_judge) < len(cache.wanted["judge"]) else ())]
-    by_pricing = Counter(
-        pricing_name(name)
-        for result in waiting
-        for name in filter(None, map(model_of, checks_for(result.case, suite.yardstick.rules)))
-    )
-    is_asked = suite.yardstick.judge is not None and not suite.yardstick.is_pairwise
-    by_pricing["judge"] = len(for_judge) + len(waiting) * is_asked + _calibration_calls(store, suite)
+    by_pricing = _judge_calls(store, suite, run, cache, bool(cache.wanted["generation"]))
+    for name, metric in run.named_metrics.items():
+        wanted = _judge_calls(
+            store, metric.suite, metric, cache.for_metric(name), bool(cache.wanted["generation"])
+        )
+        by_pricing |= {f"{name}/{pricing}": count for pricing, count in wanted.items()}
     asked = _usual(store, suite, "generation") or _guess(list(cache.wanted["generation"].values()))
     judged = _usual(store, suite, "judge") or Usage(
         JUDGE_PROMPT + asked.input + asked.output, USUAL_OUTPUT["judge"]
@@ -83,6 +79,26 @@ async def forecast(store: Store, suite: Suite, fresh: bool) -> Forecast:
         calls("judge", by_pricing, judged),
     )
     return Forecast(suite.name, generation, judge, total([generation.cost, judge.cost]))
+
+
+def _judge_calls(
+    store: Store, suite: Suite, run: Run, cache: CallCache, lacks_answers: bool
+) -> dict[str, int]:
+    """The most calls that one scoring would make, by the name of their pricing."""
+    unanswered = [r for r in run.cases if r.generation is None] if lacks_answers else []
+    for_judge = [request for request in cache.wanted["judge"].values() if request[0] != REQUEST_KIND]
+    unchecked = [r for r in run.cases if r.generation and (r.status, r.decided_by) == ("error", "checks")]
+    waiting = [*unanswered, *(unchecked if len(for_judge) < len(cache.wanted["judge"]) else ())]
+    by_pricing = Counter(
+        pricing_name(name)
+        for result in waiting
+        for name in filter(None, map(model_of, checks_for(result.case, suite.yardstick.rules)))
+    )
+    is_asked = suite.yardstick.judge is not None and not suite.yardstick.is_pairwise
+    return {
+        **by_pricing,
+        "judge": len(for_judge) + len(waiting) * is_asked + _calibration_calls(store, suite),
+    }
 
 
 def _usual(store: Store, suite: Suite, purpose: Purpose) -> Usage | None:

@@ -8,7 +8,7 @@ from pydantic import Field, PlainSerializer, PlainValidator, SerializationInfo, 
 
 from eval_assets.calls.cache import Sample
 from eval_assets.core.hashing import digest
-from eval_assets.core.settings import Frozen, GateConfig
+from eval_assets.core.settings import Frozen, GateConfig, MetricLimits
 from eval_assets.judge.labels import LabelSet
 from eval_assets.runs.suite import Suite
 from eval_assets.store.documents import Snapshots
@@ -19,14 +19,17 @@ from eval_assets.store.tables import now
 def _store_suite(suite: Suite, info: SerializationInfo) -> dict[str, Any]:
     """Keep the suite's parts as snapshots, and give their names with the settings that are outside the tuple."""
     snapshots, yardstick = cast(Store, info.context).snapshots, suite.yardstick
-    labels = yardstick.labels.snapshot() if yardstick.labels else None
+    labels = {
+        name: _keep(snapshots, s.labels.snapshot()) for name, s in yardstick.scorings.items() if s.labels
+    }
     suite.snapshot(snapshots)
     return {
         "name": suite.name,
         "team": suite.team,
         "versions": suite.versions,
         "order": _keep(snapshots, [case.id for case in yardstick.golden.cases]),
-        "labels": labels and _keep(snapshots, labels),
+        "labels": labels,
+        "limits": {name: limits.model_dump() for name, limits in yardstick.limits.items()},
         "gate": yardstick.gate.model_dump(),
         "budget": yardstick.budget,
     }
@@ -43,11 +46,12 @@ def _restore_suite(stored: Suite | dict[str, Any], info: ValidationInfo) -> Suit
     snapshots = cast(Store, info.context).snapshots
     suite = Suite.restore(snapshots, stored["name"], stored["team"], stored["versions"])
     golden = suite.yardstick.golden
+    labels = {name: LabelSet.restore(snapshots.read(kept)) for name, kept in stored.get("labels", {}).items()}
     return suite.under(
         replace(
-            suite.yardstick,
+            suite.yardstick.with_each_scoring(lambda name, each: replace(each, labels=labels.get(name))),
             golden=golden.in_order(snapshots.read(stored["order"])) if stored.get("order") else golden,
-            labels=LabelSet.restore(snapshots.read(stored["labels"])) if stored.get("labels") else None,
+            limits={name: MetricLimits(**each) for name, each in stored.get("limits", {}).items()},
             gate=GateConfig(**stored.get("gate", {})),
             budget=stored.get("budget"),
         )

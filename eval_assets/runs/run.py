@@ -2,12 +2,14 @@
 
 import operator
 from collections.abc import Mapping, Sequence, Set
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from math import fsum
+from statistics import median
 from typing import Any, Literal
 
 from eval_assets.calls.cache import Bill, Sample
+from eval_assets.calls.pricing import total
 from eval_assets.core.answers import Answer
 from eval_assets.core.cases import BUCKETS, Case
 from eval_assets.core.formatting import counted, points
@@ -16,7 +18,7 @@ from eval_assets.judge.calibration import Calibration, percent, standing_lines
 from eval_assets.judge.grading import Judgment
 from eval_assets.judge.self_judging import family_note, ids_of
 from eval_assets.runs.answering import Generation
-from eval_assets.runs.suite import Suite
+from eval_assets.runs.suite import COST, LATENCY, SCORE, Suite
 from eval_assets.stats.intervals import mean_interval
 
 Status = Literal["pass", "fail", "error"]
@@ -61,6 +63,16 @@ class CaseResult:
     def output(self) -> str | None:
         return self.generation.answer.text if self.generation else None
 
+    def on_criterion(self, criterion: str, passing_score: float) -> "CaseResult":
+        """Give the result by one criterion. A case that the rules decided has its own score on each."""
+        if self.judgment is None or self.score is None:
+            return self
+        judgment = self.judgment.on(criterion)
+        status: Status = "pass" if round(judgment.score, 9) >= passing_score else "fail"
+        return replace(
+            self, status=status, score=judgment.score, reason=judgment.reason, judgment=judgment, ceiling=1.0
+        )
+
     def to_json(self) -> dict[str, Any]:
         return {
             "id": self.id,
@@ -71,6 +83,8 @@ class CaseResult:
             "reason": self.reason,
             "bucket": self.case.bucket,
             "decided_by": self.decided_by,
+            LATENCY: self.generation and self.generation.call.latency,
+            COST: self.generation and self.generation.call.cost,
         }
 
 
@@ -87,9 +101,9 @@ class Tally:
     @classmethod
     def of(cls, results: Sequence[CaseResult]) -> "Tally":
         statuses = [result.status for result in results]
-        total = fsum(result.score or 0 for result in results)
+        earned = fsum(result.score or 0 for result in results)
         return cls(
-            len(results), statuses.count("pass"), statuses.count("fail"), statuses.count("error"), total
+            len(results), statuses.count("pass"), statuses.count("fail"), statuses.count("error"), earned
         )
 
     @property
@@ -133,6 +147,47 @@ class Run:
     remarks: tuple[str, ...] = ()
     recorded: dict[str, Any] | None = None  # the stored summary, where today's rules give another
     score_today: float | None = None  # and what they give
+    named_metrics: Mapping[str, "Run"] = field(
+        default_factory=dict
+    )  # each on its cases, with its judge's bill
+
+    @cached_property
+    def metrics(self) -> dict[str, "Run"]:
+        """The same answers as each metric scores them, `score` first."""
+        runs = {SCORE: self, **self.named_metrics}
+        sources = self.suite.yardstick.metric_sources.items()
+        return {name: runs[of].on_criterion(criterion) for name, (of, criterion) in sources if of in runs}
+
+    def on_criterion(self, criterion: str | None) -> "Run":
+        """Give the run as one of its rubric's criteria scores it. None is the whole rubric."""
+        if criterion is None:
+            return self
+        passing_score = self.suite.yardstick.rules.passing_score
+        cases = tuple(result.on_criterion(criterion, passing_score) for result in self.cases)
+        return replace(self, cases=cases, recorded=None, named_metrics={})
+
+    def metric_scores(self, case_id: str) -> dict[str, float | None]:
+        """Give a case's score on each metric that applies to it."""
+        return {name: run.by_id[case_id].score for name, run in self.metrics.items() if case_id in run.by_id}
+
+    def _metric_summaries(self) -> dict[str, dict[str, Any]]:
+        """Latency is the median, in seconds, and cost the mean, in dollars."""
+        calls = [result.generation.call for result in self.cases if result.generation]
+        seconds = [call.latency for call in calls if call.latency is not None]
+        dollars = total(call.cost for call in calls) if calls else None
+        return {
+            **{
+                name: {
+                    "score": run.score,
+                    "interval": run.interval and list(run.interval),
+                    "cases": len(run.cases),
+                }
+                | ({"judge_cost": run.bill.full} if name in self.named_metrics else {})
+                for name, run in self.metrics.items()
+            },
+            LATENCY: {"score": median(seconds) if seconds else None},
+            COST: {"score": dollars and dollars / len(calls)},
+        }
 
     def as_recorded(self, summary: dict[str, Any], outcomes: Mapping[str, Sequence[Any]]) -> "Run":
         """This run with the stored summary, and each case's stored status and score."""
@@ -147,7 +202,8 @@ class Run:
             return replace(result, status=status, score=score, reason=reason)
 
         cases = tuple(map(recorded, self.cases))
-        if summary["score"] == self.score and all(map(operator.is_, cases, self.cases)):
+        has_moved = any(run.recorded for run in self.named_metrics.values())
+        if summary["score"] == self.score and all(map(operator.is_, cases, self.cases)) and not has_moved:
             return self
         today = "some answers have no score" if self.score is None else f"they score {points(self.score)}"
         remark = f"This is the recorded score. When its answers are scored again today, {today}."
@@ -240,17 +296,25 @@ class Run:
             "order_disagreement": self.order_disagreement,
             "kept_from_judge": self.kept_from_judge,
             "cut_off": self.cut_off,
+            "metrics": self._metric_summaries(),
             **(self.recorded or {}),
         }
 
     def to_json(self) -> dict[str, Any]:
         """Give the run as `--json` prints it."""
+        summary = self.summary()
+        calibrations = {name: run.calibration for name, run in self.named_metrics.items() if run.calibration}
         return {
             "suite": self.suite.name,
             "run_id": self.run_id,
             "tuple": self.suite.versions,
             "sample": self.sample.number,
-            **self.summary(),
+            **summary,
+            "metrics": {
+                name: figures
+                | ({"calibration": calibrations[name].to_json()} if name in calibrations else {})
+                for name, figures in summary["metrics"].items()
+            },
             "cost": {"spent": self.bill.spent, "full": self.bill.full},
             "calls": {purpose: asdict(count) for purpose, count in self.bill.calls.items()},
             "calibration": self.calibration and self.calibration.to_json(),
@@ -259,7 +323,7 @@ class Run:
             **({"score_today": self.score_today} if self.recorded else {}),
             "stopped": self.stopped,
             "moved": self.moved and asdict(self.moved),
-            "cases": [result.to_json() for result in self.cases],
+            "cases": [{**r.to_json(), "metrics": self.metric_scores(r.id)} for r in self.cases],
         }
 
 

@@ -18,11 +18,20 @@ class JudgeSwapped(EvalAssetsError):
 
 
 def with_served_judge(facts: Facts, yardstick: Yardstick) -> Yardstick:
-    """Give a yardstick's judge the name of the model that its server now serves."""
-    if (judge := yardstick.judge) is None:
-        return yardstick
-    name, _ = _known(facts, judge)
-    return yardstick if name == judge.served else replace(yardstick, judge=replace(judge, served=name))
+    """Give each of a yardstick's judges the name of the model that its server now serves."""
+    return yardstick.with_each_scoring(
+        lambda _, each: _served(each, _known(facts, each.judge)[0] if each.judge else None)
+    )
+
+
+def served_as(yardstick: Yardstick, other: Yardstick) -> Yardstick:
+    """Give a yardstick's judges the served names of another's, since those are in no file."""
+    names = {name: each.judge.served for name, each in other.scorings.items() if each.judge}
+    return yardstick.with_each_scoring(lambda name, each: _served(each, names.get(name)))
+
+
+def _served(scoring: Yardstick, name: str | None) -> Yardstick:
+    return replace(scoring, judge=scoring.judge and replace(scoring.judge, served=name))
 
 
 def observe_judge(facts: Facts, judge: JudgeSpec | None, reported: Set[str]) -> None:

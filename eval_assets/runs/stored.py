@@ -14,7 +14,7 @@ from eval_assets.core.settings import Price
 from eval_assets.runs.evaluation import derive
 from eval_assets.runs.run import CaseResult, Run
 from eval_assets.runs.spending import export_costs
-from eval_assets.runs.suite import Opponent, Rules, Suite
+from eval_assets.runs.suite import COST, LATENCY, SCORE, Opponent, Rules, Suite
 from eval_assets.store.runs import RunRecord
 from eval_assets.store.store import Store
 from eval_assets.store.tables import now
@@ -25,6 +25,7 @@ RUNS_RECALLED = 32
 def save_run(store: Store, run: Run, commit: str | None = None) -> Run:
     """Record a run in the ledger. If its id stands for another score already, it gets an id of its own."""
     suite, sample = run.suite, run.sample
+    suite.snapshot(store.snapshots)
     record = RunRecord(
         run.run_id, suite.name, suite.team, suite.versions, sample.number, sample.draw,
         run.score, run.summary() | {"full_cost": run.bill.full}, commit, now(),
@@ -34,13 +35,20 @@ def save_run(store: Store, run: Run, commit: str | None = None) -> Run:
         "errors": {result.id: result.reason for result in run.cases if result.status == "error"},
         "stopped": run.stopped,
         "outcomes": [[result.status, result.score] for result in run.cases],
+        "metrics": {
+            name: {r.id: [r.status, r.score] for r in m.cases} for name, m in run.named_metrics.items()
+        },
         "rival": suite.opponent and suite.opponent.to_json(),
         "prices": {purpose: price and price.model_dump() for purpose, price in run.prices.items()},
     }
     store.run_records.keep(record, notes)
-    if run.score is None or run.score == store.run_records.named(run.run_id).score:
+    kept = store.run_records.named(run.run_id).summary
+    stored_scores = {name: kept["metrics"][name]["score"] for name in run.named_metrics} | {
+        SCORE: kept["score"]
+    }
+    if run.score is None or all(run.metrics[name].score == score for name, score in stored_scores.items()):
         return run
-    outcomes = sorted((result.id, result.score) for result in run.cases)
+    outcomes = sorted((r.id, r.score) for each in (run, *run.named_metrics.values()) for r in each.cases)
     return save_run(store, replace(run, run_id=digest([run.run_id, outcomes])), commit)
 
 
@@ -75,7 +83,11 @@ async def replay(store: Store, record: RunRecord) -> Run:
     if not outcomes and run.score != record.score:  # the first format kept them only in Parquet
         rows = store.results.recorded_cases(record.run_id)
         outcomes = {row["case_id"]: (row["status"], row["score"]) for row in rows}
-    return run.as_recorded(record.summary, outcomes)
+    named = {
+        name: metric.as_recorded(record.summary["metrics"][name], notes["metrics"][name])
+        for name, metric in run.named_metrics.items()
+    }
+    return replace(run, named_metrics=named).as_recorded(record.summary, outcomes)
 
 
 class RecentRuns:
@@ -155,9 +167,19 @@ def write_results(store: Store, run: Run) -> None:
         "time": record.time.replace(tzinfo=None), "low": low, "high": high,
         "full_cost": run.bill.full,
     }  # fmt: skip
+    rows = [_case_row(record.suite, result) for result in run.cases]
     tables = {
         "runs": [headline],
-        "cases": [_case_row(record.suite, result) for result in run.cases],
+        "cases": rows,
+        "metrics": [
+            {"case_id": row["id"], "metric": name, "score": score}
+            for row in rows
+            for name, score in {
+                **run.metric_scores(row["id"]),
+                LATENCY: row[LATENCY],
+                COST: row[COST],
+            }.items()
+        ],
         "checks": [{"case_id": r.id, **vars(check)} for r in run.cases for check in r.checks],
         "judgments": [
             {"case_id": r.id, **vars(grade), "reported_model": r.judgment.model}
@@ -192,8 +214,6 @@ def _case_row(suite: str, result: CaseResult) -> dict[str, Any]:
         "reported_model": call.model,
         "input_tokens": call.usage and call.usage.input,
         "output_tokens": call.usage and call.usage.output,
-        "latency": call.latency,
-        "cost": call.cost,
     }
 
 

@@ -1,6 +1,6 @@
 """A suite as it is measured: a subject, a yardstick, and the version tuple of the two."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
@@ -14,7 +14,7 @@ from eval_assets.checks.tool_calls import ToolCallCheck
 from eval_assets.core.cases import Case, GoldenSet
 from eval_assets.core.errors import InputError
 from eval_assets.core.hashing import digest
-from eval_assets.core.settings import GateConfig, ModelConfig, TargetConfig
+from eval_assets.core.settings import GateConfig, MetricLimits, ModelConfig, TargetConfig
 from eval_assets.core.workspace import Workspace
 from eval_assets.judge.labels import LabelSet
 from eval_assets.judge.prompts import JudgeSpec
@@ -27,6 +27,8 @@ PARTS = ("prompt", "model", "retrieval", "golden", "judge", "rubric", "checks")
 SUBJECT_PARTS = PARTS[:3]
 SCORING_PARTS = PARTS[4:]
 ABSENT = "none"
+SCORE = "score"  # the metric that a suite's own rules and judge make
+LATENCY, COST = "latency", "cost"
 DEFAULT_THRESHOLD = 0.03
 PAIRWISE_THRESHOLD = 0.05
 # Raise this whenever a built-in check or scorer may score some answer differently.
@@ -128,7 +130,9 @@ class Yardstick:
     judge: JudgeSpec | None = None
     rubric: Rubric | None = None
     runtime: Runtime = field(default=Runtime(), compare=False)
+    metrics: Mapping[str, "Yardstick"] = field(default_factory=dict)  # with no cases until `of_metric`
     # These shape no score, so they are outside the tuple.
+    limits: Mapping[str, MetricLimits] = field(default_factory=dict)  # by metric
     gate: GateConfig = field(default_factory=GateConfig)
     labels: LabelSet | None = None
     budget: float | None = None
@@ -142,6 +146,41 @@ class Yardstick:
     def threshold(self) -> float:
         default = PAIRWISE_THRESHOLD if self.is_pairwise else DEFAULT_THRESHOLD
         return default if self.gate.threshold is None else self.gate.threshold
+
+    @property
+    def scorings(self) -> dict[str, "Yardstick"]:
+        """Each set of rules with its judge: the suite's own, and then the named metrics'."""
+        return {SCORE: self, **self.metrics}
+
+    @cached_property
+    def metric_sources(self) -> dict[str, tuple[str, str | None]]:
+        """For every metric, the scoring that gives it and, if it is a rubric's criterion, that criterion."""
+        sources: dict[str, tuple[str, str | None]] = {name: (name, None) for name in self.scorings}
+        for name, scoring in self.scorings.items():
+            is_repeat = name != SCORE and (scoring.judge, scoring.rubric) == (self.judge, self.rubric)
+            if scoring.rubric and not (scoring.is_pairwise or is_repeat):
+                for criterion in (each.name for each in scoring.rubric.criteria):
+                    is_taken = criterion in (*sources, LATENCY, COST)
+                    sources[f"{name}.{criterion}" if is_taken else criterion] = name, criterion
+        return sources
+
+    def of_metric(self, name: str) -> "Yardstick":
+        """Give the yardstick that measures one metric alone, on the cases that it applies to."""
+        source, _ = self.metric_sources[name]
+        alone = replace(self.scorings[source], metrics={}, limits={})
+        if source != SCORE:
+            alone = replace(alone, golden=GoldenSet.of(_cases_for(alone, self.golden.cases)))
+        if name == SCORE:
+            return alone
+        limits = self.limits.get(name, MetricLimits())
+        threshold = (limits.threshold, self.limits.get(source, limits).threshold, self.gate.threshold)
+        gate = {"threshold": next((t for t in threshold if t is not None), None), "min_score": limits.min}
+        return replace(alone, gate=self.gate.model_copy(update=gate))
+
+    def with_each_scoring(self, revise: Callable[[str, "Yardstick"], "Yardstick"]) -> "Yardstick":
+        """Revise the suite's own scoring and each named metric's, given with its name."""
+        metrics = {name: revise(name, scoring) for name, scoring in self.metrics.items()}
+        return revise(SCORE, replace(self, metrics=metrics))
 
     def with_judge_of(self, other: "Yardstick") -> "Yardstick":
         """Take the judge, rubric and labels of another yardstick."""
@@ -157,7 +196,23 @@ class Yardstick:
     def content(self, part: str) -> Any:
         """Give one part of the tuple as it is hashed and stored."""
         value = getattr(self, "rules" if part == "checks" else part)
+        if part == "checks" and self.metrics:
+            metrics = {name: {p: m.content(p) for p in SCORING_PARTS} for name, m in self.metrics.items()}
+            return {**self.rules.to_json(), "metrics": metrics}
         return None if value is None else value.to_json()
+
+    @classmethod
+    def from_content(cls, parts: Mapping[str, Any]) -> Self:
+        """Read back what `content` gave, by part."""
+        rules = dict(parts["checks"])
+        metrics = {name: cls.from_content(each) for name, each in rules.pop("metrics", {}).items()}
+        return cls(
+            GoldenSet.from_json(parts.get("golden", ())),
+            Rules.from_json(rules),
+            JudgeSpec(**parts["judge"]) if parts.get("judge") else None,
+            Rubric(**parts["rubric"]) if parts.get("rubric") else None,
+            metrics=metrics,
+        )
 
     @cached_property
     def versions(self) -> dict[str, str]:
@@ -206,6 +261,11 @@ class Suite:
                 pricing_name(name): Pricing.of(configs.get(name), spec["model"])
                 for name, spec in self.yardstick.rules.models.items()
             },
+            **{
+                f"{metric}/{name}": pricing
+                for metric, scoring in self.yardstick.metrics.items()
+                for name, pricing in self.under(scoring).pricings.items()
+            },
         }
 
     @property
@@ -227,15 +287,8 @@ class Suite:
     def restore(cls, snapshots: Snapshots, name: str, team: str | None, versions: Mapping[str, str]) -> Self:
         """Read the suite of a stored tuple. It can reach no model and no code."""
         parts = {part: snapshots.read(versions[part]) for part in PARTS if versions[part] != ABSENT}
-        yardstick = Yardstick(
-            GoldenSet.from_json(parts["golden"]),
-            Rules.from_json(parts["checks"]),
-            JudgeSpec(**parts["judge"]) if "judge" in parts else None,
-            Rubric(**parts["rubric"]) if "rubric" in parts else None,
-        )
-        return cls(
-            name, team, Subject(parts["model"], parts.get("prompt"), parts.get("retrieval")), yardstick
-        )
+        subject = Subject(parts["model"], parts.get("prompt"), parts.get("retrieval"))
+        return cls(name, team, subject, Yardstick.from_content(parts))
 
 
 def run_id_of(suite: Suite, sample: Sample) -> str:
@@ -268,6 +321,20 @@ def scorer_for(case: Case, rules: Rules) -> str | None:
 def is_judged(case: Case, yardstick: Yardstick) -> bool:
     """Tell whether the yardstick's judge can grade a case."""
     return yardstick.judge is not None and (bool(case.expected) or not yardstick.judge.is_entailment)
+
+
+def _cases_for(metric: Yardstick, cases: Iterable[Case]) -> Iterator[Case]:
+    """A case's own checks, tools and rubric belong to `score`."""
+    reads_tools = any(
+        isinstance(check, ToolCallCheck) and check.value is None for check in metric.rules.checks
+    )
+    for case in cases:
+        bare = replace(case, checks=(), rubric="", expected_tools=case.expected_tools if reads_tools else ())
+        lacks_reference = metric.rubric and metric.rubric.needs_reference and not bare.expected
+        if not lacks_reference and (
+            checks_for(bare, metric.rules) or scorer_for(bare, metric.rules) or is_judged(bare, metric)
+        ):
+            yield bare
 
 
 def require_scorable(yardstick: Yardstick, golden_file: str) -> None:

@@ -17,6 +17,7 @@ Verdict = Literal["pass", "review", "block"]
 Scores = NDArray[np.float64]
 Units = NDArray[np.intp]  # for each case, the number of its group
 
+CONFIDENCE = 0.95
 ROUNDING = 1e-9  # so that 6 cases of 200 reach a threshold of 0.03
 SMALLEST_IMAGINARY_MOVE = 0.25
 
@@ -78,7 +79,7 @@ def compare(
 
 
 def paired(
-    differences: Scores, units: Units, threshold: float, *, pass_fail: bool, confidence: float = 0.95
+    differences: Scores, units: Units, threshold: float, *, pass_fail: bool, confidence: float = CONFIDENCE
 ) -> Comparison:
     """Compare by paired differences. For pass and fail, this is Agresti and Min's interval, with Student's t.
 
@@ -100,7 +101,7 @@ def paired(
     if high < 0 or low > 0:
         # Chance moves cases both ways alike, so only those that went against the change show it.
         squares = 2 * float((moves[moves * delta < 0] ** 2).sum())
-    noise = Noise(cases / size, squares / size / cases, 1.0 if pass_fail else typical_move / size)
+    noise = Noise(cases / size, squares / size / cases, 1.0 if pass_fail else typical_move / size, confidence)
     return Comparison(delta, low, high, threshold, cases, noise)
 
 

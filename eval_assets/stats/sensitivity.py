@@ -10,6 +10,7 @@ from eval_assets.stats.intervals import Z95
 
 POWER = 0.8
 MOST_UNITS = 100_000
+LEFT_AFTER_CONFIRMING = 1 / 12  # of the variance; benchmarks/gate_simulation.py tests what follows from it
 
 
 @dataclass(frozen=True)
@@ -19,6 +20,15 @@ class Noise:
     units: float
     variance: float  # of one unit's difference, when nothing has changed
     step: float = 1.0  # how far a regression moves each unit that it touches
+    confidence: float = 0.95
+
+    def confirmed(self) -> "Noise":
+        """Give the noise that is left when the cases that moved are sampled again."""
+        return replace(self, variance=self.variance * LEFT_AFTER_CONFIRMING)
+
+    def in_true_points(self, attenuation: float) -> "Noise":
+        """Give the noise beside a true drop, of which a judge shows only this share."""
+        return replace(self, variance=self.variance / attenuation**2)
 
     @property
     def band(self) -> float:
@@ -32,7 +42,7 @@ class Noise:
         units, step = max(1, round(self.units)), max(self.step, drop)
         counts = np.arange(units + 1)
         chances = np.diff(bdtr(counts, units, drop / step), prepend=0)
-        lost, noise, t = counts * step, self.variance * units, critical_t(self.units)
+        lost, noise, t = counts * step, self.variance * units, critical_t(self.units, self.confidence)
         # The loss at which the interval of `paired` clears zero.
         real = t * np.sqrt((lost * step + noise + step**2) / (1 + t**2 / (units + 2)))
         margin = lost - np.maximum(real, threshold * units - 1e-9)

@@ -65,6 +65,7 @@ RESULT_TABLES: dict[str, dict[str, str]] = {
         "latency": "double",
         "cost": "double",
     },
+    "metrics": {"case_id": "string", "metric": "string", "score": "double"},
     "checks": {"case_id": "string", "name": "string", "passed": "bool", "reason": "string"},
     "judgments": {
         "case_id": "string",

@@ -1,3 +1,4 @@
+import random
 from collections import Counter
 
 import pytest
@@ -207,3 +208,34 @@ def test_both_sides_together_keep_to_the_models_concurrency(project):
     project.model("bot", params={"temperature": 0})
     project.server.reply = lambda request: Reply(help_desk(request), delay=0.02)
     assert (project.gate()["verdict"], project.server.most_in_flight) == ("pass", 3)
+
+
+def flaky(seed):
+    """A bot that misses a sixth of its answers by chance, and words each one anew."""
+    asked = Counter()
+
+    def reply(request):
+        asked[request.text] += 1
+        chance = random.Random(f"{seed} {request.text} {asked[request.text]}").random()
+        return f"{'No idea.' if chance < 1 / 6 else help_desk(request)} ({chance})"
+
+    return reply
+
+
+def test_broken_cases_are_confirmed_through_the_noise_without_whole_samples(change):
+    change.server.reply = flaky(seed=1)
+    change.prompt("break 0-12")
+    gate = change.gate()
+    assert (gate["verdict"], gate["samples"]) == ("block", 1)
+    assert 12 <= gate["confirmed_cases"] < 45
+    assert change.calls[0] < 600
+    assert all(int(case["id"][1:]) < 12 for case in gate["worse"][:6])
+
+
+def test_a_break_that_repeats_is_not_called_noise(project):
+    project.start_from(judge=None)
+    project.prompt("break 0-2")
+    gate = project.gate()
+    assert gate["verdict"] == "review"
+    assert "2 cases did worse in every sample" in gate["reasons"][0]
+    assert "noise" not in gate["reasons"][0]

@@ -1,0 +1,178 @@
+"""Whether a change makes answers too slow or too dear. What the first sample suggests is measured again."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from statistics import fmean
+
+import numpy as np
+
+from eval_assets.calls.cache import Sample
+from eval_assets.calls.pricing import Pricing
+from eval_assets.core.cases import GoldenSet
+from eval_assets.core.errors import RunStopped
+from eval_assets.core.formatting import counted, dollars_an_answer, seconds
+from eval_assets.core.hashing import digest
+from eval_assets.core.settings import LatencyLimit, Limit
+from eval_assets.gate.report import Finding, Measurement, MetricChange
+from eval_assets.gate.sampling import Sampler
+from eval_assets.runs.run import Run
+from eval_assets.runs.suite import COST, LATENCY, Rules, Yardstick
+from eval_assets.stats.comparison import ROUNDING
+from eval_assets.store.calls import Call
+
+DOUBLING = 2
+LEAST_RISE = {LATENCY: 0.25, COST: 0.0001}  # seconds and dollars, for a doubling to go to review
+CLOCK_NOISE = 0.01  # seconds; a smaller rise breaks no limit
+MOST_CASES_AGAIN = 36
+TURN = 12  # cases that one side answers before it is the other's turn
+
+Values = Mapping[str, float]  # by case
+
+
+@dataclass(frozen=True)
+class _Figures:
+    metric: str
+    before: float | None
+    after: float
+
+    def finding(self, limit: Limit | bool, subject: str) -> Finding | None:
+        """What these figures mean under a limit, if they hold the change."""
+        if isinstance(limit, bool):
+            return None
+        show, before = seconds if self.metric == LATENCY else dollars_an_answer, self.before
+        rise = 0 if before is None else self.after - before
+        rose = f"{subject} rose from {show(before)} to {show(self.after)}"
+        blocked = Finding(kind=f"answer {self.metric}", verdict="block", text="", metric=self.metric)
+        if limit.max is not None and self.after > limit.max * (1 + ROUNDING):
+            return blocked.but(text=f"{subject} is {show(self.after)}, over the limit of {show(limit.max)}.")
+        if before is None:
+            return None
+        if limit.max_increase is not None:
+            allowed = max(before * (limit.max_increase + ROUNDING), CLOCK_NOISE * (self.metric == LATENCY))
+            text = f"{rose}, by more than the limit of {100 * limit.max_increase:g}%."
+            return blocked.but(text=text) if rise > allowed else None
+        has_doubled = self.after >= DOUBLING * before * (1 - ROUNDING) and rise >= LEAST_RISE[self.metric]
+        text = f"{rose}, which is at least double. `gate.{self.metric}` sets a limit, or turns this off."
+        return blocked.but(verdict="review", text=text) if has_doubled and limit.max is None else None
+
+    def measurement(self, finding: Finding | None = None, note: str | None = None) -> Measurement:
+        delta = None if self.before is None else self.after - self.before
+        row = MetricChange(score=self.after, baseline_score=self.before, delta=delta)
+        found = Measurement(metrics={self.metric: row}, notes=[note] if note else [])
+        return found.with_findings(finding) if finding else found
+
+
+async def latency(change: Sampler, base: Sampler | None) -> Measurement:
+    """Compare the answers' times. A recorded time belongs to its hour, so only fresh ones hold a change."""
+    limit = change.suite.yardstick.gate.latency
+    percentile = (limit or LatencyLimit()).percentile
+    subject = "The median latency" if percentile == 50 else f"The latency at percentile {percentile:g}"
+
+    def figures(ours: Values, theirs: Values) -> _Figures:
+        before, after = (
+            float(np.percentile([*v.values()], percentile)) if v else None for v in (theirs, ours)
+        )
+        return _Figures(LATENCY, before, after or 0)
+
+    ours, theirs = (_times(_calls(side.run)) if side else {} for side in (change, base))
+    if not ours:
+        return Measurement()
+    first = figures(ours, theirs)
+    if not (suspicion := first.finding(limit, subject)):
+        return first.measurement()
+    sides = [side for side in (change, base) if side and _can_answer_again(side)]
+    if change not in sides or not (
+        base in sides or _Figures(LATENCY, None, first.after).finding(limit, subject)
+    ):
+        return first.measurement(
+            note=f"{suspicion.text} It could not be measured again, so it holds nothing."
+        )
+    by_time = sorted(ours, key=ours.__getitem__)  # evenly through them, so that a slow tail keeps its share
+    places = np.linspace(0, len(by_time) - 1, min(len(by_time), MOST_CASES_AGAIN)).round().astype(int)
+    again = await _answer_again(sides, [by_time[place] for place in places])
+    fresh = figures(_times(again[change]), _times(again[base]) if base in again else {})
+    if finding := fresh.finding(limit, subject):
+        text = f"{finding.text} That is from fresh answers to {counted(len(places), 'case')}, taken in turns."
+        finding = finding.but(text=text)
+    return fresh.measurement(finding)
+
+
+async def cost(change: Sampler, base: Sampler | None) -> Measurement:
+    """Compare what an answer costs, at today's prices and with no discount for a cached prompt."""
+    limit, subject = change.suite.yardstick.gate.cost, "The cost of an answer"
+
+    def figures(ours: Values, theirs: Values) -> _Figures:
+        return _Figures(COST, fmean(theirs.values()) if theirs else None, fmean(ours.values()))
+
+    ours, theirs = (_costs(_calls(side.run), side, change) if side else {} for side in (change, base))
+    if not ours or (base and not theirs):
+        if limit and ((limit.max is not None and not ours) or (limit.max_increase is not None and base)):
+            why = "`gate.cost` sets a limit, but an answer's cost is unknown. Give the model a `price`."
+            return Measurement(findings=[Finding.undecided("unpriced", why)])
+        if not ours:
+            return Measurement()
+    found = figures(ours, theirs)
+    sides = [side for side in (change, base) if side and _can_answer_again(side)]
+    if found.finding(limit, subject) and change in sides:  # one runaway answer is no rise
+        risen = sorted(ours, key=lambda case_id: theirs.get(case_id, 0) - ours[case_id])[:MOST_CASES_AGAIN]
+        again = await _answer_again(sides, risen)
+        ours = {**ours, **_costs(again[change], change, change)}
+        theirs = (
+            {**theirs, **_costs(again[base], base, change)} if base and theirs and base in again else theirs
+        )
+        found = figures(ours, theirs)
+    return found.measurement(found.finding(limit, subject))
+
+
+def _can_answer_again(side: Sampler) -> bool:
+    return side.is_live and side.suite.subject.kind != "outputs"
+
+
+async def _answer_again(sides: list[Sampler], case_ids: list[str]) -> dict[Sampler, dict[str, Call]]:
+    """Have the sides answer in turns, and score nothing. The sample's number is of this pair of sides alone."""
+    sides = list(dict.fromkeys(sides))
+    sample = Sample(
+        -int(digest([[s.suite.subject.version, s.sample.number] for s in sides] + [case_ids], 12), 16)
+    )
+    calls: dict[Sampler, dict[str, Call]] = {side: {} for side in sides}
+    for turn, start in enumerate(range(0, len(case_ids), TURN)):
+        for side in sides[::-1] if turn % 2 else sides:
+            cases = (side.run.by_id[case_id].case for case_id in case_ids[start : start + TURN])
+            bare = GoldenSet.of(replace(case, checks=(), expected_tools=()) for case in cases)
+            suite = side.suite.under(Yardstick(bare, Rules()))
+            run = await side.evaluator.evaluate(suite, sample, "latency and cost", run_id=side.run.run_id)
+            if run.stopped:
+                raise RunStopped(run.stopped)
+            calls[side] |= _calls(run)
+    if not all(calls.values()):
+        raise RunStopped("Latency and cost could not be measured again, since every call failed.")
+    return calls
+
+
+def _calls(run: Run) -> dict[str, Call]:
+    return {result.id: result.generation.call for result in run.cases if result.generation}
+
+
+def _times(calls: Mapping[str, Call]) -> Values:
+    return {case_id: call.latency for case_id, call in calls.items() if call.latency is not None}
+
+
+def _costs(calls: Mapping[str, Call], side: Sampler, change: Sampler) -> Values:
+    """Empty if any is unknown. Where both sides use one model, both get the change's price for it."""
+    model, other = side.suite.subject.model, change.suite.subject.model
+    is_same_model = all(model.get(part) == other.get(part) for part in ("endpoint", "model", "local"))
+    price = (change if is_same_model else side).run.prices.get("generation")
+    pricing = Pricing(price, model.get("endpoint"), model.get("model"))
+
+    def today(call: Call) -> float | None:
+        # Code may state a cost of its own, which no price list knows.
+        is_by_price = side.suite.subject.kind == "model" or call.cost == pricing.dollars(
+            call.usage, call.model
+        )
+        listed = (
+            pricing.dollars(call.usage and replace(call.usage, cached=0), call.model) if is_by_price else None
+        )
+        return call.cost if listed is None else listed
+
+    costs = {case_id: dollars for case_id, call in calls.items() if (dollars := today(call)) is not None}
+    return costs if len(costs) == len(calls) else {}
