@@ -8,6 +8,8 @@ from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from typing import Any, Self
 
+from eval_assets.checks import Check
+from eval_assets.checks.refusal import model_of
 from eval_assets.core.cases import GoldenSet
 from eval_assets.core.formatting import counted, some_of
 from eval_assets.core.hashing import digest
@@ -201,8 +203,13 @@ def shared_part(old: Yardstick, new: Yardstick) -> Yardstick | None:
     def kept(function: str | None) -> bool:
         return old.rules.code.get(function or "") == new.rules.code.get(function or "")
 
+    def asks_the_same(check: Check) -> bool:
+        return old.rules.models.get(name := model_of(check) or "") == new.rules.models.get(name)
+
     checks = tuple(
-        c for c in old.rules.checks if c in new.rules.checks and kept(getattr(c, "function", None))
+        check
+        for check in old.rules.checks
+        if check in new.rules.checks and kept(getattr(check, "function", None)) and asks_the_same(check)
     )
     rules = replace(
         old.rules, checks=checks, scorer=old.rules.scorer if _scorer(old) == _scorer(new) else None

@@ -186,7 +186,7 @@ class Run:
                 for name, run in self.metrics.items()
             },
             LATENCY: {"score": median(seconds) if seconds else None},
-            COST: {"score": dollars and dollars / len(calls)},
+            COST: {"score": dollars and round(dollars / len(calls), 12)},
         }
 
     def as_recorded(self, summary: dict[str, Any], outcomes: Mapping[str, Sequence[Any]]) -> "Run":

@@ -37,7 +37,7 @@ def test_metrics_share_the_answers_and_reach_json_duckdb_and_a_replay(project):
     assert project.calls == (0, 20)
     assert scores(run) == {"score": 1, "polite": 0.75, "words": pytest.approx(0.625)}
     assert run["metrics"]["polite"]["judge_cost"] == run["cost"]["spent"] == pytest.approx(20 * 0.0034)
-    assert run["metrics"]["cost"]["score"] == run["cases"][0]["cost"] == pytest.approx(0.00012)
+    assert run["metrics"]["cost"]["score"] == pytest.approx(run["cases"][0]["cost"]) == 0.00012
     assert run["metrics"]["latency"]["score"] > 0
     assert run["cases"][0]["metrics"] == {"score": 1, "polite": 0, "words": 0.5}
     query = f"select avg(score) as mean from metrics where metric = 'polite' and run_id = '{run['run_id']}'"
@@ -49,7 +49,10 @@ def test_metrics_share_the_answers_and_reach_json_duckdb_and_a_replay(project):
 def test_a_metric_skips_the_cases_that_lack_its_fields_and_their_own_checks(project):
     own = {"input": "question 9", "id": "own", "checks": [{"type": "contains", "value": "absent"}]}
     project.golden([*cases(3), own])
-    metrics = {"words": {"scorer": "token_f1"}, "calm": {"checks": [{"type": "not_contains", "value": "rude"}]}}
+    metrics = {
+        "words": {"scorer": "token_f1"},
+        "calm": {"checks": [{"type": "not_contains", "value": "rude"}]},
+    }
     project.configure(judge=None, metrics=metrics)
     assert project.run()["cases"][-1]["metrics"] == {"score": 0, "calm": 1}
 
@@ -89,14 +92,18 @@ def test_a_metric_or_a_rule_that_cannot_work_is_refused_before_any_call(project,
 def by_criteria(request):
     answer = section(request, "answer")
     passes = {"faithful": "invented" not in answer, "tone": "Gladly" in answer}
-    grades = [{"name": name, "reason": "so", "verdict": "pass" if ok else "fail"} for name, ok in passes.items()]
+    grades = [
+        {"name": name, "reason": "so", "verdict": "pass" if ok else "fail"} for name, ok in passes.items()
+    ]
     return json.dumps({"criteria": grades})
 
 
 def embellishing(request):
     number = number_of(request)
     parts = {"warm": "Gladly.", "invent": "An invented perk."}
-    return " ".join([f"It is item {number}.", *(t for w, t in parts.items() if number in span(w, request.text))])
+    return " ".join(
+        [f"It is item {number}.", *(t for w, t in parts.items() if number in span(w, request.text))]
+    )
 
 
 def test_a_gain_in_tone_does_not_hide_a_loss_of_faithfulness(project):
@@ -106,7 +113,9 @@ def test_a_gain_in_tone_does_not_hide_a_loss_of_faithfulness(project):
     project.prompt("warm 0-47, invent 0-14")
     gate = project.gate()
     assert (gate["verdict"], gate["delta"]) == ("block", 0.025)
-    assert verdicts(gate) == dict.fromkeys(["score", "tone", "latency", "cost"], "pass") | {"faithful": "block"}
+    assert verdicts(gate) == dict.fromkeys(["score", "tone", "latency", "cost"], "pass") | {
+        "faithful": "block"
+    }
     faithful = gate["metrics"]["faithful"]
     assert (faithful["baseline_score"], round(faithful["score"], 2)) == (1, 0.77)
     assert faithful["low"] < faithful["delta"] < faithful["high"] < 0

@@ -57,9 +57,15 @@ def test_a_floor_blocks_a_drop_that_the_threshold_allows_unless_it_was_bad_luck(
 def slow_and_dear(delay=0.0, tokens=100, cached=0):
     def reply(request):
         if "Changed" not in request.text:
-            usage = {"prompt_tokens": 100, "completion_tokens": 10, "prompt_tokens_details": {"cached_tokens": cached}}
+            usage = {
+                "prompt_tokens": 100,
+                "completion_tokens": 10,
+                "prompt_tokens_details": {"cached_tokens": cached},
+            }
             return Reply(help_desk(request), usage=usage)
-        return Reply(help_desk(request), delay=delay, usage={"prompt_tokens": tokens, "completion_tokens": 10})
+        return Reply(
+            help_desk(request), delay=delay, usage={"prompt_tokens": tokens, "completion_tokens": 10}
+        )
 
     return reply
 
