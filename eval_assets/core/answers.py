@@ -3,6 +3,7 @@
 from dataclasses import asdict, dataclass, replace
 from typing import Any, Self
 
+from eval_assets.core.cases import Message
 from eval_assets.core.thinking import paragraphs, split_tagged
 
 
@@ -34,6 +35,11 @@ class Answer:
     cut_off: bool = False
     is_masked: bool = False  # secrets were taken out of it; never stored, since the seals in a record tell
     thinking: str = ""  # for people to read; nothing that scores the answer sees it
+    messages: tuple[
+        Message, ...
+    ] = ()  # of an agent's episode, the whole conversation as OpenAI chat messages
+    state: Any = None  # of its world at the end, as JSON
+    unfinished: str = ""  # which limit it reached; that fails the case
 
     def separated(self) -> Self:
         """Move tagged thinking out of the text. A record keeps the text as it came, and is read through this."""
@@ -42,9 +48,9 @@ class Answer:
         return replace(self, text=text, thinking=thinking, cut_off=self.cut_off or is_open)
 
     def to_json(self) -> dict[str, Any]:
-        """Return the answer as it is stored and hashed. Only an answer that has thinking names it."""
-        left_out = ("is_masked",) if self.thinking else ("is_masked", "thinking")
-        return {name: value for name, value in asdict(self).items() if name not in left_out}
+        """Return the answer as it is stored and hashed. The later fields are named only where they are set."""
+        unset = {"is_masked": self.is_masked, "thinking": "", "messages": (), "state": None, "unfinished": ""}
+        return {name: value for name, value in asdict(self).items() if value != unset.get(name, ...)}
 
     @classmethod
     def from_json(cls, data: dict[str, Any]) -> Self:
@@ -56,6 +62,9 @@ class Answer:
             refused=data["refused"],
             cut_off=data["cut_off"],
             thinking=data.get("thinking", ""),
+            messages=tuple(data.get("messages", ())),
+            state=data.get("state"),
+            unfinished=data.get("unfinished", ""),
         )
 
 
@@ -78,3 +87,4 @@ class Completion:
     model: str | None = None  # the id that the server reports
     cost: float | None = None  # dollars, where user code states them
     latency: float | None = None  # seconds, without the wait for a free slot
+    message: Message | None = None  # the reply as its server wants it back in a later request

@@ -13,6 +13,8 @@ from eval_assets.core.thinking import text_of_parts, thinking_of
 from eval_assets.providers.faults import ErrorReply
 from eval_assets.providers.usage import read_usage
 
+# Some servers refuse a tool's result unless the reasoning that led to the call comes back with it.
+SENT_BACK = ("content", "tool_calls", "reasoning_content", "reasoning_details", "thinking_blocks")
 FILTER_CODES = {
     "content_filter",
     "ResponsibleAIPolicyViolation",
@@ -97,13 +99,15 @@ def _completion(text: str) -> Completion | None:
         body = json.loads(text)
         if body.get("error"):
             return None
-        answer = _answer(body["choices"][0])
+        answer, message = _answer(body["choices"][0]), body["choices"][0].get("message") or {}
+        kept = {name: map_texts(message[name], storable) for name in SENT_BACK if message.get(name)}
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
         return None
     model, usage = body.get("model"), None
     with suppress(ValueError):  # the answer is paid for, so it stands, at an unknown cost
         usage = read_usage(body.get("usage"))
-    return Completion(answer, usage, storable(model) if model and isinstance(model, str) else None)
+    reported = storable(model) if model and isinstance(model, str) else None
+    return Completion(answer, usage, reported, message={"role": "assistant", "content": None, **kept})
 
 
 def _answer(choice: dict[str, Any]) -> Answer:
