@@ -71,6 +71,9 @@ class ModelConfig(Settings):
     )
     revision: Text | None = Field(None, description="The hub revision of a local model.")
     base_url: str | None = Field(None, description="Any OpenAI-compatible server. Defaults to OpenAI.")
+    api: Literal["chat", "responses"] = Field(
+        "chat", description="The server's API: chat completions, or the Responses API."
+    )
     api_key_env: str | None = Field(None, description="The environment variable that holds the key.")
     params: Data = Field({}, description="Request parameters, such as `temperature`, sent as written.")
     price: Price | None = Field(
@@ -92,6 +95,8 @@ class ModelConfig(Settings):
             raise ValueError("Give `model` for a server or `local` for a Hugging Face model, not both.")
         if self.local and (self.base_url or self.api_key_env or self.headers or self.query):
             raise ValueError("A `local` model has no server. Remove base_url, api_key_env, headers, query.")
+        if self.local and self.api != "chat":
+            raise ValueError("A `local` model has no server. Remove `api`.")
         return self
 
 
