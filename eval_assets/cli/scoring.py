@@ -124,7 +124,7 @@ def report_gates(
     if as_json:
         print_json({"suites": [gate_json(outcome) for outcome in outcomes]})
     else:
-        show(*(part for report in reports for part in (gate_report(report), "")))
+        show(gate_report(reports))
     remember_outputs(written)
     return EXIT_CODES[gravest([report.verdict for report in reports])]
 

@@ -13,6 +13,8 @@ from eval_assets.github.comment_commands import command_for, read_reviews, sourc
 from eval_assets.github.transport import GitHubError
 from eval_assets.reports.gate_files import gate_markdown, inert
 from eval_assets.reports.gate_text import headline
+from eval_assets.reports.metric_tables import metric_difference
+from eval_assets.runs.suite import SCORE
 from eval_assets.store.store import Store
 
 STATES = {"pass": "success", "block": "failure", "review": "pending", "undecided": "error"}
@@ -123,7 +125,14 @@ def live_pull(github: GitHub, number: int) -> Pull | None:
 
 
 def _brief(report: GateReport) -> str:
+    held = [
+        name if row.delta is None else f"{name} {metric_difference(name, row.delta)}"
+        for name, row in report.metrics.items()
+        if row.verdict != "pass" and name != SCORE
+    ]
     difference = f" ({signed_points(report.delta)} points)" if report.low is not None else ""
+    if held:  # the score may have risen meanwhile
+        difference = f" ({', '.join(held)})"
     return headline(report) + difference + (f", reviewed by {report.review.by}" if report.review else "")
 
 

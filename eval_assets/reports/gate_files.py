@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterator, Sequence
 from xml.etree import ElementTree as xml
 
 from eval_assets.core.formatting import snippet
-from eval_assets.gate.report import GateReport
+from eval_assets.gate.report import GateReport, GateVerdict, gravest
 from eval_assets.reports import gate_text
-from eval_assets.reports.gate_text import bill_lines
+from eval_assets.reports.metric_tables import GATE_FIGURES, GATE_HEADINGS, gate_rows, metrics_of
 
 PUNCTUATION = re.compile(r"[\\`*_{}\[\]<>()#+!|~&$=-]")
 # Escapes are gone by the time that mentions, references, addresses and emoji are looked for.
@@ -27,8 +27,7 @@ def inert(text: str, length: int = 1000) -> str:
 def gate_markdown(reports: Sequence[GateReport], limit: int = 60_000, footer: Footer | None = None) -> str:
     """Render gates as at most `limit` bytes of Markdown. Cases are cut first, then all but the verdicts."""
     for most_cases in CASES_TO_TRY:
-        parts = (part for report in reports for part in _parts(report, most_cases, footer or _how_to_review))
-        text = "\n\n".join(parts) + "\n"
+        text = "\n\n".join(_parts(reports, most_cases, footer or _how_to_review)) + "\n"
         if len(text.encode()) <= limit:
             return text
     verdicts = "".join(f"- {inert(gate_text.headline(report))}\n" for report in reports)
@@ -36,37 +35,67 @@ def gate_markdown(reports: Sequence[GateReport], limit: int = 60_000, footer: Fo
 
 
 def gate_junit(reports: Sequence[GateReport]) -> str:
-    """Render gates as JUnit XML, with one test for each suite."""
-    root = xml.Element("testsuites", _counts(reports), name="eval-assets")
+    """Render gates as JUnit XML. Each suite has the test `gate`, and one for each metric."""
+    root = xml.Element("testsuites", name="eval-assets")
     for report in reports:
-        suite = xml.SubElement(root, "testsuite", _counts([report]), name=report.suite)
-        test = xml.SubElement(suite, "testcase", classname=f"eval-assets.{report.suite}", name="gate")
-        result = xml.SubElement(test, ELEMENTS[report.verdict])
-        if report.verdict != "pass":
-            result.attrib = {"type": report.verdict, "message": snippet(report.reasons[0], 1000)}
-        result.text = "\n".join(snippet(line, 1000) for line in gate_text.all_lines(report, MOST_CASES))
+        suite = xml.SubElement(root, "testsuite", name=report.suite)
+        whole = gate_text.all_lines(report, MOST_CASES)
+        _add_test(suite, "gate", report.verdict, gate_text.reason_lines(report), whole)
+        for (name, row), figures in zip(
+            metrics_of(report).items(), gate_text.figure_lines(report), strict=True
+        ):
+            reasons = [f.text for f in report.findings if f.metric == name and f.verdict == row.verdict]
+            cases = [case for case in report.worse if case.metric == name and row.verdict != "pass"]
+            lines = [figures, *reasons, *gate_text.case_lines(cases[:MOST_CASES])]
+            verdict = "pass" if report.verdict == "pass" else row.verdict  # an approval covers every metric
+            _add_test(suite, f"metric {snippet(name)}", verdict, reasons or report.reasons, lines)
+    for element in (root, *root):
+        for count, tag in (("tests", "testcase"), ("failures", "failure"), ("errors", "error")):
+            element.set(count, str(len(element.findall(f".//{tag}"))))
     xml.indent(root)
     return xml.tostring(root, encoding="unicode", xml_declaration=False) + "\n"
 
 
-def _parts(report: GateReport, most_cases: int, footer: Footer) -> Iterator[str]:
-    yield f"### {inert(gate_text.headline(report))}"
-    yield "\n".join(f"- {inert(line)}" for line in [*report.reasons, *gate_text.answer_lines(report)])
-    details = [*gate_text.detail_lines(report), *(bill_lines(report.bill) if report.bill else [])]
-    yield "\\\n".join(map(inert, details))
-    if rows := gate_text.bucket_rows(report):
-        rule = ["---", *["--:"] * 4]
-        yield "\n".join(f"| {' | '.join(row)} |" for row in [gate_text.BUCKET_HEADINGS, rule, *rows])
-    for title, cases in gate_text.moved_groups(report, most_cases):
+def _add_test(
+    suite: xml.Element, name: str, verdict: GateVerdict, reasons: Sequence[str], lines: Sequence[str]
+) -> None:
+    test = xml.SubElement(suite, "testcase", classname=f"eval-assets.{suite.get('name')}", name=name)
+    result = xml.SubElement(test, ELEMENTS[verdict])
+    if verdict != "pass":
+        result.attrib = {"type": verdict, "message": snippet(" ".join(reasons[:1]), 1000)}
+    result.text = "\n".join(snippet(line, 1000) for line in lines)
+
+
+def _parts(reports: Sequence[GateReport], most_cases: int, footer: Footer) -> Iterator[str]:
+    yield f"### {inert(gate_text.overall_headline(reports))}"
+    rule = ["--:" if heading in GATE_FIGURES else "---" for heading in GATE_HEADINGS]
+    rows = (
+        [inert(suite), inert(metric), *(cell.replace("$", r"\$") for cell in figures)]  # $ opens a formula
+        for suite, metric, *figures in gate_rows(reports)
+    )
+    yield "\n".join(f"| {' | '.join(row)} |" for row in [GATE_HEADINGS, rule, *rows])
+    for report in gate_text.gravest_first(reports):
+        if len(reports) > 1:
+            yield f"#### {inert(gate_text.headline(report))}"
+        yield from _suite_parts(report, most_cases)
+    if (verdict := gravest([report.verdict for report in reports])) != "pass":
+        yield f"**{gate_text.NEXT_STEPS[verdict]}**"
+    for report in reports:
+        if closing := footer(report):
+            yield f"{inert(report.suite)}: {closing}" if len(reports) > 1 else closing
+
+
+def _suite_parts(report: GateReport, most_cases: int) -> Iterator[str]:
+    yield "\n".join(f"- {inert(line)}" for line in gate_text.reason_lines(report))
+    for title, cases in gate_text.telling_cases(report, most_cases):
         yield f"<details><summary>{title}</summary>"
         for case in cases:
             fields = (
                 f"{name:>6}: {snippet(text, 600)}" for name, text in gate_text.case_fields(case).items()
             )
-            yield _fenced("\n".join([f"  case: {snippet(gate_text.case_title(case), 200)}", *fields]))
+            yield _fenced("\n".join([f"  case: {snippet(gate_text.case_title(case), 300)}", *fields]))
         yield "</details>"
-    if closing := footer(report):
-        yield closing
+    yield "\\\n".join(map(inert, gate_text.closing_lines(report)))
 
 
 def _how_to_review(report: GateReport) -> str | None:
@@ -77,12 +106,3 @@ def _how_to_review(report: GateReport) -> str | None:
 def _fenced(text: str) -> str:
     fence = "`" * max(3, 1 + max(map(len, re.findall("`+", text)), default=0))
     return f"{fence}text\n{text}\n{fence}"
-
-
-def _counts(reports: Sequence[GateReport]) -> dict[str, str]:
-    kinds = [ELEMENTS[report.verdict] for report in reports]
-    return {
-        "tests": str(len(kinds)),
-        "failures": str(kinds.count("failure")),
-        "errors": str(kinds.count("error")),
-    }

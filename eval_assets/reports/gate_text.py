@@ -1,15 +1,24 @@
 """The sentences of a gate's report, which every format shares. They may hold other people's text."""
 
+from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any
 
 from eval_assets.calls.cache import Bill
-from eval_assets.core.formatting import counted, money, points, signed_points, some_of, with_interval
-from eval_assets.gate.report import GateReport, MovedCase, Outcome
+from eval_assets.core.formatting import counted, money, points, signed_points, snippet, some_of
+from eval_assets.gate.report import GRAVEST_FIRST, GateReport, MovedCase, Outcome, gravest
 from eval_assets.judge.calibration import standing_lines
+from eval_assets.reports.metric_tables import GATE_HEADINGS, gate_rows, metrics_of
+from eval_assets.runs.suite import SCORE
 
 HEADLINES = {"pass": "passed", "review": "waits for review", "block": "blocked", "undecided": "undecided"}
+NEXT_STEPS = {
+    "block": "Next: repair the change and run the gate again. If the loss is intended, a reviewer can accept it.",
+    "review": "Next: a reviewer reads the reasons above, and approves or rejects the change.",
+    "undecided": "Next: remove the cause above and run the gate again. Recorded calls are not paid for twice.",
+}
 BUCKET_HEADINGS = ["bucket", "cases", "baseline", "change", "interval"]
+CASES_OF_A_PASS = 2
 
 
 def headline(report: GateReport) -> str:
@@ -17,20 +26,62 @@ def headline(report: GateReport) -> str:
     return f"{report.suite}: {HEADLINES[report.verdict]}"
 
 
-def answer_lines(report: GateReport) -> list[str]:
-    """State the difference, and the smallest drop that this set can see."""
-    if report.delta is None or report.low is None or report.high is None or report.mde is None:
-        return ceiling_lines(report)
-    scores = f"{points(report.baseline_score)} to {points(report.mean_score)}"
-    reach = (
-        f"The smallest drop that this set would block four times in five: {points(report.mde)} points."
-        if report.mde < 1
-        else "This set is too small to block a drop of any size four times in five."
-    )
-    difference = with_interval(report.delta, report.low, report.high)
-    if report.raw_delta != report.delta:
-        difference = f"{signed_points(report.raw_delta)} points raw, and after length control {difference}"
-    return [f"Score {scores}: {difference}.", reach, *ceiling_lines(report)]
+def overall_headline(reports: Sequence[GateReport]) -> str:
+    """State the verdict of all suites together."""
+    if len(reports) == 1:
+        return headline(reports[0])
+    return f"{counted(len(reports), 'suite')}: {HEADLINES[gravest([report.verdict for report in reports])]}"
+
+
+def gravest_first(reports: Sequence[GateReport]) -> list[GateReport]:
+    """Put the suites that hold the change before those that pass."""
+    return sorted(reports, key=lambda report: GRAVEST_FIRST.index(report.verdict))
+
+
+def reason_lines(report: GateReport) -> list[str]:
+    """List what holds the change or, if nothing does, why it passes."""
+    beside_the_point = {f.text for f in report.findings if f.verdict == "pass" != report.measured_verdict}
+    return [reason for reason in report.reasons if reason not in beside_the_point]
+
+
+def measurement_lines(report: GateReport) -> list[str]:
+    """State how far the figures can be trusted, and what was compared."""
+    lines = []
+    if report.raw_delta is not None and report.raw_delta != report.delta:
+        raw, controlled = signed_points(report.raw_delta), signed_points(report.delta)
+        lines.append(f"The score moved {raw} points raw, and after length control {controlled} points.")
+    return [*lines, *_reach_lines(report), *ceiling_lines(report), *detail_lines(report)]
+
+
+def closing_lines(report: GateReport) -> list[str]:
+    """State what follows the cases: the buckets that moved, the measurement and the bill."""
+    bill = bill_lines(report.bill) if report.bill else []
+    return [*_bucket_lines(report), *measurement_lines(report), *bill]
+
+
+def _reach_lines(report: GateReport) -> list[str]:
+    drops = {name: row.mde for name, row in metrics_of(report).items() if row.mde is not None}
+    if not drops:
+        return []
+    if min(drops.values()) >= 1:
+        return ["With the noise seen in this run, the set is too small to block any drop four times in five."]
+    sizes = {name: f"about {points(mde)} points" if mde < 1 else "none" for name, mde in drops.items()}
+    each = ", ".join(f"{size} in {name}" for name, size in sizes.items())
+    return [
+        f"Detectable drop: {each if len(set(sizes.values())) > 1 else next(iter(sizes.values()))}. "
+        "This estimate, from the noise seen in this run, is the smallest drop that is blocked four times in five "
+        "when it breaks whole cases, with confirming samples counted."
+    ]
+
+
+def _bucket_lines(report: GateReport) -> list[str]:
+    is_held = report.measured_verdict != "pass"
+    moved = [
+        f"{row.bucket} {signed_points(row.delta)} ({signed_points(row.low)} to {signed_points(row.high)})"
+        for row in report.bucket_changes
+        if round(row.delta, 3) and (is_held or not row.low <= 0 <= row.high)
+    ]
+    return [f"The score by bucket: {', '.join(moved)}."] if moved and len(report.bucket_changes) > 1 else []
 
 
 def detail_lines(report: GateReport) -> list[str]:
@@ -40,7 +91,8 @@ def detail_lines(report: GateReport) -> list[str]:
     lines = [f"The base is commit {report.base_commit[:10]}.{changed}"] if report.base_commit else []
     if report.samples:
         samples, runs = counted(report.samples, "sample"), counted(report.baseline_runs, "run")
-        lines.append(f"Run {report.run_id}: {samples} of the change, and a baseline of {runs}.")
+        again = f" Sampled again: {counted(report.confirmed_cases, 'case')}." * bool(report.confirmed_cases)
+        lines.append(f"Run {report.run_id}: {samples} of the change, and a baseline of {runs}.{again}")
     if new := report.new_cases:
         lines.append(f"New, and compared once merged: {counted(len(new), 'case')} ({some_of(new, 20)}).")
     if labels := report.new_labels:
@@ -65,20 +117,40 @@ def bucket_rows(report: GateReport) -> list[list[str]]:
 
 def moved_groups(report: GateReport, most: int) -> list[tuple[str, list[MovedCase]]]:
     """List the cases that got worse and better, each group under its title."""
+    worse = (
+        "worse or failed where a pass is required"
+        if any(c.score >= c.baseline_score for c in report.worse)
+        else "worse"
+    )
     groups = [
-        ("Worse", report.worse[:most], report.worse_count),
-        ("Better", report.better[:most], report.better_count),
+        (worse, report.worse[:most], report.worse_count),
+        ("better", report.better[:most], report.better_count),
     ]
     return [
-        (f"{title} ({len(cases)} of {counted(count, 'case')})", cases)
-        for title, cases, count in groups
+        (f"{counted(count, 'case')} got {way}" + f" (showing {len(cases)})" * (len(cases) < count), cases)
+        for way, cases, count in groups
         if cases
     ]
 
 
+def telling_cases(report: GateReport, most: int) -> list[tuple[str, list[MovedCase]]]:
+    """Give the group of cases that got worse, if any did. A gate that passes shows only a few."""
+    few = min(most, CASES_OF_A_PASS) if report.measured_verdict == "pass" else most
+    return moved_groups(report.but(better=[]), few)
+
+
 def case_title(case: MovedCase) -> str:
-    """Name a case with its scores before and after."""
-    return f"{case.id} ({case.bucket}): {points(case.baseline_score)} to {points(case.score)}"
+    """Name a case with its metric, and its scores before and after."""
+    kind = f"{case.bucket}, must pass" if case.must_pass else case.bucket
+    move = f"{case.metric} {points(case.baseline_score)} to {points(case.score)}"
+    return f"{snippet(case.id, 80)} ({kind}): {move}{repetition(case)}"
+
+
+def repetition(case: MovedCase) -> str:
+    """Say that a case's move repeats, as the end of a phrase. Empty if it does not."""
+    if not case.repeats:
+        return ""
+    return ", in both samples" if case.samples == 2 else f", in all {case.samples} samples"
 
 
 def case_fields(case: MovedCase) -> dict[str, str]:
@@ -96,28 +168,44 @@ def review_command(report: GateReport) -> str | None:
     return f'eval-assets review approve {report.run_id} --by NAME --reason "WHY"'
 
 
+def figure_lines(report: GateReport) -> list[str]:
+    """Give the rows of the metrics table as plain lines."""
+    return [
+        f"{row[1]}: "
+        + ", ".join(f"{h} {cell}" for h, cell in zip(GATE_HEADINGS[2:], row[2:], strict=True) if cell)
+        for row in gate_rows([report])
+    ]
+
+
+def case_lines(cases: Sequence[MovedCase]) -> list[str]:
+    """Give cases as plain lines."""
+    return [
+        line
+        for case in cases
+        for line in (f"case: {case_title(case)}", *map(": ".join, case_fields(case).items()))
+    ]
+
+
 def all_lines(report: GateReport, most_cases: int) -> list[str]:
     """Return the report below its headline, as plain text."""
-    lines = [*report.reasons, *answer_lines(report), *detail_lines(report)]
-    for title, cases in moved_groups(report, most_cases):
-        lines += ["", title]
-        for case in cases:
-            lines += [f"case: {case_title(case)}", *map(": ".join, case_fields(case).items())]
-    return lines
+    lines = [*figure_lines(report), *reason_lines(report)]
+    for title, cases in telling_cases(report, most_cases):
+        lines += ["", title, *case_lines(cases), ""]
+    return [*lines, *closing_lines(report)]
 
 
 def ceiling_lines(report: GateReport) -> list[str]:
-    """State how far the judge limits what the gate can see."""
-    if not report.is_judged:
-        return []
-    lines = standing_lines(report.calibration)
-    if report.true_delta is not None and report.true_mde is not None:
+    """State how far each judge limits what the gate can see."""
+    lines = standing_lines(report.calibration) if report.is_judged else []
+    if report.is_judged and report.true_delta is not None and report.true_mde is not None:
         change = signed_points(report.true_delta)
         reach = points(report.true_mde) if report.true_mde < 1 else "none"
-        lines.append(
-            f"In true points, this change is about {change}, and the smallest drop blocked is {reach}."
-        )
-    return lines
+        lines.append(f"In true points, this change is about {change}, and the detectable drop is {reach}.")
+    by_standing: dict[str, list[str]] = {}
+    for name, row in report.metrics.items():
+        if name != SCORE and row.calibration and row.calibration != report.calibration:
+            by_standing.setdefault(" ".join(standing_lines(row.calibration)), []).append(name)
+    return [*lines, *(f"For {', '.join(names)}: {standing}" for standing, names in by_standing.items())]
 
 
 def bill_lines(bill: Bill) -> list[str]:

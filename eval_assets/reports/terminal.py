@@ -8,10 +8,11 @@ from rich.table import Table
 from rich.text import Text
 
 from eval_assets.core.formatting import counted, points, signed_points, snippet
-from eval_assets.gate.report import GateReport
+from eval_assets.gate.report import GateReport, gravest
 from eval_assets.judge.calibration import standing_lines
 from eval_assets.reports import gate_text
 from eval_assets.reports.gate_text import bill_lines
+from eval_assets.reports.metric_tables import GATE_FIGURES, GATE_HEADINGS, gate_rows
 from eval_assets.runs.run import CaseResult, Run, Tally
 
 WORST_SHOWN = 5
@@ -36,9 +37,22 @@ def run_report(run: Run) -> RenderableType:
     return Group(*_run_lines(run))
 
 
-def gate_report(report: GateReport) -> RenderableType:
-    """Render a gate's verdict, reasons, moved cases and cost."""
-    return Group(*_gate_lines(report))
+def gate_report(reports: Sequence[GateReport]) -> RenderableType:
+    """Render gates as one report: the verdict, the metrics, each suite's reasons and cases, and the next step."""
+    verdict = gravest([report.verdict for report in reports])
+    parts: list[RenderableType] = [Text(gate_text.overall_headline(reports), f"bold {COLOURS[verdict]}")]
+    parts += ["", grid(GATE_HEADINGS, gate_rows(reports), GATE_FIGURES)]
+    for report in gate_text.gravest_first(reports):
+        parts.append("")
+        if len(reports) > 1:
+            parts.append(Text(gate_text.headline(report), f"bold {COLOURS[report.verdict]}"))
+        parts += _gate_lines(report)
+    if verdict != "pass":
+        parts += ["", Text(gate_text.NEXT_STEPS[verdict], "bold")]
+    for report in reports:
+        if command := gate_text.review_command(report):
+            parts.append(Text(f"To accept {report.suite if len(reports) > 1 else 'it'}: {command}"))
+    return Group(*parts)
 
 
 def _run_lines(run: Run) -> Iterator[RenderableType]:
@@ -72,23 +86,16 @@ def _run_lines(run: Run) -> Iterator[RenderableType]:
 
 
 def _gate_lines(report: GateReport) -> Iterator[RenderableType]:
-    yield Text(gate_text.headline(report), f"bold {COLOURS[report.verdict]}")
-    for line in [*report.reasons, *gate_text.answer_lines(report), "", *gate_text.detail_lines(report)]:
-        yield Text(snippet(line, 1000))
-    if rows := gate_text.bucket_rows(report):
-        yield from ("", grid(gate_text.BUCKET_HEADINGS, rows, gate_text.BUCKET_HEADINGS[1:]), "")
-    for title, cases in gate_text.moved_groups(report, MOST_CASES):
-        yield Text(title, "bold")
+    yield from (Text(snippet(line, 1000)) for line in gate_text.reason_lines(report))
+    for title, cases in gate_text.telling_cases(report, MOST_CASES):
+        yield from ("", Text(title, "bold"))
         for case in cases:
-            yield Text(f"  {snippet(gate_text.case_title(case))}", "bold")
+            yield Text(f"  {snippet(gate_text.case_title(case), 300)}", "bold")
             yield from (
                 Text(f"    {name}: {snippet(text)}") for name, text in gate_text.case_fields(case).items()
             )
         yield ""
-    if report.bill:
-        yield from map(Text, bill_lines(report.bill))
-    if command := gate_text.review_command(report):
-        yield Text(f"To accept it: {command}")
+    yield from (Text(snippet(line, 1000), "dim") for line in gate_text.closing_lines(report))
 
 
 def _score_of(tally: Tally) -> str:

@@ -16,11 +16,13 @@ def test_the_report_answers_in_its_first_lines_and_text_stays_text(project):
     project.prompt("Changed")
     project.golden([case | {"id": f"@team <i>{n}</i> [a](b)"} for n, case in enumerate(cases(19))])
     outcome = project.cli("gate", "--markdown", "out/report.md", "--junit", "out/report.xml")
-    first = outcome.out.splitlines()[:5]
-    assert first[0] == "support: blocked"
-    assert "fell 50.0 points" in first[1]
-    assert "Score 100.0 to 50.0: -50.0 points (95% interval" in first[3]
-    assert "smallest drop" in first[4]
+    lines = [" ".join(line.split()) for line in outcome.out.splitlines()]
+    assert lines[0] == "support: blocked"
+    assert lines[4].startswith("support score 100.0 50.0 -50.0 ")
+    assert "fell 50.0 points" in lines[8]
+    assert "10 cases got worse (showing 5)" in lines
+    assert "from the noise seen in this run" in outcome.out
+    assert lines[-2].startswith("Next: repair the change")
     assert "[bold]" in outcome.out
     assert "\x1b" not in outcome.out
     assert "::error::" not in outcome.out

@@ -1,0 +1,74 @@
+"""The table of a gate's metrics and that of a run's, as cells that every format shares."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from eval_assets.core.formatting import dollars_an_answer, points, seconds, signed_points
+from eval_assets.gate.report import GateReport, MetricChange
+from eval_assets.runs.suite import COST, LATENCY, SCORE
+
+GATE_HEADINGS = ["suite", "metric", "base", "change", "difference", "interval", "verdict"]
+GATE_FIGURES = GATE_HEADINGS[2:-1]
+RUN_HEADINGS = ["metric", "value", "95% interval", "cases"]
+UNITS = {LATENCY: seconds, COST: dollars_an_answer}
+
+
+def metric_value(metric: str, value: float | None) -> str:
+    """Format a metric's value: latency as a time, cost in dollars, and any other in points."""
+    return UNITS.get(metric, points)(value)
+
+
+def metric_difference(metric: str, delta: float) -> str:
+    """Format a difference in a metric, with its sign."""
+    if metric not in UNITS:
+        return signed_points(delta)
+    size = metric_value(metric, abs(round(delta, 12)))
+    return f"{'-' if delta < 0 and size != metric_value(metric, 0) else '+'}{size}"
+
+
+def metrics_of(report: GateReport) -> dict[str, MetricChange]:
+    """Give a gate's metrics. One that recorded none has `score` alone, and none passes unmeasured."""
+    whole = report.model_dump(include={"baseline_score", "delta", "low", "high", "mde", "true_delta"})
+    rows = report.metrics or {
+        SCORE: MetricChange(
+            **whole, score=report.mean_score, verdict=report.measured_verdict, calibration=report.calibration
+        )
+    }
+    if not any(finding.kind in ("unmeasured", "base") for finding in report.findings):
+        return rows
+    return {
+        name: row.but(verdict="undecided") if row.verdict == "pass" and name not in UNITS else row
+        for name, row in rows.items()
+    }
+
+
+def gate_cells(report: GateReport, name: str, row: MetricChange) -> list[str]:
+    """Format one metric of a gate as a cell for each of GATE_HEADINGS."""
+    is_approved = report.verdict == "pass" and row.verdict != "pass"
+    return [
+        report.suite,
+        name,
+        *("" if value is None else metric_value(name, value) for value in (row.baseline_score, row.score)),
+        "" if row.delta is None else metric_difference(name, row.delta),
+        "" if row.low is None else f"{signed_points(row.low)} to {signed_points(row.high)}",
+        f"{row.verdict}, approved" if is_approved else row.verdict,
+    ]
+
+
+def gate_rows(reports: Sequence[GateReport]) -> list[list[str]]:
+    """List a row for each suite and metric."""
+    return [gate_cells(report, *metric) for report in reports for metric in metrics_of(report).items()]
+
+
+def run_rows(metrics: Mapping[str, Mapping[str, Any]]) -> list[list[str]]:
+    """Format the metrics of a run's summary, with a cell for each of RUN_HEADINGS."""
+    titles = {LATENCY: "latency (median)", COST: "cost (an answer)"}
+    return [
+        [
+            titles.get(name, name),
+            metric_value(name, figures["score"]),
+            " to ".join(map(points, figures.get("interval") or ())),
+            f"{figures['cases']:,}" if "cases" in figures else "",
+        ]
+        for name, figures in metrics.items()
+    ]
