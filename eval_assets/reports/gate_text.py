@@ -1,5 +1,6 @@
 """The sentences of a gate's report, which every format shares. They may hold other people's text."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any
@@ -19,6 +20,11 @@ NEXT_STEPS = {
 }
 BUCKET_HEADINGS = ["bucket", "cases", "baseline", "change", "interval"]
 CASES_OF_A_PASS = 2
+
+
+def tidy(sentences: str) -> str:
+    """Drop a full stop that follows a quotation which has ended the sentence already."""
+    return re.sub(r'(?<=[.!?…]")\.(?=\s|$)', "", sentences)
 
 
 def headline(report: GateReport) -> str:
@@ -41,7 +47,7 @@ def gravest_first(reports: Sequence[GateReport]) -> list[GateReport]:
 def reason_lines(report: GateReport) -> list[str]:
     """List what holds the change or, if nothing does, why it passes."""
     beside_the_point = {f.text for f in report.findings if f.verdict == "pass" != report.measured_verdict}
-    return [reason for reason in report.reasons if reason not in beside_the_point]
+    return [tidy(reason) for reason in report.reasons if reason not in beside_the_point]
 
 
 def measurement_lines(report: GateReport) -> list[str]:
@@ -69,8 +75,8 @@ def _reach_lines(report: GateReport) -> list[str]:
     each = ", ".join(f"{size} in {name}" for name, size in sizes.items())
     return [
         f"Detectable drop: {each if len(set(sizes.values())) > 1 else next(iter(sizes.values()))}. "
-        "This estimate, from the noise seen in this run, is the smallest drop that is blocked four times in five "
-        "when it breaks whole cases, with confirming samples counted."
+        "This estimate, from the noise seen in this run, is the smallest drop that the gate would block "
+        "four times in five if it breaks whole cases, with confirming samples counted."
     ]
 
 
@@ -158,7 +164,7 @@ def case_fields(case: MovedCase) -> dict[str, str]:
     before, after = (
         "(no answer)" if text is None else text or "(empty)" for text in (case.baseline_output, case.output)
     )
-    return {"input": case.input, "before": before, "after": after, "reason": case.reason}
+    return {"input": case.input, "before": before, "after": after, "reason": tidy(case.reason)}
 
 
 def review_command(report: GateReport) -> str | None:

@@ -110,4 +110,4 @@ def _case_lines(result: CaseResult) -> Iterator[Text]:
     )
     if result.output is not None:
         yield Text(f"    answer: {snippet(result.output) or '(empty)'}")
-    yield Text(f"    reason: {snippet(result.reason, 400)}", "dim")
+    yield Text(f"    reason: {snippet(gate_text.tidy(result.reason), 400)}", "dim")

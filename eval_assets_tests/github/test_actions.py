@@ -160,7 +160,7 @@ def test_the_comment_fits_however_much_there_is_to_say(hosting, project):
     project.server.reply = lambda request: ("错" if "Changed" in request.text else "item 对") * 900
     pull = hosting.push(1, "Changed")
     assert hosting.on_pull(pull).code == 1
-    assert hosting.github.our_comments(1)[0].count("blocked") == 5
+    assert hosting.github.our_comments(1)[0].count("| block |") == 5
 
 
 def test_a_killed_job_leaves_no_status_pending(hosting, project):
