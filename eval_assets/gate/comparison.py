@@ -102,9 +102,11 @@ def why_nothing_counts(sides: Sequence[Run]) -> str | None:
     scores_nothing = all(r.status == "fail" and (is_pairwise or not r.score) for r in results)
     is_silent = not any(answer.text.strip() or answer.tool_calls for answer in answers)
     if answers and all(answer.cut_off for answer in answers) and (scores_nothing or is_silent):
-        params = sides[0].suite.subject.model.get("params", {})
+        model = sides[0].suite.subject.model
+        params = model.get("params", {})
         limits = [f"`{name}` of {value}" for name, value in params.items() if "token" in name]
-        limit = limits[0] if limits else "`max_tokens` or `max_completion_tokens`"
+        usual = "`max_output_tokens`" if "api" in model else "`max_tokens` or `max_completion_tokens`"
+        limit = limits[0] if limits else usual
         return f"Every answer was cut off at the model's length limit, so nothing was measured. Raise its {limit}."
     if scores_nothing:
         where = " on either side" if len(sides) > 1 else ""

@@ -11,14 +11,25 @@ from eval_assets.core.errors import CallFailed, InputError
 from eval_assets.core.secrets import map_texts, storable
 from eval_assets.core.thinking import text_of_parts, thinking_of
 from eval_assets.providers.faults import ErrorReply
+from eval_assets.providers.responses_api import OUTPUT_ITEMS
 from eval_assets.providers.usage import read_usage
 
 # Some servers refuse a tool's result unless the reasoning that led to the call comes back with it.
-SENT_BACK = ("content", "tool_calls", "reasoning_content", "reasoning_details", "thinking_blocks")
+SENT_BACK = (
+    "content",
+    "refusal",
+    "tool_calls",
+    "reasoning_content",
+    "reasoning_details",
+    "thinking_blocks",
+    OUTPUT_ITEMS,
+)
 FILTER_CODES = {
     "content_filter",
     "ResponsibleAIPolicyViolation",
     "content_policy_violation",
+    "image_content_policy_violation",
+    "misalignment_policy_violation",
     "bio_policy",
     "cyber_policy",
 }
@@ -27,7 +38,7 @@ FILTERED_FINISH = re.compile(
     r"content_filter|refusal|safety|prohibited_content|blocklist|spii|recitation|guardrail", re.I
 )
 CUT_OFF_FINISH = re.compile(r"length|max_tokens|model_length", re.I)
-FORMAT_WORDS = re.compile(r"response.?format|json.?schema|structured.output|grammar", re.I)
+FORMAT_WORDS = re.compile(r"response.?format|text\.format|json.?schema|structured.output|grammar", re.I)
 TOO_LONG = re.compile(r"context[ _](length|window|size)|too long|too many tokens|max_model_len", re.I)
 UNSUPPORTED = re.compile(
     r"unsupported|not support|unrecognized|unknown|unexpected|not (permitted|allowed)|deprecated"
@@ -51,7 +62,8 @@ def read_chat_reply(
     failure = error.failure(who)
     rejected = isinstance(failure, CallFailed)
     if error.status == 404 or (rejected and _unknown_model(error)):
-        raise InputError(f"{who} was not found: {error}. Check `model` and `base_url`.", file="evals.yaml")
+        cure = "Check `model` and `base_url`, and that the server has the `api`."
+        raise InputError(f"{who} was not found: {error}. {cure}", file="evals.yaml")
     if rejected and (setting := _rejected_setting(error, settings)):
         raise InputError(
             f"{who} does not take the setting `{setting}`: {error}. Change it or remove it.",

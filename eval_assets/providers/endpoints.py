@@ -24,6 +24,7 @@ from eval_assets.core.settings import ModelConfig, TargetConfig
 
 OPENAI_URL = "https://api.openai.com/v1"
 CHAT_PATH = "/chat/completions"
+RESPONSES_PATH = "/responses"
 DEFAULT_PORTS = {"http": 80, "https": 443}
 OPENAI_ACCOUNT_HEADERS = {"openai-organization": "OPENAI_ORG_ID", "openai-project": "OPENAI_PROJECT_ID"}
 HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
@@ -46,6 +47,7 @@ def hosted_identity(config: ModelConfig) -> dict[str, Any]:
         "endpoint": _shown(address, config.base_url or ""),
         "model": config.model,
         "params": config.params,
+        **({} if config.api == "chat" else {"api": config.api}),
         **_routing(address, config.base_url or "", config.headers, config.query),
     }
 
@@ -104,7 +106,8 @@ def has_openais_host(address: SplitResult) -> bool:
 
 def _base_url(config: ModelConfig) -> SplitResult:
     address = _parse(config.base_url or OPENAI_URL, "base_url")
-    return address._replace(path=address.path.rstrip("/").removesuffix(CHAT_PATH))
+    path = address.path.rstrip("/").removesuffix(CHAT_PATH)
+    return address._replace(path=path if config.api == "chat" else path.removesuffix(RESPONSES_PATH))
 
 
 def _parse(written: str, setting: str) -> SplitResult:

@@ -12,7 +12,14 @@ from eval_assets.core.secrets import map_texts, storable
 from eval_assets.core.settings import ModelConfig
 from eval_assets.providers.chat_replies import may_reject_format, names_format, read_chat_reply
 from eval_assets.providers.endpoints import CHAT_PATH, api_key, hosted_endpoint
-from eval_assets.providers.faults import CONNECT_TIMEOUT, ErrorReply, connection_fault
+from eval_assets.providers.faults import CONNECT_TIMEOUT, ErrorReply, as_object, connection_fault
+from eval_assets.providers.responses_api import (
+    ENCRYPTED_REASONING,
+    as_chat_reply,
+    flat_tool,
+    input_items,
+    rejects_encrypted_reasoning,
+)
 from eval_assets.providers.retries import Retrier, Throttle
 
 if TYPE_CHECKING:
@@ -41,18 +48,23 @@ class HostedChat:
     ) -> Completion:
         """Ask the model, and try again after each fault that may pass.
 
+        Messages and tools are in the form of chat completions, whichever API the model is called by.
         The reply follows the JSON `schema` if the server has structured output and `params` set no other format.
         """
-        request = {"model": self.config.model, "messages": messages, **({"tools": tools} if tools else {})}
-        for setting, value in self.config.params.items():
-            if setting in request or (setting == "stream" and value):
+        request, params = self._request(messages, tools), self.config.params
+        if self.config.api == "chat":
+            has_format, unawaited = "response_format" in params, ["stream"]
+        else:
+            has_format, unawaited = "format" in as_object(params.get("text")), ["stream", "background"]
+        for setting, value in params.items():
+            if setting in request or (setting in unawaited and value):
                 raise InputError(
                     f"`{setting}` cannot be among the `params` of model `{self.name}`. Remove it.",
                     file="evals.yaml",
                 )
         connection = self._connection or _ModelConnection(self.name, self.config, self._throttle)
         self._connection = connection
-        if schema and "response_format" not in self.config.params:
+        if schema and not has_format:
             return await connection.call_with_schema(map_texts(request, storable), schema)
         return await connection.retrier.call(lambda: connection.send(map_texts(request, storable)))
 
@@ -61,6 +73,13 @@ class HostedChat:
         connection, self._connection = self._connection, None
         if connection:
             await connection.client.close()
+
+    def _request(self, messages: Sequence[Message], tools: Sequence[dict[str, Any]] | None) -> dict[str, Any]:
+        if self.config.api == "chat":
+            request: dict[str, Any] = {"messages": messages}
+        else:
+            request, tools = {"input": input_items(messages)}, [flat_tool(tool) for tool in tools or ()]
+        return {"model": self.config.model, **request, **({"tools": tools} if tools else {})}
 
 
 class _ModelConnection:
@@ -84,7 +103,8 @@ class _ModelConnection:
         # The usual headers describe this machine, and carry OPENAI_ORG_ID and its kin to any server.
         unwanted = {*self.client.default_headers, "Authorization"} - {"Accept", "User-Agent"}
         self._headers: dict[str, Any] = {**dict.fromkeys(unwanted, openai.omit), **endpoint.headers}
-        self._takes_schema = True
+        self._is_chat = config.api == "chat"
+        self._takes_schema = self._encrypts_reasoning = True
         self._schema_tried: asyncio.Event | None = None
 
     async def call_with_schema(self, request: dict[str, Any], schema: dict[str, Any]) -> Completion:
@@ -105,12 +125,8 @@ class _ModelConnection:
 
     async def _send_with_schema(self, request: dict[str, Any], schema: dict[str, Any]) -> Completion:
         if self._takes_schema:
-            wanted = {
-                "type": "json_schema",
-                "json_schema": {"name": "reply", "strict": True, "schema": schema},
-            }
-            reply = await self._post({**request, "response_format": wanted})
-            error = ErrorReply.read(reply.status_code, reply.headers, reply.text)
+            reply = await self._post({**request, **self._format(schema)})
+            error = _error(reply)
             if not may_reject_format(error):
                 return self._read(request, reply)
             if names_format(error):
@@ -119,19 +135,47 @@ class _ModelConnection:
         self._takes_schema = False  # it answers without one, so the schema was the cause
         return completion
 
+    def _format(self, schema: dict[str, Any]) -> dict[str, Any]:
+        wanted = {"name": "reply", "strict": True, "schema": schema}
+        if self._is_chat:
+            return {"response_format": {"type": "json_schema", "json_schema": wanted}}
+        return {"text": {**as_object(self._params.get("text")), "format": {"type": "json_schema", **wanted}}}
+
     def _read(self, request: dict[str, Any], reply: "httpx2.Response") -> Completion:
-        settings = {*self._params, *request} - {"model", "messages"}
-        return read_chat_reply(reply.status_code, reply.headers, reply.text, settings, self._who)
+        settings = {*self._params, *request} - {"model", "messages", "input"}
+        status, text = reply.status_code, reply.text
+        if not self._is_chat:
+            status, text = as_chat_reply(status, text)
+        return read_chat_reply(status, reply.headers, text, settings, self._who)
 
     async def _post(self, request: dict[str, Any]) -> "httpx2.Response":
+        if self._is_chat:
+            return await self._create(self.client.chat.completions, **request, extra_body=self._params)
+        # Nothing is left on the server, so reasoning must travel with the calls that it led to.
+        body = {"store": False, **self._params, **request}
+        if self._encrypts_reasoning and "tools" in body and "include" not in body:
+            asking = {**body, "include": [ENCRYPTED_REASONING]}
+            reply = await self._create(self.client.responses, extra_body=asking)
+            if reply.is_success or not rejects_encrypted_reasoning(_error(reply)):
+                return reply
+            reply = await self._create(self.client.responses, extra_body=body)
+            if reply.is_success:
+                self._encrypts_reasoning = False
+            return reply
+        return await self._create(self.client.responses, extra_body=body)
+
+    async def _create(self, resource: Any, **arguments: Any) -> "httpx2.Response":
         import aiohttp
         import openai
 
-        create = self.client.chat.completions.with_raw_response.create  # servers stray from its types
-        try:
-            raw = await create(**request, extra_body=self._params, extra_headers=self._headers)
+        try:  # raw, since servers stray from the client's types
+            raw = await resource.with_raw_response.create(**arguments, extra_headers=self._headers)
         except openai.APIStatusError as error:
             return error.response
         except (openai.APIConnectionError, aiohttp.ClientError) as error:
             raise connection_fault(error) from None
         return cast("httpx2.Response", raw.http_response)
+
+
+def _error(reply: "httpx2.Response") -> ErrorReply:
+    return ErrorReply.read(reply.status_code, reply.headers, reply.text)
