@@ -32,6 +32,7 @@ By = Annotated[str, typer.Option(metavar="NAME", help="Who decides.")]
 Reason = Annotated[str, typer.Option(metavar="TEXT", help="Why.")]
 EverySuite = Annotated[str | None, typer.Argument(help="Defaults to every suite.", show_default=False)]
 OneSuite = Annotated[str | None, typer.Argument(help="Defaults to the only suite.", show_default=False)]
+OneMetric = Annotated[str, typer.Option(metavar="NAME", help="One of the suite's metrics.")]
 
 
 def new_group(description: str, *commands: Command) -> typer.Typer:

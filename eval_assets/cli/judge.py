@@ -4,24 +4,26 @@ from typing import Annotated
 
 import typer
 
-from eval_assets.cli.common import AsJson, OneSuite, new_group, print_json, show
+from eval_assets.cli.common import AsJson, OneMetric, OneSuite, new_group, print_json, show
 from eval_assets.cli.scoring import launching
 from eval_assets.core.errors import ExitCode
 from eval_assets.golden.label_picking import LabelFile, pick_answers
 from eval_assets.judge.calibration import calibration_rows, standing_lines
-from eval_assets.pipeline.planning import plan_calibration
+from eval_assets.pipeline.planning import plan_calibration, source_of_metric
 from eval_assets.project.opening import open_project, open_store
+from eval_assets.project.suites import read_yardstick
 from eval_assets.reports.terminal import grid
 from eval_assets.runs.stored import RecentRuns
+from eval_assets.runs.suite import SCORE
 
 DISAGREEMENTS_SHOWN = 10
 
 
-def calibrate(suite: OneSuite = None, as_json: AsJson = False) -> int:
+def calibrate(suite: OneSuite = None, metric: OneMetric = SCORE, as_json: AsJson = False) -> int:
     """Measure how far the judge agrees with the suite's labels."""
     project = open_project()
     with launching() as launcher:
-        found = launcher.calibrate(plan_calibration(launcher.store, project, suite))
+        found = launcher.calibrate(plan_calibration(launcher.store, project, suite, metric))
     if as_json:
         print_json(found.to_json())
     else:
@@ -38,12 +40,14 @@ def calibrate(suite: OneSuite = None, as_json: AsJson = False) -> int:
 
 def pick(
     suite: OneSuite = None,
+    metric: OneMetric = SCORE,
     count: Annotated[int, typer.Option(min=1, help="How many answers.")] = 30,
     as_json: AsJson = False,
 ) -> None:
     """Add recorded answers to the label file, drawn at random and with the label left blank."""
     project = open_project()
-    file = LabelFile(project, name := project.only_suite(suite))
+    name = project.only_suite(suite)
+    file = LabelFile(project, name, source_of_metric(read_yardstick(project, name).yardstick, metric))
     with open_store() as store:
         picked = pick_answers(store, RecentRuns(store), name, file, count)
     if picked:

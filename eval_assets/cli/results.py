@@ -10,22 +10,25 @@ from typing import Annotated, Any
 
 import typer
 
-from eval_assets.cli.common import AsJson, OneSuite, print_json, show, show_result
+from eval_assets.cli.common import AsJson, OneMetric, OneSuite, print_json, show, show_result
 from eval_assets.core.concurrency import run_async
 from eval_assets.core.errors import EvalAssetsError, ExitCode, InputError
 from eval_assets.core.formatting import counted, points
 from eval_assets.gate.power import SOURCES, power_of
-from eval_assets.gate.trend import history_of, trend_of
+from eval_assets.gate.trend import history_of, metric_names, trend_of
 from eval_assets.judge.calibration import stored_calibration
+from eval_assets.pipeline.planning import source_of_metric
 from eval_assets.pipeline.pruning import Pruning
 from eval_assets.project.config import only_one
 from eval_assets.project.opening import open_project, open_store
 from eval_assets.project.suites import read_yardstick
 from eval_assets.reports.exports import HEADINGS, cost_cells
+from eval_assets.reports.metric_tables import metric_value
 from eval_assets.reports.terminal import grid, run_report
 from eval_assets.runs import stored
 from eval_assets.runs.run import Run
 from eval_assets.runs.spending import by_activity, export_costs, grouped, run_costs
+from eval_assets.runs.suite import SCORE
 from eval_assets.store.store import Store
 from eval_assets.store.tables import now
 
@@ -55,19 +58,21 @@ def history(
     ] = False,
     as_json: AsJson = False,
 ) -> None:
-    """List a suite's runs, newest first, and mark those on the trend."""
+    """List a suite's runs with their metrics, newest first, and mark those on the trend."""
     with open_store() as store:
         name = stored_suite(store, suite) or ""
         entries = trend_of(store, name)[::-1][:limit] if trend else history_of(store, name, limit)
     if as_json:
         print_json({"runs": [entry.to_json() for entry in entries]})
     elif entries:
+        names = metric_names(entries)
         rows = [
-            (e.record.run_id, f"{e.record.time:%Y-%m-%d %H:%M}", points(e.record.score), "yes" * e.on_trend,
-             "; ".join(["baseline"] * e.record.is_baseline + e.marks))
+            (e.record.run_id, f"{e.record.time:%Y-%m-%d %H:%M}",
+             *(metric_value(name, e.metrics[name]) if name in e.metrics else "" for name in names),
+             "yes" * e.on_trend, "; ".join(["baseline"] * e.record.is_baseline + e.marks))
             for e in entries
         ]  # fmt: skip
-        show(grid(["run", "time (UTC)", "score", "on the trend", "marks"], rows, ["score"]))
+        show(grid(["run", "time (UTC)", *names, "on the trend", "marks"], rows, names))
     else:
         show("No run yet. `eval-assets run` makes one.")
 
@@ -155,18 +160,21 @@ def prune(
 
 def power(
     suite: OneSuite = None,
+    metric: OneMetric = SCORE,
     detect: Annotated[float, typer.Option(min=0.001, max=1, help="The drop to catch, as a fraction.")] = 0.05,
     as_json: AsJson = False,
 ) -> None:
     """Show the noise and the smallest detectable drop by set size, from the suite's own runs."""
     project = open_project()
     name = project.only_suite(suite)
+    yardstick = read_yardstick(project, name).yardstick
+    source_of_metric(yardstick, metric)
     with open_store() as store:
-        found = run_async(power_of(store, name, read_yardstick(project, name).yardstick.threshold, detect))
+        found = run_async(power_of(store, name, yardstick.of_metric(metric).threshold, detect, metric))
     if as_json:
         print_json(asdict(found))
         return
-    headings = ["cases", "noise, paired", "noise, unpaired", "smallest drop blocked"]
+    headings = ["cases", "noise, paired", "noise, unpaired", "detectable drop"]
     rows = [
         [f"{size.cases:,}{' (now)' * (size.cases == found.cases)}", f"±{points(size.noise)}",
          f"±{points(size.unpaired_noise)}", points(size.mde) if size.mde < 1 else "none"]
@@ -176,7 +184,12 @@ def power(
     needed = f"use {found.cases_needed:,} cases" if found.cases_needed else "lower `gate.threshold` below it"
     cure = "" if found.source == "repeats" else " `eval-assets run --fresh` measures it."
     noise = f"Noise is taken from {SOURCES[found.source]}.{cure}"
-    show(grid(headings, rows, headings), "", f"{wanted}, {needed}.", noise)
+    caveat = (
+        "These are estimates from the noise seen in this suite's runs, and they move with it. The detectable drop is "
+        "the smallest that the gate would block four times in five if it breaks whole cases, "
+        "with confirming samples counted."
+    )
+    show(grid(headings, rows, headings), "", f"{wanted}, {needed}.", noise, caveat)
 
 
 def _json_value(value: Any) -> Any:

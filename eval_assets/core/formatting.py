@@ -59,5 +59,5 @@ def some_of(names: Sequence[str], most: int = 5) -> str:
 
 
 def with_interval(delta: float, low: float, high: float) -> str:
-    """Format a difference with its 95% interval."""
-    return f"{signed_points(delta)} points (95% interval {signed_points(low)} to {signed_points(high)})"
+    """Format a difference with its interval, which is wider than 95% where there are several metrics."""
+    return f"{signed_points(delta)} points (interval {signed_points(low)} to {signed_points(high)})"

@@ -1,7 +1,7 @@
 """The chain from a golden set and a subject to a run's results and a gate's verdict. A partition is a plan."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from statistics import median
 from typing import Any
 
@@ -14,7 +14,7 @@ from eval_assets.judge.calibration import calibration_rows, judging, standing_li
 from eval_assets.judge.labels import LabelSet
 from eval_assets.pipeline import steps
 from eval_assets.runs.run import CaseResult, Run, Stage
-from eval_assets.runs.suite import PARTS, RULES_REVISION, SUBJECT_PARTS
+from eval_assets.runs.suite import PARTS, RULES_REVISION, SCORE, SUBJECT_PARTS
 
 Results = Iterator[dg.MaterializeResult[Any]]
 GROUP = "evaluation"
@@ -221,6 +221,11 @@ def run_results(work: OpenWork) -> Results:
             "interval": run.interval and "{:.3f} to {:.3f}".format(*run.interval),
             **run.tally.counts,
             "spent": run.bill.spent,
+            "metrics": table(
+                {"metric": name, "score": figures["score"], "interval": figures.get("interval")}
+                for name, figures in run.summary()["metrics"].items()
+            ),
+            **_plotted({name: figures["score"] for name, figures in run.summary()["metrics"].items()}),
             "buckets": table(
                 {"bucket": name, "score": t.score, **t.counts} for name, t in run.buckets.items()
             ),
@@ -251,6 +256,11 @@ def gate_verdict(work: OpenWork) -> Results:
             "verdict": report.verdict,
             "reasons": " ".join(report.reasons),
             **report.model_dump(include=VERDICT_FIGURES),
+            "metrics": table(
+                {"metric": name, **row.model_dump(exclude={"calibration"})}
+                for name, row in report.metrics.items()
+            ),
+            **_plotted({name: row.delta for name, row in report.metrics.items()}, "delta of"),
             "buckets": table(row.model_dump() for row in report.bucket_changes),
             "worse cases": table(case.model_dump() for case in report.worse),
         },
@@ -264,6 +274,11 @@ def gate_verdict(work: OpenWork) -> Results:
             )
         ],
     )
+
+
+def _plotted(values: Mapping[str, float | None], prefix: str = "metric") -> dict[str, float]:
+    """Dagster plots an entry over time only if it is a number of its own."""
+    return {f"{prefix} {name}": float(v) for name, v in values.items() if name != SCORE and v is not None}
 
 
 def _cases(results: Iterable[CaseResult]) -> dg.MetadataValue[Any]:

@@ -11,7 +11,7 @@ from eval_assets.core.errors import InputError
 from eval_assets.gate.sampling import scale_of, scores_of
 from eval_assets.gate.scores import Scale, ScoredSample
 from eval_assets.runs.stored import rederive
-from eval_assets.runs.suite import SCORING_PARTS
+from eval_assets.runs.suite import SCORE, SCORING_PARTS
 from eval_assets.stats.sensitivity import Noise, unpaired_band
 from eval_assets.store.runs import RunRecord
 from eval_assets.store.store import Store
@@ -40,6 +40,7 @@ class Power:
     """The noise of a suite, and what follows from it."""
 
     suite: str
+    metric: str
     cases: int
     threshold: float
     source: str
@@ -48,17 +49,19 @@ class Power:
     cases_needed: int | None
 
 
-async def power_of(store: Store, suite: str, threshold: float, wanted: float) -> Power:
-    """Measure a suite's noise from its runs, and find how many cases the wanted drop needs."""
+async def power_of(store: Store, suite: str, threshold: float, wanted: float, metric: str = SCORE) -> Power:
+    """Measure a metric's noise from the suite's runs, and find how many cases the wanted drop needs."""
     complete = [record for record in store.runs(suite, None) if record.score is not None]
     if not complete:
         raise InputError(f'The suite "{suite}" has no complete run. `eval-assets run` makes one.')
-    latest = await rederive(store, complete[0])
+    latest = (await rederive(store, complete[0])).metrics.get(metric)
+    if latest is None:
+        raise InputError(f'The latest complete run lacks the metric "{metric}". `eval-assets run` scores it.')
     cases, scale = latest.suite.yardstick.golden.cases, scale_of(latest.suite.yardstick, [latest])
     source, chains = _chains(store, complete)
     noises: list[Noise] = []
     for chain in chains:
-        readings = [scores_of(await rederive(store, record), cases) for record in chain]
+        readings = [scores_of((await rederive(store, record)).metrics[metric], cases) for record in chain]
         noises += filter(None, (_noise(scale, *pair) for pair in pairwise(readings)))
     scores = scores_of(latest, cases).scores
     sizes = np.bincount(scale.units)
@@ -79,7 +82,14 @@ async def power_of(store: Store, suite: str, threshold: float, wanted: float) ->
     needed = confirmed(noise).units_to_detect(wanted, threshold)
     table = [size(count) for count in sorted({*SIZES, len(cases)})]
     return Power(
-        suite, len(cases), threshold, source, table, wanted, needed and ceil(needed * len(cases) / units)
+        suite,
+        metric,
+        len(cases),
+        threshold,
+        source,
+        table,
+        wanted,
+        needed and ceil(needed * len(cases) / units),
     )
 
 

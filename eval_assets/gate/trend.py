@@ -1,5 +1,6 @@
 """Which runs stand for the default branch, which of them a change is held against, and their history."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -20,7 +21,7 @@ from eval_assets.runs.calibrating import bridge
 from eval_assets.runs.evaluator import Evaluator
 from eval_assets.runs.run import Run
 from eval_assets.runs.stored import rederive
-from eval_assets.runs.suite import Suite
+from eval_assets.runs.suite import COST, LATENCY, SCORE, Suite
 from eval_assets.store.runs import PointKind, RunRecord, TrendPoint
 from eval_assets.store.sharing import PIN_REQUEST
 from eval_assets.store.store import Store
@@ -193,11 +194,18 @@ class Entry:
     marks: list[str] = field(default_factory=list)
     judge_shift: float | None = None  # at a seam: what the new judge alone does to the score
 
+    @property
+    def metrics(self) -> dict[str, float | None]:
+        """The value of each metric that the run recorded."""
+        recorded = self.record.summary.get("metrics", {})
+        return {SCORE: self.record.score, **{name: figures["score"] for name, figures in recorded.items()}}
+
     def to_json(self) -> dict[str, Any]:
         record = self.record
         return {
             "run_id": record.run_id,
             "score": record.score,
+            "metrics": self.metrics,
             "is_baseline": record.is_baseline,
             "time": record.time.isoformat(),
             "commit": record.commit,
@@ -205,6 +213,12 @@ class Entry:
             "marks": self.marks,
             "judge_shift": self.judge_shift,
         }
+
+
+def metric_names(entries: Sequence[Entry]) -> list[str]:
+    """List the metrics that any of the entries has a value for: `score` first, latency and cost last."""
+    valued = (name for entry in entries for name, value in entry.metrics.items() if value is not None)
+    return sorted(dict.fromkeys([SCORE, *valued]), key=lambda name: (name == COST, name == LATENCY))
 
 
 def trend_of(store: Store, suite: str) -> list[Entry]:

@@ -14,19 +14,23 @@ from eval_assets.judge.labels import Label, LabelSet, answer_id, row_of
 from eval_assets.project.config import Project
 from eval_assets.runs.run import Run
 from eval_assets.runs.stored import RecentRuns
+from eval_assets.runs.suite import SCORE
 from eval_assets.store.store import Store
 
 RECENT_RUNS = 10
 
 
 class LabelFile:
-    """The file that holds the labels of a suite's judge."""
+    """The file that holds the labels of a suite's judge, or of a named metric's."""
 
-    def __init__(self, project: Project, suite: str) -> None:
-        judge = project.settings(suite).judge
+    def __init__(self, project: Project, suite: str, metric: str = SCORE) -> None:
+        settings = project.settings(suite)
+        judge = settings.judge if metric == SCORE else settings.metrics[metric].judge
         if judge is None or judge.labels is None:
-            cure = f"Give its `judge` the setting `labels: labels/{suite}.jsonl`."
-            raise project.error(f'the suite "{suite}" has no label file. {cure}', "suites", suite)
+            kind, name = ("suite", suite) if metric == SCORE else ("metric", metric)
+            cure = f"Give its `judge` the setting `labels: labels/{name}.jsonl`."
+            raise project.error(f'the {kind} "{name}" has no label file. {cure}', "suites", suite)
+        self.metric = metric
         self._file = DataFile.of(judge.labels)
         self.name, self.is_pairwise = self._file.path, judge.mode == "pairwise"
         self.path: Path = project.workspace.path(self.name)
@@ -48,7 +52,8 @@ def pick_answers(store: Store, runs: RecentRuns, suite: str, file: LabelFile, co
     taken = {label.key for label in (*known.labels, *known.pending)}
     judged: dict[str, Label] = {}
     for record in store.runs(suite, RECENT_RUNS):
-        judged |= {label.key: label for label in _judged(runs.replay(record), file.is_pairwise)}
+        if run := runs.replay(record).metrics.get(file.metric):
+            judged |= {label.key: label for label in _judged(run, file.is_pairwise)}
     # A key is a hash of the texts, so its order is a shuffle that stays put as answers are added.
     return [judged[key] for key in sorted(judged.keys() - taken)[:count]]
 

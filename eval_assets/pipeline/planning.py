@@ -17,7 +17,7 @@ from eval_assets.project.suites import read_suite
 from eval_assets.runs.evaluator import sample_for
 from eval_assets.runs.plans import Origin, Plan
 from eval_assets.runs.served_judges import served_as, with_served_judge
-from eval_assets.runs.suite import Suite, calibration_versions, run_id_of
+from eval_assets.runs.suite import SCORE, Suite, Yardstick, calibration_versions, run_id_of
 from eval_assets.store.store import Store
 from eval_assets.usercode.checkouts import checkout_of_commit
 
@@ -30,6 +30,8 @@ class RunPlan(Plan):
 
 class CalibrationPlan(Plan):
     """Measuring a suite's judge against its labels."""
+
+    metric: str = SCORE  # whose judge it is
 
 
 KINDS: dict[str, type[Plan]] = {"run": RunPlan, "gate": GatePlan, "calibration": CalibrationPlan}
@@ -72,15 +74,33 @@ def gate_plans(
         yield [_kept(store, plan_gate(store, project, change, origin, source, base)) for change in changes]
 
 
-def plan_calibration(store: Store, project: Project, chosen: str | None) -> CalibrationPlan:
-    """Store a plan to calibrate one suite's judge."""
+def source_of_metric(yardstick: Yardstick, metric: str) -> str:
+    """Name the scoring that gives a metric. Raises InputError for an unknown metric."""
+    if metric not in yardstick.metric_sources:
+        known = ", ".join(yardstick.metric_sources)
+        raise InputError(f'The suite scores no metric "{metric}". Give `--metric` one of: {known}.')
+    return yardstick.metric_sources[metric][0]
+
+
+def plan_calibration(
+    store: Store, project: Project, chosen: str | None, metric: str = SCORE
+) -> CalibrationPlan:
+    """Store a plan to calibrate the judge of one suite, or of one of its metrics."""
     suite = read_suite(project, project.only_suite(chosen))
+    metric = source_of_metric(suite.yardstick, metric)
+    suite = _for_metric(suite.under(with_served_judge(store.facts, suite.yardstick)), metric)
     if not suite.yardstick.labels:
-        cure = "Name a file under `judge.labels`, run `eval-assets judge pick`, and label those answers."
-        raise project.error(f'the suite "{suite.name}" has no labels. {cure}', "suites", suite.name)
-    suite = suite.under(with_served_judge(store.facts, suite.yardstick))
+        owner, option = (
+            ("suite", "") if metric == SCORE else (f'metric "{metric}" of the suite', f" --metric {metric}")
+        )
+        cure = f"Name a file under `judge.labels`, run `eval-assets judge pick{option}`, and label those answers."
+        raise project.error(f'the {owner} "{suite.name}" has no labels. {cure}', "suites", suite.name)
     key = f"{suite.name}-judge-{digest(calibration_versions(suite.yardstick))}"
-    return _kept(store, CalibrationPlan(key=key, suite=suite, origin=_origin(project)))
+    return _kept(store, CalibrationPlan(key=key, suite=suite, origin=_origin(project), metric=metric))
+
+
+def _for_metric(suite: Suite, metric: str) -> Suite:
+    return suite.under(suite.yardstick.of_metric(metric)) if metric in suite.yardstick.metrics else suite
 
 
 def stored_plan(store: Store, key: str) -> Plan:
@@ -112,7 +132,10 @@ def reopened(store: Store, plan: Plan, checkouts: ExitStack) -> Plan:
         else:
             project = open_project(store_folder=store.path)
         if not isinstance(plan, GatePlan):
-            return plan.but(suite=_live(plan.suite, read_suite(project, plan.suite.name)))
+            metric = plan.metric if isinstance(plan, CalibrationPlan) else SCORE
+            return plan.but(
+                suite=_live(plan.suite, _for_metric(read_suite(project, plan.suite.name), metric))
+            )
         [change] = read_changes(project, plan.base_commit, plan.suite.name, checkouts)
         served = change.base and change.subject and change.live_base()
         return plan.but(

@@ -8,11 +8,13 @@ from collections.abc import Iterable, Sequence
 from eval_assets.core.formatting import money
 from eval_assets.files.csv_files import guarded
 from eval_assets.reports.run_view import CasePair
+from eval_assets.runs.run import Run
 from eval_assets.runs.spending import Cost, RunCost
+from eval_assets.runs.suite import SCORE
 
 CASE_COLUMNS = [
     "id", "bucket", "status", "score", "input", "expected", "output", "decided_by", "reason",
-    "base_status", "base_score", "base_output",
+    "base_status", "base_score", "base_output", "latency", "cost",
 ]  # fmt: skip
 
 HEADINGS = [
@@ -27,17 +29,34 @@ HEADINGS = [
 ]
 
 
-def cases_csv(pairs: Sequence[CasePair]) -> bytes:
-    """Export cases beside their base's as CSV."""
+def cases_csv(pairs: Sequence[CasePair], run: Run, base: Run | None) -> bytes:
+    """Export a run's cases beside their base's as CSV, with two columns for each further metric."""
+    names = [name for name in run.metrics if name != SCORE]
 
     def row(pair: CasePair) -> list[object]:
         now, before, case = pair.now, pair.before, pair.now.case
         expected = list(case.expected) if len(case.expected) > 1 else "".join(case.expected)
         theirs = [before.status, before.score, before.output] if before else [None] * 3
         ours = [now.output, now.decided_by, now.reason]
-        return [case.id, case.bucket, now.status, now.score, case.input, expected, *ours, *theirs]
+        sides = run.metric_scores(case.id), base.metric_scores(case.id) if base and before else {}
+        scores = [side.get(name) for name in names for side in sides]
+        call = now.generation and now.generation.call
+        spent = [call.latency, call.cost] if call else [None] * 2
+        return [
+            case.id,
+            case.bucket,
+            now.status,
+            now.score,
+            case.input,
+            expected,
+            *ours,
+            *theirs,
+            *spent,
+            *scores,
+        ]
 
-    return _table(CASE_COLUMNS, map(row, pairs))
+    metrics = [f"{side}metric_{name}" for name in names for side in ("", "base_")]
+    return _table([*CASE_COLUMNS, *metrics], map(row, pairs))
 
 
 def costs_csv(costs: Sequence[RunCost]) -> bytes:

@@ -11,7 +11,7 @@ from eval_assets.gate.reviews import report_of, waiting
 from eval_assets.gate.trend import KIND_MARKS, Entry, is_swap, trend_of
 from eval_assets.judge.calibration import Calibration, judging, stored_calibration
 from eval_assets.runs.spending import Cost, RunCost, grouped, run_costs
-from eval_assets.runs.suite import ABSENT
+from eval_assets.runs.suite import ABSENT, COST, LATENCY, SCORE
 from eval_assets.store.gates import GateRecord
 from eval_assets.store.runs import RunRecord
 from eval_assets.store.store import Store
@@ -87,6 +87,7 @@ def score_series(entries: Sequence[Entry], last: int | None) -> dict[str, Any]:
         for name in BUCKETS
     }
     return {
+        "name": "Score",
         "runs": [record.run_id for record in records],
         "labels": [f"{record.time:%b %d %H:%M}" for record in records],
         "scores": [_points(record.score) for record in records],
@@ -100,6 +101,26 @@ def score_series(entries: Sequence[Entry], last: int | None) -> dict[str, Any]:
             for n, pair in enumerate(pairwise(records), 1)
             if judging(pair[0].versions) != judging(pair[1].versions)
         ],
+    }
+
+
+def metric_series(entries: Sequence[Entry], last: int | None, metric: str) -> dict[str, Any]:
+    """Chart one metric of the `last` entries. Only `score` has a baseline and buckets."""
+    series = score_series(entries, last)
+    if metric == SCORE:
+        return series
+    shown = entries[-last:] if last else entries
+    figures = [entry.record.summary.get("metrics", {}).get(metric, {}) for entry in shown]
+    intervals = [each.get("interval") or (None, None) for each in figures]
+    unit = {LATENCY: "seconds", COST: "dollars an answer"}.get(metric)
+    return series | {
+        "name": f"{metric} ({unit})" if unit else metric,
+        "unit": unit,
+        "scores": [each.get("score") if unit else _points(each.get("score")) for each in figures],
+        "lows": [_points(low) for low, _ in intervals],
+        "highs": [_points(high) for _, high in intervals],
+        "baselines": [],
+        "buckets": {},
     }
 
 

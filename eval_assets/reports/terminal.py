@@ -12,7 +12,7 @@ from eval_assets.gate.report import GateReport, gravest
 from eval_assets.judge.calibration import standing_lines
 from eval_assets.reports import gate_text
 from eval_assets.reports.gate_text import bill_lines
-from eval_assets.reports.metric_tables import GATE_FIGURES, GATE_HEADINGS, gate_rows
+from eval_assets.reports.metric_tables import GATE_FIGURES, GATE_HEADINGS, RUN_HEADINGS, gate_rows, run_rows
 from eval_assets.runs.run import CaseResult, Run, Tally
 
 WORST_SHOWN = 5
@@ -33,7 +33,7 @@ def grid(headings: Sequence[str], rows: Iterable[Sequence[object]], numbers: Ite
 
 
 def run_report(run: Run) -> RenderableType:
-    """Render a run's score, buckets, worst cases and cost."""
+    """Render a run's metrics, buckets, worst cases and cost."""
     return Group(*_run_lines(run))
 
 
@@ -67,6 +67,9 @@ def _run_lines(run: Run) -> Iterator[RenderableType]:
     yield Text(f"{tally.passed:,} of {counted(tally.total, 'case')} passed. Run {run.run_id}")
     if run.suite.yardstick.judge:
         yield from (Text(snippet(line, 1000)) for line in standing_lines(run.calibration))
+    for name, metric in run.named_metrics.items():
+        if metric.suite.yardstick.judge:
+            yield Text(snippet(f"For {name}: {' '.join(standing_lines(metric.calibration))}", 1000))
     yield from (Text(snippet(note, 1000)) for note in run.notes)
     if moved := run.moved:
         yield Text(
@@ -74,6 +77,7 @@ def _run_lines(run: Run) -> Iterator[RenderableType]:
             f"{counted(moved.answers_changed, 'answer')} changed, "
             f"{counted(moved.statuses_changed, 'case')} flipped"
         )
+    yield from ("", grid(RUN_HEADINGS, run_rows(run.summary()["metrics"]), RUN_HEADINGS[1:]))
     headings = ["bucket", "score", "passed", "failed", "errors"]
     rows = [(name, _score_of(t), t.passed, t.failed, t.errors) for name, t in run.buckets.items()]
     yield from ("", grid(headings, rows, headings[1:]), "")

@@ -1,11 +1,13 @@
 import os
+import re
 from collections import Counter
 from xml.etree import ElementTree
 
 import pytest
 from markdown_it import MarkdownIt
 
-from eval_assets_tests.support.project import cases, help_desk, number_of
+from eval_assets_tests.support.judges import labels
+from eval_assets_tests.support.project import RUBRIC, cases, help_desk, number_of
 
 LIVELY = "```\n@everyone ![x](http://example.invalid/x) <b>#1</b> [bold]\n::error::boo \x1b[31m\x01"
 
@@ -71,3 +73,54 @@ def test_a_closed_pipe_or_an_ascii_terminal_keeps_the_exit_code(project):
     narrow = project.start("gate", env={**os.environ, "PYTHONIOENCODING": "ascii"})
     assert "waits for review" in narrow.communicate()[0]
     assert narrow.returncode == 3
+
+
+def test_every_format_has_a_row_for_each_suite_and_metric_and_an_approval_clears_junit(project):
+    name = "calm | <b>"
+    project.suites["other"] = dict(project.suite, judge=None)
+    project.start_from(
+        cases(20), judge=None, metrics={name: {"checks": [{"type": "not_contains", "value": "rude"}]}}
+    )
+    project.server.reply = lambda r: help_desk(r) + " rude" * ("Changed" in r.text and number_of(r) < 10)
+    project.prompt("Changed")
+    files = ("--markdown", "out/r.md", "--junit", "out/r.xml", "--html", "out/r.html")
+    outcome = project.cli("gate", *files)
+    lines = [" ".join(line.split()) for line in outcome.out.splitlines()]
+    assert lines[0] == "2 suites: blocked"
+    assert any(line.startswith(f"support {name} 100.0 50.0 -50.0") and "block" in line for line in lines)
+    assert any(line.startswith("other cost $0.00012 $0.00012 +$0") for line in lines)
+    assert f"(production): {name} 100.0 to 0.0" in outcome.out
+    assert "95%" not in outcome.out
+    rendered = MarkdownIt("commonmark").enable("table").render(project.read("out/r.md"))
+    assert rendered.count("<table>") == 1
+    for page in (rendered, project.read("out/r.html")):
+        assert "<td>calm | &lt;b&gt;</td>" in page
+
+    def failing():
+        root = ElementTree.parse(project.path / "out/r.xml").getroot()
+        names = [test.get("name") for test in root.iter("testcase") if test.find("failure") is not None]
+        assert (root.get("tests"), root.get("failures")) == ("9", str(len(names)))
+        return names
+
+    assert failing() == ["gate", f"metric {name}"]
+    project.approve(project.cli("gate", "support", "--json").suite)
+    assert "block, approved" in project.cli("gate", *files).out
+    assert failing() == []
+
+
+def test_run_history_power_and_the_judge_commands_know_a_named_metric(project):
+    polite = {"judge": {"model": "grader", "rubric": RUBRIC, "labels": "labels.jsonl"}, "threshold": 0.1}
+    project.write_jsonl("labels.jsonl", labels(10, wrong=1))
+    project.start_from(cases(8), "insult 0-2", judge=None, metrics={"polite": polite})
+    assert re.search(r"polite +75\.0 .*\n.*latency", project.cli("run").out)
+    assert project.cli("history", "--json").json["runs"][0]["metrics"]["polite"] == 0.75
+    assert re.search(r"100\.0 +75\.0 ", project.cli("history").out)
+    power = project.cli("power", "--metric", "polite", "--json").json
+    assert power["threshold"] == 0.1
+    assert (
+        power["sizes"][0]["unpaired_noise"]
+        > project.cli("power", "--json").json["sizes"][0]["unpaired_noise"]
+    )
+    assert project.cli("judge", "calibrate", "--metric", "polite", "--json").json["labels"] == 10
+    assert project.cli("judge", "pick", "--metric", "polite", "--count", "2", "--json").json["picked"] == 2
+    assert "one of: score, polite" in project.cli("power", "--metric", "rude").err

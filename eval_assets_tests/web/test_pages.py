@@ -142,3 +142,19 @@ def test_a_cases_rubric_is_shown_with_its_answer(project, workbench):
     project.golden(cases(1, rubric="Names the <limit>."))
     project.prompt("insult 0-1")
     assert "Names the &lt;limit&gt;." in workbench.get(f"/runs/{project.run()['run_id']}").text
+
+
+def test_metrics_and_must_pass_marks_reach_the_pages_and_the_export(project, workbench):
+    calm = {"checks": [{"type": "not_contains", "value": "item 3"}]}
+    tagged = [*cases(3), *cases(range(3, 4), tags=["safety"])]
+    project.start_from(tagged, judge=None, metrics={"calm": calm}, gate={"must_pass": {"tags": ["safety"]}})
+    assert '<td class="">calm</td>' in workbench.get(f"/runs/{project.run()['run_id']}").text
+    assert series(workbench.get("/trend?metric=calm"))["scores"] == [75]
+    assert series(workbench.get("/trend?metric=cost"))["scores"] == [0.00012]
+    project.prompt("break 0-1")
+    run = f"/runs/{project.gate()['run_id']}"
+    for path in (run, "/reviews"):
+        text = workbench.get(path).text
+        assert "<td>calm</td>" in text and ">must pass</span>" in text
+    exported = {row["id"]: row for row in table(workbench.get(run + "/cases.csv"))}
+    assert (exported["c3"]["metric_calm"], exported["c0"]["base_metric_calm"]) == ("0.0", "1.0")

@@ -5,11 +5,12 @@ from typing import Annotated
 from fastapi import APIRouter, Depends, HTTPException, Query, Response
 
 from eval_assets.core.errors import InputError
-from eval_assets.gate.trend import history_of, trend_of
+from eval_assets.gate.trend import history_of, metric_names, trend_of
 from eval_assets.judge.calibration import stored_calibration
 from eval_assets.reports.exports import cases_csv
 from eval_assets.reports.run_view import RunView, filter_cases, pair_cases, status_counts, view_of
-from eval_assets.reports.standings import COST_DAYS, score_series, standings
+from eval_assets.reports.standings import COST_DAYS, metric_series, standings
+from eval_assets.runs.suite import SCORE
 from eval_assets.web.rendering import paged
 from eval_assets.web.workbench import Visiting, download
 
@@ -31,12 +32,18 @@ def overview(visit: Visiting) -> Response:
 
 
 @router.get("/trend")
-def trend(visit: Visiting, last: Annotated[int, Query(ge=0)] = 50, page: int = 1) -> Response:
-    """Chart a suite's scores over time."""
+def trend(
+    visit: Visiting, last: Annotated[int, Query(ge=0)] = 50, page: int = 1, metric: str = SCORE
+) -> Response:
+    """Chart one of a suite's metrics over time."""
     entries = trend_of(visit.store, visit.suite) or history_of(visit.store, visit.suite, None)[::-1]
+    names = metric_names(entries)
+    metric = metric if metric in names else SCORE  # another suite may have been chosen since
     return visit.page(
         "trend.html",
-        series=score_series(entries, last),
+        series=metric_series(entries, last, metric),
+        metric=metric,
+        metrics=names,
         last=last,
         entries=paged(entries[::-1], page, POINTS_PER_PAGE),
     )
@@ -84,6 +91,5 @@ def cases(view: Viewed, bucket: str = "", status: str = "", q: str = "") -> Resp
     """Download the filtered cases as CSV."""
     if view.run is None:
         raise HTTPException(404, "This store has no cases of this run.")
-    return download(
-        f"cases-{view.run_id}", cases_csv(filter_cases(pair_cases(view.run, view.base), bucket, status, q))
-    )
+    pairs = filter_cases(pair_cases(view.run, view.base), bucket, status, q)
+    return download(f"cases-{view.run_id}", cases_csv(pairs, view.run, view.base))

@@ -59,6 +59,7 @@ const marks = (series) => ({
 });
 
 const points = (value) => String(Math.round(value * 10) / 10);
+const amount = (value) => String(Number(value.toPrecision(3)));
 // Scores on the two sides of a judge's seam are on different scales.
 const seams = (series) => ({ segment: { borderDash: (part) => (series.seams.includes(part.p1DataIndex) ? [2, 4] : undefined) } });
 const alone = (series) => ({ offset: series.runs.length < 2 });
@@ -71,15 +72,15 @@ const charts = {
       ...series.marks[at],
     ];
     const datasets = [
-      line("Score", series.scores, color("accent"), seams(series)),
-      line("Baseline", series.baselines, color("muted"), { ...band, borderWidth: 1.5, segment: { borderDash: () => [6, 4] }, stepped: true }),
-      line("95% interval", series.highs, color("band"), { ...band, fill: "+1" }),
+      line(series.name, series.scores, color("accent"), seams(series)),
+      line(series.baselines.length ? "Baseline" : "", series.baselines, color("muted"), { ...band, borderWidth: 1.5, segment: { borderDash: () => [6, 4] }, stepped: true }),
+      line(series.unit ? "" : "95% interval", series.highs, color("band"), { ...band, fill: "+1" }),
       line("", series.lows, color("band"), band),
     ];
     return {
       type: "line",
       data: { labels: series.labels, datasets },
-      options: { ...options(series, points, { x: alone(series), footer }), layout: { padding: { top: 32 } } },
+      options: { ...options(series, series.unit ? amount : points, { x: alone(series), footer }), layout: { padding: { top: 32 } } },
       plugins: [marks(series)],
     };
   },
