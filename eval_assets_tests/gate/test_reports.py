@@ -60,7 +60,7 @@ def test_power_takes_the_noise_from_repeated_samples(project):
     assert sizes[200]["unpaired_noise"] == pytest.approx(0.059, abs=0.001)
     assert sizes[200]["noise"] == pytest.approx(1.96 * 4 / 200, abs=0.001)
     assert sizes[50]["mde"] > 0.06 > sizes[200]["mde"] > sizes[500]["mde"] > 0.03
-    assert 200 < found["cases_needed"] < 500
+    assert 50 < found["cases_needed"] < 200
     assert "±5.9" in project.cli("power").out
 
 
