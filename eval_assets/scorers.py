@@ -1,7 +1,8 @@
 """Graded scorers: `(input, expected, actual)` to a score from 0 to 1.
 
 `expected` is a text or a list of accepted texts, of which the best counts. With none, only an empty
-answer scores, as for an unanswerable question.
+answer scores, as for an unanswerable question. The two context scorers read `context` and
+`expected_sources` instead, which `run_suite` passes by name.
 """
 
 from contextlib import aclosing
@@ -11,6 +12,7 @@ from typing import Any
 
 from eval_assets.calls.cache import Sample
 from eval_assets.checks.scorers import Scorer, exact_match, rouge_l, token_f1
+from eval_assets.checks.sources import context_precision, context_recall
 from eval_assets.core.answers import Answer
 from eval_assets.core.cases import GoldenSet
 from eval_assets.core.concurrency import run_async
@@ -24,7 +26,7 @@ from eval_assets.runs.evaluator import Evaluator
 from eval_assets.runs.suite import Rules, Runtime, Subject, Suite, Yardstick
 from eval_assets.store.store import Store
 
-__all__ = ["exact_match", "llm_judge", "rouge_l", "token_f1"]
+__all__ = ["context_precision", "context_recall", "exact_match", "llm_judge", "rouge_l", "token_f1"]
 
 
 def llm_judge(

@@ -2,9 +2,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from eval_assets.checks.scorers import BUILT_IN, exact_match, rouge_l, token_f1
+from eval_assets.checks.scorers import exact_match, rouge_l, token_f1
 
-every_scorer = pytest.mark.parametrize("scorer", BUILT_IN.values())
+every_scorer = pytest.mark.parametrize("scorer", [exact_match, token_f1, rouge_l])
 
 
 @every_scorer

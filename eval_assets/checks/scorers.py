@@ -11,6 +11,7 @@ from eval_assets.checks.json_values import difference, json_document
 from eval_assets.checks.markdown import readings
 from eval_assets.checks.normalize import normalize, split_words
 from eval_assets.checks.notation import without_thousands_commas
+from eval_assets.checks.sources import context_precision, context_recall
 from eval_assets.core.scalars import json_as_text
 
 Expected = str | Sequence[str] | None
@@ -57,7 +58,16 @@ def rouge_l(input: Any, expected: Expected, actual: str) -> float:
     )
 
 
-BUILT_IN: dict[str, Scorer] = {"exact_match": exact_match, "token_f1": token_f1, "rouge_l": rouge_l}
+BUILT_IN: dict[str, Callable[..., float]] = {
+    each.__name__: each for each in (exact_match, token_f1, rouge_l, context_recall, context_precision)
+}
+EMBEDDING_SIMILARITY = "embedding_similarity"  # it needs a model, so it is no plain function
+SOURCE_SCORERS = ("context_recall", "context_precision")
+# The field of a case that each built-in scorer compares an answer with.
+COMPARED_FIELD = {
+    name: "expected_sources" if name in SOURCE_SCORERS else "expected"
+    for name in (*BUILT_IN, EMBEDDING_SIMILARITY)
+}
 
 
 def _references(expected: Expected) -> list[str]:

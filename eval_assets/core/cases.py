@@ -10,6 +10,7 @@ from eval_assets.core.hashing import digest
 Bucket = Literal["production", "adversarial", "edge", "replay"]
 BUCKETS: tuple[Bucket, ...] = get_args(Bucket)
 Message = dict[str, Any]
+STORED_IF_SET = ("rubric", "expected_sources")  # so that a case without them keeps its hash
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,7 @@ class Case:
     expected_tools: tuple[dict[str, Any], ...] = ()  # each {"name"} or {"name", "arguments"}
     metadata: dict[str, Any] = field(default_factory=dict)  # kept, and never shown to a model
     rubric: str = ""  # what a judge asks of this case's answer, beside the suite's rubric
+    expected_sources: tuple[str, ...] = ()  # the documents that retrieval should find
     line: int | None = field(default=None, compare=False)  # for messages; outside the version
 
     @property
@@ -40,14 +42,15 @@ class Case:
         return message_text(turns[-1])
 
     def to_json(self) -> dict[str, Any]:
-        """Return the case as it is stored and hashed. Only a case that has a rubric names one."""
-        left_out = ("line",) if self.rubric else ("line", "rubric")
+        """Return the case as it is stored and hashed."""
+        left_out = ["line", *(name for name in STORED_IF_SET if not getattr(self, name))]
         return {name: value for name, value in vars(self).items() if name not in left_out}
 
     @classmethod
     def from_json(cls, data: dict[str, Any]) -> Self:
         """Read back what `to_json` gave."""
-        sequences = {name: tuple(data[name]) for name in ("expected", "tags", "checks", "expected_tools")}
+        names = ("expected", "tags", "checks", "expected_tools", "expected_sources")
+        sequences = {name: tuple(data.get(name, ())) for name in names}
         return cls(**{**data, **sequences})
 
 

@@ -31,6 +31,7 @@ FIELDS = (
     "vars",
     "checks",
     "expected_tools",
+    "expected_sources",
     "rubric",
     "metadata",
 )
@@ -80,6 +81,7 @@ _PARSERS: dict[str, Callable[[Any], Any]] = {
     "vars": values.parse_object,
     "checks": values.parse_checks,
     "expected_tools": values.parse_tools,
+    "expected_sources": values.parse_sources,
     "rubric": values.parse_name,
     "metadata": values.parse_object,
 }

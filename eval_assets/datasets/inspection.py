@@ -10,7 +10,7 @@ import regex
 
 from eval_assets.checks.normalize import normalize, split_words
 from eval_assets.checks.text import find_phrase
-from eval_assets.core.cases import BUCKETS, Case, GoldenSet, Message, message_text
+from eval_assets.core.cases import BUCKETS, STORED_IF_SET, Case, GoldenSet, Message, message_text
 from eval_assets.core.hashing import canonical_json, digest
 from eval_assets.datasets.golden_files import set_fields
 
@@ -131,7 +131,9 @@ def _is_asked(case: Case, prompt: str) -> bool:
 
 
 def _edits(before: Case, after: Case) -> dict[str, tuple[Any, Any]]:
-    old, new = (case.to_json() | {"rubric": case.rubric} for case in (before, after))
+    old, new = (
+        case.to_json() | {name: getattr(case, name) for name in STORED_IF_SET} for case in (before, after)
+    )
     # Compared as the version sees them: to Python, `true` equals 1.
     return {
         name: (old[name], new[name]) for name in old if canonical_json(old[name]) != canonical_json(new[name])

@@ -63,6 +63,12 @@ def parse_tags(value: Any) -> tuple[str, ...]:
     return tuple(sorted({tag for tag in map(parse_name, _listed(value)) if tag}))
 
 
+def parse_sources(value: Any) -> tuple[str, ...]:
+    """Parse a list, or text split by commas, semicolons or lines, into sorted source names."""
+    value = cell_json(value)
+    return parse_tags(re.split(r"[,;\n]", value) if isinstance(value, str) else value)
+
+
 def parse_checks(value: Any) -> tuple[dict[str, Any], ...]:
     """Parse one check or a list of them into their stored form."""
     return tuple(parse_check(check).to_json() for check in _items(cell_json(value)))

@@ -37,7 +37,13 @@ MetricName = Annotated[str, StringConstraints(min_length=1, max_length=80)]
 class ScoringConfig(Settings):
     checks: list[Check] = Field([], description="Rules that every answer must pass. They need no model call.")
     scorer: str | None = Field(
-        None, description="Grades from 0 to 1: token_f1, exact_match, rouge_l or pkg.module:function."
+        None,
+        description="Grades from 0 to 1: token_f1, exact_match, rouge_l, embedding_similarity, "
+        "context_recall, context_precision or pkg.module:function.",
+    )
+    embedding: Text = Field(
+        "sentence-transformers/all-MiniLM-L6-v2",
+        description="The sentence-transformers model of `embedding_similarity`: its name or its folder.",
     )
     passing_score: float = Field(0.6, ge=0, le=1, description="A graded case passes from this score.")
     judge: JudgeConfig | None = Field(

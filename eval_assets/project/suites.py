@@ -11,10 +11,12 @@ from typing import Any, cast
 from eval_assets.checks import Check, PythonCheck, parse_check
 from eval_assets.checks.refusal import model_of
 from eval_assets.checks.refusal_model import refusal_model_spec
-from eval_assets.checks.scorers import BUILT_IN
+from eval_assets.checks.scorers import COMPARED_FIELD, EMBEDDING_SIMILARITY, SOURCE_SCORERS
+from eval_assets.checks.sources import documents_named, ends_with
 from eval_assets.core.answers import Passage
 from eval_assets.core.cases import Case, GoldenSet
 from eval_assets.core.errors import InputError
+from eval_assets.core.formatting import some_of
 from eval_assets.core.settings import DataFile, MetricLimits, MustPass
 from eval_assets.datasets.answer_files import read_labels, read_outputs
 from eval_assets.datasets.golden_files import read_golden
@@ -28,6 +30,7 @@ from eval_assets.project.config import Project, ScoringConfig
 from eval_assets.project.locations import CONFIG_FILE
 from eval_assets.providers.endpoints import hosted_identity, http_identity
 from eval_assets.providers.local import local_identity
+from eval_assets.providers.model_files import ModelSource, find_model, pinned
 from eval_assets.runs.suite import (
     COST,
     LATENCY,
@@ -75,7 +78,30 @@ def read_suite(project: Project, name: str, scope: Scope | None = None) -> Suite
                 "suites", name, *(() if metric == SCORE else ("metrics", metric)), "judge", "model"
             ):
                 refuse_self_judging(ids_of(scoring.judge.model), ids_of(subject.model))
+    if any(scoring.rules.scorer in SOURCE_SCORERS for scoring in yardstick.scorings.values()):
+        _require_retrievable_sources(project, name, subject, yardstick.golden)
     return Suite(name, settings.team, subject, replace(yardstick, declared=Declarations.of(settings.target)))
+
+
+def _require_retrievable_sources(project: Project, suite: str, subject: Subject, golden: GoldenSet) -> None:
+    """A source that no search can find would score 0 on both sides of every gate."""
+    settings = project.settings(suite)
+    if subject.kind != "model":
+        return
+    if not (index := settings.target.retrieval and settings.target.retrieval.index):
+        problem = "this target retrieves nothing, so it has no context to score. Give it `retrieval.index`."
+        raise project.error(problem, "suites", suite, "target")
+    for case in golden.cases:
+        for name in case.expected_sources:
+            fitting = documents_named(name, subject.documents)
+            if len(fitting) > 1:
+                problem = f"could mean {some_of(fitting)}. Give its whole path."
+            elif not fitting or not ends_with(f"{project.workspace.root}/{index}/{fitting[0]}", name):
+                problem = f"is no document in {index}. Give a file's path in that folder, or remove it."
+            else:
+                continue
+            problem = f'the expected source "{name}" of the case "{case.id}" {problem}'
+            raise InputError(problem, file=settings.golden_file.path, line=case.line)
 
 
 def read_suites(project: Project, chosen: str | None) -> list[Suite]:
@@ -97,7 +123,9 @@ def scope_of(project: Project, name: str) -> Scope:
     return Scope(
         Declarations.of(project.settings(name).target),
         frozenset(project.workspace.name_of(path) for each in yardsticks for path in each.files),
-        frozenset(f for each in yardsticks for s in each.yardstick.scorings.values() for f in s.rules.code),
+        frozenset(
+            f for each in yardsticks for s in each.yardstick.scorings.values() for f in s.rules.functions
+        ),
     )
 
 
@@ -279,8 +307,20 @@ class _ScoringReader:
     def read(self, golden: GoldenSet) -> Yardstick:
         rules = self._rules(golden)
         check_models = {name: self._project.model(name) for name in rules.models}
-        runtime = Runtime(self._project.workspace, check_models=check_models)
+        if embedding := self._embedding():
+            version = f"{embedding.name}@{embedding.content or embedding.revision}"
+            rules = replace(rules, code={**rules.code, EMBEDDING_SIMILARITY: version})
+        runtime = Runtime(self._project.workspace, check_models=check_models, embedding=embedding)
         return self._with_judge(Yardstick(golden, rules, runtime=runtime))
+
+    def _embedding(self) -> ModelSource | None:
+        if self._settings.scorer == EMBEDDING_SIMILARITY:
+            with self._project.blaming(*self._keys, "scorer"):
+                return pinned(find_model(self._settings.embedding, workspace=self._project.workspace))
+        if "embedding" in self._settings.model_fields_set:
+            problem = f"only `scorer: {EMBEDDING_SIMILARITY}` uses `embedding`. Set that, or remove this."
+            raise self._project.error(problem, *self._keys, "embedding")
+        return None
 
     def _rules(self, golden: GoldenSet) -> Rules:
         checks = tuple(self._inlined(check, "checks", at) for at, check in enumerate(self._settings.checks))
@@ -288,9 +328,9 @@ class _ScoringReader:
         own = [parse_check(raw) for raw in raw_checks if raw["type"] == "python" or "model" in raw]
         code = self._versions({c.function for c in (*checks, *own) if isinstance(c, PythonCheck)}, "checks")
         scorer = self._settings.scorer
-        if scorer is not None and scorer not in BUILT_IN:
+        if scorer is not None and scorer not in COMPARED_FIELD:
             if not re.fullmatch(r"[\w.]+:[\w.]+", scorer):
-                cure = f"Use {', '.join(BUILT_IN)} or pkg.module:function."
+                cure = f"Use {', '.join(COMPARED_FIELD)} or pkg.module:function."
                 raise self._project.error(f'"{scorer}" is no scorer. {cure}', *self._keys, "scorer")
             code |= self._versions([scorer], "scorer")
         models = {}

@@ -179,6 +179,15 @@ def windows(source: ModelSource, texts: Sequence[str]) -> list[list[str]]:
     return list(map(cut, texts, tokens["offset_mapping"]))
 
 
+def similarity(source: ModelSource, text: str, references: Sequence[str]) -> float:
+    """Give a text's highest cosine with a reference, from 0 to 1. A long text is the mean of its windows."""
+    if not text.strip():
+        return 0.0
+    means = np.array([embed(source, pieces).mean(axis=0) for pieces in windows(source, [text, *references])])
+    vectors = means / np.linalg.norm(means, axis=1, keepdims=True).clip(min=1e-12)
+    return round(float(np.clip((vectors[1:] @ vectors[0]).max(), 0, 1)), 5)  # so that equal texts score 1
+
+
 async def on_model_thread(function: Callable[..., Any], *arguments: Any) -> Any:
     """Run a function on the one thread that local models share."""
     return await asyncio.get_running_loop().run_in_executor(_model_thread, function, *arguments)

@@ -53,6 +53,10 @@ class Answerer:
         is_local = subject.model["kind"] == "local"
         self._is_greedy = is_local and not read_decoding(subject.model["params"]).sampling["do_sample"]
 
+    @property
+    def subject(self) -> Subject:
+        return self._subject
+
     async def answer(self, case: Case, again: int = 0) -> Generation:
         """Give the case's recorded answer, or with `again` the one from asking that many more times."""
         match self._subject.model["kind"]:

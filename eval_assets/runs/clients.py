@@ -9,8 +9,9 @@ from eval_assets.checks.refusal_model import RefusalModel
 from eval_assets.core.errors import CallFailed
 from eval_assets.judge.grading import Judge
 from eval_assets.providers.hosted import HostedChat
-from eval_assets.providers.local import LocalChat, LocalEntailment
+from eval_assets.providers.local import LocalChat, LocalEntailment, embed, on_model_thread
 from eval_assets.providers.local_classifier import LocalClassifier
+from eval_assets.providers.model_files import require_extra
 from eval_assets.providers.retries import Throttle
 from eval_assets.runs.suite import Runtime, Subject, Yardstick
 from eval_assets.targets.code import CodeTarget, FunctionTarget, InProcessWorker
@@ -80,15 +81,18 @@ class Clients:
         return self._shared(key, lambda: Retriever(snapshot, subject.runtime.workspace))
 
     async def prepare(self, yardstick: Yardstick) -> None:
-        """Raise InputError for a model with no key, or a check that cannot be imported."""
+        """Raise InputError for a model with no key, or a check or a scorer that cannot be loaded."""
         runtime = yardstick.runtime
         if runtime.model and not runtime.model.local:
             cast(HostedChat, self.chat(runtime)).require_key()
         for name, model in runtime.check_models.items():
             if not model.local:
                 cast(HostedChat, self.chat(Runtime(runtime.workspace, name, model))).require_key()
-        for function in yardstick.rules.code:
+        for function in yardstick.rules.functions:
             await self.functions(runtime).load(function)
+        if runtime.embedding:
+            require_extra(runtime.embedding)
+            await on_model_thread(embed, runtime.embedding, [])
 
     async def aclose(self) -> None:
         """Close everything that was opened."""

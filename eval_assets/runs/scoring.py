@@ -10,19 +10,22 @@ from collections import deque
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from numbers import Real
 from typing import Any, TypeVar
 
 from eval_assets.calls.cache import CallCache
 from eval_assets.checks import Check, CheckResult, PythonCheck
 from eval_assets.checks.refusal import RefusalRule, model_of
-from eval_assets.checks.scorers import BUILT_IN
+from eval_assets.checks.scorers import BUILT_IN, EMBEDDING_SIMILARITY, SOURCE_SCORERS
+from eval_assets.checks.sources import SourceMatch
 from eval_assets.core.answers import Answer
 from eval_assets.core.cases import Case
 from eval_assets.core.errors import CallFailed
 from eval_assets.core.hashing import canonical_json
 from eval_assets.core.secrets import without_pieces
 from eval_assets.judge.grading import TIE
+from eval_assets.providers.local import on_model_thread, similarity
 from eval_assets.runs.answering import Answerer, Generation
 from eval_assets.runs.clients import Clients
 from eval_assets.runs.run import CaseResult, CheckOutcome, Status
@@ -88,6 +91,8 @@ class Scoring:
         self._calls, self._clients, self._answerer = calls, clients, answerer
         self._judge = clients.judge(yardstick, calls) if yardstick.judge else None
         self._thread = RuleThread()
+        self._taken: dict[str, list[str]] = {}  # the optional arguments of each function
+        self._inspecting = asyncio.Lock()
 
     async def score(self, case: Case, generation: Generation, rival: CaseResult | None = None) -> CaseResult:
         """Put an answer to the rules, and to the judge if they leave it open."""
@@ -120,8 +125,9 @@ class Scoring:
             result = await self._by_checks(result, answer)
             if result.score is None and (scorer := scorer_for(result.case, self._rules)):
                 result = replace(result, decided_by="scorer")
-                score = await self._scorer(scorer, result, answer)
-                result = self._graded(replace(result, ceiling=score), score, f"{scorer} gives {score:.2f}.")
+                score, why = await self._scorer(scorer, result, answer)
+                reason = f"{scorer} gives {score:.2f}. {why}".rstrip()
+                result = self._graded(replace(result, ceiling=score), score, reason)
             return result
         except CallFailed as error:
             return replace(result, status="error", score=None, reason=str(error))
@@ -156,7 +162,20 @@ class Scoring:
             )
 
         rules = [self._yardstick.versions["checks"], is_judged(case, self._yardstick)]
-        asked = [case.input, case.expected, case.vars, case.checks, case.expected_tools, case.bucket]
+        asked: list[Any] = [
+            case.input,
+            case.expected,
+            case.vars,
+            case.checks,
+            case.expected_tools,
+            case.bucket,
+        ]
+        own = {check.function for check in checks_for(case, self._rules) if isinstance(check, PythonCheck)}
+        for function in sorted(f for f in self._rules.functions if f in own or f == self._rules.scorer):
+            if extras := await self._extras(function, result):
+                asked.append(extras)
+        if self._rules.scorer in SOURCE_SCORERS:
+            asked.append([case.expected_sources, self._answerer.subject.versions["retrieval"]])
         context = [vars(passage) for passage in result.generation.passages or ()]
         request = ["rules", result.generation.key, result.generation.call.result, context, rules, asked]
         call = await self._calls.worked_out(request, apply)
@@ -235,46 +254,87 @@ class Scoring:
         return check.by_model(await model.refuses(result.case.question, text), text)
 
     async def _python_check(self, check: PythonCheck, result: CaseResult, answer: Answer) -> CheckResult:
-        async def decide() -> Call:
-            return Call(vars(check.interpret(await self._call(check.function, result.case, answer))))
+        def interpret(value: Any) -> Any:
+            return vars(check.interpret(value))
 
-        return CheckResult(**await self._once("check", check.function, result, answer, decide))
+        return CheckResult(**await self._function("check", check.function, result, answer, interpret))
 
-    async def _scorer(self, scorer: str, result: CaseResult, answer: Answer) -> float:
+    async def _scorer(self, scorer: str, result: CaseResult, answer: Answer) -> tuple[float, str]:
+        """The score, and anything that explains it."""
         case = result.case
+        if scorer in SOURCE_SCORERS:
+            sources, documents = [p.source for p in answer.context], self._answerer.subject.documents
+            match = await self._thread.run(lambda: SourceMatch.of(case.expected_sources, sources, documents))
+            return match.recall if scorer == "context_recall" else match.precision, match.reason
+        if scorer == EMBEDDING_SIMILARITY:
+            return await self._similarity(result, answer), ""
         if scorer in BUILT_IN:
-            return await self._thread.run(
-                lambda: BUILT_IN[scorer](case.question, list(case.expected), answer.text)
-            )
+            rule = partial(BUILT_IN[scorer], case.question, list(case.expected), answer.text)
+            return await self._thread.run(rule), ""
 
-        async def grade() -> Call:
-            score = await self._call(scorer, case, answer)
+        def interpret(score: Any) -> float:
             if not isinstance(score, Real) or not -ROUNDING <= float(score) <= 1 + ROUNDING:
                 raise CallFailed(f"The scorer {scorer} returned {score!r:.80}. Return a number from 0 to 1.")
-            return Call(min(1.0, max(0.0, float(score))))
+            return min(1.0, max(0.0, float(score)))
 
-        return float(await self._once("scorer", scorer, result, answer, grade))
+        return float(await self._function("scorer", scorer, result, answer, interpret)), ""
 
-    async def _once(
-        self,
-        kind: str,
-        function: str,
-        result: CaseResult,
-        answer: Answer,
-        make: Callable[[], Awaitable[Call]],
+    async def _similarity(self, result: CaseResult, answer: Answer) -> float:
+        async def measure() -> Call:
+            if (model := self._yardstick.runtime.embedding) is None:
+                raise CallFailed("The store has no embedding similarity for this answer.")
+            return Call(await on_model_thread(similarity, model, answer.text, result.case.expected))
+
+        model_version = self._rules.code[EMBEDDING_SIMILARITY]
+        request = [EMBEDDING_SIMILARITY, model_version, result.case.expected, answer.text]
+        return float(await self._once(request, result, measure))
+
+    async def _function(
+        self, kind: str, function: str, result: CaseResult, answer: Answer, interpret: Callable[[Any], Any]
     ) -> Any:
+        """Call a Python check or scorer once for all that it is given."""
+        case, details, extras = result.case, answer.to_json(), await self._extras(function, result)
+
+        async def call() -> Call:
+            expected = list(case.expected) if len(case.expected) > 1 else next(iter(case.expected), None)
+            offered = {"vars": case.vars, "context": details["context"], "tool_calls": details["tool_calls"]}
+            worker = self._clients.functions(self._yardstick.runtime)
+            value = await worker.call(function, case.input, expected, answer.text, **offered, **extras)
+            return Call(interpret(value))
+
+        request = [kind, function, self._rules.code[function], case.input, case.expected, case.vars, details]
+        return await self._once([*request, extras] if extras else request, result, call)
+
+    async def _extras(self, function: str, result: CaseResult) -> dict[str, Any]:
+        """The arguments that join a call's key only if the function takes them, which is recorded for a replay."""
+        if self._rules.revision == 1:  # it offered none of them
+            return {}
+        assert result.generation
+        case, call, answer = result.case, result.generation.call, result.generation.answer
+        offered = {
+            **{name: getattr(case, name) for name in ("id", "bucket", "group", "tags", "metadata")},
+            "expected_sources": case.expected_sources,
+            "refused": answer.refused,
+            "cut_off": answer.cut_off,
+            "latency": call.latency,
+            "cost": call.cost,
+            "usage": call.usage and vars(call.usage),
+        }
+
+        async def inspect() -> Call:
+            return Call(await self._clients.functions(self._yardstick.runtime).takes(function, 3, offered))
+
+        async with self._inspecting:
+            if function not in self._taken:
+                request = ["arguments", function, self._rules.code[function], list(offered)]
+                _, taken = await self._calls.once("check", request, inspect, repeats=True)
+                self._taken[function] = taken.result
+        return {name: offered[name] for name in self._taken[function]}
+
+    async def _once(self, request: list[Any], result: CaseResult, make: Callable[[], Awaitable[Call]]) -> Any:
         if result.generation and result.generation.seals:
             if not self._calls.may_call:
                 raise CallFailed("The store has no check call for this case.")
             return (await make()).result  # it may quote a secret, and is recorded with the other rules
-        case, code = result.case, self._rules.code[function]
-        request = [kind, function, code, case.input, case.expected, case.vars, answer.to_json()]
         _, call = await self._calls.once("check", request, make)
         return call.result
-
-    async def _call(self, function: str, case: Case, answer: Answer) -> Any:
-        expected = list(case.expected) if len(case.expected) > 1 else next(iter(case.expected), None)
-        details = answer.to_json()
-        offered = {"vars": case.vars, "context": details["context"], "tool_calls": details["tool_calls"]}
-        functions = self._clients.functions(self._yardstick.runtime)
-        return await functions.call(function, case.input, expected, answer.text, **offered)

@@ -202,6 +202,7 @@ def _case_row(suite: str, result: CaseResult) -> dict[str, Any]:
         "feedback_id": str(case.metadata.get("feedback_id") or "") or None,
         "input": case.input if isinstance(case.input, str) else json.dumps(case.input, ensure_ascii=False),
         "expected": case.expected,
+        "expected_sources": case.expected_sources,
         "case_rubric": case.rubric or None,
     }
     if result.generation is None:

@@ -9,7 +9,7 @@ from eval_assets.calls.cache import Pricings, Sample
 from eval_assets.calls.pricing import Pricing
 from eval_assets.checks import Check, parse_check
 from eval_assets.checks.refusal_model import pricing_name
-from eval_assets.checks.scorers import BUILT_IN
+from eval_assets.checks.scorers import COMPARED_FIELD
 from eval_assets.checks.tool_calls import ToolCallCheck
 from eval_assets.core.cases import Case, GoldenSet
 from eval_assets.core.errors import InputError
@@ -19,6 +19,7 @@ from eval_assets.core.workspace import Workspace
 from eval_assets.judge.labels import LabelSet
 from eval_assets.judge.prompts import JudgeSpec
 from eval_assets.judge.rubric import Rubric
+from eval_assets.providers.model_files import ModelSource
 from eval_assets.store.documents import Snapshots
 from eval_assets.usercode.input_history import VersionedCode
 from eval_assets.usercode.versions import Declarations
@@ -51,6 +52,7 @@ class Runtime:
     function: Callable[..., Any] | None = None  # an agent or a scorer in this process
     code: VersionedCode | None = None
     check_models: Mapping[str, ModelConfig] = field(default_factory=dict)  # by name
+    embedding: ModelSource | None = None  # of the scorer `embedding_similarity`
 
     @property
     def is_live(self) -> bool:
@@ -92,6 +94,11 @@ class Subject:
         return "model" if self.model["kind"] in ("hosted", "local") else str(self.model["kind"])
 
     @property
+    def documents(self) -> Mapping[str, str]:
+        """The text of each document that built-in retrieval searches, by its source name."""
+        return self.retrieval.get("documents", {}) if self.retrieval else {}
+
+    @property
     def is_versioned(self) -> bool:
         """Whether the same version means the same behaviour, so that answers can be reused."""
         return self.model["kind"] not in ("http", "callable") or self.model["version"] is not None
@@ -104,10 +111,15 @@ class Rules:
     checks: tuple[Check, ...] = ()
     scorer: str | None = None
     passing_score: float = 0.6
-    code: Mapping[str, str] = field(default_factory=dict)  # the version of each Python check and scorer
+    code: Mapping[str, str] = field(default_factory=dict)  # the version of each function, or scorer's model
     models: Mapping[str, dict[str, Any]] = field(default_factory=dict)  # each that a check asks, by name
 
     revision: int = field(default_factory=lambda: RULES_REVISION)
+
+    @property
+    def functions(self) -> list[str]:
+        """The names of the Python checks and scorer."""
+        return [name for name in self.code if name not in COMPARED_FIELD]
 
     def to_json(self) -> dict[str, Any]:
         content = {**vars(self), "checks": [check.to_json() for check in self.checks]}
@@ -315,7 +327,8 @@ def checks_for(case: Case, rules: Rules) -> list[Check]:
 
 def scorer_for(case: Case, rules: Rules) -> str | None:
     """Name the scorer that applies to a case, if any."""
-    return None if rules.scorer in BUILT_IN and not case.expected else rules.scorer
+    needed = COMPARED_FIELD.get(rules.scorer or "")
+    return None if needed and not getattr(case, needed) else rules.scorer
 
 
 def is_judged(case: Case, yardstick: Yardstick) -> bool:
@@ -362,8 +375,11 @@ def _problem(case: Case, yardstick: Yardstick) -> str | None:
     if case.checks or case.expected_tools or is_judged(case, yardstick):
         return None
     # Nothing else covers this case, so a rule that skips it would leave a silent gap.
+    if rules.scorer and not scorer_for(case, rules):
+        needed = COMPARED_FIELD[rules.scorer]
+        return f"The suite compares answers with `{needed}`. Give the case one, or checks of its own."
     if any(check.missing(case) == "expected" for check in rules.checks) or (
-        not case.expected and (rules.scorer in BUILT_IN or yardstick.judge)
+        not case.expected and yardstick.judge
     ):
         return "The suite compares answers with `expected`. Give the case one, or checks of its own."
     if not checks and not rules.scorer:

@@ -64,6 +64,7 @@ RESULT_TABLES: dict[str, dict[str, str]] = {
         "output_tokens": "int64",
         "latency": "double",
         "cost": "double",
+        "expected_sources": "list",
     },
     "metrics": {"case_id": "string", "metric": "string", "score": "double"},
     "checks": {"case_id": "string", "name": "string", "passed": "bool", "reason": "string"},

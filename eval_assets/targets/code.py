@@ -5,7 +5,7 @@ import errno
 import inspect
 import json
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 from dataclasses import replace
@@ -166,6 +166,10 @@ class InProcessWorker:
 
     async def load(self, function: str) -> None:
         """Do nothing, since the function is loaded already."""
+
+    async def takes(self, function: str, positional: int, names: Iterable[str]) -> list[str]:
+        """Tell which of these keyword arguments a call would pass to the function."""
+        return list(accepted(self._function, positional, dict.fromkeys(names)))
 
     async def call(self, function: str, /, *args: Any, **offered: Any) -> Any:
         """Call the function with JSON values."""

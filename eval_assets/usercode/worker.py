@@ -4,6 +4,7 @@ import asyncio
 import itertools
 import json
 import socket
+from collections.abc import Iterable
 from contextlib import closing, suppress
 from dataclasses import dataclass, field
 from enum import Enum, auto
@@ -155,7 +156,16 @@ class PythonWorker:
 
     async def timed_call(self, function: str, /, *args: Any, **offered: Any) -> tuple[Any, float]:
         """Call as `call` does, and also give the seconds that the function itself took."""
-        message = {"do": "call", "function": function, "args": args, "offered": offered}
+        return await self._request(function, {"do": "call", "args": args, "offered": offered})
+
+    async def takes(self, function: str, positional: int, names: Iterable[str]) -> list[str]:
+        """Tell which of these keyword arguments a call would pass to the function."""
+        message = {"do": "inspect", "positional": positional, "offered": dict.fromkeys(names)}
+        taken, _ = await self._request(function, message)
+        return list(taken)
+
+    async def _request(self, function: str, message: dict[str, Any]) -> tuple[Any, float]:
+        message = {**message, "function": function}
         outcome: dict[str, Any] | _Attempt = _Attempt.FIRST
         async with self._slots:
             while isinstance(outcome, _Attempt):

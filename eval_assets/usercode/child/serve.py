@@ -39,6 +39,11 @@ class _FunctionServer:
                 self._load(request["id"], request["function"])
             elif request["do"] == "ping":
                 self._loop.call_soon_threadsafe(self._send, request["id"], {})
+            elif request["do"] == "inspect":
+                names = accepted(
+                    self._functions[request["function"]], request["positional"], request["offered"]
+                )
+                self._answer(request["id"], time.perf_counter(), list(names))
             elif self._threads:
                 self._threads.submit(self._call, request)
             else:
