@@ -83,7 +83,7 @@ def test_run_suite_scores_the_context_that_an_agent_returns():
     dataset = [{"input": "q", "expected_sources": ["a.md", "b.md"]}]
     report = run_suite(name="s", agent=agent, dataset=dataset, scorer=context_recall, store=Store.in_memory())
     assert report.average_score == 0.5
-    assert "Not retrieved: b.md" in report.cases[0].reason
+    assert "Not retrieved: b.md" in report.samples[0].reason
 
 
 def test_a_function_is_called_again_only_when_a_value_that_it_takes_changes(project, tmp_path):
