@@ -30,6 +30,7 @@ class Sample:
 
     number: int = 0
     draw: int = 0
+    repeat: int = 0  # where a suite plays each case several times
 
 
 @dataclass(frozen=True)
@@ -114,22 +115,26 @@ class CallCache:
         self._made: set[str] = set()
         self._wasted: dict[Purpose, list[Call]] = defaultdict(list)  # paid for, but no answer
         self._charges: list[Charge] = []
-        self._metrics: dict[str, CallCache] = {}
+        self._parts: dict[str | int, CallCache] = {}  # by metric, or by repeat
         self._whose = ""  # so that a budget learns what each metric's judge costs
         self._priced_as: dict[str, str] = {}  # by key
         self.judges_heard: set[str] = set()  # the ids in the judge's replies that this cache paid for
 
     def for_metric(self, name: str) -> "CallCache":
         """Give a named metric's share of this run. Its pricings are those whose names start with its own."""
-        if name not in self._metrics:
+        if name not in self._parts:
             own = {
                 k.removeprefix(f"{name}/"): v for k, v in self.pricings.items() if k.startswith(f"{name}/")
             }
-            self._metrics[name] = CallCache(
-                self._recorder, self._account, self._sample, own, self._before_calling, self._withheld, self._budget
-            )  # fmt: skip
-            self._metrics[name].keys, self._metrics[name]._whose = self.keys, f"`{name}` "
-        return self._metrics[name]
+            self._part(name, self._sample, own)._whose = f"`{name}` "
+        return self._parts[name]
+
+    def for_repeat(self, repeat: int) -> "CallCache":
+        """Give the share of one repeat of the cases, whose calls are its own."""
+        if repeat and repeat not in self._parts:
+            part = self._part(repeat, replace(self._sample, repeat=repeat), self.pricings)
+            part.wanted, part.judges_heard = self.wanted, self.judges_heard
+        return self._parts[repeat] if repeat else self
 
     @property
     def may_call(self) -> bool:
@@ -142,7 +147,7 @@ class CallCache:
     def stop_calling(self, why: str) -> None:
         """Fail every further call that is not recorded, with this reason."""
         self._before_calling, self._why_no_call = None, why
-        for cache in self._metrics.values():
+        for cache in self._parts.values():
             cache.stop_calling(why)
 
     async def once(
@@ -160,7 +165,9 @@ class CallCache:
         """
         pricing = priced_as or purpose
         sample = Sample() if purpose == "retrieval" else self._sample  # a search is not random
-        key = digest(["call", 1, purpose, request, sample.number, 0 if repeats else sample.draw], 32)
+        key = digest(
+            ["call", 1, purpose, request, *_in_keys(Sample(sample.number) if repeats else sample)], 32
+        )
 
         async def make_and_charge() -> tuple[Call, Charge | None]:
             if self._before_calling is None or purpose in self._withheld:
@@ -191,7 +198,7 @@ class CallCache:
         async def make() -> tuple[Call, None]:
             return _without_secrets("check", await work_out()), None
 
-        key = digest(["worked out", 1, request, self._sample.number, self._sample.draw], 32)
+        key = digest(["worked out", 1, request, *_in_keys(self._sample)], 32)
         call = await self._recorder.once(key, make)
         self.keys.add(key)
         return call
@@ -212,7 +219,7 @@ class CallCache:
 
     def bill(self, *others: "CallCache") -> Bill:
         """Add up the bill of this cache and the others. A call that several used counts once."""
-        caches = [part for cache in (self, *others) for part in (cache, *cache._metrics.values())]
+        caches = [part for cache in (self, *others) for part in cache._with_parts()]
         made = {key for cache in caches for key in cache._made}
         used = {
             p: {key: (call, cache) for cache in caches for key, call in cache._used[p].items()} for p in PAID
@@ -230,6 +237,22 @@ class CallCache:
             full=total(cache._cost_today(key, call) for p in PAID for key, (call, cache) in used[p].items()),
             calls={purpose: count(purpose) for purpose in PAID},
         )
+
+    def _part(self, name: str | int, sample: Sample, pricings: Pricings) -> "CallCache":
+        part = self._parts[name] = CallCache(
+            self._recorder,
+            self._account,
+            sample,
+            pricings,
+            self._before_calling,
+            self._withheld,
+            self._budget,
+        )
+        part.keys, part._whose = self.keys, self._whose
+        return part
+
+    def _with_parts(self) -> list["CallCache"]:
+        return [self, *(each for part in self._parts.values() for each in part._with_parts())]
 
     def _charge(self, purpose: Purpose, call: Call, pricing: str) -> Charge:
         if pricing == "judge" and call.model:
@@ -273,9 +296,15 @@ class _Batch(Generic[Item, Result]):
                     future.set_result(result)
 
 
+def _in_keys(sample: Sample) -> list[int]:
+    return [sample.number, sample.draw, *([sample.repeat] if sample.repeat else [])]
+
+
 def _without_secrets(purpose: Purpose, call: Call) -> Call:
     """A call as it is recorded. Passages stay whole: they are the user's files, and shape the prompt."""
     if purpose == "retrieval":
         return call
     secrets = Secrets()
-    return replace(call, result=(secrets.seal if purpose == "generation" else secrets.mask)(call.result))
+    return replace(
+        call, result=(secrets.seal if purpose in ("generation", "tool") else secrets.mask)(call.result)
+    )

@@ -8,6 +8,7 @@ from pydantic import AliasChoices, Field, ValidationError
 
 from eval_assets.checks.base import PythonCheck
 from eval_assets.checks.citations import CitationsCheck
+from eval_assets.checks.episodes import MaxStepsCheck, MaxTurnsCheck, StateCheck
 from eval_assets.checks.expressions import MathCheck
 from eval_assets.checks.json_schema import JsonSchemaCheck
 from eval_assets.checks.number import NumberCheck
@@ -28,6 +29,9 @@ AnyCheck = (
     | NoRefusalCheck
     | MaxLengthCheck
     | ToolCallCheck
+    | StateCheck
+    | MaxStepsCheck
+    | MaxTurnsCheck
     | PythonCheck
 )
 Check = Annotated[AnyCheck, Field(discriminator="type")]

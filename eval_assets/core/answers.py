@@ -41,6 +41,11 @@ class Answer:
     state: Any = None  # of its world at the end, as JSON
     unfinished: str = ""  # which limit it reached; that fails the case
 
+    @property
+    def dialogue(self) -> list[Message]:
+        """The messages of the customer and the agent, without the prompt and the tools' results."""
+        return [message for message in self.messages if message["role"] in ("user", "assistant")]
+
     def separated(self) -> Self:
         """Move tagged thinking out of the text. A record keeps the text as it came, and is read through this."""
         text, thinking, is_open = split_tagged(self.text)

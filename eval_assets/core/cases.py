@@ -10,7 +10,15 @@ from eval_assets.core.hashing import digest
 Bucket = Literal["production", "adversarial", "edge", "replay"]
 BUCKETS: tuple[Bucket, ...] = get_args(Bucket)
 Message = dict[str, Any]
-STORED_IF_SET = ("rubric", "expected_sources")  # so that a case without them keeps its hash
+STOP = "###STOP###"  # with which a simulated customer ends a conversation
+STORED_IF_SET = (
+    "rubric",
+    "expected_sources",
+    "goal",
+    "persona",
+    "tool_results",
+    "expected_state",
+)  # so that a case without them keeps its hash
 
 
 @dataclass(frozen=True)
@@ -29,11 +37,20 @@ class Case:
     metadata: dict[str, Any] = field(default_factory=dict)  # kept, and never shown to a model
     rubric: str = ""  # what a judge asks of this case's answer, beside the suite's rubric
     expected_sources: tuple[str, ...] = ()  # the documents that retrieval should find
+    goal: str = ""  # what a simulated customer wants; `input` is then that customer's first turn
+    persona: str = ""  # and who that customer is
+    tool_results: dict[str, Any] = field(default_factory=dict)  # what each mocked tool returns, by its name
+    expected_state: dict[str, Any] = field(default_factory=dict)  # at the end of an episode
     line: int | None = field(default=None, compare=False)  # for messages; outside the version
 
     @property
     def messages(self) -> list[Message]:
         return [{"role": "user", "content": self.input}] if isinstance(self.input, str) else self.input
+
+    @property
+    def has_rules(self) -> bool:
+        """Whether the case itself says how to check an answer."""
+        return bool(self.checks or self.expected_tools or self.expected_state)
 
     @property
     def question(self) -> str:

@@ -13,9 +13,11 @@ FunctionName = Annotated[str, StringConstraints(pattern=r"^[\w.]+:[\w.]+$")]
 Command = Annotated[list[Text], Field(min_length=1)]
 _APPLICATION_SETTINGS = {"retrieval", "version", "models", "concurrency", "timeout"}
 CODE_SETTINGS = _APPLICATION_SETTINGS | {"depends_on", "env", "share", "setup"}
+TOOL_CLASS_SETTINGS = {"depends_on", "env", "setup", "concurrency", "timeout"}
+MOCK = "mock"
 # The settings that each kind of target takes, beside the key that names the kind.
 TARGET_SETTINGS = {
-    "model": {"prompt", "tools", "retrieval", "share"},
+    "model": {"prompt", "tools", "retrieval", "share", "run_tools", "max_steps"},
     "python": CODE_SETTINGS,
     "command": CODE_SETTINGS,
     "http": _APPLICATION_SETTINGS | {"headers", "retries"},
@@ -118,6 +120,13 @@ class TargetConfig(Settings):
     model: str | None = Field(None, description="A name under `models`.")
     prompt: str | None = Field(None, description="A Jinja template file.")
     tools: list[Data] | str | None = Field(None, description="Tool definitions, or their file.")
+    run_tools: Annotated[str, StringConstraints(pattern=r"^(mock|[\w.]+:[\w.]+)$")] | None = Field(
+        None,
+        description="Runs the model's tool calls: pkg.module:Class, or `mock` for each case's `tool_results`.",
+    )
+    max_steps: int = Field(
+        30, ge=1, le=1000, description="The most model calls before the model must answer."
+    )
     retrieval: RetrievalConfig | None = Field(None, description="The documents that answers draw on.")
     python: FunctionName | None = Field(None, description="A function that answers, as pkg.module:function.")
     command: Command | None = Field(None, description="A program and its arguments, run once for each case.")
@@ -146,15 +155,30 @@ class TargetConfig(Settings):
     def kind(self) -> str:
         return next(kind for kind in TARGET_SETTINGS if getattr(self, kind) is not None)
 
+    @property
+    def tool_class(self) -> str | None:
+        return None if self.run_tools == MOCK else self.run_tools
+
     @model_validator(mode="after")
     def _one_kind(self) -> Self:
         if sum(getattr(self, kind) is not None for kind in TARGET_SETTINGS) != 1:
             raise ValueError(f"Give exactly one of {', '.join(TARGET_SETTINGS)}.")
-        if unused := sorted(self.model_fields_set - TARGET_SETTINGS[self.kind] - {self.kind}):
+        taken = {self.kind, *TARGET_SETTINGS[self.kind], *(TOOL_CLASS_SETTINGS if self.tool_class else ())}
+        if unused := sorted(self.model_fields_set - taken):
             raise ValueError(f"`{unused[0]}` has no effect on a `{self.kind}` target. Remove it.")
+        if "max_steps" in self.model_fields_set and not self.run_tools:
+            raise ValueError("`max_steps` has no effect without `run_tools`. Add that, or remove it.")
+        if self.run_tools and not self.tools:
+            raise ValueError("`run_tools` needs the tools' definitions. Give them under `tools`.")
         if self.retrieval and (self.kind == "model") != (self.retrieval.index is not None):
             raise ValueError("Use `retrieval.index` with a `model` target, and `snapshot` with any other.")
         return self
+
+
+class UserConfig(Settings):
+    model: str = Field(description="A name under `models`.")
+    max_turns: int = Field(10, ge=1, le=200, description="The most messages that the customer may need.")
+    persona: Text = Field("", description="Who the customer is, for cases with no `persona` of their own.")
 
 
 class JudgeConfig(Settings):

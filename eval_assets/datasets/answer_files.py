@@ -23,6 +23,8 @@ from eval_assets.targets.replies import meant_key, parse_reply, refuse_near_miss
 _OPTIONAL: dict[str, Callable[[Any], Any]] = {
     "context": cell_json_or_text,
     "tool_calls": cell_json,
+    "messages": cell_json_or_text,
+    "state": cell_json_or_text,
     "usage": cell_json,
     "model": as_text,
     "refused": parse_free_value,
@@ -50,26 +52,31 @@ _NO = ("fail", "failed", "false", "no", "n", "0", "0.0")
 _FIRST, _SECOND = ("1", "1.0", "a", "output1"), ("2", "2.0", "b", "output2")
 
 
-def read_outputs(path: Path, given: DataFile | str) -> dict[str, Completion]:
-    """Read the recorded answer of each case, by its id."""
-    completions: dict[str, Completion] = {}
-    lines: dict[str, int] = {}
+def read_outputs(path: Path, given: DataFile | str) -> dict[tuple[str, int], Completion]:
+    """Read the recorded answers, by the case's id and the number of the sample."""
+    completions: dict[tuple[str, int], Completion] = {}
+    lines: dict[tuple[str, int], int] = {}
     file = DataFile.of(given)
     name = file.path
-    rows, _ = rows_and_names(path, file, ("id", "output", *_OPTIONAL), "outputs", _OF_OUTPUTS)
+    rows, _ = rows_and_names(path, file, ("id", "output", "sample", *_OPTIONAL), "outputs", _OF_OUTPUTS)
     require_fields(rows, ("id", "output"), file, "outputs", _OF_OUTPUTS)
+    has_repeats = len({str(row.fields.get("id")) for row in rows}) < len(rows)  # or else `sample` is a note
     for row in rows:
         try:
-            case_id = _case_id(row.fields.get("id"))
-            if case_id in lines:
-                raise ValueError(f"the id {quoted(case_id)} is also on line {lines[case_id]}. Keep one.")
+            key = _case_id(row.fields.get("id")), _sample(row.fields.get("sample")) if has_repeats else 0
+            if key in lines:
+                cure = "Keep one, or number them under `sample`, from 0."
+                raise ValueError(f"the id {quoted(key[0])} is also on line {lines[key]}. {cure}")
             refuse_near_misses({field for field in row.fields if meant_key(field) != "cost"})
-            completions[case_id] = _sealed(parse_reply(reply_of(row.fields, _OPTIONAL)))
-            lines[case_id] = row.line
+            completions[key] = _sealed(parse_reply(reply_of(row.fields, _OPTIONAL)))
+            lines[key] = row.line
         except ValueError as error:
             raise InputError(str(error), file=name, line=row.line) from None
     if not completions:
         raise InputError("there are no outputs. Add a row of `id` and `output` for each case.", file=name)
+    if late := next((key for key in completions if (key[0], 0) not in completions), None):
+        problem = f"the id {quoted(late[0])} has no `sample` 0. Number each case's samples from 0."
+        raise InputError(problem, file=name, line=lines[late])
     return completions
 
 
@@ -94,6 +101,13 @@ def _sealed(completion: Completion) -> Completion:
     secrets = Secrets()
     answer = Answer.from_json(secrets.seal(completion.answer.to_json()))
     return replace(completion, answer=answer, model=secrets.mask(completion.model))
+
+
+def _sample(value: Any) -> int:
+    number = "0" if is_blank(value) else as_text(value).strip().removesuffix(".0")
+    if not number.isdecimal():
+        raise ValueError(f"`sample` is {quoted(number)}. Give a whole number, from 0.")
+    return int(number)
 
 
 def _case_id(value: Any) -> str:

@@ -33,6 +33,10 @@ FIELDS = (
     "expected_tools",
     "expected_sources",
     "rubric",
+    "goal",
+    "persona",
+    "tool_results",
+    "expected_state",
     "metadata",
 )
 
@@ -83,6 +87,10 @@ _PARSERS: dict[str, Callable[[Any], Any]] = {
     "expected_tools": values.parse_tools,
     "expected_sources": values.parse_sources,
     "rubric": values.parse_name,
+    "goal": values.parse_name,
+    "persona": values.parse_name,
+    "tool_results": values.parse_object,
+    "expected_state": values.parse_object,
     "metadata": values.parse_object,
 }
 _DEFAULTS = vars(Case("", ""))
@@ -212,6 +220,8 @@ def _case(fields: dict[str, Any], line: int | None) -> Case:
     for name in unknown:
         if not is_blank(fields[name]):
             _keep(name, values.parse_field(name, values.parse_free_value, fields[name]), parsed)
+    if "persona" in parsed and "goal" not in parsed:  # with no customer to play it, it is a note
+        _keep("persona", parsed.pop("persona"), parsed)
     if parsed.get("expected_tools") == ():
         parsed["checks"] = _with_no_call_allowed(parsed.get("checks", ()))
     if "vars" in parsed:  # a version ignores the order of keys, so a prompt must not see it either
@@ -270,8 +280,8 @@ def _not_a_field(name: str, meant: str) -> str:
 def _misspelt_field(name: str) -> str | None:
     """The field that an unknown name is a slip of the keys away from."""
     typed = fold(name)
-    # `id` is too short to tell a slip from another word, such as `uid`.
-    likeness = {field: _likeness(typed, fold(field)) for field in FIELDS if field != "id"}
+    # For these, a slip cannot be told from another word, such as `uid` or `personal`.
+    likeness = {field: _likeness(typed, fold(field)) for field in FIELDS if field not in ("id", "persona")}
     closest = max(likeness, key=likeness.__getitem__)
     return closest if likeness[closest] >= 0.8 else None
 

@@ -71,7 +71,7 @@ def subject(work: OpenWork) -> Results:
         metadata={
             "kind": tested.kind,
             "settings": dg.MetadataValue.json(
-                {name: value for name, value in tested.model.items() if name != "rows"}
+                {name: value for name, value in tested.model.items() if not name.endswith("rows")}
             ),
             "prompt": dg.MetadataValue.text(((tested.prompt or {}).get("template") or "")[:4000]),
             "documents": len((tested.retrieval or {}).get("documents", ())),

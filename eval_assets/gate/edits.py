@@ -179,6 +179,8 @@ class YardstickEdits:
             **{f"{edit} of the metric {name}": True for name, each in within.items() for edit in each.edits},
             f"moves the threshold or the floor of {some_of(limits)}": limits,
             "moves the passing score": old.rules.passing_score != new.rules.passing_score,
+            "changes the simulated customer": old.episodes.customer != new.episodes.customer,
+            "changes `repeats`": old.episodes.repeats != new.episodes.repeats,
             "changes the judge": old.judge != new.judge,
             f"removes or edits {counted(len(relabelled), 'label')}": relabelled,
             "edits the rubric": old.rubric != new.rubric,

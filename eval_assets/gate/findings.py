@@ -271,6 +271,7 @@ def moved_case(case: Case, change: Sampler, base: Sampler, before: float, after:
 
 
 def results_of(case: Case, side: Sampler) -> list[CaseResult]:
-    """List a case's results, one for each draw, lowest first. Errors are left out unless there is nothing else."""
+    """List a case's results over all draws and repeats, lowest first. Errors count only if there is nothing else."""
     results = {run.sample.draw: run.by_id[case.id] for run in side.all_runs if case.id in run.by_id}.values()
-    return sorted((r for r in results if r.score is not None), key=lambda r: r.score or 0) or [*results]
+    played = [each for result in results for each in result.each]
+    return sorted((r for r in played if r.score is not None), key=lambda r: r.score or 0) or played

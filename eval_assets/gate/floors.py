@@ -121,7 +121,9 @@ def _is_sound(result: CaseResult) -> bool:
 def _failing_share(side: Sampler, case_id: str) -> float | None:
     """Of the fresh samples, or of the only one that a recording has. None if none has a score."""
     results = [run.by_id[case_id] for run in side.partial_runs or [side.run] if case_id in run.by_id]
-    failures = [not _is_sound(result) for result in results if result.status != "error"]
+    failures = [
+        not _is_sound(result) for played in results for result in played.each if result.status != "error"
+    ]
     return sum(failures) / len(failures) if failures else None
 
 

@@ -138,8 +138,12 @@ async def _answer_again(sides: list[Sampler], case_ids: list[str]) -> dict[Sampl
     for turn, start in enumerate(range(0, len(case_ids), TURN)):
         for side in sides[::-1] if turn % 2 else sides:
             cases = (side.run.by_id[case_id].case for case_id in case_ids[start : start + TURN])
-            bare = GoldenSet.of(replace(case, checks=(), expected_tools=()) for case in cases)
-            suite = side.suite.under(Yardstick(bare, Rules()))
+            bare = GoldenSet.of(
+                replace(case, checks=(), expected_tools=(), expected_state={}) for case in cases
+            )
+            suite = side.suite.under(
+                Yardstick(bare, Rules(), episodes=replace(side.suite.yardstick.episodes, repeats=1))
+            )
             run = await side.evaluator.evaluate(suite, sample, "latency and cost", run_id=side.run.run_id)
             if run.stopped:
                 raise RunStopped(run.stopped)

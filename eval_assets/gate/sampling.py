@@ -112,11 +112,12 @@ def scores_of(run: Run, cases: Sequence[Case]) -> ScoredSample:
         result if (result := run.by_id.get(case.id)) and result.case == case else None for case in cases
     ]
     # One reply can come with other retrieved passages, which checks and the judge read too.
-    made = [result and result.generation for result in results]
+    played = [result.each if result else () for result in results]
+    made = [[(g.key, g.answer.context, run.sample) for r in each if (g := r.generation)] for each in played]
     return ScoredSample(
         np.array([result and result.score for result in results], dtype=float),
-        np.array([hash((g.key, g.answer.context, run.sample)) if g else 0 for g in made], dtype=np.int64),
-        np.array([hash(result and (result.output, result.score)) for result in results], dtype=np.int64),
+        np.array([hash(tuple(calls)) for calls in made], dtype=np.int64),
+        np.array([hash(tuple((r.output, r.score) for r in each)) for each in played], dtype=np.int64),
         stopped=run.stopped is not None,
     )
 
@@ -139,7 +140,7 @@ def scale_of(yardstick: Yardstick, runs: Sequence[Run], calibration: Calibration
 
 def decided_by_judge(runs: Sequence[Run], cases: Sequence[Case]) -> Cases:
     """Tell for each case whether the judge alone made the difference between all its samples."""
-    results = ([run.by_id[case.id] for run in runs if case.id in run.by_id] for case in cases)
+    results = ([r for run in runs if case.id in run.by_id for r in run.by_id[case.id].each] for case in cases)
     return np.array(
         [{(r.decided_by, r.ceiling) for r in each} == {("judge", each[0].ceiling)} for each in results]
     )

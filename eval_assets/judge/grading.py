@@ -103,7 +103,7 @@ class Judge:
             score = TIE + (has_context(ours) - has_context(theirs)) / 2
             return _judgment(score, "An answer with nothing retrieved has no support.")
         reads_context = self._rubric.needs_context or any(c.needs_context for c in self._rubric.criteria)
-        shown = attrgetter("text", "tool_calls", "refused")
+        shown = attrgetter("text", "tool_calls", "refused", "dialogue")
         if shown(ours) == shown(theirs) and not (reads_context and ours.context != theirs.context):
             return _judgment(TIE, "The answers are identical.")
         orders = [(ours, theirs), (theirs, ours)]

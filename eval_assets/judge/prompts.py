@@ -120,18 +120,26 @@ def _case_sections(case: Case) -> list[Section]:
     if case.vars:
         facts = (f"{name}: {_as_text(case.vars[name])}" for name in sorted(case.vars))
         sections.append(("request-details", "\n".join(facts)))
+    sections += [("customers-goal", case.goal)] if case.goal else []
     return [*sections, *(("reference", text) for text in case.expected)]
 
 
 def _answer_sections(answer: Answer, suffix: str) -> list[Section]:
     passages = [f"[{passage.source}]\n{passage.text}" for passage in answer.context if passage.text.strip()]
     sections = [(f"context{suffix}", text) for text in passages or ["(nothing was retrieved)"]]
+    sections += [(f"conversation-{m['role']}{suffix}", _turn_text(m)) for m in answer.dialogue]
     sections += [(f"tool-call{suffix}", _as_text(vars(call))) for call in answer.tool_calls]
     if answer.refused:
         sections.append((f"note{suffix}", "The provider declined this request."))
     if answer.is_masked:
         sections.append((f"note{suffix}", MASKED))
     return [*sections, (f"answer{suffix}", answer.text)]
+
+
+def _turn_text(message: Message) -> str:
+    """The calls' arguments and results follow the conversation, in sections of their own."""
+    calls = (f"(calls {call.get('function', call).get('name')})" for call in message.get("tool_calls") or ())
+    return " ".join(filter(None, [message_text(message), *calls]))
 
 
 def _as_text(value: object) -> str:

@@ -54,7 +54,11 @@ def on_this_worker(store: Store, key: str) -> RunPlan:
 def shards_of(store: Store, plan: RunPlan, most: int, budget: float | None) -> list[Shard]:
     """Split a plan, into no more shards than its lowest concurrency, since each needs one call in flight."""
     suite = plan.suite
-    runtimes = [suite.subject.runtime, *(each.runtime for each in suite.yardstick.scorings.values())]
+    runtimes = [
+        suite.subject.runtime,
+        suite.yardstick.episodes.runtime,
+        *(each.runtime for each in suite.yardstick.scorings.values()),
+    ]
     count = min(most, len(_alike(suite)), *filter(None, map(_limit, runtimes)))
     spent = sum(charge.cost for charge in charges_of(store, plan))
     return [

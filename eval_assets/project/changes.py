@@ -18,7 +18,6 @@ from eval_assets.runs.suite import Rules, Subject, Suite, Yardstick
 from eval_assets.usercode.checkouts import checkout_of_commit, lend, share, snapshot
 from eval_assets.usercode.versions import expand
 
-CODE_KINDS = ("python", "command")
 NO_YARDSTICK = Yardstick(GoldenSet(()), Rules())
 
 
@@ -140,7 +139,7 @@ class _ChangeReader:
             with suppress(InputError):
                 as_named = self._project.at(self._ours, configured_by=self._base.workspace)
                 change = replace(change, subject=read_subject(as_named, name, base.yardstick.golden, ours))
-        could_read = base.subject.kind in CODE_KINDS or "documents" in (base.subject.retrieval or {})
+        could_read = "code" in base.subject.model or "documents" in (base.subject.retrieval or {})
         lent = partial(self._base_with_ignored_files, base, theirs) if self._left_out and could_read else None
         return replace(change, base=base, base_with_them=lent)
 
@@ -150,7 +149,9 @@ class _ChangeReader:
 
     def _scopes(self, name: str) -> tuple[Scope | None, Scope | None]:
         """The base's and the change's. The change cannot take anything out of a version that the base has in."""
-        if self._base is None or name not in self._base_suites or self._base_suites[name].target.model:
+        if self._base is None or name not in self._base_suites:
+            return None, None
+        if (target := self._base_suites[name].target).model and not target.tool_class:
             return None, None
         theirs = scope_of(self._base, name)
         ours = scope_of(self._changed, name) if name in self._project.config.suites else theirs

@@ -23,6 +23,7 @@ from eval_assets.core.settings import (
     Settings,
     TargetConfig,
     Text,
+    UserConfig,
 )
 from eval_assets.core.workspace import Workspace
 from eval_assets.files.text_files import read_text
@@ -65,6 +66,10 @@ class SuiteConfig(ScoringConfig):
         description="The file of cases: its path, or `path`, `sheet` and `columns`."
     )
     target: TargetConfig = Field(description="What is under test.")
+    user: UserConfig | None = Field(
+        None, description="A model that plays the customer in cases with a `goal`."
+    )
+    repeats: int = Field(1, ge=1, le=100, description="How often each case is played. Its score is the mean.")
     metrics: dict[MetricName, MetricConfig] = Field(
         {}, description="Further scores of the same answers, each gated alone, by name."
     )

@@ -35,6 +35,7 @@ from eval_assets.runs.suite import (
     COST,
     LATENCY,
     SCORE,
+    Episodes,
     Rules,
     Runtime,
     Subject,
@@ -43,6 +44,7 @@ from eval_assets.runs.suite import (
     require_scorable,
 )
 from eval_assets.store.calls import Call
+from eval_assets.targets.customer import Customer
 from eval_assets.targets.prompt import Prompt
 from eval_assets.targets.retrieval import index_snapshot
 from eval_assets.usercode.input_history import VersionedCode
@@ -72,6 +74,7 @@ def read_suite(project: Project, name: str, scope: Scope | None = None) -> Suite
     """Read a suite, and find every fault of its files before any call is paid for."""
     settings, yardstick = project.settings(name), read_yardstick(project, name).yardstick
     subject = read_subject(project, name, yardstick.golden, scope)
+    _require_playable(project, name, subject, yardstick)
     for metric, scoring in yardstick.scorings.items():
         if scoring.judge:
             with project.blaming(
@@ -102,6 +105,25 @@ def _require_retrievable_sources(project: Project, suite: str, subject: Subject,
                 continue
             problem = f'the expected source "{name}" of the case "{case.id}" {problem}'
             raise InputError(problem, file=settings.golden_file.path, line=case.line)
+
+
+def _require_playable(project: Project, name: str, subject: Subject, yardstick: Yardstick) -> None:
+    settings = project.settings(name)
+    if subject.kind == "outputs":
+        if "later_rows" in subject.model and settings.repeats == 1:
+            problem = "the outputs file has several samples of a case. Set `repeats` to their number."
+            raise project.error(problem, "suites", name, "target", "outputs")
+    elif case := next((case for case in yardstick.golden.cases if case.goal), None):
+        problem = f'the case "{case.id}" has a `goal`, but '
+        if settings.user is None:
+            problem += (
+                "nobody plays its customer. Set `user: {model: NAME}`, or rename it to `metadata.goal`."
+            )
+            raise InputError(problem, file=settings.golden_file.path, line=case.line)
+        if settings.target.tools and not settings.target.run_tools:
+            raise project.error(
+                f"{problem}nothing runs the model's tools. Set `run_tools`.", "suites", name, "target"
+            )
 
 
 def read_suites(project: Project, chosen: str | None) -> list[Suite]:
@@ -144,11 +166,19 @@ class _SubjectReader:
                     {**self._code_or_file(code), "kind": target.kind}, None, self._retrieval(), runtime
                 )
             config = self._project.model(target.model, *self._keys, "model")
-            return Subject(
+            model, code = (
                 model_identity(self._project, target.model),
+                self._code() if target.tool_class else None,
+            )
+            if target.run_tools:
+                model |= {"run_tools": target.run_tools, "max_steps": target.max_steps}
+            if code:
+                model |= {"code": code.history.version_of(code.inputs), "setup": target.setup}
+            return Subject(
+                model,
                 self._prompt(self._golden),
                 self._retrieval(),
-                Runtime(workspace, target.model, config, target),
+                Runtime(workspace, target.model, config, target, code=code),
             )
 
     def _prompt(self, golden: GoldenSet) -> dict[str, Any] | None:
@@ -185,6 +215,8 @@ class _SubjectReader:
         project, target, workspace = self._project, self._target, self._project.workspace
         if target.outputs or (target.http and (target.version or not is_work_tree(workspace.repository))):
             return None
+        if target.tool_class:  # it is versioned as a Python target is
+            target = target.model_copy(update={"python": target.tool_class})
         scope = self._scope or scope_of(project, self._suite)
         yardsticks = [workspace.repository / name for name in scope.yardstick_files]
         not_code = {*project.our_files, workspace.root / CONFIG_FILE, *yardsticks}
@@ -196,7 +228,7 @@ class _SubjectReader:
     def _code_or_file(self, code: VersionedCode | None) -> dict[str, Any]:
         target = self._target
         if target.outputs:
-            return {"rows": self._recorded_outputs(DataFile.of(target.outputs))}
+            return self._recorded_outputs(DataFile.of(target.outputs))
         if target.http:
             return {**http_identity(target), "version": target.version}
         # The code cannot see evals.yaml's version, yet it may read its models from there.
@@ -214,13 +246,19 @@ class _SubjectReader:
 
     def _recorded_outputs(self, file: DataFile) -> dict[str, Any]:
         outputs = read_outputs(self._project.path(file.path, *self._keys, "outputs"), file)
-        if not any(case.id in outputs for case in self._golden.cases):
+        if not any((case.id, 0) in outputs for case in self._golden.cases):
             problem = f"no id in {file.path} is the id of a golden case. Give both files the same ids."
             raise self._project.error(problem, *self._keys, "outputs")
-        return {
-            case_id: Call(made.answer.to_json(), made.model, made.usage, made.cost, made.latency).to_json()
-            for case_id, made in outputs.items()
-        }
+        content: dict[str, Any] = {"rows": {}}
+        for (case_id, sample), made in outputs.items():
+            row = Call(made.answer.to_json(), made.model, made.usage, made.cost, made.latency).to_json()
+            rows = (
+                content.setdefault("later_rows", {}).setdefault(str(sample), {})
+                if sample
+                else content["rows"]
+            )
+            rows[case_id] = row
+        return content
 
 
 def model_identity(project: Project, name: str) -> dict[str, Any]:
@@ -242,7 +280,7 @@ class _YardstickReader:
         golden = suite_golden(self._project, self._keys[1], opened)
         self._files |= set(map(self._project.path, opened))
         named = {name: metric for name, metric in settings.metrics.items() if metric.scores_something}
-        has_checks = [bool(case.checks or case.expected_tools) for case in golden.cases]
+        has_checks = [case.has_rules for case in golden.cases]
         own: ScoringConfig = settings
         keys: tuple[str, ...] = self._keys
         if named and not (settings.scores_something or all(has_checks)):  # the first metric is `score` too
@@ -253,6 +291,7 @@ class _YardstickReader:
             )
         yardstick = replace(
             _ScoringReader(self._project, own, keys, self._files).read(golden),
+            episodes=self._episodes(),
             metrics={name: self._metric(name) for name in named},
             limits={
                 name: MetricLimits(threshold=m.threshold, min=m.min) for name, m in settings.metrics.items()
@@ -264,6 +303,13 @@ class _YardstickReader:
         self._require_that_metrics_apply(yardstick)
         self._require_must_pass_cases(golden)
         return LoadedYardstick(yardstick, frozenset(self._files))
+
+    def _episodes(self) -> Episodes:
+        if (user := self._settings.user) is None:
+            return Episodes(repeats=self._settings.repeats)
+        model = self._project.model(user.model, *self._keys, "user", "model")
+        customer = Customer(model_identity(self._project, user.model), user.max_turns, user.persona)
+        return Episodes(customer, self._settings.repeats, Runtime(self._project.workspace, user.model, model))
 
     def _metric(self, name: str) -> Yardstick:
         keys, settings = (*self._keys, "metrics", name), self._settings.metrics[name]

@@ -87,7 +87,11 @@ def _content(snapshots: Snapshots, version: str) -> dict[str, Any]:
 
 def _readable(part: dict[str, Any]) -> str:
     """Without recorded outputs and documents, which are shown one by one, or a template's parsed messages."""
-    content = {name: value for name, value in part.items() if name not in ("rows", "documents", "messages")}
+    content = {
+        name: value
+        for name, value in part.items()
+        if name not in ("rows", "later_rows", "documents", "messages")
+    }
     prose = content.pop("template", None) or content.pop("instructions", None)
     settings = {name: value for name, value in content.items() if value is not None}
     rest = json.dumps(settings, indent=2, ensure_ascii=False, sort_keys=True) if settings else None

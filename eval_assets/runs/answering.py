@@ -6,13 +6,14 @@ from functools import cached_property
 
 from eval_assets.calls.cache import CallCache
 from eval_assets.core.answers import Answer, Passage
-from eval_assets.core.cases import Case
+from eval_assets.core.cases import Case, Message
 from eval_assets.core.errors import CallFailed, InputError
 from eval_assets.core.hashing import digest
 from eval_assets.core.secrets import Secrets, seals_in, unsealed
 from eval_assets.providers.local_models import read_decoding
 from eval_assets.runs.clients import Clients
-from eval_assets.runs.suite import Subject
+from eval_assets.runs.episodes import Episode, with_secrets
+from eval_assets.runs.suite import Subject, Suite
 from eval_assets.store.calls import Call
 from eval_assets.targets.prompt import Prompt
 
@@ -47,8 +48,10 @@ class Generation:
 class Answerer:
     """Gets each case's answer from the ledger, or else from the subject."""
 
-    def __init__(self, subject: Subject, calls: CallCache, clients: Clients) -> None:
-        self._subject, self._calls, self._clients = subject, calls, clients
+    def __init__(self, suite: Suite, calls: CallCache, clients: Clients, repeat: int = 0) -> None:
+        subject = self._subject = suite.subject
+        self._episodes, self._repeat = suite.yardstick.episodes, repeat
+        self._calls, self._clients = calls.for_repeat(repeat), clients
         self._prompt = Prompt.from_json(subject.prompt or {})
         is_local = subject.model["kind"] == "local"
         self._is_greedy = is_local and not read_decoding(subject.model["params"]).sampling["do_sample"]
@@ -66,6 +69,8 @@ class Answerer:
                 raise CallFailed("The recorded output held a secret that is not known here.")
             case "outputs":
                 return self._from_file(case)
+            case _ if case.goal:
+                return await self._in_conversation(case, again)
             case _:
                 return await self._from_code(case, again)
 
@@ -85,6 +90,10 @@ class Answerer:
             messages = self._prompt.messages(case, passages)
         except InputError as error:  # only on another version's cases: its own were tried when it was read
             raise CallFailed(str(error)) from None
+        if case.goal or "run_tools" in self._subject.model:
+            return Generation(
+                *await self._episode(case, again).of_model(messages, self._is_greedy), passages or ()
+            )
         tools = (self._subject.prompt or {}).get("tools")
 
         async def complete() -> Call:
@@ -94,6 +103,18 @@ class Answerer:
         request = [self._subject.model, messages, tools, *([again] if again else [])]
         key, call = await self._calls.once("generation", request, complete, self._is_greedy)
         return Generation(key, call, passages or ())
+
+    async def _in_conversation(self, case: Case, again: int) -> Generation:
+        async def turn(messages: list[Message]) -> tuple[str, Call]:
+            reply = await self._from_code(replace(case, input=messages), again)
+            return reply.key, reply.call
+
+        return Generation(*await self._episode(case, again).of_code(turn))
+
+    def _episode(self, case: Case, again: int) -> Episode:
+        return Episode(
+            self._subject, self._episodes, case, self._calls, self._clients, [again] if again else []
+        )
 
     async def _retrieve(self, case: Case) -> tuple[Passage, ...]:
         async def search() -> Call:
@@ -107,7 +128,8 @@ class Answerer:
 
     async def _from_code(self, case: Case, again: int) -> Generation:
         async def complete() -> Call:
-            completion = await self._clients.target(self._subject.runtime).complete(case)
+            real = replace(case, input=with_secrets(case.input)) if case.goal else case
+            completion = await self._clients.target(self._subject.runtime).complete(real)
             return self._calls.priced("generation", completion.answer.to_json(), completion)
 
         request = [self._subject.versions, case.id, case.input, case.vars, *([again] if again else [])]
@@ -115,7 +137,10 @@ class Answerer:
         return Generation(key, call)
 
     def _from_file(self, case: Case) -> Generation:
-        if (row := self._subject.model["rows"].get(case.id)) is None:
-            raise CallFailed(f'The outputs file has no row with the id "{case.id}".')
+        content, repeat = self._subject.model, self._repeat
+        rows = content.get("later_rows", {}).get(str(repeat), {}) if repeat else content["rows"]
+        if (row := rows.get(case.id)) is None:
+            which = f" and `sample` {repeat}" if repeat else ""
+            raise CallFailed(f'The outputs file has no row with the id "{case.id}"{which}.')
         call = Call.from_json(row)
-        return Generation(digest([self._subject.version, case.id], 32), call)
+        return Generation(digest([self._subject.version, case.id, *([repeat] if repeat else [])], 32), call)

@@ -17,6 +17,7 @@ from eval_assets.runs.suite import Runtime, Subject, Yardstick
 from eval_assets.targets.code import CodeTarget, FunctionTarget, InProcessWorker
 from eval_assets.targets.http import HttpTarget
 from eval_assets.targets.retrieval import Retriever
+from eval_assets.targets.tools import Worlds
 from eval_assets.usercode.worker import PythonWorker
 
 Client = TypeVar("Client")
@@ -69,6 +70,17 @@ class Clients:
         """Start a code target, or connect to a URL."""
         return self._shared(("target", runtime), lambda: _open_target(runtime))
 
+    def worlds(self, subject: Subject) -> Worlds:
+        """Import the class that runs a model's tools."""
+        runtime = subject.runtime
+        target, workspace, tools = runtime.target, runtime.workspace, (subject.prompt or {})["tools"]
+        assert target and workspace and runtime.model
+        # With more episodes than calls in flight, the model stays busy while tools run.
+        most = (
+            target.concurrency if "concurrency" in target.model_fields_set else 2 * runtime.model.concurrency
+        )
+        return self._shared(("worlds", runtime), lambda: Worlds(target, tools, workspace, runtime.code, most))
+
     def functions(self, runtime: Runtime) -> InProcessWorker | PythonWorker:
         """Start the process in which a yardstick's Python checks and scorer run."""
         return self._shared(("functions", runtime), lambda: _open_functions(runtime))
@@ -83,8 +95,9 @@ class Clients:
     async def prepare(self, yardstick: Yardstick) -> None:
         """Raise InputError for a model with no key, or a check or a scorer that cannot be loaded."""
         runtime = yardstick.runtime
-        if runtime.model and not runtime.model.local:
-            cast(HostedChat, self.chat(runtime)).require_key()
+        for each in (runtime, yardstick.episodes.runtime):
+            if each.model and not each.model.local:
+                cast(HostedChat, self.chat(each)).require_key()
         for name, model in runtime.check_models.items():
             if not model.local:
                 cast(HostedChat, self.chat(Runtime(runtime.workspace, name, model))).require_key()

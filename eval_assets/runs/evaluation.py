@@ -1,7 +1,8 @@
 """Every case of a suite from input to score, each as soon as its own calls return."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Coroutine, Iterable, Mapping
 from dataclasses import replace
+from typing import Any, TypeVar
 
 from eval_assets.calls.cache import CallCache, Pricings, Recorder, Sample
 from eval_assets.core.cases import Case
@@ -17,6 +18,7 @@ from eval_assets.runs.suite import SCORE, Suite, Yardstick, run_id_of
 from eval_assets.store.calls import Account
 from eval_assets.store.store import Store
 
+Result = TypeVar("Result")
 OnCase = Callable[[int, int, CaseResult], None]  # done, total, result
 
 
@@ -62,10 +64,14 @@ async def derive(store: Store, suite: Suite, sample: Sample, pricings: Pricings 
 class _Metric:
     """One scoring of the run's answers, with its results so far."""
 
-    def __init__(self, yardstick: Yardstick, calls: CallCache, clients: Clients, answerer: Answerer) -> None:
+    def __init__(
+        self, yardstick: Yardstick, calls: CallCache, clients: Clients, answerers: list[Answerer]
+    ) -> None:
         self.yardstick, self.calls = yardstick, calls
         self.cases = {case.id: case for case in yardstick.golden.cases}
-        self.scoring = Scoring(yardstick, calls, clients, answerer)
+        self.scorings = [
+            Scoring(yardstick, calls.for_repeat(n), clients, each) for n, each in enumerate(answerers)
+        ]
         self.settled: dict[str, CaseResult] = {}
 
     @property
@@ -84,14 +90,16 @@ class _Evaluation:
     ) -> None:
         self._suite, self._cases, self._opposing = suite, suite.yardstick.golden.cases, opposing
         self._cleared: set[tuple[str, str | None, str | None]] = set()
-        self._answerer = Answerer(suite.subject, calls, clients)
+        self._answerers = [
+            Answerer(suite, calls, clients, n) for n in range(suite.yardstick.episodes.repeats)
+        ]
         self._calls, self._on_case = calls, on_case
         self.metrics = {
             name: _Metric(
                 suite.yardstick.of_metric(name),
                 calls if name == SCORE else calls.for_metric(name),
                 clients,
-                self._answerer,
+                self._answerers,
             )
             for name in suite.yardstick.scorings
         }
@@ -118,17 +126,8 @@ class _Evaluation:
 
     async def _settle(self, case: Case) -> None:
         names = [name for name, metric in self.metrics.items() if case.id in metric.cases]
-        try:
-            generation = await self._answerer.answer(case)
-        except CallFailed as error:
-            results = [
-                CaseResult(self.metrics[name].cases[case.id], "error", None, str(error), "target")
-                for name in names
-            ]
-        else:
-            scores = [self._score(name, case.id, generation) for name in names]
-            results = await together(scores) if scores[1:] else [await scores[0]]
-        for name, result in zip(names, results, strict=True):
+        played = await _all(self._play(case, names, repeat) for repeat in range(len(self._answerers)))
+        for name, result in zip(names, map(CaseResult.over, zip(*played, strict=True)), strict=True):
             if result.status == "error":
                 result = replace(result, reason=Secrets().scrub(result.reason))
             self.metrics[name].settled[case.id] = result
@@ -138,10 +137,20 @@ class _Evaluation:
         if self._on_case:
             self._on_case(len(self._results), len(self._cases), self._results[case.id])
 
-    async def _score(self, name: str, case_id: str, generation: Generation) -> CaseResult:
+    async def _play(self, case: Case, names: list[str], repeat: int) -> list[CaseResult]:
+        """Get one answer, and give its result on each of these metrics."""
+        try:
+            generation = await self._answerers[repeat].answer(case)
+        except CallFailed as error:
+            cases = (self.metrics[name].cases[case.id] for name in names)
+            return [CaseResult(each, "error", None, str(error), "target") for each in cases]
+        return await _all(self._score(name, case.id, generation, repeat) for name in names)
+
+    async def _score(self, name: str, case_id: str, generation: Generation, repeat: int) -> CaseResult:
         metric = self.metrics[name]
         theirs = self._opposing.get(case_id) if name == SCORE else None
-        result = await metric.scoring.score(metric.cases[case_id], generation, theirs)
+        theirs = theirs and theirs.each[repeat % len(theirs.each)]
+        result = await metric.scorings[repeat].score(metric.cases[case_id], generation, theirs)
         if result.judgment and self._calls.may_call:
             for answer in filter(None, (result.generation, theirs.generation if theirs else None)):
                 self._refuse_self_judging(name, result.judgment.model, answer.call.model)
@@ -152,3 +161,9 @@ class _Evaluation:
         if (name, judge, target) not in self._cleared and (spec := self.metrics[name].yardstick.judge):
             refuse_self_judging([judge, *ids_of(spec.model)], [target, *ids_of(self._suite.subject.model)])
             self._cleared.add((name, judge, target))
+
+
+async def _all(work: Iterable[Coroutine[Any, Any, Result]]) -> list[Result]:
+    """Most often there is one piece of work, which needs no task of its own."""
+    first, *others = work
+    return await together([first, *others]) if others else [await first]

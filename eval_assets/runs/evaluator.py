@@ -112,7 +112,7 @@ class Evaluator:
     ) -> CallCache:
         account = Account(run_id or run_id_of(suite, Sample(sample.number)), suite.name, suite.team, activity)
         withheld: list[Purpose] = (
-            [] if generate and suite.subject.runtime.is_live else ["generation", "retrieval"]
+            [] if generate and suite.subject.runtime.is_live else ["generation", "retrieval", "tool"]
         )
         withheld += [] if suite.yardstick.runtime.is_live else ["judge", "check"]
         lock, ready = asyncio.Lock(), asyncio.Event()

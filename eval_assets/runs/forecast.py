@@ -97,7 +97,9 @@ def _judge_calls(
     is_asked = suite.yardstick.judge is not None and not suite.yardstick.is_pairwise
     return {
         **by_pricing,
-        "judge": len(for_judge) + len(waiting) * is_asked + _calibration_calls(store, suite),
+        "judge": len(for_judge)
+        + len(waiting) * is_asked * suite.yardstick.episodes.repeats
+        + _calibration_calls(store, suite),
     }
 
 

@@ -4,15 +4,16 @@ import operator
 from collections.abc import Mapping, Sequence, Set
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
-from math import fsum
-from statistics import median
+from math import comb, fsum
+from statistics import fmean, median
 from typing import Any, Literal
 
 from eval_assets.calls.cache import Bill, Sample
 from eval_assets.calls.pricing import total
 from eval_assets.core.answers import Answer
-from eval_assets.core.cases import BUCKETS, Case
+from eval_assets.core.cases import BUCKETS, Case, Message
 from eval_assets.core.formatting import counted, points
+from eval_assets.core.secrets import Secrets
 from eval_assets.core.settings import Price
 from eval_assets.judge.calibration import Calibration, percent, standing_lines
 from eval_assets.judge.grading import Judgment
@@ -50,6 +51,33 @@ class CaseResult:
     ceiling: float = 1.0  # the scorer's score, which a judge can only lower
     rival: Answer | None = None  # what a pairwise judge compared it with
     for_judge: Answer | None = None  # the answer with no secret that the case itself does not hold
+    repeats: tuple[
+        "CaseResult", ...
+    ] = ()  # where the case was played several times; the fields above are the first's
+
+    @classmethod
+    def over(cls, repeats: Sequence["CaseResult"]) -> "CaseResult":
+        """Join the results of a case's repeats. It scores their mean, and passes only if all of them do."""
+        first, worst = repeats[0], min(repeats, key=lambda r: (r.score is not None, r.passed))
+        if len(repeats) == 1:
+            return first
+        score = None if worst.score is None else fsum(r.score or 0 for r in repeats) / len(repeats)
+        passes = f"{sum(r.passed for r in repeats)} of {len(repeats)} repeats passed. " * (score is not None)
+        return replace(
+            first, status=worst.status, score=score, reason=passes + worst.reason,
+            decided_by=worst.decided_by, repeats=tuple(repeats),
+        )  # fmt: skip
+
+    @property
+    def each(self) -> tuple["CaseResult", ...]:
+        """The result of each time that the case was played."""
+        return self.repeats or (self,)
+
+    @property
+    def messages(self) -> list[Message] | None:
+        """The first episode, if the target is an agent."""
+        messages = self.generation and self.generation.answer.messages
+        return Secrets().mask(list(messages)) if messages else None
 
     @property
     def id(self) -> str:
@@ -65,6 +93,8 @@ class CaseResult:
 
     def on_criterion(self, criterion: str, passing_score: float) -> "CaseResult":
         """Give the result by one criterion. A case that the rules decided has its own score on each."""
+        if self.repeats and self.score is not None:
+            return self.over([each.on_criterion(criterion, passing_score) for each in self.repeats])
         if self.judgment is None or self.score is None:
             return self
         judgment = self.judgment.on(criterion)
@@ -83,6 +113,7 @@ class CaseResult:
             "reason": self.reason,
             "bucket": self.case.bucket,
             "decided_by": self.decided_by,
+            "messages": self.messages,
             LATENCY: self.generation and self.generation.call.latency,
             COST: self.generation and self.generation.call.cost,
         }
@@ -231,6 +262,15 @@ class Run:
     def score(self) -> float | None:
         return self.recorded["score"] if self.recorded else self.tally.score
 
+    @property
+    def pass_k(self) -> dict[str, float] | None:
+        """For each k, the chance that k repeats of a case all pass, averaged over the cases."""
+        if self.tally.errors:
+            return None
+        repeats = self.suite.yardstick.episodes.repeats
+        passes = [sum(each.passed for each in result.each) for result in self.cases]
+        return {str(k): fmean(comb(n, k) / comb(repeats, k) for n in passes) for k in range(1, repeats + 1)}
+
     @cached_property
     def interval(self) -> tuple[float, float] | None:
         if self.recorded:
@@ -297,6 +337,7 @@ class Run:
             "kept_from_judge": self.kept_from_judge,
             "cut_off": self.cut_off,
             "metrics": self._metric_summaries(),
+            "pass_k": self.pass_k,
             **(self.recorded or {}),
         }
 

@@ -98,7 +98,9 @@ class Scoring:
         """Put an answer to the rules, and to the judge if they leave it open."""
         result = CaseResult(case, "error", None, "", "checks", generation, for_judge=generation.answer)
         try:
-            if generation.seals:
+            if unfinished := generation.answer.unfinished:
+                result = replace(result, status="fail", score=0.0, reason=unfinished)
+            elif generation.seals:
                 result = await self._by_recorded_rules(result)
             else:
                 result = await self._by_rules(result, generation.answer)
@@ -176,6 +178,7 @@ class Scoring:
                 asked.append(extras)
         if self._rules.scorer in SOURCE_SCORERS:
             asked.append([case.expected_sources, self._answerer.subject.versions["retrieval"]])
+        asked += [case.expected_state] if case.expected_state else []
         context = [vars(passage) for passage in result.generation.passages or ()]
         request = ["rules", result.generation.key, result.generation.call.result, context, rules, asked]
         call = await self._calls.worked_out(request, apply)
@@ -298,6 +301,7 @@ class Scoring:
         async def call() -> Call:
             expected = list(case.expected) if len(case.expected) > 1 else next(iter(case.expected), None)
             offered = {"vars": case.vars, "context": details["context"], "tool_calls": details["tool_calls"]}
+            offered |= {"messages": answer.messages, "state": answer.state}
             worker = self._clients.functions(self._yardstick.runtime)
             value = await worker.call(function, case.input, expected, answer.text, **offered, **extras)
             return Call(interpret(value))

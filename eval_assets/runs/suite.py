@@ -8,6 +8,7 @@ from typing import Any, Self
 from eval_assets.calls.cache import Pricings, Sample
 from eval_assets.calls.pricing import Pricing
 from eval_assets.checks import Check, parse_check
+from eval_assets.checks.episodes import StateCheck
 from eval_assets.checks.refusal_model import pricing_name
 from eval_assets.checks.scorers import COMPARED_FIELD
 from eval_assets.checks.tool_calls import ToolCallCheck
@@ -21,6 +22,7 @@ from eval_assets.judge.prompts import JudgeSpec
 from eval_assets.judge.rubric import Rubric
 from eval_assets.providers.model_files import ModelSource
 from eval_assets.store.documents import Snapshots
+from eval_assets.targets.customer import Customer
 from eval_assets.usercode.input_history import VersionedCode
 from eval_assets.usercode.versions import Declarations
 
@@ -29,6 +31,7 @@ SUBJECT_PARTS = PARTS[:3]
 SCORING_PARTS = PARTS[4:]
 ABSENT = "none"
 SCORE = "score"  # the metric that a suite's own rules and judge make
+CUSTOMER = "customer"  # the name of that model's pricing
 LATENCY, COST = "latency", "cost"
 DEFAULT_THRESHOLD = 0.03
 PAIRWISE_THRESHOLD = 0.05
@@ -99,6 +102,15 @@ class Subject:
         return self.retrieval.get("documents", {}) if self.retrieval else {}
 
     @property
+    def chat_model(self) -> dict[str, Any]:
+        """The model alone, without what runs its tools."""
+        return {
+            name: value
+            for name, value in self.model.items()
+            if name not in ("run_tools", "max_steps", "code", "setup")
+        }
+
+    @property
     def is_versioned(self) -> bool:
         """Whether the same version means the same behaviour, so that answers can be reused."""
         return self.model["kind"] not in ("http", "callable") or self.model["version"] is not None
@@ -134,6 +146,20 @@ class Rules:
 
 
 @dataclass(frozen=True)
+class Episodes:
+    """How each case is played: with which simulated customer, and how many times."""
+
+    customer: Customer | None = None
+    repeats: int = 1
+    runtime: Runtime = field(default=Runtime(), compare=False)  # the customer's
+
+    def to_json(self) -> dict[str, Any]:
+        """Name only what is set, so that a suite with neither keeps its version."""
+        customer = {"customer": vars(self.customer)} if self.customer else {}
+        return customer | ({"repeats": self.repeats} if self.repeats > 1 else {})
+
+
+@dataclass(frozen=True)
 class Yardstick:
     """What a subject is measured with."""
 
@@ -142,6 +168,7 @@ class Yardstick:
     judge: JudgeSpec | None = None
     rubric: Rubric | None = None
     runtime: Runtime = field(default=Runtime(), compare=False)
+    episodes: Episodes = Episodes()
     metrics: Mapping[str, "Yardstick"] = field(default_factory=dict)  # with no cases until `of_metric`
     # These shape no score, so they are outside the tuple.
     limits: Mapping[str, MetricLimits] = field(default_factory=dict)  # by metric
@@ -179,7 +206,7 @@ class Yardstick:
     def of_metric(self, name: str) -> "Yardstick":
         """Give the yardstick that measures one metric alone, on the cases that it applies to."""
         source, _ = self.metric_sources[name]
-        alone = replace(self.scorings[source], metrics={}, limits={})
+        alone = replace(self.scorings[source], episodes=self.episodes, metrics={}, limits={})
         if source != SCORE:
             alone = replace(alone, golden=GoldenSet.of(_cases_for(alone, self.golden.cases)))
         if name == SCORE:
@@ -207,10 +234,10 @@ class Yardstick:
 
     def content(self, part: str) -> Any:
         """Give one part of the tuple as it is hashed and stored."""
-        value = getattr(self, "rules" if part == "checks" else part)
-        if part == "checks" and self.metrics:
+        if part == "checks":
             metrics = {name: {p: m.content(p) for p in SCORING_PARTS} for name, m in self.metrics.items()}
-            return {**self.rules.to_json(), "metrics": metrics}
+            return self.rules.to_json() | self.episodes.to_json() | ({"metrics": metrics} if metrics else {})
+        value = getattr(self, part)
         return None if value is None else value.to_json()
 
     @classmethod
@@ -218,11 +245,14 @@ class Yardstick:
         """Read back what `content` gave, by part."""
         rules = dict(parts["checks"])
         metrics = {name: cls.from_content(each) for name, each in rules.pop("metrics", {}).items()}
+        customer = rules.pop("customer", None)
+        episodes = Episodes(customer and Customer(**customer), rules.pop("repeats", 1))
         return cls(
             GoldenSet.from_json(parts.get("golden", ())),
             Rules.from_json(rules),
             JudgeSpec(**parts["judge"]) if parts.get("judge") else None,
             Rubric(**parts["rubric"]) if parts.get("rubric") else None,
+            episodes=episodes,
             metrics=metrics,
         )
 
@@ -266,8 +296,10 @@ class Suite:
     def pricings(self) -> Pricings:
         """How the calls of each purpose are priced."""
         judge, configs = self.yardstick.judge, self.yardstick.runtime.check_models
+        customer, its_model = self.yardstick.episodes.customer, self.yardstick.episodes.runtime.model
         return {
             "generation": Pricing.of(self.subject.runtime.model, self.subject.model),
+            **({CUSTOMER: Pricing.of(its_model, customer.model)} if customer else {}),
             "judge": Pricing.of(self.yardstick.runtime.model, judge.model if judge else {}),
             **{
                 pricing_name(name): Pricing.of(configs.get(name), spec["model"])
@@ -322,6 +354,8 @@ def checks_for(case: Case, rules: Rules) -> list[Check]:
     # A check that lists calls of its own does not look at the case's.
     if case.expected_tools and not any(isinstance(c, ToolCallCheck) and c.value is None for c in checks):
         checks.append(parse_check({"type": "tool_call"}))
+    if case.expected_state and not any(isinstance(c, StateCheck) and c.value is None for c in checks):
+        checks.append(parse_check({"type": "state"}))
     return checks
 
 
@@ -341,8 +375,15 @@ def _cases_for(metric: Yardstick, cases: Iterable[Case]) -> Iterator[Case]:
     reads_tools = any(
         isinstance(check, ToolCallCheck) and check.value is None for check in metric.rules.checks
     )
+    reads_state = any(isinstance(check, StateCheck) and check.value is None for check in metric.rules.checks)
     for case in cases:
-        bare = replace(case, checks=(), rubric="", expected_tools=case.expected_tools if reads_tools else ())
+        bare = replace(
+            case,
+            checks=(),
+            rubric="",
+            expected_tools=case.expected_tools if reads_tools else (),
+            expected_state=case.expected_state if reads_state else {},
+        )
         lacks_reference = metric.rubric and metric.rubric.needs_reference and not bare.expected
         if not lacks_reference and (
             checks_for(bare, metric.rules) or scorer_for(bare, metric.rules) or is_judged(bare, metric)
@@ -372,7 +413,7 @@ def _problem(case: Case, yardstick: Yardstick) -> str | None:
         return problem
     if case.rubric and (yardstick.judge is None or yardstick.judge.is_entailment):
         return "No judge can apply its `rubric`. Give the suite a judge on a server, or remove the rubric."
-    if case.checks or case.expected_tools or is_judged(case, yardstick):
+    if case.has_rules or is_judged(case, yardstick):
         return None
     # Nothing else covers this case, so a rule that skips it would leave a silent gap.
     if rules.scorer and not scorer_for(case, rules):

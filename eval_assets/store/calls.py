@@ -13,7 +13,7 @@ from eval_assets.core.hashing import digest
 from eval_assets.store.database import Database, in_batches
 from eval_assets.store.tables import calls, charges, now
 
-Purpose = Literal["generation", "judge", "retrieval", "check"]
+Purpose = Literal["generation", "judge", "retrieval", "check", "tool"]
 TOKENS = ("input_tokens", "cached_tokens", "output_tokens", "reasoning_tokens")
 SUMS = ("calls", *TOKENS, "cost", "unpriced_calls")
 

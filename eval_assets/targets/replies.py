@@ -2,25 +2,38 @@
 
 import json
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from difflib import get_close_matches
 from functools import lru_cache
-from typing import Any
+from typing import Any, cast
 
 from eval_assets.core.answers import Answer, Completion, Passage, ToolCall
+from eval_assets.core.cases import Message
 from eval_assets.core.secrets import map_texts, storable
 from eval_assets.core.thinking import THINKING_FIELDS, is_thinking_part, text_of_parts, thinking_of
 from eval_assets.files.names import fold
 from eval_assets.providers.usage import read_usage
 
 OUTPUT_KEYS = ("output", "text", "answer")
+EPISODE_KEYS = ("messages", "state")
 REPLY_KEYS = frozenset(
-    {*OUTPUT_KEYS, *THINKING_FIELDS, "context", "tool_calls", "usage", "model", "cost", "refused"}
+    {
+        *OUTPUT_KEYS,
+        *THINKING_FIELDS,
+        "context",
+        "tool_calls",
+        "usage",
+        "model",
+        "cost",
+        "refused",
+        *EPISODE_KEYS,
+    }
 )
 # Folded names: our keys, and what other tools call them.
 _SPELLINGS = {
-    **{fold(key): key for key in sorted(REPLY_KEYS - {*OUTPUT_KEYS, *THINKING_FIELDS})},
+    **{fold(key): key for key in sorted(REPLY_KEYS - {*OUTPUT_KEYS, *THINKING_FIELDS, *EPISODE_KEYS})},
     "retrievedcontext": "context",
     "retrievalcontext": "context",
     "toolscalled": "tool_calls",
@@ -39,7 +52,8 @@ def parse_reply(value: object) -> Completion:
         reply = {"output": reply}
 
     refuse_near_misses(reply)
-    tool_calls = tuple(_tool_call(call) for call in _items(reply, "tool_calls"))
+    messages = _chat_messages(reply.get("messages"))
+    tool_calls = tuple(_tool_call(call) for call in _items(reply, "tool_calls")) or _calls_in(messages)
     context = tuple(_passage(item, rank) for rank, item in enumerate(_items(reply, "context"), 1))
     refused = reply.get("refused") or False
     if not isinstance(refused, bool):
@@ -51,7 +65,15 @@ def parse_reply(value: object) -> Completion:
     parts = _parts_with_thinking(output)
     text = text_of_parts(parts) if parts else "" if output is None else _as_text(output)
     return Completion(
-        Answer(text, context, tool_calls, refused, thinking=thinking_of(reply, parts)),
+        Answer(
+            text,
+            context,
+            tool_calls,
+            refused,
+            thinking=thinking_of(reply, parts),
+            messages=messages,
+            state=reply.get("state"),
+        ),
         usage=read_usage(reply.get("usage")),
         model=None if model is None else _as_text(model),
         cost=_cost(reply.get("cost")),
@@ -127,6 +149,36 @@ def _passage(item: object, rank: int) -> Passage:
         raise ValueError(f"item {rank} of `context` must be a text, or an object with `source` and `text`.")
     source = _first(item, "source", "id")
     return Passage(_as_text(rank if source is None else source), item["text"])
+
+
+def _chat_messages(value: object) -> tuple[Message, ...]:
+    """A framework's messages in another form are left out."""
+    is_chat = isinstance(value, list) and all(
+        isinstance(each, dict) and isinstance(each.get("role"), str) and _is_content(each.get("content"))
+        for each in value
+    )
+    return tuple(cast(list[Message], value)) if is_chat else ()
+
+
+def _is_content(value: object) -> bool:
+    return isinstance(value, str | None) or (
+        isinstance(value, list) and all(isinstance(part, dict) for part in value)
+    )
+
+
+def _calls_in(messages: Sequence[Message]) -> tuple[ToolCall, ...]:
+    """The tool calls in a conversation, each with the first later result under its id."""
+    calls: list[ToolCall] = []
+    for place, message in enumerate(messages):
+        for written in _items(message, "tool_calls"):
+            call = _tool_call(written)
+            results = (
+                m
+                for m in messages[place:]
+                if m["role"] == "tool" and m.get("tool_call_id") == written.get("id")
+            )
+            calls.append(replace(call, result=next((m.get("content") for m in results), call.result)))
+    return tuple(calls)
 
 
 def _tool_call(item: Any) -> ToolCall:

@@ -1,0 +1,277 @@
+"""An agent's episode: its steps, its tools and its customer's turns, each a recorded call.
+
+Messages hold a seal in place of each secret, as records do, so that a replay finds the same keys.
+"""
+
+import json
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import AsyncExitStack
+from dataclasses import astuple, replace
+from itertools import takewhile
+from typing import Any
+
+from eval_assets.calls.cache import CallCache
+from eval_assets.calls.pricing import total
+from eval_assets.core.answers import Answer, Passage, ToolCall, Usage
+from eval_assets.core.cases import STOP, Case, Message
+from eval_assets.core.errors import CallFailed
+from eval_assets.core.hashing import digest
+from eval_assets.core.secrets import Secrets, seals_in, unsealed
+from eval_assets.core.settings import MOCK
+from eval_assets.runs.clients import Clients
+from eval_assets.runs.suite import CUSTOMER, Episodes, Subject
+from eval_assets.store.calls import Call
+from eval_assets.targets.tools import World, misuse, mocked
+
+MOST_RESTARTS = 5
+CodeTurn = Callable[[list[Message]], Awaitable[tuple[str, Call]]]  # from the conversation so far to a reply
+
+
+class ToolsDiverged(Exception):
+    """Run again to resume an episode, a tool has given another result than the recorded one."""
+
+
+class Episode:
+    """Plays one case to its end. Each `salt` gives calls of its own."""
+
+    def __init__(
+        self,
+        subject: Subject,
+        rules: Episodes,
+        case: Case,
+        calls: CallCache,
+        clients: Clients,
+        salt: list[int],
+    ) -> None:
+        self._subject, self._rules, self._case = subject, rules, case
+        self._calls, self._clients, self._salt = calls, clients, salt
+        self._tools = (subject.prompt or {}).get("tools") or []
+
+    async def of_model(self, opening: list[Message], is_greedy: bool) -> tuple[str, Call]:
+        """Play a model, which starts from its rendered prompt. Gives the episode as one call, with its key."""
+        for attempt in range(MOST_RESTARTS):
+            try:
+                async with AsyncExitStack() as cleanup:
+                    tools = _RecordedTools(
+                        self._subject, self._case, self._calls, self._clients, cleanup, [*self._salt, attempt]
+                    )
+                    log = _Log(opening)
+                    await self._converse(log, lambda: self._model_turn(log, tools, is_greedy))  # noqa: B023
+                    log.state = await tools.state()
+                    return log.as_one_call()
+            except ToolsDiverged:
+                continue
+        raise CallFailed(
+            "The episode could not be resumed, since its tools never gave the same results twice."
+        )
+
+    async def of_code(self, turn: CodeTurn) -> tuple[str, Call]:
+        """Play code or a URL, which gets the conversation so far at each turn."""
+        log = _Log(self._case.messages)
+
+        async def code_turn() -> None:
+            key, call = await turn(log.sent)
+            answer = log.add_step(key, call)
+            # The reply may hold the whole conversation, or only this turn.
+            added = [*takewhile(lambda message: message["role"] != "user", reversed(answer.messages))][::-1]
+            if not added or added[-1]["role"] != "assistant":
+                added.append({"role": "assistant", "content": answer.text})
+            log.add(*added)
+            is_whole = sum(message["role"] == "user" for message in answer.messages) > 1
+            log.tool_calls = [*([] if is_whole else log.tool_calls), *answer.tool_calls]
+            log.state = log.state if answer.state is None else answer.state
+
+        await self._converse(log, code_turn)
+        return log.as_one_call()
+
+    async def _converse(self, log: "_Log", agent_turn: Callable[[], Awaitable[None]]) -> None:
+        customer = self._rules.customer
+        await agent_turn()
+        if not (self._case.goal and customer):
+            return
+        for turns in range(1, customer.max_turns + 1):
+            if log.unfinished:
+                return
+            said = await self._customers_turn([*self._case.messages, *log.shown[log.opening :]])
+            if STOP not in said and turns == customer.max_turns:
+                log.unfinished = f"The customer was not done after `max_turns` of {turns}."
+                return
+            log.add({"role": "user", "content": said})
+            if STOP in said:
+                return
+            await agent_turn()
+
+    async def _customers_turn(self, conversation: list[Message]) -> str:
+        customer = self._rules.customer
+        assert customer
+        messages = customer.messages(self._case, unsealed(conversation, {}))  # its server sees no secret
+
+        async def speak() -> Call:
+            completion = await self._clients.chat(self._rules.runtime).complete(messages)
+            answer = completion.answer.separated()
+            if answer.refused or answer.cut_off or not answer.text.strip():
+                await self._calls.charge("generation", completion, CUSTOMER)
+                raise CallFailed("Its reply was empty, cut off or a refusal.")
+            return self._calls.priced("generation", answer.text, completion, CUSTOMER)
+
+        try:
+            request = ["customer", customer.model, messages, *self._salt]
+            _, call = await self._calls.once("generation", request, speak, priced_as=CUSTOMER)
+        except CallFailed as error:
+            raise CallFailed(f"The simulated customer failed. {error}") from None
+        return str(call.result)
+
+    async def _model_turn(self, log: "_Log", tools: "_RecordedTools", is_greedy: bool) -> None:
+        """Return the tools' results to the model until it answers."""
+        most_steps = self._subject.model.get("max_steps", 1)
+        for _ in range(most_steps):
+            key, call = await self._model_step(list(log.sent), tools, is_greedy)
+            answer, message = log.add_step(key, call), call.result["message"]
+            asked = {"tool_calls": message["tool_calls"]} if answer.tool_calls else {}
+            log.add(message, shown_as={"role": "assistant", "content": answer.text or None, **asked})
+            if not answer.tool_calls:
+                return
+            for written, tool_call in zip(asked["tool_calls"], answer.tool_calls, strict=True):
+                result = misuse(tool_call, self._tools) or await tools.use(tool_call)
+                content = result if isinstance(result, str) else json.dumps(result, ensure_ascii=False)
+                reply = {"role": "tool", "tool_call_id": written["id"], "content": content}
+                log.add(reply, shown_as={**reply, "name": tool_call.name})
+                log.tool_calls.append(replace(tool_call, result=result))
+        log.unfinished = f"The model was still calling tools after `max_steps` of {most_steps}."
+
+    async def _model_step(
+        self, messages: list[Message], tools: "_RecordedTools", is_greedy: bool
+    ) -> tuple[str, Call]:
+        async def complete() -> Call:
+            await tools.ready()
+            chat = self._clients.chat(self._subject.runtime)
+            completion = await chat.complete(with_secrets(messages), self._tools or None)
+            message = _to_send_back(completion.message, completion.answer, len(messages))
+            return self._calls.priced(
+                "generation", {**completion.answer.to_json(), "message": message}, completion
+            )
+
+        # Not by the tools' code: an edit of it that changes no result costs no call.
+        request = ["step", self._subject.chat_model, messages, self._tools, *self._salt]
+        return await self._calls.once("generation", request, complete, is_greedy)
+
+
+class _Log:
+    """An episode so far."""
+
+    def __init__(self, opening: Sequence[Message]) -> None:
+        self.sent, self.shown, self.opening = list(opening), list(opening), len(opening)
+        self.tool_calls: list[ToolCall] = []
+        self.state: Any = None
+        self.unfinished = ""
+        self._steps: list[tuple[str, Call, Answer]] = []
+
+    def add(self, *messages: Message, shown_as: Message | None = None) -> None:
+        self.sent += messages
+        self.shown += [shown_as] if shown_as else messages
+
+    def add_step(self, key: str, call: Call) -> Answer:
+        self._steps.append((key, call, answer := Answer.from_json(call.result).separated()))
+        return answer
+
+    def as_one_call(self) -> tuple[str, Call]:
+        """The answer is the agent's last, and the usage, cost and time are those of all its steps."""
+        keys, calls, answers = zip(*self._steps, strict=True)
+        passages: dict[Passage, None] = {passage: None for answer in answers for passage in answer.context}
+        answer = replace(
+            answers[-1],
+            context=tuple(passages),
+            tool_calls=tuple(self.tool_calls),
+            cut_off=any(answer.cut_off for answer in answers),
+            messages=tuple(self.shown),
+            state=self.state,
+            unfinished=self.unfinished,
+        )
+        usages = [astuple(call.usage) for call in calls if call.usage]
+        usage = Usage(*map(sum, zip(*usages, strict=True))) if len(usages) == len(calls) else None
+        cost, latency = total(call.cost for call in calls), total(call.latency for call in calls)
+        result = answer.to_json()
+        return digest([keys, result], 32), Call(result, calls[-1].model, usage, cost, latency)
+
+
+class _RecordedTools:
+    """One episode's tools. The user's class is made only when a result is not recorded yet."""
+
+    def __init__(
+        self,
+        subject: Subject,
+        case: Case,
+        calls: CallCache,
+        clients: Clients,
+        cleanup: AsyncExitStack,
+        salt: list[int],
+    ) -> None:
+        self._subject, self._case, self._calls, self._clients, self._cleanup = (
+            subject,
+            case,
+            calls,
+            clients,
+            cleanup,
+        )
+        self._is_code = subject.model.get("run_tools", MOCK) != MOCK
+        self._last_key = digest([subject.versions, case.id, case.vars, salt])
+        self._world: World | None = None
+        self._not_yet_run: list[tuple[ToolCall | None, Any]] = []  # recorded, but unknown to the world
+
+    async def ready(self) -> None:
+        """Find a class that cannot serve before the model is paid."""
+        if self._is_code:
+            await self._clients.worlds(self._subject).ready()
+
+    async def state(self) -> Any:
+        return await self._recorded(None) if self._is_code else None
+
+    async def use(self, call: ToolCall) -> Any:
+        if self._is_code:
+            return await self._recorded(call)
+        return mocked(call, (self._subject.prompt or {})["tools"], self._case)
+
+    async def _recorded(self, call: ToolCall | None) -> Any:
+        was_run = False
+
+        async def run() -> Call:
+            nonlocal was_run
+            if self._world is None:
+                opening = self._clients.worlds(self._subject).open(self._case.vars)
+                self._world = await self._cleanup.enter_async_context(opening)
+            while self._not_yet_run:
+                earlier, result = self._not_yet_run.pop(0)
+                if Secrets().seal(await self._world.use(_real(earlier))) != result:
+                    return Call({})
+            was_run = True
+            return Call({"value": await self._world.use(_real(call))})
+
+        self._last_key, found = await self._calls.once("tool", [self._last_key, call and vars(call)], run)
+        if not found.result:
+            raise ToolsDiverged
+        if not was_run:
+            self._not_yet_run.append((call, found.result["value"]))
+        return found.result["value"]
+
+
+def with_secrets(value: Any) -> Any:
+    """Put back the secrets that are known here, for the target that gave them."""
+    secrets = Secrets()
+    return unsealed(value, {seal: s[seal] for seal in seals_in(value) if (s := secrets.behind([seal]))})
+
+
+def _real(call: ToolCall | None) -> ToolCall | None:
+    return call and replace(call, arguments=with_secrets(call.arguments))
+
+
+def _to_send_back(given: Message | None, answer: Answer, place: int) -> Message:
+    """The server's own message, with an id for each tool call that lacks one."""
+    message = given or {"role": "assistant", "content": answer.text}
+    if not answer.tool_calls:
+        return {**message, "content": message["content"] or answer.text}
+    written = message.get("tool_calls") or [
+        {"type": "function", "function": {"name": call.name, "arguments": json.dumps(call.arguments)}}
+        for call in answer.tool_calls
+    ]
+    calls = [{**call, "id": call.get("id") or f"call_{place}_{n}"} for n, call in enumerate(written)]
+    return {**message, "tool_calls": calls}
