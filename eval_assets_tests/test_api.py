@@ -103,7 +103,7 @@ def test_five_cases_that_fall_by_13_points_go_to_review_and_the_report_says_so(s
         report = run_suite("qa", cases(5), right, lambda *arguments, score=score: score, store)
     assert (report.verdict, report.passed) == ("review", False)
     assert str(report).splitlines()[:2] == ["qa: waits for review", "80.0 points; 5 of 5 cases passed."]
-    assert "-13.0 points" in repr(report)
+    assert "difference -13.0" in repr(report)
 
 
 def test_another_scorer_does_not_pass_until_it_is_pinned(store):

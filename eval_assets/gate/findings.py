@@ -34,6 +34,7 @@ def describe(
     """Put the decision on one metric into findings and figures."""
     total, name, yardstick = decision.total, change.metric, change.suite.yardstick
     row = MetricChange(threshold=scale.threshold, floor=yardstick.gate.min_score, calibration=calibration)
+    row = row.but(has_own_judge=yardstick.judge is not None and change.source != SCORE)
     sampled = Measurement(
         metrics={name: row},
         samples=len(change.runs),

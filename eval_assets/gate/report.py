@@ -81,6 +81,7 @@ class MetricChange(Frozen):
     floor: float | None = None
     mde: float | None = None
     true_delta: float | None = None
+    has_own_judge: bool = False
     calibration: Calibration | None = None
 
 

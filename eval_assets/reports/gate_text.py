@@ -10,7 +10,6 @@ from eval_assets.core.formatting import counted, money, points, signed_points, s
 from eval_assets.gate.report import GRAVEST_FIRST, GateReport, MovedCase, Outcome, gravest
 from eval_assets.judge.calibration import standing_lines
 from eval_assets.reports.metric_tables import GATE_HEADINGS, gate_rows, metrics_of
-from eval_assets.runs.suite import SCORE
 
 HEADLINES = {"pass": "passed", "review": "waits for review", "block": "blocked", "undecided": "undecided"}
 NEXT_STEPS = {
@@ -209,7 +208,7 @@ def ceiling_lines(report: GateReport) -> list[str]:
         lines.append(f"In true points, this change is about {change}, and the detectable drop is {reach}.")
     by_standing: dict[str, list[str]] = {}
     for name, row in report.metrics.items():
-        if name != SCORE and row.calibration and row.calibration != report.calibration:
+        if row.has_own_judge:
             by_standing.setdefault(" ".join(standing_lines(row.calibration)), []).append(name)
     return [*lines, *(f"For {', '.join(names)}: {standing}" for standing, names in by_standing.items())]
 

@@ -132,6 +132,7 @@ def test_a_metric_has_its_own_threshold_and_loosening_it_needs_a_review(project)
     gate = project.gate()
     assert (verdicts(gate)["polite"], verdicts(gate)["score"]) == ("block", "pass")
     assert "moves the threshold or the floor of polite" in gate["reasons"][1]
+    assert gate["ceiling"][0].startswith("For polite: The judge is uncalibrated")
 
 
 def test_an_added_metric_scores_both_sides_recorded_answers(project):
