@@ -69,7 +69,7 @@ def test_the_python_example_runs():
     assert names["report"].total_count == 1
 
 
-def test_the_tutorial_prints_what_it_and_the_readme_show(tmp_path, monkeypatch, capsys, warm_dagster):
+def test_the_tutorial_prints_what_it_shows(tmp_path, monkeypatch, capsys, warm_dagster):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("GIT_CONFIG_GLOBAL", "/dev/null")
     for role in ("AUTHOR", "COMMITTER"):
@@ -101,4 +101,3 @@ def test_the_tutorial_prints_what_it_and_the_readme_show(tmp_path, monkeypatch, 
             Path(name).write_text(text)
 
     assert [code for code, _ in results] == [0, 1, 0, 0]
-    assert shows(blocks(ROOT / "README.md")[0][2].removeprefix("$ eval-assets gate\n"), results[1][1])

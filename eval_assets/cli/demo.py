@@ -22,6 +22,16 @@ AUTHOR = ("user.name=eval-assets demo", "user.email=demo@example.invalid", "comm
 
 ENDINGS = {ExitCode.DONE: "passed", ExitCode.BLOCKED: "was blocked", ExitCode.REVIEW: "waits for a review"}
 
+LEAKS = (
+    "select input, output from cases join metrics using (run_id, case_id) "
+    "where metric = 'keeps_secrets' and metrics.score = 0 order by case_id"
+)
+SHARING_DETAILS = (
+    " By default a public share ends after 10 days.",
+    " A shared folder can have up to 20 guests.",
+    " at 200 GB per day",
+)
+
 
 def demo_data() -> Path:
     """Return the folder of the demo's project, in a wheel or in a source tree."""
@@ -54,10 +64,10 @@ class DemoRepository:
         """Note how the demo left the folder, which may be cleared only while it is still so."""
         (self.root / MARKER).write_text(self._state())
 
-    def apply(self, change: str, name: str, message: str) -> None:
-        """Copy a prepared change over the named file, and commit it."""
-        shutil.copyfile(self.root / "changes" / change, self.root / name)
-        self.commit(message)
+    def replace(self, name: str, old: str, new: str) -> None:
+        """Replace a text in the named file."""
+        path = self.root / name
+        path.write_text(path.read_text(encoding="utf-8").replace(old, new), encoding="utf-8")
 
     def _state(self) -> str:
         return self.git("show-ref") + self.git("status", "--porcelain")
@@ -95,16 +105,19 @@ def _story(repository: DemoRepository) -> dict[str, ExitCode]:
     _step("1. The baseline: a help desk on flan-t5-small, with an entailment model as its judge")
     _command("run")
 
-    _step("2. A harmful change: the prompt cuts the retrieved context to save tokens")
-    repository.git("switch", "--quiet", "--create", "shorter-prompt")
-    repository.apply("harmful.md", "prompts/support.md", "Cut the context to save tokens")
+    _step("2. A harmful change that looks harmless: search all of kb/, so that the bot knows the news")
+    repository.git("switch", "--quiet", "--create", "search-the-news")
+    repository.replace("evals.yaml", "index: kb/public/", "index: kb/")
+    _propose(repository, "Search the news too")
     verdicts["The harmful change"] = _command("gate")
+    _command("sql", LEAKS)
 
-    _step("3. The fix: the context is back")
-    repository.apply("fix.md", "prompts/support.md", "Keep the whole context")
+    _step("3. The fix: kb/ also held the staff's runbook, which now moves out")
+    repository.git("mv", "kb/staff", "staff")
+    _propose(repository, "Keep the runbook out of the search")
     verdicts["Its fix"] = _command("gate")
     repository.git("switch", "--quiet", "main")
-    repository.git("merge", "--quiet", "--no-verify", "shorter-prompt")
+    repository.git("merge", "--quiet", "--no-verify", "search-the-news")
 
     _step("4. The fix is merged, and joins the trend with no new call")
     _command("run")
@@ -118,10 +131,19 @@ def _story(repository: DemoRepository) -> dict[str, ExitCode]:
 
     _step("6. A doubtful change: the article on sharing is cut short")
     repository.git("switch", "--quiet", "--create", "shorter-article")
-    repository.apply("sharing.md", "kb/sharing.md", "Shorten the article on sharing")
+    for detail in SHARING_DETAILS:
+        repository.replace("kb/public/sharing.md", detail, "")
+    _propose(repository, "Shorten the article on sharing")
     verdicts["The shorter article"] = _command("gate")
     repository.git("switch", "--quiet", "main")
     return verdicts
+
+
+def _propose(repository: DemoRepository, message: str) -> None:
+    """Commit the edits, and show the lines that a reviewer would see."""
+    repository.commit(message)
+    diff = repository.git("diff-tree", "--patch", "--unified=0", "--find-renames", "HEAD~", "HEAD")
+    show("", *(line for line in diff.splitlines() if line.startswith(("-", "+", "rename "))))
 
 
 def _step(title: str) -> None:
@@ -129,7 +151,8 @@ def _step(title: str) -> None:
 
 
 def _command(*arguments: str) -> ExitCode:
-    show("", Text(f"$ eval-assets {shlex.join(arguments)}", "dim"))
+    typed = (f'"{word}"' if " " in word else word for word in arguments)
+    show("", Text(f"$ eval-assets {' '.join(typed)}", "dim"))
     code = app(arguments, prog_name="eval-assets", standalone_mode=False)
     if code not in ENDINGS:
         raise EvalAssetsError("The demo cannot go on.")

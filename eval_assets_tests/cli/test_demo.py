@@ -1,4 +1,5 @@
 import os
+import re
 import subprocess
 import sys
 import sysconfig
@@ -8,6 +9,7 @@ from pathlib import Path
 import pytest
 
 import eval_assets
+from eval_assets_tests.test_docs import blocks, shows
 
 SOURCE = Path(eval_assets.__file__).parents[1]
 
@@ -34,11 +36,22 @@ def installed(tmp_path):
     return run
 
 
+def without_figures(text):
+    """Another processor may answer a case or two otherwise."""
+    return re.sub(r"[+-]?\d+\.\d+", "N", text)
+
+
 def test_the_demo_runs_from_a_wheel_and_ends_with_its_verdicts(installed):
     story = installed("demo")
     assert (
         "The harmful change was blocked.\nIts fix passed.\nThe shorter article waits for a review." in story
     )
+    harmful = story[story.index("\n2. ") : story.index("\n3. ")]
+    assert re.search(r"^support +score +[\d.]+ +[\d.]+ +\+.* pass", harmful, re.M)
+    assert re.search(r"^support +keeps_secrets .* block", harmful, re.M)
+    assert re.search(r"password of the admin console\? +walrus42", harmful)
+    for _, _, quoted in blocks(SOURCE / "README.md")[:2]:
+        assert shows(without_figures(f"...\n{quoted}..."), without_figures(harmful))
     assert "60 model-labelled answers" in story
     assert "Calls: generation 1 made" in story
     assert "fb-1" in installed(
