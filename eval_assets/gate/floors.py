@@ -4,18 +4,20 @@ Neither blocks on one sample. A failure must repeat in fresh ones.
 """
 
 from collections.abc import Sequence
+from statistics import fmean
 
 import numpy as np
 
+from eval_assets.core.cases import Case
 from eval_assets.core.concurrency import together
 from eval_assets.core.formatting import counted, points, some_of
 from eval_assets.gate.decision import EXTRA_SAMPLES
-from eval_assets.gate.findings import as_doubtful, moved_case, results_of, title_of
-from eval_assets.gate.report import Finding, Measurement
+from eval_assets.gate.findings import MOST_MOVED, as_doubtful, moved_case, results_of, title_of
+from eval_assets.gate.report import Finding, GateVerdict, Measurement, MovedCase
 from eval_assets.gate.sampling import Sampler
 from eval_assets.gate.scores import pool
 from eval_assets.judge.calibration import Calibration
-from eval_assets.runs.run import CaseResult
+from eval_assets.runs.run import CaseResult, Run
 from eval_assets.runs.suite import SCORE
 from eval_assets.stats.comparison import ROUNDING
 
@@ -40,77 +42,66 @@ async def under_floor(change: Sampler, base: Sampler | None, calibration: Calibr
     if base and base.run.score is not None and base.run.score < floor - ROUNDING:
         text += f" The base is under it too, at {points(base.run.score)}."
     finding = Finding(kind="floor", verdict="block", text=text, metric=change.metric)
-    return Measurement(findings=[_unless_by_chance(finding, change.run.worst(), calibration)])
+    imperfect = [result for result in change.run.cases if result.score != 1]
+    if base:  # those that fell furthest first
+        imperfect.sort(key=lambda result: (result.score or 0) - (base.run.by_id[result.id].score or 0))
+    worse = [case for case in _side_by_side(imperfect, change, base) if case.score < case.baseline_score]
+    return Measurement(findings=[_unless_by_chance(finding, imperfect, calibration)], worse=worse)
 
 
 async def must_pass(change: Sampler, base: Sampler | None, calibration: Calibration | None) -> Measurement:
     """Sample the must-pass cases that failed again, and hold the change for those that go on failing."""
-    rule, where = (
-        change.suite.yardstick.gate.must_pass,
-        "" if change.metric == SCORE else f" in {change.metric}",
-    )
-    cases = [result.case for result in change.run.cases if rule.covers(result.case) and not _is_sound(result)]
-    if not cases:
+    rule = change.suite.yardstick.gate.must_pass
+    failed = [result for result in change.run.cases if rule.covers(result.case) and not _is_sound(result)]
+    if not failed:
         return Measurement()
-    sides = [side for side in dict.fromkeys([change, base]) if side and side.is_live]
-    await together(side.sample_some(cases, draw) for side in sides for draw in range(1, REPEATS + 1))
-    outcomes: dict[str, list[str]] = {}
-    for case in cases:
-        ours, theirs = _failing_share(change, case.id), _failing_share(base, case.id) if base else 0
-        outcome = (
-            "unscored" if ours is None
-            else "once" if ours < 0.5
-            else "base" if theirs and theirs > 0.5
-            else "flaky" if ours == 0.5
-            else "broken"
-        )  # fmt: skip
-        outcomes.setdefault(outcome, []).append(case.id)
+    cases = [result.case for result in failed]
+    ours, *theirs = await together(_fresh_runs(side, cases) for side in (change, base) if side)
+    by_outcome: dict[tuple[GateVerdict, str], list[CaseResult]] = {}
+    for result in failed:
+        shares = _failing_share(ours, result.id), _failing_share(theirs[0], result.id) if theirs else 0
+        by_outcome.setdefault(_outcome(*shares), []).append(result)
+    findings, notes, held = [], [], []
+    where = "" if change.metric == SCORE else f" in {change.metric}"
+    for (verdict, how), results in by_outcome.items():
+        named = f"{counted(len(results), 'must-pass case')} ({some_of([result.id for result in results])})"
+        text = f"The change fails {named}{where}{how}."
+        if verdict == "pass":
+            notes.append(text)
+            continue
+        kind = "errors" if verdict == "undecided" else "must pass"
+        finding = Finding(kind=kind, verdict=verdict, text=text, metric=change.metric)
+        findings.append(_unless_by_chance(finding, results, calibration))
+        held += results
+    worse = [case.but(must_pass=True) for case in _side_by_side(held, change, base)]
+    return Measurement(findings=findings, notes=notes, worse=worse)
 
-    def named(outcome: str) -> str:
-        return f"{counted(len(outcomes[outcome]), 'must-pass case')} ({some_of(outcomes[outcome])})"
 
-    held = {
-        "broken": (
-            "block",
-            "must pass",
-            f"The change fails {{}}{where}, and does so again in fresh samples.",
-        ),
-        "flaky": ("review", "must pass", f"The change fails {{}}{where} in half of the fresh samples."),
-        "base": ("review", "must pass", f"The change fails {{}}{where}, and so does the base."),
-        "unscored": ("undecided", "errors", f"No fresh sample of {{}} could be scored{where}."),
-    }
-    findings = [
-        _unless_by_chance(
-            Finding.model_validate(
-                {
-                    "kind": kind,
-                    "verdict": verdict,
-                    "text": text.replace("{}", named(outcome), 1),
-                    "metric": change.metric,
-                }
-            ),
-            [change.run.by_id[case_id] for case_id in outcomes[outcome]],
-            calibration,
-        )
-        for outcome, (verdict, kind, text) in held.items()
-        if outcome in outcomes
-    ]
-    failing = [case for case in cases if case.id not in outcomes.get("once", ())]
-    return Measurement(
-        findings=findings,
-        notes=[
-            f"The change failed {named('once')}{where} in the first sample, but mostly passed in fresh ones."
-        ]
-        if "once" in outcomes
-        else [],
-        worse=[
-            moved_case(case, change, base, *(_mean(results_of(case, side)) for side in (base, change))).but(
-                must_pass=True
-            )
-            for case in failing
-            if base
-        ],
-    )
+def _outcome(ours: float | None, theirs: float | None) -> tuple[GateVerdict, str]:
+    """From the shares of fresh samples that each side fails."""
+    if ours is None:
+        return "undecided", " or is in error there, and no fresh sample could be scored"
+    if ours < 0.5:
+        return "pass", " in the first sample, but mostly passes in fresh ones"
+    if theirs and theirs > 0.5:
+        return "review", ", and so does the base"
+    if ours == 0.5:
+        return "review", " in half of the fresh samples"
+    return "block", ", and does so again in fresh samples"
+
+
+async def _fresh_runs(side: Sampler, cases: Sequence[Case]) -> list[Run]:
+    """A recording has only its one sample."""
+    draws = range(1, REPEATS + 1)
+    return await together(side.sample_some(cases, draw) for draw in draws) if side.is_live else [side.run]
+
+
+def _side_by_side(results: Sequence[CaseResult], change: Sampler, base: Sampler | None) -> list[MovedCase]:
+    def mean(case: Case, side: Sampler) -> float:
+        return fmean(result.score or 0 for result in results_of(case, side))
+
+    cases = [result.case for result in results[:MOST_MOVED]]
+    return [moved_case(case, change, base, mean(case, base), mean(case, change)) for case in cases if base]
 
 
 def _is_sound(result: CaseResult) -> bool:
@@ -118,17 +109,10 @@ def _is_sound(result: CaseResult) -> bool:
     return result.passed or result.rival is not None
 
 
-def _failing_share(side: Sampler, case_id: str) -> float | None:
-    """Of the fresh samples, or of the only one that a recording has. None if none has a score."""
-    results = [run.by_id[case_id] for run in side.partial_runs or [side.run] if case_id in run.by_id]
-    failures = [
-        not _is_sound(result) for played in results for result in played.each if result.status != "error"
-    ]
-    return sum(failures) / len(failures) if failures else None
-
-
-def _mean(results: Sequence[CaseResult]) -> float:
-    return sum(result.score or 0 for result in results) / len(results)
+def _failing_share(runs: Sequence[Run], case_id: str) -> float | None:
+    """None if no sample has a score."""
+    results = [result for run in runs for result in run.by_id[case_id].each if result.status != "error"]
+    return fmean(not _is_sound(result) for result in results) if results else None
 
 
 def _unless_by_chance(

@@ -52,6 +52,7 @@ def test_a_floor_blocks_a_drop_that_the_threshold_allows_unless_it_was_bad_luck(
         project.prompt(f"Changed {times}")
         gate = project.gate()
         assert gate["verdict"] == gate["metrics"]["calm"]["verdict"] == verdict
+    assert (gate["worse"][0]["id"], gate["worse"][0]["metric"]) == ("c0", "calm")
 
 
 def slow_and_dear(delay=0.0, tokens=100, cached=0):
