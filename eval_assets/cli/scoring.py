@@ -135,8 +135,14 @@ def _report_forecasts(forecasts: list[Forecast], as_json: bool) -> None:
         return
     for each in forecasts:
         generation, judge = each.generation, each.judge
+        at_least = "at least " * each.is_lower_bound
         show(
-            f"{each.suite}: would make {generation.to_make:,} generation calls ({money(generation.cost)}) and at most "
+            f"{each.suite}: would make {at_least}{generation.to_make:,} generation calls "
+            f"({money(generation.cost)}) and at most "
             f"{judge.to_make:,} judge calls ({money(judge.cost)}), and reuse {generation.reused + judge.reused:,}. "
             f"Rough cost: {money(each.cost)}."
         )
+        if each.is_lower_bound:
+            show(
+                "That is a lower bound: only each episode's next call can be counted, and more will follow it."
+            )

@@ -10,6 +10,7 @@ from eval_assets.starter.writing import write_starter, write_workflow
 
 
 def init(
+    agent: Annotated[bool, typer.Option("--agent", help="Start with an agent that uses tools.")] = False,
     github: Annotated[bool, typer.Option("--github", help="Also write a GitHub Actions workflow.")] = False,
     install: Annotated[
         str | None,
@@ -19,7 +20,7 @@ def init(
     """Write a starter project here. It runs with no key."""
     if install is not None and not github:
         raise typer.BadParameter("--install is for the workflow. Add --github.")
-    for name in write_starter(Path.cwd()):
+    for name in write_starter(Path.cwd(), agent):
         show(f"Wrote {name}")
     if github:
         for line in write_workflow(Path.cwd(), install):

@@ -48,6 +48,7 @@ class Forecast:
         CallForecast  # at most: an answer that is not made yet may fail the rules, or be one already judged
     )
     cost: float | None
+    is_lower_bound: bool  # an episode's later calls depend on the reply to its next one
 
 
 async def forecast(store: Store, suite: Suite, fresh: bool) -> Forecast:
@@ -78,7 +79,9 @@ async def forecast(store: Store, suite: Suite, fresh: bool) -> Forecast:
         calls("generation", {"generation": len(cache.wanted["generation"])}, asked),
         calls("judge", by_pricing, judged),
     )
-    return Forecast(suite.name, generation, judge, total([generation.cost, judge.cost]))
+    has_episodes = "run_tools" in suite.subject.model or any(result.case.goal for result in run.cases)
+    cost = total([generation.cost, judge.cost])
+    return Forecast(suite.name, generation, judge, cost, has_episodes and generation.to_make > 0)
 
 
 def _judge_calls(

@@ -25,6 +25,7 @@ from eval_assets.starter.installing import InstallSource, find_source
 
 FILES = Path(__file__).parent / "files"
 STARTER = (CONFIG_FILE, "starter_agent.py", "golden/starter.jsonl")
+AGENT_STARTER = (CONFIG_FILE, "shop_agent.py", "shop_tools.yaml", "shop_prompt.md", "golden/shop.jsonl")
 SCHEMA_FILE = "evals.schema.json"
 
 SECRET_NAME = re.compile(r"(?!GITHUB_)[A-Z_]\w*", re.ASCII | re.I)
@@ -36,14 +37,20 @@ SETUP_MINUTES = 30
 LONGEST_JOB_MINUTES = 360
 
 
-def write_starter(root: Path) -> list[str]:
+def write_starter(root: Path, is_agent: bool = False) -> list[str]:
     """Write the starter, and return its files' names. A project that exists only gets the editors' schema."""
-    names = [] if (root / CONFIG_FILE).exists() else list(STARTER)
+    folder, names = (FILES / "agent", list(AGENT_STARTER)) if is_agent else (FILES, list(STARTER))
+    if (root / CONFIG_FILE).exists():
+        if is_agent:
+            raise InputError(
+                "a project is here already. Run `init --agent` in another folder.", file=CONFIG_FILE
+            )
+        names = []
     if taken := [name for name in names if (root / name).exists()]:
         raise InputError("the starter would overwrite this file. Move it away first.", file=taken[0])
     for name in names:
         (root / name).parent.mkdir(parents=True, exist_ok=True)
-        (root / name).write_bytes((FILES / name).read_bytes())
+        (root / name).write_bytes((folder / name).read_bytes())
     (root / SCHEMA_FILE).write_text(json.dumps(ProjectConfig.model_json_schema(), indent=1) + "\n")
     return [*names, SCHEMA_FILE]
 

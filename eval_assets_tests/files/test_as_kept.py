@@ -4,7 +4,6 @@ import gzip
 import json
 import re
 from datetime import date
-from pathlib import Path
 
 import openpyxl
 import pyarrow as pa
@@ -12,7 +11,6 @@ import pyarrow.parquet as pq
 import pytest
 import yaml
 
-NQ301 = Path(__file__).parents[3] / "shared/data/nq301/NQ301_human.tsv"
 ROWS = [{"Question": f"question {n}", "Best Answer": f"item {n}"} for n in range(2)]
 COLUMNS = {"input": "Question", "expected": "Best Answer"}
 PROMOTE = ("golden", "promote", "f1", "--by", "ada", "--expected", "item 7")
@@ -170,16 +168,22 @@ def test_outputs_and_labels_take_a_mapping(project):
     assert "Save it as CSV UTF-8" in refusal(project, "judge", "pick")
 
 
-@pytest.mark.skipif(not NQ301.exists(), reason="needs ../shared")
-def test_nq301_loads_unedited_as_labels(project):
-    (project.path / "nq.tsv").write_bytes(NQ301.read_bytes())
+def test_a_published_table_of_labels_loads_unedited(project):
+    """Its ids repeat, a row comes twice, a last cell is empty, and an answer starts with a quote."""
+    lines = [
+        "id\tQuestion\tModel answer\tAcceptable?\tannotator1\tannotator2",
+        "1\twhich kettle\tthe blue one\tYes\tYes\t",
+        '1\twhich kettle\t"Blue Kettle" (Model 3, Size 4)\tNo\tNo\tNo',
+        "2\twhich lamp\tthe tall one\tYes\tYes\t",
+        "2\twhich lamp\tthe tall one\tYes\tYes\t",
+    ]
+    project.write("labels.tsv", "\n".join(lines))
     columns = {"input": "Question", "output": "Model answer", "label": "Acceptable?"}
-    project.configure(judge={**project.suite["judge"], "labels": {"path": "nq.tsv", "columns": columns}})
+    project.configure(judge={**project.suite["judge"], "labels": {"path": "labels.tsv", "columns": columns}})
     found = project.cli("judge", "calibrate", "--json")
-    rows = {tuple(line.split("\t")[1:3]) for line in NQ301.read_text().splitlines()[1:]}
     assert found.code == 0, found.err
-    assert found.json["labels"] == len(rows)
-    assert any('"The Instincts" (Season 3, Episode 4)' in request.last for request in project.server.requests)
+    assert found.json["labels"] == 3
+    assert any('"Blue Kettle" (Model 3, Size 4)' in request.last for request in project.server.requests)
 
 
 @pytest.mark.parametrize("name", ["a.xlsx", "a.jsonl.gz"])

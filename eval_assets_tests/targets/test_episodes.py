@@ -1,6 +1,7 @@
 """Agents: the tool loop, the simulated customer, checks on an episode, and repeats."""
 
 import json
+import re
 from collections import Counter
 
 import pytest
@@ -77,6 +78,29 @@ def test_each_episode_has_a_world_of_its_own_and_replays_without_model_or_tools(
     assert (agent.run()["score"], agent.calls) == (1, (0, 0))
     agent.write("airline.py", "raise SystemExit")
     assert agent.cli("replay", run["run_id"], "--json").suite["cases"] == run["cases"]
+
+
+def test_the_starter_gates_with_no_key_and_its_comments_switch_it_to_a_model(project):
+    assert "a project is here already" in project.cli("init", "--agent").err
+    project.git("rm", "--quiet", "evals.yaml")
+    assert project.cli("init", "--agent").code == 0
+    project.commit()
+    project.branch("change")
+    code, settings = ((project.path / name).read_text() for name in ("shop_agent.py", "evals.yaml"))
+    project.write("shop_agent.py", code.replace(' and order["status"] == "open"', ""))
+    gate = project.gate()
+    assert (gate["verdict"], {case["id"] for case in gate["worse"]}) == ("review", {"too-late", "two-orders"})
+
+    settings = re.sub(r"(?m)^( *)# (?= *[a-z_]+:)| *python: .*\n", r"\1", settings)
+    project.write(
+        "evals.yaml", settings.replace("api_key_env: OPENAI_API_KEY", f"base_url: {project.server.url}")
+    )
+    order = {"order_id": "A1"}
+    project.server.reply = scripted([("find_order", order), ("cancel_order", order)], "Done.")
+    assert "at least 24 generation calls" in project.cli("run", "--dry-run").out
+    passed = {case["id"] for case in project.run()["cases"] if case["status"] == "pass"}
+    assert passed == {"cancel", "too-late", "two-orders"}
+    assert "at least" not in project.cli("run", "--dry-run").out
 
 
 def test_a_change_that_breaks_a_tool_is_held(agent):
