@@ -209,6 +209,7 @@ class Entry:
             "is_baseline": record.is_baseline,
             "time": record.time.isoformat(),
             "commit": record.commit,
+            **record.annotations,
             "on_trend": self.on_trend,
             "marks": self.marks,
             "judge_shift": self.judge_shift,
@@ -223,7 +224,7 @@ def metric_names(entries: Sequence[Entry]) -> list[str]:
 
 def trend_of(store: Store, suite: str) -> list[Entry]:
     """List the runs on the trend, in the order of the default branch."""
-    records = {record.run_id: record for record in store.runs(suite, None)}
+    records = {record.run_id: record for record in store.runs(suite, None, experiments=True)}
     entries: list[Entry] = []
     for point in store.trend.of(suite):
         if not entries or entries[-1].record.run_id != point.run_id:
@@ -245,7 +246,10 @@ def trend_of(store: Store, suite: str) -> list[Entry]:
     return entries
 
 
-def history_of(store: Store, suite: str, limit: int | None) -> list[Entry]:
-    """Every run, newest first."""
+def history_of(store: Store, suite: str, limit: int | None, experiments: bool = True) -> list[Entry]:
+    """List every run, newest first."""
     on_trend = {entry.record.run_id: entry for entry in trend_of(store, suite)}
-    return [on_trend.get(record.run_id) or Entry(record) for record in store.runs(suite, limit)]
+    return [
+        on_trend.get(record.run_id) or Entry(record, marks=[str(record.experiment)] * bool(record.experiment))
+        for record in store.runs(suite, limit, experiments)
+    ]

@@ -119,6 +119,14 @@ def head_commit(workspace: Workspace) -> str | None:
     return git(workspace.repository, "rev-list", "--max-count=1", "--ignore-missing", "HEAD", "--") or None
 
 
+def commit_subjects(repository: Path, commits: Iterable[str]) -> dict[str, str]:
+    """Read the first line of each commit's message, by its id. A commit that is not here is left out."""
+    options = ("--no-walk", "--ignore-missing", "--format=%H %s", "--encoding=UTF-8", "--stdin")
+    listing = git_bytes(repository, "rev-list", *options, stdin="".join(f"{c}\n" for c in commits).encode())
+    lines = listing.decode(errors="replace").split("\n")[1::2]  # each follows a line that names the commit
+    return {commit: subject for commit, _, subject in (line.partition(" ") for line in lines)}
+
+
 @contextmanager
 def checkout(workspace: Workspace, commit: str) -> Iterator[Workspace]:
     """Check out the project as it was at a commit, in a temporary folder."""

@@ -5,11 +5,12 @@ from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from typing import TypeVar
 
+from eval_assets.calls.cache import Sample
 from eval_assets.core.errors import InputError
 from eval_assets.core.hashing import digest
 from eval_assets.gate.plan import GatePlan, plan_gate
 from eval_assets.gate.trend import TrendEntry, lineage_of, trend_entry
-from eval_assets.git.commands import GitError, head_commit
+from eval_assets.git.commands import GitError, commit_subjects, head_commit
 from eval_assets.project.changes import read_changes
 from eval_assets.project.config import Project
 from eval_assets.project.opening import open_project, project_at
@@ -18,6 +19,7 @@ from eval_assets.runs.evaluator import sample_for
 from eval_assets.runs.plans import Origin, Plan
 from eval_assets.runs.served_judges import served_as, with_served_judge
 from eval_assets.runs.suite import SCORE, Suite, Yardstick, calibration_versions, run_id_of
+from eval_assets.store.runs import Experiment
 from eval_assets.store.store import Store
 from eval_assets.usercode.checkouts import checkout_of_commit
 
@@ -26,6 +28,12 @@ class RunPlan(Plan):
     """Scoring one sample of a suite."""
 
     trend: TrendEntry | None = None  # None unless the files are the default branch's committed content
+    experiment: Experiment | None = None
+
+    @property
+    def tags(self) -> dict[str, str]:
+        """The tags of the plan's Dagster runs."""
+        return super().tags | ({"experiment": self.experiment.kind} if self.experiment else {})
 
 
 class CalibrationPlan(Plan):
@@ -40,21 +48,25 @@ AnyPlan = TypeVar("AnyPlan", bound=Plan)
 
 def plan_runs(store: Store, project: Project, suites: Sequence[Suite], fresh: bool = False) -> list[RunPlan]:
     """Store a plan for each of the project's suites that `read_suites` gave."""
-    plans, origin = [], _origin(project)
-    for suite in suites:
-        suite = suite.under(with_served_judge(store.facts, suite.yardstick))
-        sample, entry = sample_for(store, suite, fresh), None
-        if origin.commit and _is_default_content(project, suite, origin.commit):
-            place = project.branches.place(origin.commit)
-            lineage = lineage_of(store, project.branches, suite.name, place)
-            entry = trend_entry(store, project.branches, suite, place, lineage)
-        key = f"{suite.name}-{run_id_of(suite, sample)}"
-        plans.append(
-            _kept(
-                store, RunPlan(key=key, suite=suite, sample_number=sample.number, origin=origin, trend=entry)
-            )
-        )
-    return plans
+    return [plan_run(store, project, suite, fresh) for suite in suites]
+
+
+def plan_run(
+    store: Store, project: Project, suite: Suite, fresh: bool = False, experiment: Experiment | None = None
+) -> RunPlan:
+    """Store the plan of one run. An experiment stays off the trend, and leaves the suite's latest sample as it is."""
+    suite = suite.under(with_served_judge(store.facts, suite.yardstick))
+    sample = Sample(store.samples.unused()) if fresh and experiment else sample_for(store, suite, fresh)
+    origin, entry = _origin(store, project), None
+    if origin.commit and not experiment and _is_default_content(project, suite, origin.commit):
+        place = project.branches.place(origin.commit)
+        lineage = lineage_of(store, project.branches, suite.name, place)
+        entry = trend_entry(store, project.branches, suite, place, lineage)
+    key = f"{suite.name}-{run_id_of(suite, sample)}" + (f"-{experiment.kind}" if experiment else "")
+    plan = RunPlan(
+        key=key, suite=suite, sample_number=sample.number, origin=origin, trend=entry, experiment=experiment
+    )
+    return _kept(store, plan)
 
 
 @contextmanager
@@ -67,7 +79,8 @@ def gate_plans(
     pull_request: int | None = None,
 ) -> Iterator[list[GatePlan]]:
     """Store the plans of gates against the merge base with `base`. Their checkouts last as long as the block."""
-    commit, origin = project.branches.merge_base(base), _origin(project).but(pull_request=pull_request)
+    commit = project.branches.merge_base(base)
+    origin = _origin(store, project, commit).but(pull_request=pull_request)
     with ExitStack() as checkouts:
         changes = read_changes(project, commit, chosen, checkouts)
         source = source or project.branches.current()
@@ -96,7 +109,7 @@ def plan_calibration(
         cure = f"Name a file under `judge.labels`, run `eval-assets judge pick{option}`, and label those answers."
         raise project.error(f'the {owner} "{suite.name}" has no labels. {cure}', "suites", suite.name)
     key = f"{suite.name}-judge-{digest(calibration_versions(suite.yardstick))}"
-    return _kept(store, CalibrationPlan(key=key, suite=suite, origin=_origin(project), metric=metric))
+    return _kept(store, CalibrationPlan(key=key, suite=suite, origin=_origin(store, project), metric=metric))
 
 
 def _for_metric(suite: Suite, metric: str) -> Suite:
@@ -133,9 +146,11 @@ def reopened(store: Store, plan: Plan, checkouts: ExitStack) -> Plan:
             project = open_project(store_folder=store.path)
         if not isinstance(plan, GatePlan):
             metric = plan.metric if isinstance(plan, CalibrationPlan) else SCORE
-            return plan.but(
-                suite=_live(plan.suite, _for_metric(read_suite(project, plan.suite.name), metric))
-            )
+            live = _for_metric(read_suite(project, plan.suite.name), metric)
+            if isinstance(plan, RunPlan) and plan.experiment:
+                chosen = {case.id for case in plan.suite.yardstick.golden.cases}
+                live = live.on_cases(case for case in live.yardstick.golden.cases if case.id in chosen)
+            return plan.but(suite=_live(plan.suite, live))
         [change] = read_changes(project, plan.base_commit, plan.suite.name, checkouts)
         served = change.base and change.subject and change.live_base()
         return plan.but(
@@ -165,9 +180,14 @@ def _kept(store: Store, plan: AnyPlan) -> AnyPlan:
     return plan
 
 
-def _origin(project: Project) -> Origin:
+def _origin(store: Store, project: Project, *other_commits: str) -> Origin:
+    """Also notes the subjects of commits, since the store is read where there is no repository."""
     commit, is_checkout = head_commit(project.workspace), project.workspace.origin is not None
     branch = project.branches.current() if commit else None
+    if commit:
+        wanted = {commit, *other_commits, *store.run_records.commits_without_subject()}
+        for each, subject in commit_subjects(project.workspace.repository, wanted).items():
+            store.run_records.keep_commit_subject(each, subject)
     return Origin(commit=commit, branch=None if branch == commit else branch, is_checkout=is_checkout)
 
 

@@ -16,6 +16,7 @@ from eval_assets.gate.trend import join_trend
 from eval_assets.gate.verdict import measure, record_gate, unmeasured
 from eval_assets.judge.calibration import Calibration, judging, stored_calibration
 from eval_assets.pipeline.planning import CalibrationPlan, RunPlan, reopened, stored_plan
+from eval_assets.pipeline.subsets import note_full_run
 from eval_assets.runs.calibrating import calibrate
 from eval_assets.runs.evaluator import Evaluator, Progress
 from eval_assets.runs.plans import Plan
@@ -97,7 +98,8 @@ def answer_and_score(work: Work) -> Run:
         run = run_async(replay(store, record))
     elif (run := run_async(again_if_swapped(evaluate))).tally.errors and not is_live:
         raise InputError(f"{run.tally.errors} cases of {plan.key} have no recorded answer. {GONE}")
-    run = run_async(evaluator.save(run, plan.origin.commit))
+    experiment = plan.experiment if isinstance(plan, RunPlan) else None
+    run = run_async(evaluator.save(run, plan.origin.commit, experiment))
     work.keep("generations", change=run.run_id)
     return run
 
@@ -137,6 +139,8 @@ def publish_results(work: Work) -> Run:
         write_results(store, each)
     if isinstance(plan, RunPlan) and plan.trend:
         run_async(join_trend(store, work.evaluator, run, plan.trend))
+    if plan.suite.subject.runtime.is_live and not (isinstance(plan, RunPlan) and plan.experiment):
+        note_full_run(store, run)
     work.keep("run_results", run_id=run.run_id, is_final=run.score is not None)
     return run
 

@@ -18,6 +18,7 @@ from eval_assets.runs.spending import export_costs
 from eval_assets.runs.stored import replay, save_run
 from eval_assets.runs.suite import SCORE, Suite, run_id_of
 from eval_assets.store.calls import Account, Purpose
+from eval_assets.store.runs import Experiment
 from eval_assets.store.store import Store
 
 LONG_RUN = 3.0  # seconds
@@ -99,8 +100,9 @@ class Evaluator:
             yield self._clients.judge(suite.yardstick, calls)
         observe_judge(self._store.facts, suite.yardstick.judge, calls.judges_heard)
 
-    async def save(self, run: Run, commit: str | None) -> Run:
+    async def save(self, run: Run, commit: str | None, experiment: Experiment | None = None) -> Run:
         """Record a run in the ledger, and give it back under the id that it has there."""
+        await asyncio.to_thread(self._store.run_records.classify, run.run_id, experiment)
         saved = await asyncio.to_thread(save_run, self._store, run, commit)
         self._saved[saved.run_id] = saved
         return saved

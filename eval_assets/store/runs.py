@@ -10,12 +10,25 @@ import sqlalchemy as sa
 from eval_assets.core.errors import InputError
 from eval_assets.core.hashing import digest
 from eval_assets.store.database import Repository
-from eval_assets.store.tables import run_notes, runs, samples, trend
+from eval_assets.store.tables import facts, now, run_notes, runs, samples, trend
 
 SHORTEST_PREFIX = 6
+# What is said of a run can change, so it is kept in facts. A key is one of these and the run's or commit's id.
+EXPERIMENT, LABEL, COMMIT_SUBJECT = "experiment/", "run label/", "commit subject/"
 
 # Every kind but "run" makes its run the anchor.
 PointKind = Literal["run", "pin", "approved", "gain"]
+
+
+@dataclass(frozen=True)
+class Experiment:
+    """Why a run does not stand for its suite. Such a run is off the trend, and never counts as the latest."""
+
+    kind: Literal["partial", "variant"]
+    about: str  # such as "3 of 200 cases"
+
+    def __str__(self) -> str:
+        return f"{self.kind}: {self.about}"
 
 
 @dataclass(frozen=True)
@@ -33,6 +46,19 @@ class RunRecord:
     commit: str | None
     time: datetime
     is_baseline: bool = False
+    experiment: Experiment | None = None
+    label: str | None = None
+    commit_subject: str | None = None
+
+    @property
+    def annotations(self) -> dict[str, Any]:
+        """What tells the run from others, as JSON and DuckDB give it."""
+        return {
+            "label": self.label,
+            "commit_subject": self.commit_subject,
+            "partial": bool(self.experiment and self.experiment.kind == "partial"),
+            "experiment": self.experiment and str(self.experiment),
+        }
 
 
 @dataclass(frozen=True)
@@ -66,6 +92,25 @@ class RunRecords(Repository):
                     noting.on_conflict_do_update(index_elements=["run_id"], set_={"notes": notes})
                 )
 
+    def classify(self, run_id: str, experiment: Experiment | None) -> None:
+        """Note why a run is about to be kept. It is an experiment until ordinary work makes the same run."""
+        known = self.find(run_id)
+        if known is None or known.experiment:
+            self._annotate(EXPERIMENT + run_id, experiment and vars(experiment))
+
+    def label(self, run_id: str, text: str) -> None:
+        """Give a run a label, in place of any that it has. An empty text removes it."""
+        self._annotate(LABEL + run_id, text or None)
+
+    def keep_commit_subject(self, commit: str, subject: str) -> None:
+        """Note the first line of a commit's message."""
+        self._annotate(COMMIT_SUBJECT + commit, subject)
+
+    def commits_without_subject(self) -> set[str]:
+        """List the runs' commits whose subjects are not noted."""
+        query = sa.select(runs.c.commit).distinct().where(_fact(COMMIT_SUBJECT, runs.c.commit).is_(None))
+        return {row.commit for row in self._database.rows(query) if row.commit}
+
     def find(self, run_id: str) -> RunRecord | None:
         """Return the run with exactly this id, or None."""
         return next(iter(self._select(runs.c.run_id == run_id)), None)
@@ -85,9 +130,10 @@ class RunRecords(Repository):
         rows = self._database.rows(sa.select(run_notes.c.notes).where(run_notes.c.run_id == run_id))
         return dict(rows[0].notes) if rows else {}
 
-    def of(self, suite: str, limit: int | None = None) -> list[RunRecord]:
-        """List a suite's runs, newest first, without gates' extra samples."""
-        return self._select(runs.c.suite == suite, runs.c.draw == 0, limit=limit)
+    def of(self, suite: str, limit: int | None = None, experiments: bool = False) -> list[RunRecord]:
+        """List a suite's runs, newest first, without gates' extra samples. Experiments come only if asked for."""
+        is_wanted = sa.true() if experiments else _is_unset(_fact(EXPERIMENT, runs.c.run_id))
+        return self._select(runs.c.suite == suite, runs.c.draw == 0, is_wanted, limit=limit)
 
     def all(self) -> list[RunRecord]:
         """List every suite's runs, newest first, without gates' extra samples."""
@@ -98,9 +144,12 @@ class RunRecords(Repository):
         return self._select()
 
     def state(self) -> str:
-        """Return a text that changes whenever a run is added, completed or removed."""
+        """Return a text that changes whenever a run is added, completed, annotated or removed."""
         query = sa.select(sa.func.count(), sa.func.count(runs.c.score), sa.func.max(runs.c.time))
-        return str(tuple(self._database.rows(query)[0]))
+        annotated = sa.select(sa.func.count(), sa.func.max(facts.c.time)).where(
+            sa.or_(*(facts.c.key.startswith(prefix) for prefix in (EXPERIMENT, LABEL, COMMIT_SUBJECT)))
+        )
+        return str([tuple(self._database.rows(each)[0]) for each in (query, annotated)])
 
     def on_trend(self, suite: str) -> dict[str, RunRecord]:
         """Return the runs on a suite's trend, by id."""
@@ -124,8 +173,31 @@ class RunRecords(Repository):
         return sorted(row.suite for row in self._database.rows(sa.select(runs.c.suite).distinct()))
 
     def _select(self, *conditions: sa.ColumnElement[bool], limit: int | None = None) -> list[RunRecord]:
-        query = sa.select(runs).where(*conditions).order_by(runs.c.time.desc()).limit(limit)
-        return [RunRecord(**row._mapping) for row in self._database.rows(query)]
+        query = sa.select(
+            runs,
+            _fact(EXPERIMENT, runs.c.run_id).label("experiment"),
+            _fact(LABEL, runs.c.run_id).label("label"),
+            _fact(COMMIT_SUBJECT, runs.c.commit).label("commit_subject"),
+        )
+        rows = self._database.rows(query.where(*conditions).order_by(runs.c.time.desc()).limit(limit))
+        return [
+            RunRecord(**{**row._mapping, "experiment": row.experiment and Experiment(**row.experiment)})
+            for row in rows
+        ]
+
+    def _annotate(self, key: str, value: Any) -> None:
+        """A null takes a value's place, because a merge of two stores would bring a deleted row back."""
+        rows = self._database.rows(sa.select(facts.c.value).where(facts.c.key == key))
+        if value != (rows[0].value if rows else None):
+            self._database.put(facts, {"key": key, "value": value, "time": now()})
+
+
+def _fact(prefix: str, name: sa.Column[Any]) -> sa.ScalarSelect[Any]:
+    return sa.select(facts.c.value).where(facts.c.key == sa.literal(prefix, sa.Text) + name).scalar_subquery()
+
+
+def _is_unset(fact: sa.ScalarSelect[Any]) -> sa.ColumnElement[bool]:
+    return sa.func.coalesce(sa.cast(fact, sa.Text), "null") == "null"
 
 
 class Samples(Repository):
@@ -143,11 +215,14 @@ class Samples(Repository):
             self.add(suite, subject, newest[subject])
         return newest[subject]
 
-    def fresh(self, suite: str, subject: str) -> int:
-        """Take a number that no call has used. It comes from the clock, so that merged stores do not share it."""
+    def unused(self) -> int:
+        """Give a number that no call has used. It comes from the clock, so that merged stores do not share it."""
         [(highest,)] = self._database.rows(sa.select(sa.func.max(samples.c.number)))
-        number = max(time.time_ns() // 1000, (highest or 0) + 1)
-        self.add(suite, subject, number)
+        return max(time.time_ns() // 1000, int(highest or 0) + 1)
+
+    def fresh(self, suite: str, subject: str) -> int:
+        """Make an unused number the subject's latest sample."""
+        self.add(suite, subject, number := self.unused())
         return number
 
     def add(self, suite: str, subject: str, number: int) -> None:

@@ -17,7 +17,7 @@ from eval_assets.store.documents import Facts, Plans, Snapshots
 from eval_assets.store.feedback import Clusters, Embeddings, Feedback
 from eval_assets.store.gates import Gates, Reviews
 from eval_assets.store.results import Results
-from eval_assets.store.runs import RunRecord, RunRecords, Samples, Trend
+from eval_assets.store.runs import EXPERIMENT, LABEL, RunRecord, RunRecords, Samples, Trend
 from eval_assets.store.sharing import Sharing
 
 
@@ -67,11 +67,17 @@ class Store:
         weakref.finalize(store, cleanup.close)
         return store
 
-    def runs(self, suite: str, limit: int | None = 20) -> list[RunRecord]:
-        """List a suite's runs, newest first. `is_baseline` marks the pinned one."""
+    def runs(self, suite: str, limit: int | None = 20, experiments: bool = False) -> list[RunRecord]:
+        """List a suite's runs, newest first. `is_baseline` marks the pinned one.
+
+        Partial runs and variants are left out, unless `experiments` is true.
+        """
         pin = self.trend.latest_pin(suite)
         pinned = pin.run_id if pin else None
-        return [replace(run, is_baseline=run.run_id == pinned) for run in self.run_records.of(suite, limit)]
+        return [
+            replace(run, is_baseline=run.run_id == pinned)
+            for run in self.run_records.of(suite, limit, experiments)
+        ]
 
     def close(self) -> None:
         """Close the ledger, and bring the DuckDB views up to date."""
@@ -94,6 +100,7 @@ def remove(database: Database, removal: Removal) -> None:
     keyed = (
         (tables.runs.c.run_id, [*removal.runs, *removal.draws]),
         (tables.run_notes.c.run_id, [*removal.runs, *removal.draws]),
+        (tables.facts.c.key, [prefix + run_id for run_id in removal.runs for prefix in (EXPERIMENT, LABEL)]),
         (tables.calls.c.key, removal.calls),
         (tables.snapshots.c.version, removal.snapshots),
         (tables.plans.c.key, removal.plans),

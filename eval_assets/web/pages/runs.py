@@ -36,7 +36,10 @@ def trend(
     visit: Visiting, last: Annotated[int, Query(ge=0)] = 50, page: int = 1, metric: str = SCORE
 ) -> Response:
     """Chart one of a suite's metrics over time."""
-    entries = trend_of(visit.store, visit.suite) or history_of(visit.store, visit.suite, None)[::-1]
+    entries = (
+        trend_of(visit.store, visit.suite)
+        or history_of(visit.store, visit.suite, None, experiments=False)[::-1]
+    )
     names = metric_names(entries)
     metric = metric if metric in names else SCORE  # another suite may have been chosen since
     return visit.page(
