@@ -157,12 +157,15 @@ class CallCache:
         make: Callable[[], Awaitable[Call]],
         repeats: bool = False,
         priced_as: str | None = None,
+        is_free: bool = False,
     ) -> tuple[str, Call]:
         """Return the key and the recorded answer of a request, which must hold all that shapes that answer.
 
         A call that is known to repeat exactly is not made again for a gate's extra samples.
         `priced_as` names the pricing of a call that does not go to its purpose's model.
+        One that `is_free` is not billed, since the calls that it is made of are.
         """
+        is_paid = purpose in PAID and not is_free
         pricing = priced_as or purpose
         sample = Sample() if purpose == "retrieval" else self._sample  # a search is not random
         key = digest(
@@ -174,7 +177,7 @@ class CallCache:
                 self.wanted[purpose][key] = request
                 raise CallFailed(self._why_no_call or f"The store has no {purpose} call for this case.")
             await self._before_calling()
-            if purpose not in PAID:
+            if not is_paid:
                 return _without_secrets(purpose, await make()), None
             budget, concurrency = self._budget, self.pricings[pricing].concurrency
             async with budget.admit(self._whose + pricing, concurrency) if budget else nullcontext():
@@ -188,9 +191,17 @@ class CallCache:
 
         call = await self._recorder.once(key, make_and_charge)
         self.keys.add(key)
-        if purpose in PAID:
+        if is_paid:
             self._used[purpose][key], self._priced_as[key] = call, pricing
         return key, call
+
+    async def reuse(self, purpose: Purpose, key: str, pricing: str) -> Call:
+        """Give a call that another record lists by its key, and count it as used."""
+        if (call := self._used[purpose].get(key) or await self._recorder.find(key)) is None:
+            raise CallFailed("The store lacks a model call behind this answer. Run with --fresh.")
+        self.keys.add(key)
+        self._used[purpose][key], self._priced_as[key] = call, pricing
+        return call
 
     async def worked_out(self, request: Any, work_out: Callable[[], Awaitable[Call]]) -> Call:
         """Give the recorded result of work that needs no call, so that even a cache that only reads may do it."""

@@ -12,7 +12,7 @@ Data = Annotated[dict[str, Any], BeforeValidator(plain)]
 FunctionName = Annotated[str, StringConstraints(pattern=r"^[\w.]+:[\w.]+$")]
 Command = Annotated[list[Text], Field(min_length=1)]
 _APPLICATION_SETTINGS = {"retrieval", "version", "models", "concurrency", "timeout"}
-CODE_SETTINGS = _APPLICATION_SETTINGS | {"depends_on", "env", "share", "setup"}
+CODE_SETTINGS = _APPLICATION_SETTINGS | {"depends_on", "env", "share", "setup", "record_calls"}
 TOOL_CLASS_SETTINGS = {"depends_on", "env", "setup", "concurrency", "timeout"}
 MOCK = "mock"
 # The settings that each kind of target takes, beside the key that names the kind.
@@ -143,6 +143,9 @@ class TargetConfig(Settings):
     )
     share: list[str] = Field([], description="Ignored files that both sides of a gate get a copy of.")
     setup: Command | str | None = Field(None, description="Runs once in each checkout, before any case.")
+    record_calls: str | None = Field(
+        None, description="A name under `models`. The code's own calls to it are recorded and reused."
+    )
     models: list[str] = Field([], description="The models that the code uses: names under `models`, or ids.")
     headers: dict[str, Text] = Field(
         {}, description="Headers for every request. Values may hold ${VARIABLE}."

@@ -1,7 +1,7 @@
 """A run in shards. They only fill the ledger, so the whole run then finds every call recorded."""
 
 from dataclasses import dataclass, replace
-from typing import cast
+from typing import Any, cast
 
 from eval_assets.calls.cache import Bill, CallCount
 from eval_assets.calls.pricing import budget_used_up, total
@@ -9,6 +9,7 @@ from eval_assets.core.cases import Case
 from eval_assets.core.concurrency import run_async
 from eval_assets.core.errors import EvalAssetsError, InputError, RunStopped
 from eval_assets.core.hashing import canonical_json
+from eval_assets.core.settings import ModelConfig, TargetConfig
 from eval_assets.pipeline.planning import RunPlan, stored_plan
 from eval_assets.project.opening import open_project
 from eval_assets.project.suites import read_suites
@@ -59,7 +60,8 @@ def shards_of(store: Store, plan: RunPlan, most: int, budget: float | None) -> l
         suite.yardstick.episodes.runtime,
         *(each.runtime for each in suite.yardstick.scorings.values()),
     ]
-    count = min(most, len(_alike(suite)), *filter(None, map(_limit, runtimes)))
+    limits = [settings.concurrency for runtime in runtimes for settings in _limits(runtime).values()]
+    count = min(most, len(_alike(suite)), *limits)
     spent = sum(charge.cost for charge in charges_of(store, plan))
     return [
         Shard(plan.key, number, count, budget or suite.yardstick.budget, spent) for number in range(count)
@@ -126,22 +128,23 @@ def _alike(suite: Suite) -> list[list[Case]]:
     return list(groups.values())
 
 
-def _limit(runtime: Runtime) -> int | None:
-    """A local model's concurrency is a batch size, which each machine has to itself."""
-    if runtime.model:
-        return None if runtime.model.local else runtime.model.concurrency
-    return runtime.target.concurrency if runtime.target and not runtime.target.outputs else None
+def _limits(runtime: Runtime) -> dict[str, ModelConfig | TargetConfig]:
+    """The settings whose `concurrency` the shards share. A local model's is a batch size, for each machine."""
+    limits: dict[str, ModelConfig | TargetConfig] = {}
+    if runtime.model and not runtime.model.local:
+        limits["model"] = runtime.model
+    if runtime.target and runtime.target.kind not in ("model", "outputs"):
+        limits["target"] = runtime.target
+    return limits
 
 
 def _share(runtime: Runtime, shard: Shard) -> Runtime:
-    if (limit := _limit(runtime)) is None:
-        return runtime
-    if limit < shard.count:
-        raise InputError(
-            "This worker's evals.yaml has a lower `concurrency` than the others'. Make them equal."
-        )
-    share = {"concurrency": len(range(shard.number, limit, shard.count))}
-    if runtime.model:
-        return replace(runtime, model=runtime.model.model_copy(update=share))
-    assert runtime.target
-    return replace(runtime, target=runtime.target.model_copy(update=share))
+    shares: dict[str, Any] = {}
+    for name, settings in _limits(runtime).items():
+        if settings.concurrency < shard.count:
+            raise InputError(
+                "This worker's evals.yaml has a lower `concurrency` than the others'. Make them equal."
+            )
+        share = len(range(shard.number, settings.concurrency, shard.count))
+        shares[name] = settings.model_copy(update={"concurrency": share})
+    return replace(runtime, **shares)

@@ -161,7 +161,7 @@ class _SubjectReader:
         with self._project.blaming(*self._keys):
             if target.model is None:
                 code = self._code()
-                runtime = Runtime(workspace, target=target, code=code)
+                runtime = self._with_recorded_model(Runtime(workspace, target=target, code=code))
                 return Subject(
                     {**self._code_or_file(code), "kind": target.kind}, None, self._retrieval(), runtime
                 )
@@ -180,6 +180,16 @@ class _SubjectReader:
                 self._retrieval(),
                 Runtime(workspace, target.model, config, target, code=code),
             )
+
+    def _with_recorded_model(self, runtime: Runtime) -> Runtime:
+        if (name := self._target.record_calls) is None:
+            return runtime
+        keys, known = (*self._keys, "record_calls"), self._project.config.models
+        if (model := self._project.model(name, *keys)).local:
+            raise self._project.error(f"`{name}` is a local model. Name a model on a server.", *keys)
+        others = [known[each] for each in self._target.models if each in known]
+        prices = {other.model: other.price for other in others if other.model}
+        return replace(runtime, model_name=name, model=model, other_prices=prices)
 
     def _prompt(self, golden: GoldenSet) -> dict[str, Any] | None:
         name, prompt = self._target.prompt, Prompt(None)
@@ -236,12 +246,14 @@ class _SubjectReader:
             model_identity(self._project, m) if m in self._project.config.models else m for m in target.models
         ]
         entry = target.python or target.command
+        recorded = [model_identity(self._project, target.record_calls)] if target.record_calls else []
         return {
             "entry": entry,
             "code": code and code.history.version_of(code.inputs),
             "setup": target.setup,
             "version": target.version,
-            "models": models,
+            "models": [*models, *recorded],
+            **({"record_calls": recorded[0]} if recorded else {}),
         }
 
     def _recorded_outputs(self, file: DataFile) -> dict[str, Any]:

@@ -2,7 +2,8 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
+from typing import Any, cast
 
 from eval_assets.calls.cache import CallCache
 from eval_assets.core.answers import Answer, Passage
@@ -10,11 +11,14 @@ from eval_assets.core.cases import Case, Message
 from eval_assets.core.errors import CallFailed, InputError
 from eval_assets.core.hashing import digest
 from eval_assets.core.secrets import Secrets, seals_in, unsealed
+from eval_assets.judge.self_judging import ids_of
 from eval_assets.providers.local_models import read_decoding
 from eval_assets.runs.clients import Clients
 from eval_assets.runs.episodes import Episode, with_secrets
 from eval_assets.runs.suite import Subject, Suite
 from eval_assets.store.calls import Call
+from eval_assets.targets.code import CodeTarget
+from eval_assets.targets.model_calls import CaseCalls, RecordedModel
 from eval_assets.targets.prompt import Prompt
 
 
@@ -25,6 +29,7 @@ class Generation:
     key: str  # the same key in two runs means one reused call
     call: Call
     passages: tuple[Passage, ...] | None = None  # that were retrieved for a model
+    model_calls: tuple[Call, ...] = ()  # that code made through the recorder
 
     @cached_property
     def seals(self) -> set[str]:
@@ -105,11 +110,15 @@ class Answerer:
         return Generation(key, call, passages or ())
 
     async def _in_conversation(self, case: Case, again: int) -> Generation:
+        model_calls: list[Call] = []
+
         async def turn(messages: list[Message]) -> tuple[str, Call]:
             reply = await self._from_code(replace(case, input=messages), again)
+            model_calls.extend(reply.model_calls)
             return reply.key, reply.call
 
-        return Generation(*await self._episode(case, again).of_code(turn))
+        key, call = await self._episode(case, again).of_code(turn)
+        return Generation(key, call, model_calls=tuple(model_calls))
 
     def _episode(self, case: Case, again: int) -> Episode:
         return Episode(
@@ -127,14 +136,37 @@ class Answerer:
         return tuple(Passage(**passage) for passage in call.result)
 
     async def _from_code(self, case: Case, again: int) -> Generation:
+        request = [self._subject.versions, case.id, case.input, case.vars, *([again] if again else [])]
+        if "record_calls" in self._subject.model:
+            return await self._from_recorded_code(case, again, request)
+
         async def complete() -> Call:
-            real = replace(case, input=with_secrets(case.input)) if case.goal else case
-            completion = await self._clients.target(self._subject.runtime).complete(real)
+            completion = await self._clients.target(self._subject.runtime).complete(_as_sent(case))
             return self._calls.priced("generation", completion.answer.to_json(), completion)
 
-        request = [self._subject.versions, case.id, case.input, case.vars, *([again] if again else [])]
         key, call = await self._calls.once("generation", request, complete)
         return Generation(key, call)
+
+    async def _from_recorded_code(self, case: Case, again: int, request: list[Any]) -> Generation:
+        """The answer is filed under the code's version, and each model call behind it under its request."""
+        model, runtime = self._subject.model, self._subject.runtime
+
+        async def complete() -> Call:
+            connect = partial(self._clients.forwarder, runtime)
+            recorded = RecordedModel(model["record_calls"], ids_of(model), self._calls, connect)
+            turn = 1 if isinstance(case.input, str) else len(case.input)
+            calls = CaseCalls(recorded, [turn, again])
+            target = cast(CodeTarget, self._clients.target(runtime))
+            return calls.record(await target.complete(_as_sent(case), calls))
+
+        key, call = await self._calls.once("generation", request, complete, is_free=True)
+        for entry in call.result["startup_calls"]:
+            await self._calls.reuse("generation", *entry)
+        listed = call.result["model_calls"]
+        made = tuple([await self._calls.reuse("generation", *entry) for entry in listed])
+        if listed:  # two versions that give one answer from the same calls are one sample
+            key = digest([sorted(listed), Answer.from_json(call.result).to_json()], 32)
+        return Generation(key, call, model_calls=made)
 
     def _from_file(self, case: Case) -> Generation:
         content, repeat = self._subject.model, self._repeat
@@ -144,3 +176,8 @@ class Answerer:
             raise CallFailed(f'The outputs file has no row with the id "{case.id}"{which}.')
         call = Call.from_json(row)
         return Generation(digest([self._subject.version, case.id, *([repeat] if repeat else [])], 32), call)
+
+
+def _as_sent(case: Case) -> Case:
+    """A conversation's earlier turns are recorded with seals, and the code gets its own secrets back."""
+    return replace(case, input=with_secrets(case.input)) if case.goal else case

@@ -8,6 +8,7 @@ from eval_assets.calls.cache import CallCache
 from eval_assets.checks.refusal_model import RefusalModel
 from eval_assets.core.errors import CallFailed
 from eval_assets.judge.grading import Judge
+from eval_assets.providers.forwarding import Forwarder
 from eval_assets.providers.hosted import HostedChat
 from eval_assets.providers.local import LocalChat, LocalEntailment, embed, on_model_thread
 from eval_assets.providers.local_classifier import LocalClassifier
@@ -34,6 +35,13 @@ class Clients:
     def chat(self, runtime: Runtime) -> HostedChat | LocalChat:
         """Connect to a hosted model, or load a local one."""
         return self._shared(("chat", runtime.model_key), lambda: _open_chat(runtime, self._throttle(runtime)))
+
+    def forwarder(self, runtime: Runtime) -> Forwarder:
+        """Connect to the model that a code target's recorded calls go to."""
+        name, model = runtime.model_name, runtime.model
+        assert model
+        key = ("forwarder", runtime.model_key)
+        return self._shared(key, lambda: Forwarder(name, model, self._throttle(runtime)))
 
     def judge(self, yardstick: Yardstick, calls: CallCache) -> Judge:
         """Give the yardstick's judge, whose verdicts go through `calls`."""
@@ -140,7 +148,7 @@ def _open_target(runtime: Runtime) -> FunctionTarget | HttpTarget | CodeTarget:
     assert runtime.workspace
     if runtime.target.http:
         return HttpTarget(runtime.target)
-    return CodeTarget(runtime.target, runtime.workspace, runtime.code)
+    return CodeTarget(runtime.target, runtime.workspace, runtime.code, runtime.model)
 
 
 def _open_functions(runtime: Runtime) -> InProcessWorker | PythonWorker:

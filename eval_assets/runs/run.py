@@ -21,6 +21,7 @@ from eval_assets.judge.self_judging import family_note, ids_of
 from eval_assets.runs.answering import Generation
 from eval_assets.runs.suite import COST, LATENCY, SCORE, Suite
 from eval_assets.stats.intervals import mean_interval
+from eval_assets.targets.model_calls import shown
 
 Status = Literal["pass", "fail", "error"]
 Stage = Literal["target", "checks", "scorer", "judge"]
@@ -91,6 +92,11 @@ class CaseResult:
     def output(self) -> str | None:
         return self.generation.answer.text if self.generation else None
 
+    @property
+    def model_calls(self) -> list[dict[str, Any]]:
+        """The calls that the code made through the recorder, as they may be shown."""
+        return list(map(shown, self.generation.model_calls)) if self.generation else []
+
     def on_criterion(self, criterion: str, passing_score: float) -> "CaseResult":
         """Give the result by one criterion. A case that the rules decided has its own score on each."""
         if self.repeats and self.score is not None:
@@ -116,6 +122,7 @@ class CaseResult:
             "messages": self.messages,
             LATENCY: self.generation and self.generation.call.latency,
             COST: self.generation and self.generation.call.cost,
+            "model_calls": self.model_calls,
         }
 
 
@@ -248,7 +255,7 @@ class Run:
     @property
     def notes(self) -> list[str]:
         cut_off = f"The length limit cut off {self.cut_off:,} of {counted(len(self.cases), 'answer')}."
-        return [*self.remarks, *[cut_off] * bool(self.cut_off), *_judge_notes(self)]
+        return [*self.remarks, *[cut_off] * bool(self.cut_off), *_recorder_notes(self), *_judge_notes(self)]
 
     @cached_property
     def tally(self) -> Tally:
@@ -366,6 +373,13 @@ class Run:
             "moved": self.moved and asdict(self.moved),
             "cases": [{**r.to_json(), "metrics": self.metric_scores(r.id)} for r in self.cases],
         }
+
+
+def _recorder_notes(run: Run) -> list[str]:
+    made = [result.generation.model_calls for result in run.cases if result.generation]
+    if "record_calls" not in run.suite.subject.model or not made or any(made):
+        return []
+    return ["No call of any case reached the recorder. Let the code's client use OPENAI_BASE_URL."]
 
 
 def _judge_notes(run: Run) -> list[str]:

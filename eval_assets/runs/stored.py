@@ -181,6 +181,12 @@ def write_results(store: Store, run: Run) -> None:
             }.items()
         ],
         "checks": [{"case_id": r.id, **vars(check)} for r in run.cases for check in r.checks],
+        "model_calls": [
+            {"case_id": row["id"], "step": step, "reported_model": call["model"], **call}
+            | {part: json.dumps(call[part], ensure_ascii=False) for part in ("request", "reply")}
+            for row in rows
+            for step, call in enumerate(row["model_calls"], 1)
+        ],
         "judgments": [
             {"case_id": r.id, **vars(grade), "reported_model": r.judgment.model}
             for r in run.cases

@@ -15,7 +15,7 @@ from eval_assets.checks.tool_calls import ToolCallCheck
 from eval_assets.core.cases import Case, GoldenSet
 from eval_assets.core.errors import InputError
 from eval_assets.core.hashing import digest
-from eval_assets.core.settings import GateConfig, MetricLimits, ModelConfig, TargetConfig
+from eval_assets.core.settings import GateConfig, MetricLimits, ModelConfig, Price, TargetConfig
 from eval_assets.core.workspace import Workspace
 from eval_assets.judge.labels import LabelSet
 from eval_assets.judge.prompts import JudgeSpec
@@ -23,6 +23,7 @@ from eval_assets.judge.rubric import Rubric
 from eval_assets.providers.model_files import ModelSource
 from eval_assets.store.documents import Snapshots
 from eval_assets.targets.customer import Customer
+from eval_assets.targets.model_calls import other_pricings
 from eval_assets.usercode.input_history import VersionedCode
 from eval_assets.usercode.versions import Declarations
 
@@ -54,6 +55,7 @@ class Runtime:
     target: TargetConfig | None = None
     function: Callable[..., Any] | None = None  # an agent or a scorer in this process
     code: VersionedCode | None = None
+    other_prices: Mapping[str, Price | None] = field(default_factory=dict)  # for `record_calls`, by model id
     check_models: Mapping[str, ModelConfig] = field(default_factory=dict)  # by name
     embedding: ModelSource | None = None  # of the scorer `embedding_similarity`
 
@@ -297,8 +299,11 @@ class Suite:
         """How the calls of each purpose are priced."""
         judge, configs = self.yardstick.judge, self.yardstick.runtime.check_models
         customer, its_model = self.yardstick.episodes.customer, self.yardstick.episodes.runtime.model
+        runtime, recorded = self.subject.runtime, self.subject.model.get("record_calls")
+        generation = Pricing.of(runtime.model, recorded or self.subject.model)
         return {
-            "generation": Pricing.of(self.subject.runtime.model, self.subject.model),
+            "generation": generation,
+            **(other_pricings(generation, runtime.other_prices) if recorded else {}),
             **({CUSTOMER: Pricing.of(its_model, customer.model)} if customer else {}),
             "judge": Pricing.of(self.yardstick.runtime.model, judge.model if judge else {}),
             **{

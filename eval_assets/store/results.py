@@ -68,6 +68,13 @@ RESULT_TABLES: dict[str, dict[str, str]] = {
     },
     "metrics": {"case_id": "string", "metric": "string", "score": "double"},
     "checks": {"case_id": "string", "name": "string", "passed": "bool", "reason": "string"},
+    "model_calls": {
+        "case_id": "string",
+        "step": "int64",
+        **dict.fromkeys(["api", "request", "reply", "reported_model"], "string"),
+        **dict.fromkeys(["input_tokens", "output_tokens"], "int64"),
+        **dict.fromkeys(["cost", "latency"], "double"),
+    },
     "judgments": {
         "case_id": "string",
         "criterion": "string",

@@ -5,7 +5,7 @@ import errno
 import inspect
 import json
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 from dataclasses import replace
@@ -17,8 +17,10 @@ from eval_assets.core.answers import Completion
 from eval_assets.core.cases import Case
 from eval_assets.core.errors import CallFailed, InputError
 from eval_assets.core.secrets import Secrets, map_texts, storable
-from eval_assets.core.settings import TargetConfig
+from eval_assets.core.settings import ModelConfig, TargetConfig
 from eval_assets.core.workspace import Workspace
+from eval_assets.targets.model_calls import CaseCalls
+from eval_assets.targets.recorder import CallRecorder, Line
 from eval_assets.targets.replies import meant_key, parse_reply
 from eval_assets.usercode.child.serve import accepted, plain
 from eval_assets.usercode.input_history import TreeWatch, VersionedCode
@@ -39,6 +41,10 @@ class FunctionTarget:
     def __init__(self, worker: "PythonWorker | InProcessWorker", function: str) -> None:
         self._worker, self._function = worker, function
 
+    async def load(self) -> None:
+        """Import the function."""
+        await self._worker.load(self._function)
+
     async def complete(self, case: Case) -> Completion:
         """Call the function with a case, and read its reply."""
         reply, seconds = await self._worker.timed_call(self._function, case.input, vars=case.vars, id=case.id)
@@ -55,8 +61,9 @@ class FunctionTarget:
 class CommandTarget:
     """Answers each case by running a program, with the input on its standard input."""
 
-    def __init__(self, target: TargetConfig, owner: ProcessOwner) -> None:
+    def __init__(self, target: TargetConfig, owner: ProcessOwner, variables: Mapping[str, str]) -> None:
         assert target.command is not None
+        self._variables = variables
         self._command, self._timeout, self._owner = target.command, target.timeout, owner
         self._slots = asyncio.Semaphore(target.concurrency)
         self._running: set[Process] = set()
@@ -97,7 +104,7 @@ class CommandTarget:
                 self._owner,
                 command_for(self._owner.workspace, self._command),
                 stdin=storable(text).encode(),
-                variables=map_texts(variables, storable),
+                variables={**self._variables, **map_texts(variables, storable)},
                 keep_stdout=True,
             )
         except ValueError as error:
@@ -120,25 +127,84 @@ def _reply_in(stdout: str) -> object:
     return stdout[:-2] if stdout.endswith("\r\n") else stdout.removesuffix("\n")
 
 
+def _open(
+    target: TargetConfig, owner: ProcessOwner, variables: Mapping[str, str]
+) -> FunctionTarget | CommandTarget:
+    if not target.python:
+        return CommandTarget(target, owner, variables)
+    worker = PythonWorker(
+        owner.workspace, concurrency=target.concurrency, timeout=target.timeout, variables=variables
+    )
+    return FunctionTarget(worker, target.python)
+
+
+class RecordedTarget:
+    """Runs one case at a time in each process, whose client has a line of its own to the recorder."""
+
+    def __init__(self, target: TargetConfig, owner: ProcessOwner, model: ModelConfig) -> None:
+        self._one_at_a_time, self._owner = target.model_copy(update={"concurrency": 1}), owner
+        self._recorder, self._slots = CallRecorder(model), asyncio.Semaphore(target.concurrency)
+        self._opened: list[FunctionTarget | CommandTarget] = []
+        self._idle: list[tuple[Line, FunctionTarget | CommandTarget]] = []
+
+    async def set_up(self, calls: CaseCalls) -> None:
+        """Run `setup`, whose model calls are recorded too."""
+        line = await self._recorder.line()
+        async with line.starting(calls):
+            await run_setup(self._owner, self._one_at_a_time.setup, line.variables)
+
+    async def complete(self, case: Case, calls: CaseCalls) -> Completion:
+        """Answer a case, and hand its requests to `calls`."""
+        async with self._slots:
+            line, target = self._idle.pop() if self._idle else await self._start(calls)
+            try:
+                async with line.serving(calls):
+                    return await target.complete(case)
+            finally:
+                self._idle.append((line, target))
+
+    async def aclose(self) -> None:
+        """End the processes and the recorder."""
+        try:
+            await asyncio.gather(*(target.aclose() for target in self._opened))
+        finally:
+            await self._recorder.aclose()
+
+    async def _start(self, calls: CaseCalls) -> tuple[Line, FunctionTarget | CommandTarget]:
+        line = await self._recorder.line()
+        self._opened.append(target := _open(self._one_at_a_time, self._owner, line.variables))
+        if isinstance(target, FunctionTarget):
+            async with line.starting(calls):
+                await target.load()
+        return line, target
+
+
 class CodeTarget:
     """Runs `setup` before the first case, and gives no answer that came from other files than `code` names."""
 
-    def __init__(self, target: TargetConfig, workspace: Workspace, code: VersionedCode | None = None) -> None:
+    def __init__(
+        self,
+        target: TargetConfig,
+        workspace: Workspace,
+        code: VersionedCode | None = None,
+        recorded: ModelConfig | None = None,
+    ) -> None:
         self._setup, self._owner = target.setup, ProcessOwner(workspace)
-        self._target: FunctionTarget | CommandTarget
-        if target.python:
-            worker = PythonWorker(workspace, concurrency=target.concurrency, timeout=target.timeout)
-            self._target = FunctionTarget(worker, target.python)
-        else:
-            self._target = CommandTarget(target, self._owner)
+        self._target = (
+            RecordedTarget(target, self._owner, recorded) if recorded else _open(target, self._owner, {})
+        )
         self._watch = TreeWatch(workspace, code) if code and workspace.origin is None else None
         self._ready: asyncio.Task[None] | None = None
 
-    async def complete(self, case: Case) -> Completion:
-        """Answer a case, once `setup` has run."""
-        self._ready = self._ready or asyncio.create_task(self._set_up())
+    async def complete(self, case: Case, calls: CaseCalls | None = None) -> Completion:
+        """Answer a case, once `setup` has run. With `record_calls`, its requests go to `calls`."""
+        self._ready = self._ready or asyncio.create_task(self._set_up(calls))
         await asyncio.shield(self._ready)
-        completion = await self._target.complete(case)
+        if isinstance(self._target, RecordedTarget):
+            assert calls
+            completion = await self._target.complete(case, calls)
+        else:
+            completion = await self._target.complete(case)
         if self._watch:
             await self._watch.confirm()
         return completion
@@ -151,8 +217,12 @@ class CodeTarget:
                 await asyncio.gather(self._ready, return_exceptions=True)
             await self._target.aclose()
 
-    async def _set_up(self) -> None:
-        await run_setup(self._owner, self._setup)
+    async def _set_up(self, calls: CaseCalls | None) -> None:
+        if isinstance(self._target, RecordedTarget):
+            assert calls
+            await self._target.set_up(calls)
+        else:
+            await run_setup(self._owner, self._setup)
         if self._watch and self._setup:
             await asyncio.to_thread(self._watch.after_setup)
 

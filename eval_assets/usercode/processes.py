@@ -279,7 +279,9 @@ async def happens(event: asyncio.Event, timeout: float) -> bool:
     return event.is_set()
 
 
-async def run_setup(owner: ProcessOwner, setup: list[str] | str | None) -> None:
+async def run_setup(
+    owner: ProcessOwner, setup: list[str] | str | None, variables: Mapping[str, str] | None = None
+) -> None:
     """Run a target's `setup`, and stop the run if it fails."""
     if not setup:
         return
@@ -287,7 +289,7 @@ async def run_setup(owner: ProcessOwner, setup: list[str] | str | None) -> None:
         owner.workspace, ["/bin/sh", "-e", "-c", setup] if isinstance(setup, str) else setup
     )
     try:
-        process = await Process.start(owner, command)
+        process = await Process.start(owner, command, variables=variables)
     except OSError as error:
         raise RunStopped(f"`setup` could not start {command[0]!r}: {error.strerror}.") from error
     in_time = await process.finish(SETUP_TIMEOUT)

@@ -4,7 +4,7 @@ import asyncio
 import itertools
 import json
 import socket
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import closing, suppress
 from dataclasses import dataclass, field
 from enum import Enum, auto
@@ -51,14 +51,14 @@ class _WorkerConnection:
         self._tasks = [asyncio.create_task(self._read(reader)), asyncio.create_task(self._watch())]
 
     @classmethod
-    async def open(cls, owner: ProcessOwner, concurrency: int) -> Self:
+    async def open(cls, owner: ProcessOwner, concurrency: int, variables: Mapping[str, str] | None) -> Self:
         ours, theirs = socket.socketpair()
         with theirs:
             reader, writer = await asyncio.open_connection(sock=ours, limit=LARGEST_REPLY)
             settings = map(str, (theirs.fileno(), concurrency, LARGEST_REPLY))
             command = child_script(owner.workspace, "serve.py", *settings)
             try:
-                process = await Process.start(owner, command, pass_fds=[theirs.fileno()])
+                process = await Process.start(owner, command, variables=variables, pass_fds=[theirs.fileno()])
             except BaseException:
                 writer.close()
                 raise
@@ -135,7 +135,15 @@ class _Attempt(Enum):
 class PythonWorker:
     """Calls functions in a child process, and replaces the process when it dies or hangs."""
 
-    def __init__(self, workspace: Workspace, *, concurrency: int, timeout: float) -> None:
+    def __init__(
+        self,
+        workspace: Workspace,
+        *,
+        concurrency: int,
+        timeout: float,
+        variables: Mapping[str, str] | None = None,
+    ) -> None:
+        self._variables = variables
         self._workspace, self._concurrency, self._timeout = workspace, concurrency, timeout
         self._slots = asyncio.Semaphore(concurrency)
         self._door = asyncio.Lock()  # its holder keeps new calls out of the process
@@ -230,7 +238,9 @@ class PythonWorker:
                 await connection.aclose()
                 connection = None
         if connection is None and not self._closed:
-            connection = self._connection = await _WorkerConnection.open(self._owner, self._concurrency)
+            connection = self._connection = await _WorkerConnection.open(
+                self._owner, self._concurrency, self._variables
+            )
         if connection is None or self._closed:
             await self.aclose()
             raise RunStopped(f"{function} was called after its run had ended.")

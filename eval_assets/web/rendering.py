@@ -2,9 +2,11 @@
 
 import base64
 import hashlib
+import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from functools import partial
 from math import ceil
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -96,6 +98,7 @@ TEMPLATES.filters.update(
     percent=judge_text.percent,
     number="{:,}".format,
     message_text=message_text,
+    indented_json=partial(json.dumps, indent=2, ensure_ascii=False),
     prose=_prose,
     when=_when,
 )

@@ -26,3 +26,20 @@ def complete(workspace, case="hello", **settings):
     if isinstance(outcome, BaseException):
         raise outcome
     return outcome
+
+
+# The standard library's client starts far sooner than OpenAI's.
+PLAIN_CLIENT = """\
+import json, os, sys, urllib.request
+
+URL = os.environ["OPENAI_BASE_URL"]
+
+def post(path, url=URL, **body):
+    request = urllib.request.Request(f"{url}/{path}", json.dumps(body).encode())
+    return json.load(urllib.request.urlopen(request))
+
+def ask(text, model="bot-1", **options):
+    reply = post("chat/completions", model=model, messages=[{"role": "user", "content": text}], **options)
+    return reply["choices"][0]["message"]["content"]
+
+"""

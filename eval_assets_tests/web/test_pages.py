@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from eval_assets.reports.differences import marked_words
+from eval_assets_tests.support.code_targets import PLAIN_CLIENT
 from eval_assets_tests.support.judges import LABELS, judged_by, pairwise, with_labels
 from eval_assets_tests.support.project import GOLDEN, cases
 
@@ -158,3 +159,13 @@ def test_metrics_and_must_pass_marks_reach_the_pages_and_the_export(project, wor
         assert "<td>calm</td>" in text and ">must pass</span>" in text
     exported = {row["id"]: row for row in table(workbench.get(run + "/cases.csv"))}
     assert (exported["c3"]["metric_calm"], exported["c0"]["base_metric_calm"]) == ("0.0", "1.0")
+
+
+def test_the_run_page_shows_the_model_calls_of_code_as_text(project, workbench):
+    project.write("agent.py", PLAIN_CLIENT + "def answer(input):\n    return ask(input + ' <b>now')\n")
+    project.golden(cases(1))
+    project.configure(judge=None, target={"python": "agent:answer", "record_calls": "bot"})
+    text = workbench.get(f"/runs/{project.run()['run_id']}").text
+    assert re.search(
+        r"Model call 1: bot-1, 110 tokens.*question 0 &lt;b&gt;now.*Reply.*It is item 0", text, re.S
+    )

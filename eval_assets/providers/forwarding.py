@@ -1,0 +1,98 @@
+"""Sending a request that user code wrote to a configured model's server, and reading the reply."""
+
+import json
+import re
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any
+
+from eval_assets.core.answers import Answer, Completion
+from eval_assets.core.errors import CallFailed
+from eval_assets.core.secrets import Secrets
+from eval_assets.core.settings import ModelConfig
+from eval_assets.providers.chat_replies import read_chat_reply
+from eval_assets.providers.endpoints import hosted_endpoint
+from eval_assets.providers.faults import CONNECT_TIMEOUT, as_object, connection_fault
+from eval_assets.providers.retries import Retrier, Throttle
+from eval_assets.providers.usage import read_usage
+
+if TYPE_CHECKING:
+    import httpx2
+
+CHAT, RESPONSES, EMBEDDINGS = APIS = ("chat/completions", "responses", "embeddings")
+
+
+class Rejected(CallFailed):
+    """The server will not take this request, as it would not in production. The code gets its words."""
+
+    def __init__(self, reason: str, reply: "httpx2.Response", is_filtered: bool = False) -> None:
+        super().__init__(reason)
+        self.status, self.text, self.is_filtered = reply.status_code, Secrets().mask(reply.text), is_filtered
+
+
+def read_object(text: str | bytes) -> dict[str, Any]:
+    """Read a JSON object, or give an empty one. NaN and its kin, which no store takes, become null."""
+    with suppress(ValueError, RecursionError):
+        return as_object(json.loads(text, parse_constant=lambda _: None))
+    return {}
+
+
+class Forwarder:
+    """Posts to one model's server with its key and headers, under its concurrency and retries."""
+
+    def __init__(self, name: str, config: ModelConfig, throttle: Throttle) -> None:
+        import httpx2
+        import openai
+
+        endpoint = hosted_endpoint(name, config)
+        address, mark, query = endpoint.url.partition("?")
+        root = re.sub(f"/({CHAT}|{RESPONSES})$", "", address)
+        self._urls, self._headers = {api: f"{root}/{api}{mark}{query}" for api in APIS}, endpoint.headers
+        self._who = f"Model `{name}` ({config.model} at {endpoint.shown})"
+        self._retrier = Retrier(self._who, config, throttle)
+        self._client = openai.DefaultAioHttpClient(
+            follow_redirects=False,
+            limits=httpx2.Limits(max_connections=config.concurrency),
+            timeout=httpx2.Timeout(None, connect=CONNECT_TIMEOUT),
+        )
+
+    async def send(self, api: str, request: dict[str, Any]) -> Completion:
+        """Get the reply to a request. The completion's `message` is the whole of it."""
+        return await self._retrier.call(lambda: self._attempt(api, request))
+
+    async def aclose(self) -> None:
+        """Close the connections to the server."""
+        await self._client.aclose()
+
+    async def _attempt(self, api: str, request: dict[str, Any]) -> Completion:
+        import aiohttp
+        import httpx2
+
+        try:
+            reply = await self._client.post(
+                self._urls[api], content=json.dumps(request), headers=self._headers
+            )
+        except (httpx2.RequestError, aiohttp.ClientError) as error:
+            raise connection_fault(error) from None
+        body = read_object(reply.text)
+        if reply.status_code != 200 or not _is_whole(api, body):
+            try:
+                read_chat_reply(reply.status_code, reply.headers, reply.text, (), self._who)
+            except CallFailed as error:
+                raise Rejected(str(error), reply) from None
+            if reply.status_code != 200 or not body.get("choices") or body.get("error"):
+                raise Rejected(f"{self._who} filtered the request.", reply, is_filtered=True)
+        counts, usage = as_object(body.get("usage")), None
+        with suppress(ValueError):  # the reply is paid for, so it stands, at an unknown cost
+            usage = read_usage({"completion_tokens": 0, **counts} if api == EMBEDDINGS else counts)
+        model = body.get("model") or request["model"]
+        return Completion(Answer(""), usage, str(model), message=body)
+
+
+def _is_whole(api: str, body: dict[str, Any]) -> bool:
+    """Whether a reply is an answer. That of a chat completion is left to `read_chat_reply`."""
+    if api == CHAT or body.get("error"):
+        return False
+    if api == EMBEDDINGS:
+        return isinstance(body.get("data"), list)
+    has_ended = body.get("status") in (None, "completed", "incomplete")
+    return has_ended and isinstance(body.get("output"), list)

@@ -1,0 +1,210 @@
+"""The model calls that user code makes for one case: each is reused, or else made, recorded and billed."""
+
+import asyncio
+import itertools
+import json
+import time
+from collections import Counter
+from collections.abc import AsyncIterator, Callable, Collection, Mapping, Sequence
+from contextlib import asynccontextmanager
+from dataclasses import astuple, dataclass, replace
+from typing import Any
+
+from eval_assets.calls.cache import CallCache
+from eval_assets.calls.pricing import Pricing, total
+from eval_assets.core.answers import Completion, Usage
+from eval_assets.core.errors import CallFailed, InputError, RunStopped
+from eval_assets.core.secrets import Secrets, seals_in, unsealed
+from eval_assets.core.settings import Price
+from eval_assets.providers.faults import as_object
+from eval_assets.providers.forwarding import APIS, EMBEDDINGS, Forwarder, Rejected
+from eval_assets.store.calls import Call
+
+OTHER_MODEL = "generation by another model"  # the name of a pricing; a model with its own adds its id
+
+
+@dataclass(frozen=True)
+class RecordedModel:
+    """The model that `record_calls` names, as one run reaches it."""
+
+    identity: dict[str, Any]
+    other_ids: Collection[str]  # that the code may ask the same server for
+    calls: CallCache
+    connect: Callable[[], Forwarder]
+
+
+@dataclass
+class _Exchange:
+    api: str
+    began: float
+    ended: float = 0  # when the code got the reply, or stopped waiting
+    is_abandoned: bool = False
+    key: str = ""
+    pricing: str = ""
+    call: Call | None = None
+    rejection: Rejected | None = None
+
+
+class CaseCalls:
+    """Answers the requests of one case, and keeps every fault, which the code may swallow."""
+
+    def __init__(self, model: RecordedModel, occasion: Sequence[Any] = ()) -> None:
+        """`occasion` tells this case's requests from equal ones that must not share their replies."""
+        self._model, self._occasion = model, occasion
+        self._exchanges: list[_Exchange] = []
+        self._startups: list[CaseCalls] = []
+        self._seen: Counter[str] = Counter()
+        self._tasks: list[asyncio.Task[Any]] = []
+        self._fault: Exception | None = None
+
+    def for_startup(self) -> "CaseCalls":
+        """Give a place for the calls of `setup` or an import. They are the run's, and no case's."""
+        self._startups.append(CaseCalls(self._model))
+        return self._startups[-1]
+
+    async def reply_to(self, api: str, request: dict[str, Any]) -> dict[str, Any] | Exception:
+        """Give the reply to an unstreamed request, or the reason that there is none."""
+        self._exchanges.append(exchange := _Exchange(api, time.perf_counter()))
+        self._tasks.append(task := asyncio.create_task(self._settle(exchange, request)))
+        try:
+            return await asyncio.shield(task)  # a reply that is paid for is kept
+        finally:
+            exchange.ended, exchange.is_abandoned = time.perf_counter(), not task.done()
+
+    @asynccontextmanager
+    async def watching(self) -> AsyncIterator[None]:
+        """Wait for the calls that the block began, and raise their fault in place of its own outcome."""
+        try:
+            try:
+                yield
+            except (CallFailed, InputError, RunStopped):
+                await self._raise_any_fault()
+                raise
+            await self._raise_any_fault()
+        finally:
+            for task in self._tasks:
+                task.cancel()
+
+    def record(self, completion: Completion) -> Call:
+        """Build the case's own record, which lists its calls and has their cost, tokens and time."""
+        made = [(each.api, each.call) for each in self._exchanges if each.call]
+        result = {
+            **completion.answer.to_json(),
+            "model_calls": self._listed(),
+            "startup_calls": [entry for startup in self._startups for entry in startup._listed()],
+        }
+        usages = [astuple(call.usage) for _, call in made if call.usage]
+        usage = Usage(*map(sum, zip(*usages, strict=True))) if len(usages) == len(made) else None
+        models = [call.model for api, call in made if api != EMBEDDINGS]
+        model = models[-1] if models else Secrets().mask(completion.model)
+        cost = total(call.cost for _, call in made)
+        return Call(result, model, usage, cost, self._latency(completion.latency or 0))
+
+    def _listed(self) -> list[list[str]]:
+        return [[each.key, each.pricing] for each in self._exchanges if each.call]
+
+    async def _settle(self, exchange: _Exchange, request: dict[str, Any]) -> dict[str, Any] | Exception:
+        try:
+            return self._fault or await self._reply(exchange, request)
+        except Rejected as rejection:
+            exchange.rejection = rejection
+            return rejection
+        except Exception as fault:
+            self._fault = self._fault or fault
+            return fault
+
+    async def _reply(self, exchange: _Exchange, request: dict[str, Any]) -> dict[str, Any]:
+        api, model, calls = exchange.api, self._model, self._model.calls
+        pricing = exchange.pricing = self._pricing(api, request)
+
+        async def send() -> Call:
+            completion = await model.connect().send(api, request)
+            result = {"api": api, "request": request, "reply": completion.message}
+            return calls.priced("generation", result, completion, pricing)
+
+        # As text, since the order of a schema's properties shapes the answer.
+        text = json.dumps([api, sorted(request.items())])
+        self._seen[text] += 1
+        server = [model.identity["endpoint"], model.identity.get("routing")]
+        asked = ["recorded", server, text, self._seen[text], self._occasion]
+        # Code must never get a masked reply, so one whose secret is unknown here is asked for again.
+        for again in itertools.count():
+            key, call = await calls.once("generation", [*asked, again], send, priced_as=pricing)
+            reply: dict[str, Any] = call.result["reply"]
+            if (secrets := Secrets().behind(seals_in(reply))) is not None:
+                break
+        exchange.key, exchange.call = key, call
+        return unsealed(reply, secrets) if secrets else reply
+
+    def _pricing(self, api: str, request: dict[str, Any]) -> str:
+        """Name the pricing of a request, or refuse one that may not be forwarded."""
+        wanted, configured = request.get("model"), self._model.identity["model"]
+        if api not in APIS:
+            raise CallFailed(f"The code asked for {api}, but `record_calls` serves only {', '.join(APIS)}.")
+        if not isinstance(wanted, str):
+            raise CallFailed(f"The code's request for {api} is not a JSON object with a `model`.")
+        if request.get("background"):
+            raise CallFailed("The code asked for a `background` response, which cannot be recorded.")
+        if wanted == configured:
+            return "generation"
+        if api != EMBEDDINGS and wanted not in self._model.other_ids:
+            raise InputError(
+                f'the code asked for the model "{Secrets().scrub(wanted)}", but `record_calls` names '
+                f'"{configured}". Correct one of them, or list the other under `target.models`.',
+                file="evals.yaml",
+            )
+        return own if (own := f"{OTHER_MODEL} {wanted}") in self._model.calls.pricings else OTHER_MODEL
+
+    async def _raise_any_fault(self) -> None:
+        await asyncio.gather(*self._tasks)
+        if self._fault:
+            raise self._fault
+        for each in self._exchanges:
+            # Code may recover from a rejection, as by cutting a text that is too long.
+            later = (o for o in self._exchanges if o.call and o.api == each.api and o.began > each.ended)
+            if each.rejection and not each.rejection.is_filtered and not any(later):
+                raise each.rejection
+            if each.is_abandoned and each.call and each.ended - each.began > (each.call.latency or 0):
+                raise CallFailed(
+                    "The code stopped waiting for a call that was queued or retried. Run again to use its reply."
+                )
+
+    def _latency(self, measured: float) -> float:
+        """Put each call's recorded time in place of the wait for it. Calls that overlap share their time."""
+        groups: list[list[_Exchange]] = []
+        for each in self._exchanges:
+            if each.call and not each.is_abandoned:
+                if not groups or each.began > max(other.ended for other in groups[-1]):
+                    groups.append([])
+                groups[-1].append(each)
+        waited = recorded = 0.0
+        for group in groups:
+            span = max(each.ended for each in group) - group[0].began
+            seconds = [each.call.latency or 0 for each in group if each.call]
+            at_once = sum(each.ended - each.began for each in group) / span
+            waited, recorded = waited + span, recorded + max(*seconds, sum(seconds) / at_once)
+        return max(measured - waited, 0) + recorded
+
+
+def other_pricings(own: Pricing, prices: Mapping[str, Price | None]) -> dict[str, Pricing]:
+    """Name the pricings of the other models on a recorded model's server. `prices` is by their ids."""
+    return {
+        OTHER_MODEL: replace(own, price=None, model=None),
+        **{f"{OTHER_MODEL} {name}": replace(own, price=price, model=name) for name, price in prices.items()},
+    }
+
+
+def shown(call: Call) -> dict[str, Any]:
+    """Give a recorded call as JSON for people to read, with secrets masked and no vectors."""
+    result, usage = call.result, call.usage
+    if result["api"] == EMBEDDINGS:
+        rows = [{**as_object(row), "embedding": None} for row in result["reply"].get("data", ())]
+        result = {**result, "reply": {**result["reply"], "data": rows}}
+    return {
+        **unsealed(result, {}),
+        "model": call.model,
+        "input_tokens": usage and usage.input,
+        "output_tokens": usage and usage.output,
+        "cost": call.cost,
+        "latency": call.latency,
+    }
