@@ -17,7 +17,17 @@ from eval_assets.datasets.values import parse_field, parse_free_value, parse_nam
 from eval_assets.files.csv_files import cell_json, cell_json_or_text
 from eval_assets.files.names import fold, quoted
 from eval_assets.files.rows import Row
-from eval_assets.judge.labels import PAIR, SINGLE, Choice, Label, LabelSet, Source, answer_id, row_of
+from eval_assets.judge.labels import (
+    PAIR,
+    SINGLE,
+    Choice,
+    Label,
+    LabelSet,
+    Source,
+    answer_id,
+    identity,
+    row_of,
+)
 from eval_assets.targets.replies import meant_key, parse_reply, refuse_near_misses
 
 _OPTIONAL: dict[str, Callable[[Any], Any]] = {
@@ -30,8 +40,8 @@ _OPTIONAL: dict[str, Callable[[Any], Any]] = {
     "refused": parse_free_value,
 }
 
-_CASE_FIELDS = ("input", "expected", "expected_output", "vars", "rubric")
-_ANSWER_FIELDS = ("output", "context", "tool_calls", "refused", "cut_off")
+_CASE_FIELDS = ("input", "expected", "expected_output", "vars", "rubric", "goal")
+_ANSWER_FIELDS = ("output", "context", "tool_calls", "messages", "refused", "cut_off")
 COLUMNS = (
     "id",
     *_CASE_FIELDS,
@@ -175,7 +185,7 @@ def _require_mode(fields: Mapping[str, Any], pairwise: bool) -> None:
 
 
 def _answer(fields: Mapping[str, Any], side: str) -> Answer:
-    reply = reply_of({"output" + side: None, **fields}, ("context", "tool_calls"), side)
+    reply = reply_of({"output" + side: None, **fields}, ("context", "tool_calls", "messages"), side)
     answer = parse_reply(reply).answer
     return replace(answer, refused=_flag(fields, "refused" + side), cut_off=_flag(fields, "cut_off" + side))
 
@@ -222,7 +232,7 @@ def _source(source: str, by: str) -> Source | None:
 
 def _verdict(label: Label) -> str | None:
     """What a label says, in a form that is the same whichever way a pair is ordered."""
-    return label.answers[label.label - 1].text if isinstance(label.label, int) else label.label
+    return identity(label.answers[label.label - 1]) if isinstance(label.label, int) else label.label
 
 
 def _refuse_conflict(label: Label, others: Sequence[Label]) -> None:

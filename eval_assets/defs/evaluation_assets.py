@@ -226,6 +226,7 @@ def run_results(work: OpenWork) -> Results:
                 for name, figures in run.summary()["metrics"].items()
             ),
             **_plotted({name: figures["score"] for name, figures in run.summary()["metrics"].items()}),
+            **_pass_k(run.pass_k),
             "buckets": table(
                 {"bucket": name, "score": t.score, **t.counts} for name, t in run.buckets.items()
             ),
@@ -261,8 +262,10 @@ def gate_verdict(work: OpenWork) -> Results:
                 for name, row in report.metrics.items()
             ),
             **_plotted({name: row.delta for name, row in report.metrics.items()}, "delta of"),
+            **_pass_k(report.mean_pass_k),
+            **_pass_k(report.baseline_pass_k, "baseline "),
             "buckets": table(row.model_dump() for row in report.bucket_changes),
-            "worse cases": table(case.model_dump() for case in report.worse),
+            "worse cases": table(case.model_dump(exclude={"transcripts"}) for case in report.worse),
         },
         check_results=[
             check(
@@ -279,6 +282,10 @@ def gate_verdict(work: OpenWork) -> Results:
 def _plotted(values: Mapping[str, float | None], prefix: str = "metric") -> dict[str, float]:
     """Dagster plots an entry over time only if it is a number of its own."""
     return {f"{prefix} {name}": float(v) for name, v in values.items() if name != SCORE and v is not None}
+
+
+def _pass_k(chances: Mapping[str, float] | None, prefix: str = "") -> dict[str, float]:
+    return {f"{prefix}pass^{k}": p for k, p in chances.items()} if chances and len(chances) > 1 else {}
 
 
 def _cases(results: Iterable[CaseResult]) -> dg.MetadataValue[Any]:

@@ -21,6 +21,7 @@ from eval_assets.gate.scores import Scale
 from eval_assets.judge.calibration import Calibration
 from eval_assets.runs.run import CaseResult, Run
 from eval_assets.runs.suite import SCORE
+from eval_assets.runs.transcripts import Transcripts
 from eval_assets.stats.comparison import ROUNDING, Scores
 
 MOST_MOVED = 50
@@ -81,6 +82,8 @@ def describe(
         },
         notes=list(_notes(decision, name)),
         mean_score=float(decision.candidate.mean()),
+        mean_pass_k=_pass_k(change),
+        baseline_pass_k=_pass_k(base),
         raw_delta=decision.raw.delta,
         true_mde=decision.mde if is_calibrated else None,
         bucket_changes=[
@@ -237,6 +240,11 @@ def _notes(decision: Decision, name: str) -> Iterator[str]:
         )
 
 
+def _pass_k(side: Sampler) -> dict[str, float] | None:
+    samples = [run.pass_k for run in side.runs.values() if run.pass_k and len(run.pass_k) > 1]
+    return {k: float(np.mean([each[k] for each in samples])) for k in samples[0]} if samples else None
+
+
 def _blocks(scale: Scale, moves: Scores) -> bool:
     found = scale.compare(moves, np.zeros(len(moves)))
     return found is not None and found.verdict == "block"
@@ -256,6 +264,7 @@ def moved_case(case: Case, change: Sampler, base: Sampler, before: float, after:
         ours, theirs = ours[::-1], theirs[::-1]
     new, old = ours[0], theirs[-1]
     gap = (theirs[0].score or 0) - (ours[-1].score or 0)
+    transcripts = Transcripts.of(old, new)
     return MovedCase(
         id=case.id,
         bucket=case.bucket,
@@ -268,6 +277,7 @@ def moved_case(case: Case, change: Sampler, base: Sampler, before: float, after:
         metric=change.metric,
         samples=len(ours),
         repeats=len(ours) > 1 and gap * (before - after) > 0,
+        transcripts=transcripts and transcripts.bounded(),
     )
 
 

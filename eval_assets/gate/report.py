@@ -11,6 +11,7 @@ from eval_assets.core.settings import Frozen
 from eval_assets.judge.calibration import Bridge, Calibration
 from eval_assets.runs.run import Run
 from eval_assets.runs.suite import SCORE
+from eval_assets.runs.transcripts import Transcripts
 
 GateVerdict = Literal["pass", "review", "block", "undecided"]
 GRAVEST_FIRST: tuple[GateVerdict, ...] = ("block", "undecided", "review", "pass")
@@ -66,6 +67,7 @@ class MovedCase(Frozen):
     samples: int = 1  # of the change
     repeats: bool = False  # in several samples, the change's scores all lie on one side of the base's
     must_pass: bool = False
+    transcripts: Transcripts | None = None  # of an agent's episodes
 
 
 class MetricChange(Frozen):
@@ -118,6 +120,8 @@ class Measurement(Frozen):
     base_gained: bool = Field(False, exclude=True)  # fresh samples confirmed that the base is above the trend
     mean_score: float | None = None  # over the change's samples
     baseline_score: float | None = None
+    mean_pass_k: dict[str, float] | None = None  # over each side's whole samples, where cases repeat
+    baseline_pass_k: dict[str, float] | None = None
     delta: float | None = None
     low: float | None = None
     high: float | None = None

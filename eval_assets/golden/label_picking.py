@@ -59,7 +59,7 @@ def pick_answers(store: Store, runs: RecentRuns, suite: str, file: LabelFile, co
 
 
 def _judged(run: Run, pairs: bool) -> Iterator[Label]:
-    for result in run.cases:
+    for result in (each for played in run.cases for each in played.each):
         if not (result.generation and result.judgment and result.judgment.calls) or pairs != bool(
             result.rival
         ):

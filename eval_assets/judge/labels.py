@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any, Literal, Self
 
 from eval_assets.core.answers import Answer
-from eval_assets.core.cases import Case
+from eval_assets.core.cases import Case, message_text
 from eval_assets.core.hashing import digest
 from eval_assets.core.scalars import plain
 
@@ -34,7 +34,7 @@ class Label:
     @classmethod
     def to_fill(cls, case: Case, answers: Sequence[Answer]) -> Self:
         """Make a blank label for answers to a golden case, with only the fields that a label file holds."""
-        seen = Case(case.id, case.input, case.expected, vars=case.vars, rubric=case.rubric)
+        seen = Case(case.id, case.input, case.expected, vars=case.vars, rubric=case.rubric, goal=case.goal)
         return cls(case.id, seen, tuple(answers))
 
     @cached_property
@@ -91,8 +91,16 @@ class LabelSet:
 
 def answer_id(case: Case, answers: Sequence[Answer]) -> str:
     """Name what is labelled. A pair has the same id in either order."""
-    texts, rubric = sorted(answer.text for answer in answers), [case.rubric] if case.rubric else []
-    return f"answer-{digest([case.input, case.vars, texts, *rubric], 12)}"
+    asked = [*filter(None, [case.rubric]), *([{"goal": case.goal}] if case.goal else [])]
+    return f"answer-{digest([case.input, case.vars, sorted(map(identity, answers)), *asked], 12)}"
+
+
+def identity(answer: Answer) -> str:
+    """Give what tells an answer from others: its text, or all of an episode, since many end in the same words."""
+    if not answer.dialogue:
+        return answer.text
+    turns = [[message["role"], message_text(message)] for message in answer.dialogue]
+    return digest([answer.text, turns, [vars(call) for call in answer.tool_calls]])
 
 
 def row_of(label: Label) -> dict[str, Any]:
@@ -102,9 +110,10 @@ def row_of(label: Label) -> dict[str, Any]:
     is_lone = len(case.expected) == 1 and not case.expected[0].startswith("[")
     row: dict[str, Any] = {"id": label.id, "input": case.input}
     expected = case.expected[0] if is_lone else case.expected
-    row |= _filled({"vars": case.vars, "expected": expected, "rubric": case.rubric})
+    row |= _filled({"vars": case.vars, "expected": expected, "rubric": case.rubric, "goal": case.goal})
     for side, answer in zip(PAIR if len(label.answers) == 2 else SINGLE, label.answers, strict=True):
-        details = asdict(replace(answer, thinking=""))
+        judged = replace(answer, thinking="", messages=tuple(answer.dialogue), state=None, unfinished="")
+        details = asdict(judged)
         row["output" + side] = details.pop("text")
         row |= {name + side: value for name, value in _filled(details).items()}
     row |= {"label": label.label} | _filled({"by": label.by, "source": label.source})

@@ -7,7 +7,7 @@ from xml.etree import ElementTree as xml
 from eval_assets.core.formatting import snippet
 from eval_assets.gate.report import GateReport, GateVerdict, gravest
 from eval_assets.reports import gate_text
-from eval_assets.reports.metric_tables import GATE_FIGURES, GATE_HEADINGS, gate_rows, metrics_of
+from eval_assets.reports.metric_tables import GATE_FIGURES, GATE_HEADINGS, gate_cells, gate_rows, metrics_of
 
 PUNCTUATION = re.compile(r"[\\`*_{}\[\]<>()#+!|~&$=-]")
 # Escapes are gone by the time that mentions, references, addresses and emoji are looked for.
@@ -41,9 +41,8 @@ def gate_junit(reports: Sequence[GateReport]) -> str:
         suite = xml.SubElement(root, "testsuite", name=report.suite)
         whole = gate_text.all_lines(report, MOST_CASES)
         _add_test(suite, "gate", report.verdict, gate_text.reason_lines(report), whole)
-        for (name, row), figures in zip(
-            metrics_of(report).items(), gate_text.figure_lines(report), strict=True
-        ):
+        for name, row in metrics_of(report).items():
+            figures = gate_text.figure_line(gate_cells(report, name, row))
             reasons = [f.text for f in report.findings if f.metric == name and f.verdict == row.verdict]
             cases = [case for case in report.worse if case.metric == name and row.verdict != "pass"]
             lines = [figures, *reasons, *gate_text.case_lines(cases[:MOST_CASES])]

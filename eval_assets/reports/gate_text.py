@@ -19,6 +19,7 @@ NEXT_STEPS = {
 }
 BUCKET_HEADINGS = ["bucket", "cases", "baseline", "change", "interval"]
 CASES_OF_A_PASS = 2
+STEP_ROOM = 120  # characters, so that a terminal's line shows where two steps differ
 
 
 def tidy(sentences: str) -> str:
@@ -159,10 +160,16 @@ def repetition(case: MovedCase) -> str:
 
 
 def case_fields(case: MovedCase) -> dict[str, str]:
-    """Return the texts to show of a case, by heading."""
+    """Return the texts to show of a case, by heading. Of episodes, those are the first step that differs."""
     before, after = (
         "(no answer)" if text is None else text or "(empty)" for text in (case.baseline_output, case.output)
     )
+    if (both := case.transcripts) and both.differs_at:
+        before, after = (
+            f"step {both.differs_at}, "
+            + (f"{side[0].speaker}: {text or '(empty)'}" if side else "(the episode has ended)")
+            for side, text in zip((both.baseline, both.change), both.differing_texts(STEP_ROOM), strict=True)
+        )
     return {"input": case.input, "before": before, "after": after, "reason": tidy(case.reason)}
 
 
@@ -175,11 +182,13 @@ def review_command(report: GateReport) -> str | None:
 
 def figure_lines(report: GateReport) -> list[str]:
     """Give the rows of the metrics table as plain lines."""
-    return [
-        f"{row[1]}: "
-        + ", ".join(f"{h} {cell}" for h, cell in zip(GATE_HEADINGS[2:], row[2:], strict=True) if cell)
-        for row in gate_rows([report])
-    ]
+    return [figure_line(row) for row in gate_rows([report])]
+
+
+def figure_line(row: Sequence[str]) -> str:
+    """Give one row of the metrics table as a plain line."""
+    cells = zip(GATE_HEADINGS[2:], row[2:], strict=True)
+    return f"{row[1]}: " + ", ".join(f"{heading} {cell}" for heading, cell in cells if cell)
 
 
 def case_lines(cases: Sequence[MovedCase]) -> list[str]:

@@ -56,13 +56,31 @@ def gate_cells(report: GateReport, name: str, row: MetricChange) -> list[str]:
 
 
 def gate_rows(reports: Sequence[GateReport]) -> list[list[str]]:
-    """List a row for each suite and metric."""
-    return [gate_cells(report, *metric) for report in reports for metric in metrics_of(report).items()]
+    """List a row for each suite and metric, with pass^k under the score where cases repeat."""
+    return [
+        cells
+        for report in reports
+        for name, row in metrics_of(report).items()
+        for cells in (gate_cells(report, name, row), *(pass_k_rows(report) if name == SCORE else ()))
+    ]
 
 
-def run_rows(metrics: Mapping[str, Mapping[str, Any]]) -> list[list[str]]:
+def pass_k_rows(report: GateReport) -> list[list[str]]:
+    """Give the row of pass^k for all of a case's repeats, if it has several. It decides no verdict."""
+    if not (ours := report.mean_pass_k):
+        return []
+    k = str(len(ours))
+    base = (report.baseline_pass_k or {}).get(k)
+    before, moved = ("", "") if base is None else (points(base), signed_points(ours[k] - base))
+    return [[report.suite, f"pass^{k}", before, points(ours[k]), moved, "", ""]]
+
+
+def run_rows(summary: Mapping[str, Any]) -> list[list[str]]:
     """Format the metrics of a run's summary, with a cell for each of RUN_HEADINGS."""
     titles = {LATENCY: "latency (median)", COST: "cost (an answer)"}
+    metrics = dict(summary["metrics"])
+    if (k := len(summary.get("pass_k") or ())) > 1:
+        metrics = {SCORE: metrics.pop(SCORE), f"pass^{k}": {"score": summary["pass_k"][str(k)]}, **metrics}
     return [
         [
             titles.get(name, name),

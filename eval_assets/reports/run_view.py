@@ -9,6 +9,7 @@ from eval_assets.gate.reviews import report_of, unsettled
 from eval_assets.reports.differences import Line, part_edits
 from eval_assets.runs.run import CaseResult, Run
 from eval_assets.runs.stored import RecentRuns
+from eval_assets.runs.transcripts import Transcripts
 from eval_assets.store.database import StoreError
 from eval_assets.store.gates import GateRecord
 from eval_assets.store.runs import SHORTEST_PREFIX, RunRecord
@@ -27,6 +28,14 @@ class CasePair:
         if self.before is None or self.before.score is None or self.now.score is None:
             return 0.0
         return round(self.now.score - self.before.score, 9)
+
+    @property
+    def transcripts(self) -> Transcripts | None:
+        """The two sides' episodes. Of several repeats, those that tell the move best."""
+        if self.before is None:
+            return None
+        ours, theirs = (min, max) if self.delta <= 0 else (max, min)
+        return Transcripts.of(theirs(self.before.each, key=_score), ours(self.now.each, key=_score))
 
     def mentions(self, text: str) -> bool:
         """Tell whether the case or its results hold the text, in any letter case."""
@@ -54,7 +63,10 @@ class RunView:
 STATUSES: dict[str, Callable[[CasePair], bool]] = {
     "worse": lambda pair: pair.delta < 0,
     "better": lambda pair: pair.delta > 0,
-    "changed": lambda pair: bool(pair.before and pair.before.output != pair.now.output),
+    "changed": lambda pair: (
+        bool(pair.before and pair.before.output != pair.now.output)
+        or bool((both := pair.transcripts) and both.differs_at)
+    ),
     "fail": lambda pair: pair.now.status == "fail",
     "error": lambda pair: pair.now.status == "error",
     "pass": lambda pair: pair.now.status == "pass",
@@ -108,6 +120,10 @@ def view_of(store: Store, runs: RecentRuns, typed: str, gate_id: str = "", again
     edits = part_edits(store.snapshots, base.versions, record.versions) if base and record else {}
     run, base_run = _answers(store, runs, record), _answers(store, runs, base)
     return RunView(run_id, suite, record, run, gates, report, base, base_run, edits)
+
+
+def _score(result: CaseResult) -> float:
+    return result.score or 0
 
 
 def _usual_base(store: Store, record: RunRecord | None, report: GateReport | None) -> RunRecord | None:

@@ -77,7 +77,7 @@ def _run_lines(run: Run) -> Iterator[RenderableType]:
             f"{counted(moved.answers_changed, 'answer')} changed, "
             f"{counted(moved.statuses_changed, 'case')} flipped"
         )
-    yield from ("", grid(RUN_HEADINGS, run_rows(run.summary()["metrics"]), RUN_HEADINGS[1:]))
+    yield from ("", grid(RUN_HEADINGS, run_rows(run.summary()), RUN_HEADINGS[1:]))
     headings = ["bucket", "score", "passed", "failed", "errors"]
     rows = [(name, _score_of(t), t.passed, t.failed, t.errors) for name, t in run.buckets.items()]
     yield from ("", grid(headings, rows, headings[1:]), "")
@@ -112,6 +112,6 @@ def _case_lines(result: CaseResult) -> Iterator[Text]:
     yield Text.assemble(
         "  ", (snippet(result.id, 60), "bold"), f"  {result.status}  ", snippet(result.case.question)
     )
-    if result.output is not None:
-        yield Text(f"    answer: {snippet(result.output) or '(empty)'}")
+    if (output := min(result.each, key=lambda r: (r.score is not None, r.passed)).output) is not None:
+        yield Text(f"    answer: {snippet(output) or '(empty)'}")
     yield Text(f"    reason: {snippet(gate_text.tidy(result.reason), 400)}", "dim")

@@ -15,7 +15,7 @@ from eval_assets.core.hashing import digest
 from eval_assets.defs.jobs import materialize
 from eval_assets.feedback.decisions import curator
 from eval_assets.golden.label_picking import LabelFile, pick_answers
-from eval_assets.judge.labels import Choice, Label
+from eval_assets.judge.labels import Choice, Label, identity
 from eval_assets.pipeline.planning import plan_calibration
 from eval_assets.pipeline.steps import Launcher
 from eval_assets.project.suites import read_yardstick
@@ -78,7 +78,7 @@ def _unlabelled(visit: Visit, file: LabelFile) -> Iterator[Label]:
 
 def _as_shown(label: Label) -> str:
     """With the order of a pair, which the key leaves out and the label depends on."""
-    return f"{label.key}-{digest([answer.text for answer in label.answers])}"
+    return f"{label.key}-{digest([*map(identity, label.answers)])}"
 
 
 @router.get("/calibration")
