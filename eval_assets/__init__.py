@@ -4,12 +4,18 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from eval_assets.api import run_suite
+    from eval_assets.api.functions import run_suite
+    from eval_assets.api.project import Project
     from eval_assets.feedback.intake import add_feedback
     from eval_assets.store.store import Store
 
-__all__ = ["Store", "add_feedback", "run_suite"]
-_MODULES = {"Store": "store.store", "add_feedback": "feedback.intake", "run_suite": "api"}
+__all__ = ["Project", "Store", "add_feedback", "run_suite"]
+_MODULES = {
+    "Project": "api.project",
+    "Store": "store.store",
+    "add_feedback": "feedback.intake",
+    "run_suite": "api.functions",
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -13,7 +13,7 @@ import typer
 from eval_assets.cli.common import AsJson, OneMetric, OneSuite, print_json, show, show_result
 from eval_assets.core.concurrency import run_async
 from eval_assets.core.errors import EvalAssetsError, ExitCode, InputError
-from eval_assets.core.formatting import counted, points
+from eval_assets.core.formatting import counted, points, snippet
 from eval_assets.gate.power import SOURCES, power_of
 from eval_assets.gate.trend import history_of, metric_names, trend_of
 from eval_assets.judge.calibration import stored_calibration
@@ -44,10 +44,10 @@ def replay(
         record = store.run_records.named(run_id)
         derived = run_async(stored.replay(store, record))
         derived = replace(derived, calibration=stored_calibration(store.facts, record.suite, record.versions))
-    if record.score is not None and derived.score != record.score:
-        cause = derived.worst()[0].reason
-        raise EvalAssetsError(f"The run scored {record.score}, but cannot be derived again. {cause}")
-    return report_runs([derived], as_json)
+        if record.score is not None and derived.score != record.score:
+            cause = derived.worst()[0].reason
+            raise EvalAssetsError(f"The run scored {record.score}, but cannot be derived again. {cause}")
+        return report_runs(store, [derived], as_json)
 
 
 def history(
@@ -58,7 +58,7 @@ def history(
     ] = False,
     as_json: AsJson = False,
 ) -> None:
-    """List a suite's runs with their metrics, newest first, and mark those on the trend."""
+    """List a suite's runs with their metrics, labels and commits, newest first, and mark those on the trend."""
     with open_store() as store:
         name = stored_suite(store, suite) or ""
         entries = trend_of(store, name)[::-1][:limit] if trend else history_of(store, name, limit)
@@ -69,10 +69,11 @@ def history(
         rows = [
             (e.record.run_id, f"{e.record.time:%Y-%m-%d %H:%M}",
              *(metric_value(name, e.metrics[name]) if name in e.metrics else "" for name in names),
-             "yes" * e.on_trend, "; ".join(["baseline"] * e.record.is_baseline + e.marks))
+             "yes" * e.on_trend, "; ".join(["baseline"] * e.record.is_baseline + e.marks),
+             e.record.label or "", f"{(e.record.commit or '')[:8]} {snippet(e.record.commit_subject, 72)}")
             for e in entries
         ]  # fmt: skip
-        show(grid(["run", "time (UTC)", *names, "on the trend", "marks"], rows, names))
+        show(grid(["run", "time (UTC)", *names, "on the trend", "marks", "label", "commit"], rows, names))
     else:
         show("No run yet. `eval-assets run` makes one.")
 
@@ -93,12 +94,13 @@ def sql(query: Annotated[str, typer.Argument(help="A query on the views.")], as_
         show(grid(columns, [["NULL" if cell is None else cell for cell in row] for row in rows]))
 
 
-def report_runs(runs: Sequence[Run], as_json: bool) -> int:
+def report_runs(store: Store, runs: Sequence[Run], as_json: bool) -> int:
     """Print runs, and return the exit code for them."""
+    recorded = [(made, store.run_records.named(made.run_id)) for made in runs]
     if as_json:
-        print_json({"suites": [made.to_json() for made in runs]})
+        print_json({"suites": [made.to_json() | record.annotations for made, record in recorded]})
     else:
-        show(*(part for made in runs for part in (run_report(made), "")))
+        show(*(part for made, record in recorded for part in (run_report(made, record), "")))
     return ExitCode.NO_ANSWER if any(made.score is None for made in runs) else ExitCode.DONE
 
 

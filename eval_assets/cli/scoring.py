@@ -11,16 +11,17 @@ from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, TextColumn, TimeElapsedColumn
 from rich.progress import Progress as Bars
 
-from eval_assets.cli.common import AsJson, BudgetOption, EverySuite, print_json, show
+from eval_assets.cli.common import AsJson, BudgetOption, EverySuite, print_json, show, show_result
 from eval_assets.cli.results import report_runs
 from eval_assets.core.concurrency import run_async
-from eval_assets.core.errors import ExitCode
+from eval_assets.core.errors import ExitCode, InputError
 from eval_assets.core.formatting import money
 from eval_assets.defs.jobs import materialize
 from eval_assets.gate.report import EXIT_CODES, Outcome, gravest
 from eval_assets.gate.trend import pin_run
-from eval_assets.pipeline.planning import gate_plans, plan_runs
+from eval_assets.pipeline.planning import gate_plans, plan_run
 from eval_assets.pipeline.steps import Launcher
+from eval_assets.pipeline.subsets import NOTHING_FAILED, Subset
 from eval_assets.project.opening import open_project, open_store, remember_outputs
 from eval_assets.project.suites import read_suites
 from eval_assets.reports.gate_files import gate_junit, gate_markdown
@@ -29,6 +30,7 @@ from eval_assets.reports.terminal import gate_report
 from eval_assets.runs.evaluation import OnCase
 from eval_assets.runs.forecast import Forecast, forecast
 from eval_assets.runs.stored import with_movement
+from eval_assets.store.runs import checked_label
 from eval_assets.web.rendering import gate_html
 
 Fresh = Annotated[bool, typer.Option("--fresh", help="Sample the models again.")]
@@ -43,6 +45,22 @@ Html = Annotated[
 
 def run(
     suite: EverySuite = None,
+    case: Annotated[list[str] | None, typer.Option(metavar="ID", help="Only this case. Repeatable.")] = None,
+    tag: Annotated[
+        list[str] | None, typer.Option("--tag", metavar="TAG", help="Only cases with this tag. Repeatable.")
+    ] = None,
+    bucket: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="Only this bucket. Repeatable.")
+    ] = None,
+    limit: Annotated[
+        int | None, typer.Option(min=1, metavar="N", help="At most this many cases of each suite.")
+    ] = None,
+    failing: Annotated[
+        bool, typer.Option("--failing", help="Only cases that did not pass in the last full run.")
+    ] = False,
+    label: Annotated[
+        str | None, typer.Option(metavar="TEXT", help="Your name for the run, shown in `history`.")
+    ] = None,
     fresh: Fresh = False,
     set_baseline: Annotated[
         bool, typer.Option("--set-baseline", help="Pin this run, so that later changes are held to it.")
@@ -52,19 +70,27 @@ def run(
     as_json: AsJson = False,
 ) -> int:
     """Score the working tree, paying only for what changed."""
+    subset, label = Subset(case or (), tag or (), bucket or (), limit, failing), checked_label(label)
+    if set_baseline and not subset.is_everything:
+        raise InputError("A partial run cannot be pinned. Run every case, or leave out --set-baseline.")
     project = open_project()
     suites = read_suites(project, suite)  # before the store opens, so that a bad project makes none
     with launching(budget) as launcher:
         store = launcher.store
-        if dry_run:
-            _report_forecasts([run_async(forecast(store, each, fresh)) for each in suites], as_json)
+        if not (choices := subset.choose(store, suites)):
+            show_result(as_json, {"suites": [], "note": NOTHING_FAILED}, NOTHING_FAILED)
             return ExitCode.DONE
-        runs = [launcher.run(plan) for plan in plan_runs(store, project, suites, fresh)]
+        if dry_run:
+            _report_forecasts([run_async(forecast(store, each.suite, fresh)) for each in choices], as_json)
+            return ExitCode.DONE
+        plans = [plan_run(store, project, each.suite, fresh, each.experiment) for each in choices]
+        runs = [launcher.run(plan) for plan in plans]
         for made in runs:
+            store.run_records.label(made.run_id, label)
             if set_baseline and made.score is not None:
                 pin_run(store, project, made)
         runs = [with_movement(store, made) if fresh else made for made in runs]
-    code = report_runs(runs, as_json)
+        code = report_runs(store, runs, as_json)
     remember_outputs([])
     return code
 

@@ -34,7 +34,7 @@ def fan_out(
         runs = [
             run_on_workers(store, plan, shards, budget) for plan in plan_runs(store, project, suites, fresh)
         ]
-    return report_runs(runs, as_json)
+        return report_runs(store, runs, as_json)
 
 
 def worker(

@@ -15,6 +15,7 @@ from eval_assets.runs.suite import Suite
 from eval_assets.store.runs import Experiment
 from eval_assets.store.store import Store
 
+NOTHING_FAILED = "Nothing to run: none of these cases failed in the last full run."
 LAST_FULL_RUN = "/last full run"  # after a suite's name
 
 

@@ -14,11 +14,12 @@ def starting_folder() -> Path:
     return Path(os.environ.get("EVAL_ASSETS_PROJECT") or Path.cwd()).resolve()
 
 
-def find_root() -> Path:
-    """Find the nearest folder with an evals.yaml, from here upwards."""
-    if root := _nearest_with(CONFIG_FILE):
+def find_root(start: Path | None = None) -> Path:
+    """Find the nearest folder with an evals.yaml, from `start` or else from here upwards."""
+    start = start or starting_folder()
+    if root := _nearest_with(CONFIG_FILE, start=start):
         return root
-    raise InputError(f"No {CONFIG_FILE} in {starting_folder()} or above it. `eval-assets init` writes one.")
+    raise InputError(f"No {CONFIG_FILE} in {start} or above it. `eval-assets init` writes one.")
 
 
 def store_path(root: Path) -> Path:
@@ -33,8 +34,8 @@ def find_store() -> Path:
     return store_path(_nearest_with(CONFIG_FILE, STORE_FOLDER) or find_root())
 
 
-def _nearest_with(*names: str) -> Path | None:
-    start = starting_folder()
+def _nearest_with(*names: str, start: Path | None = None) -> Path | None:
+    start = start or starting_folder()
     for folder in (start, *start.parents):
         if any((folder / name).exists() for name in names):
             return folder

@@ -29,10 +29,13 @@ def open_store() -> Iterator[Store]:
 
 
 def open_project(
-    reports: Iterable[Path] = (), store_folder: Path | None = None, default_branch: str | None = None
+    reports: Iterable[Path] = (),
+    store_folder: Path | None = None,
+    default_branch: str | None = None,
+    root: Path | None = None,
 ) -> Project:
     """Read evals.yaml in the working tree. `reports` are files that the command writes, and so no one's code."""
-    workspace = working_tree()
+    workspace = workspace_of(find_root(root))
     history = InputHistory(store_folder := store_folder or store_path(workspace.root))
     ours = [store_folder, *(path.resolve() for path in reports), *history.outputs(workspace.repository)]
     if (home := os.environ.get("DAGSTER_HOME")) and not workspace.root.is_relative_to(Path(home).resolve()):

@@ -1,9 +1,10 @@
 """Runs and gates as terminal text."""
 
+import io
 from collections.abc import Iterable, Iterator, Sequence
 
 from rich import box
-from rich.console import Group, RenderableType
+from rich.console import Console, Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
@@ -14,6 +15,7 @@ from eval_assets.reports import gate_text
 from eval_assets.reports.gate_text import bill_lines
 from eval_assets.reports.metric_tables import GATE_FIGURES, GATE_HEADINGS, RUN_HEADINGS, gate_rows, run_rows
 from eval_assets.runs.run import CaseResult, Run, Tally
+from eval_assets.store.runs import RunRecord
 
 WORST_SHOWN = 5
 
@@ -32,9 +34,16 @@ def grid(headings: Sequence[str], rows: Iterable[Sequence[object]], numbers: Ite
     return table
 
 
-def run_report(run: Run) -> RenderableType:
+def as_plain_text(part: RenderableType) -> str:
+    """Render without colours and without wrapping."""
+    text = io.StringIO()
+    Console(file=text, width=10_000, color_system=None, force_jupyter=False).print(part)
+    return text.getvalue().rstrip()
+
+
+def run_report(run: Run, record: RunRecord) -> RenderableType:
     """Render a run's metrics, buckets, worst cases and cost."""
-    return Group(*_run_lines(run))
+    return Group(*_run_lines(run, record))
 
 
 def gate_report(reports: Sequence[GateReport]) -> RenderableType:
@@ -55,16 +64,19 @@ def gate_report(reports: Sequence[GateReport]) -> RenderableType:
     return Group(*parts)
 
 
-def _run_lines(run: Run) -> Iterator[RenderableType]:
+def _run_lines(run: Run, record: RunRecord) -> Iterator[RenderableType]:
     tally = run.tally
     if run.interval:
         headline = "{} points (95% interval {} to {})".format(*map(points, (run.score, *run.interval)))
     else:
         headline = f"no score: {counted(tally.errors, 'case')} in error (it lies from {_score_of(tally)})"
-    yield Text(f"{run.suite.name}: {headline}", "bold" if run.interval else "bold red")
+    title = f"{run.suite.name} ({record.experiment})" if record.experiment else run.suite.name
+    yield Text(f"{snippet(title, 400)}: {headline}", "bold" if run.interval else "bold red")
     if run.stopped:
         yield Text(f"Stopped: {snippet(run.stopped, 600)}", "red")
     yield Text(f"{tally.passed:,} of {counted(tally.total, 'case')} passed. Run {run.run_id}")
+    if record.label:
+        yield Text(f"Label: {snippet(record.label, 400)}")
     if run.suite.yardstick.judge:
         yield from (Text(snippet(line, 1000)) for line in standing_lines(run.calibration))
     for name, metric in run.named_metrics.items():

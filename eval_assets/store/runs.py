@@ -8,11 +8,13 @@ from typing import Any, Literal
 import sqlalchemy as sa
 
 from eval_assets.core.errors import InputError
+from eval_assets.core.formatting import CONTROL_CHARACTERS
 from eval_assets.core.hashing import digest
 from eval_assets.store.database import Repository
 from eval_assets.store.tables import facts, now, run_notes, runs, samples, trend
 
 SHORTEST_PREFIX = 6
+LONGEST_LABEL = 200
 # What is said of a run can change, so it is kept in facts. A key is one of these and the run's or commit's id.
 EXPERIMENT, LABEL, COMMIT_SUBJECT = "experiment/", "run label/", "commit subject/"
 
@@ -98,9 +100,10 @@ class RunRecords(Repository):
         if known is None or known.experiment:
             self._annotate(EXPERIMENT + run_id, experiment and vars(experiment))
 
-    def label(self, run_id: str, text: str) -> None:
-        """Give a run a label, in place of any that it has. An empty text removes it."""
-        self._annotate(LABEL + run_id, text or None)
+    def label(self, run_id: str, text: str | None) -> None:
+        """Give a run a label, in place of any that it has. An empty text removes it, and None leaves it."""
+        if text is not None:
+            self._annotate(LABEL + run_id, text or None)
 
     def keep_commit_subject(self, commit: str, subject: str) -> None:
         """Note the first line of a commit's message."""
@@ -190,6 +193,14 @@ class RunRecords(Repository):
         rows = self._database.rows(sa.select(facts.c.value).where(facts.c.key == key))
         if value != (rows[0].value if rows else None):
             self._database.put(facts, {"key": key, "value": value, "time": now()})
+
+
+def checked_label(typed: str | None) -> str | None:
+    """Make one line of a label. Raises InputError for one that is too long."""
+    label = typed and " ".join(CONTROL_CHARACTERS.sub(" ", typed).split())
+    if label and len(label) > LONGEST_LABEL:
+        raise InputError(f"The label has {len(label):,} characters. Shorten it to {LONGEST_LABEL}.")
+    return label
 
 
 def _fact(prefix: str, name: sa.Column[Any]) -> sa.ScalarSelect[Any]:

@@ -1,31 +1,33 @@
 """The gate for a function of this process, such as in a test or a notebook."""
 
+import os
 import uuid
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeAlias
 
+from eval_assets.api.results import SuiteReport
 from eval_assets.checks.scorers import BUILT_IN
 from eval_assets.core.cases import Case, GoldenSet
 from eval_assets.core.concurrency import run_async
 from eval_assets.core.errors import InputError
-from eval_assets.core.formatting import counted, points, snippet, some_of
+from eval_assets.core.formatting import counted, points, some_of
 from eval_assets.core.settings import GateConfig, TargetConfig
-from eval_assets.datasets.golden_files import golden_from_records
+from eval_assets.datasets.golden_files import golden_from_records, read_golden
 from eval_assets.gate.comparison import compare_sides
 from eval_assets.gate.findings import first_error
-from eval_assets.gate.report import Finding, GateReport, GateVerdict, Measurement
+from eval_assets.gate.report import Finding, GateReport, Measurement
 from eval_assets.gate.sampling import Sampler
 from eval_assets.gate.trend import mark
 from eval_assets.gate.verdict import finding_without_base
 from eval_assets.git.branches import Place
 from eval_assets.judge.calibration import judging
 from eval_assets.judge.self_judging import ids_of, refuse_self_judging
-from eval_assets.reports.gate_text import all_lines, headline
 from eval_assets.runs.calibrating import calibrate
 from eval_assets.runs.evaluation import OnCase
 from eval_assets.runs.evaluator import Evaluator, sample_for
-from eval_assets.runs.run import CaseResult, Run
+from eval_assets.runs.run import Run
 from eval_assets.runs.served_judges import again_if_swapped, with_served_judge
 from eval_assets.runs.stored import rederive, write_results
 from eval_assets.runs.suite import Rules, Runtime, Subject, Suite, Yardstick, require_scorable
@@ -34,39 +36,15 @@ from eval_assets.store.runs import RunRecord
 from eval_assets.store.store import Store
 from eval_assets.store.tables import now
 
+if TYPE_CHECKING:
+    import pandas as pd
 
-@dataclass(frozen=True, repr=False)
-class SuiteReport:
-    """What `run_suite` found."""
-
-    run_id: str
-    average_score: float | None  # None while any case is in error
-    passed_count: int
-    total_count: int
-    verdict: GateVerdict
-    reasons: list[str]
-    regression_delta: float | None  # this run minus the baseline; None without one
-    baseline_score: float | None
-    samples: tuple[CaseResult, ...]
-    details: GateReport
-
-    @property
-    def passed(self) -> bool:
-        """Whether the verdict is a pass."""
-        return self.verdict == "pass"
-
-    def __repr__(self) -> str:
-        """What `print`, a notebook and a failed `assert report.passed` show."""
-        score = (
-            f"{points(self.average_score)} points; {self.passed_count} of {self.total_count} cases passed."
-        )
-        lines = [headline(self.details), score, *all_lines(self.details, most_cases=3)]
-        return "\n".join(snippet(line, 300) for line in lines)
+Dataset: TypeAlias = "Iterable[Mapping[str, Any]] | pd.DataFrame | str | os.PathLike[str]"
 
 
 def run_suite(
     name: str,
-    dataset: Iterable[Mapping[str, Any]],
+    dataset: Dataset,
     agent: Callable[..., Any],
     scorer: Callable[..., Any],
     store: Store,
@@ -83,6 +61,7 @@ def run_suite(
 ) -> SuiteReport:
     """Score an agent, and compare it with the pinned run or else the suite's first complete one.
 
+    `dataset` is a list of cases, a DataFrame of them, or the path of a golden file.
     The agent's answers are reused only under a `version`. `models` are the ids that it uses, which no
     judge may share. A score under `min_score` blocks, with or without a baseline.
     """
@@ -93,9 +72,7 @@ def run_suite(
         )
     runtime = Runtime(target=TargetConfig.model_construct(concurrency=concurrency), function=agent)
     subject = Subject({"kind": "callable", "version": version, "models": list(models)}, runtime=runtime)
-    yardstick = _yardstick(
-        golden_from_records(dataset, "dataset"), scorer, passing_score, regression_threshold
-    )
+    yardstick = _yardstick(_golden_set(dataset), scorer, passing_score, regression_threshold)
     if yardstick.judge:
         refuse_self_judging(ids_of(yardstick.judge.model), models)
     complete = [record for record in reversed(store.runs(name, None)) if record.score is not None]
@@ -116,10 +93,17 @@ def run_suite(
     report = GateReport(
         **dict(measured), suite=name, base_commit="", threshold=yardstick.threshold, run_id=run.run_id
     )
-    return SuiteReport(
-        run.run_id, run.score, run.tally.passed, run.tally.total,
-        report.verdict, report.reasons, report.delta, report.baseline_score, run.cases, report,
-    )  # fmt: skip
+    return SuiteReport(report, run)
+
+
+def _golden_set(dataset: Dataset) -> GoldenSet:
+    if isinstance(dataset, str | os.PathLike):
+        return read_golden(Path(dataset).expanduser(), os.fspath(dataset))
+    if hasattr(dataset, "convert_dtypes"):  # a DataFrame, told without the slow import of pandas
+        from eval_assets.api.frames import records_of
+
+        dataset = records_of(dataset)
+    return golden_from_records(dataset, "dataset")
 
 
 def _yardstick(

@@ -1,0 +1,1 @@
+"""Running and gating from Python, such as in a test or a notebook."""
