@@ -225,7 +225,7 @@ async def _with_whole_samples(evidence: Evidence, first: Decision) -> Decision:
         evidence = replace(evidence, candidate=candidate, base=base)
         decision = await _look(evidence, resampled=True)
         decision = replace(decision, fresh=_of_extra_samples(evidence, decision))
-        if decision.on_total != "review" or decision.errors:
+        if decision.on_total != "review" or decision.fresh is None:
             break
     return decision
 

@@ -97,6 +97,11 @@ def shards_started():
     return sorted(e.step_key for e in last_fan_out() if e.is_step_start and "score_shard" in e.step_key)
 
 
+def without_times(run):
+    cases = [case | {"latency": None} for case in run["cases"]]
+    return run | {"cases": cases, "metrics": run["metrics"] | {"latency": None}}
+
+
 def test_the_result_equals_the_in_process_one_and_the_workers_share_the_concurrency(
     project, cluster, monkeypatch, tmp_path
 ):
@@ -119,7 +124,7 @@ def test_the_result_equals_the_in_process_one_and_the_workers_share_the_concurre
             monkeypatch.delenv(name)
         monkeypatch.setenv("EVAL_ASSETS_STORE", str(tmp_path / "alone"))
         project.server.reply = help_desk
-        assert project.run() == fanned
+        assert without_times(project.run()) == without_times(fanned)
 
 
 def test_a_concurrency_below_the_number_of_shards_is_kept(project, cluster):
