@@ -9,7 +9,7 @@ from eval_assets.gate.reviews import report_of, unsettled
 from eval_assets.reports.differences import Line, part_edits
 from eval_assets.runs.run import CaseResult, Run
 from eval_assets.runs.stored import RecentRuns
-from eval_assets.runs.transcripts import Transcripts
+from eval_assets.runs.transcripts import Played, Transcripts
 from eval_assets.store.database import StoreError
 from eval_assets.store.gates import GateRecord
 from eval_assets.store.runs import SHORTEST_PREFIX, RunRecord
@@ -36,6 +36,12 @@ class CasePair:
             return None
         ours, theirs = (min, max) if self.delta <= 0 else (max, min)
         return Transcripts.of(theirs(self.before.each, key=_score), ours(self.now.each, key=_score))
+
+    @staticmethod
+    def episodes(result: CaseResult) -> list[Played]:
+        """List each time that one side played the case. Empty for a single plain answer."""
+        played = [Played(each) for each in result.each]
+        return [each for each in played if result.repeats or each.lines or each.state]
 
     def mentions(self, text: str) -> bool:
         """Tell whether the case or its results hold the text, in any letter case."""

@@ -3,6 +3,8 @@
 import json
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
 from itertools import dropwhile, takewhile, zip_longest
 from os.path import commonprefix
 from typing import Any, Self
@@ -91,6 +93,21 @@ class Transcripts(Frozen):
         if same <= room // 2 or max(map(len, texts)) <= room:
             return texts
         return [CUT + text[same - room // 4 :] for text in texts]
+
+
+@dataclass(frozen=True)
+class Played:
+    """One repeat of a case, as it may be shown."""
+
+    result: CaseResult
+
+    @cached_property
+    def lines(self) -> list[Line]:
+        return lines_of(self.result.messages or ())
+
+    @cached_property
+    def state(self) -> str | None:
+        return final_state(self.result)
 
 
 def steps_of(messages: Sequence[Message]) -> list[Step]:

@@ -22,6 +22,7 @@ from eval_assets.project.suites import read_yardstick
 from eval_assets.reports.standings import calibrations_of
 from eval_assets.runs.served_judges import with_served_judge
 from eval_assets.runs.suite import calibration_versions
+from eval_assets.runs.transcripts import lines_of
 from eval_assets.web.rendering import paged
 from eval_assets.web.workbench import LAUNCHING, Field, Visit, Visiting, as_problem
 
@@ -42,7 +43,14 @@ def next_answer(visit: Visiting, skip: Annotated[int, Query(ge=0, le=10**6)] = 0
         known, label = file.read(), next(islice(_unlabelled(visit, file), skip, None), None)
     except InputError as error:
         return visit.page("labels.html", obstacle=as_problem(error)[1])
-    facts = {"file": file, "known": known, "rubric": rubric, "label": label, "skip": skip}
+    facts = {
+        "file": file,
+        "known": known,
+        "rubric": rubric,
+        "label": label,
+        "skip": skip,
+        "lines_of": lines_of,
+    }
     return visit.page("labels.html", 200, obstacle=None, shown=label and _as_shown(label), **facts)
 
 
