@@ -150,7 +150,9 @@ class _ModelConnection:
 
     async def _post(self, request: dict[str, Any]) -> "httpx2.Response":
         if self._is_chat:
-            return await self._create(self.client.chat.completions, **request, extra_body=self._params)
+            # The client walks its typed arguments, which is slow for a long episode. The body replaces them.
+            typed, body = {"model": request["model"], "messages": []}, {**request, **self._params}
+            return await self._create(self.client.chat.completions, **typed, extra_body=body)
         # Nothing is left on the server, so reasoning must travel with the calls that it led to.
         body = {"store": False, **self._params, **request}
         if self._encrypts_reasoning and "tools" in body and "include" not in body:
