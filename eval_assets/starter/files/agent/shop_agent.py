@@ -26,10 +26,12 @@ class Shop:
         return self.orders
 
 
-def answer(input: str, vars: dict[str, Any]) -> dict[str, Any]:
+def answer(input: str | list[dict[str, Any]], vars: dict[str, Any]) -> dict[str, Any]:
     """Serve one request, and return the answer, the conversation and the final state."""
     shop = Shop(vars)
-    messages: list[dict[str, Any]] = [{"role": "user", "content": input}]
+    # In a case with a `goal`, the input is the conversation so far.
+    messages: list[dict[str, Any]] = [{"role": "user", "content": input}] if isinstance(input, str) else input
+    request = " ".join(message["content"] for message in messages if message["role"] == "user")
 
     def use(tool: str, **arguments: str) -> Any:
         result, call_id = getattr(shop, tool)(**arguments), f"call_{len(messages)}"
@@ -40,9 +42,9 @@ def answer(input: str, vars: dict[str, Any]) -> dict[str, Any]:
         return result
 
     replies = []
-    for order_id in re.findall(r"\b[A-Z]\d+\b", input):
+    for order_id in re.findall(r"\b[A-Z]\d+\b", request):
         order = use("find_order", order_id=order_id)
-        if "cancel" in input.lower() and order["status"] == "open":
+        if "cancel" in request.lower() and order["status"] == "open":
             order = use("cancel_order", order_id=order_id)
         replies.append(f"Order {order_id} is {order['status']}.")
     output = " ".join(replies) or "What is your order's id?"
