@@ -65,7 +65,7 @@ def test_the_architecture_page_names_files_that_exist():
 
 def test_the_python_example_runs():
     names = {}
-    exec(blocks(DOCS / "guides/python.md")[0][2], names)
+    exec(next(text for *_, text in blocks(DOCS / "guides/python.md") if "run_suite(" in text), names)
     assert names["report"].total_count == 1
 
 

@@ -1,6 +1,7 @@
 """The suites of an evals.yaml, run and gated as the command line does."""
 
 import os
+import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
@@ -82,7 +83,9 @@ class Project:
     def _launching(self, budget: float | None) -> Iterator[Launcher]:
         if budget is not None and not budget > 0:
             raise InputError("The budget is dollars, so give more than 0.")
-        with closing(Store(store_path(self.root))) as store:
+        with closing(Store(store_path(self.root))) as store, warnings.catch_warnings():
+            # In a notebook's event loop, Dagster skips a cleanup that our assets do not need.
+            warnings.filterwarnings("ignore", "coroutine 'BaseEventLoop.shutdown_asyncgens'")
             yield Launcher(store, materialize, budget)
 
 

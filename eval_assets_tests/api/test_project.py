@@ -12,6 +12,7 @@ from eval_assets.scorers import token_f1
 from eval_assets_tests.support.project import cases
 
 
+@pytest.mark.filterwarnings("error::RuntimeWarning", "error::pytest.PytestUnraisableExceptionWarning")
 def test_a_notebook_in_another_folder_makes_the_command_lines_run(project, tmp_path, monkeypatch):
     project.golden([*cases(2, vars={"plan": "pro"}, metadata={"owner": "sales"}), *cases([2])])
     project.configure(metrics={"status": {"checks": [{"type": "contains", "value": "item 1"}]}})
