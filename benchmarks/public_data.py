@@ -52,7 +52,26 @@ def gsm8k(data, project):
         differences += len(differing)
         print(f"gsm8k {system}: {len(passed)} of {len(rows)}; recorded {len(correct)}; differing {differing}")
     print(f"gsm8k: {seconds:.0f} s")
-    return differences == 0 and gsm8k_gate(project, suites["6b_verification"], suites["175b_finetuning"])
+    recorded = {system: sum(row["systems"][system]["is_correct"] for row in rows) for system in suites}
+    return (
+        differences == 0
+        and gsm8k_compare(project, recorded)
+        and gsm8k_gate(project, suites["6b_verification"], suites["175b_finetuning"])
+    )
+
+
+def gsm8k_compare(project, recorded):
+    files = [f"{system}.jsonl" for system in recorded]
+    vary = "target.outputs=" + ",".join(files)
+    found = json.loads(eval_assets(project, "compare", next(iter(recorded)), "--vary", vary, "--json").stdout)
+    order = [variant["settings"]["target.outputs"].removesuffix(".jsonl") for variant in found["variants"]]
+    for system, variant in zip(order, found["variants"], strict=True):
+        print(
+            "gsm8k compare {}: {score:.4f}, {delta:+.4f} ({low:+.4f} to {high:+.4f})".format(
+                system, **variant
+            )
+        )
+    return order == sorted(recorded, key=recorded.get, reverse=True)
 
 
 def gsm8k_gate(project, base, change):

@@ -97,6 +97,10 @@ class Budget:
         self._spent += dollars
         self._dearest[purpose] = max(dollars, self._dearest.get(purpose, 0))
 
+    def forget_prices(self) -> None:
+        """Learn anew what a call costs, before work on other models. What is spent stays spent."""
+        self._dearest, self._slots = {}, {}
+
     @asynccontextmanager
     async def admit(self, purpose: str, concurrency: int) -> AsyncIterator[None]:
         """Wait until a call fits the budget, or raise CallFailed if it never will."""

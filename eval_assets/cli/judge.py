@@ -6,12 +6,15 @@ import typer
 
 from eval_assets.cli.common import AsJson, OneMetric, OneSuite, new_group, print_json, show
 from eval_assets.cli.scoring import launching
+from eval_assets.cli.variants import SharedBudget, Vary, report_ranking
 from eval_assets.core.errors import ExitCode
 from eval_assets.golden.label_picking import LabelFile, pick_answers
-from eval_assets.judge.calibration import calibration_rows, standing_lines
+from eval_assets.judge.calibration import calibration_rows, held_out_note, standing_lines
+from eval_assets.pipeline.comparing import compare_judges, plan_judges
 from eval_assets.pipeline.planning import plan_calibration, source_of_metric
 from eval_assets.project.opening import open_project, open_store
 from eval_assets.project.suites import read_yardstick
+from eval_assets.project.variants import crossed
 from eval_assets.reports.terminal import grid
 from eval_assets.runs.stored import RecentRuns
 from eval_assets.runs.suite import SCORE
@@ -35,7 +38,24 @@ def calibrate(suite: OneSuite = None, metric: OneMetric = SCORE, as_json: AsJson
         if rows:
             title = f"Where the judge and the labels differ (--json has up to 200 of these {len(rows)})"
             show("", title, grid(["id", "label", "judge", "answer", "reason"], rows[:DISAGREEMENTS_SHOWN]))
+        if found.held_out:
+            show("", held_out_note(found))
     return ExitCode.NO_ANSWER if found.errors else ExitCode.DONE
+
+
+def compare(
+    vary: Vary,
+    suite: OneSuite = None,
+    metric: OneMetric = SCORE,
+    budget: SharedBudget = None,
+    as_json: AsJson = False,
+) -> int:
+    """Rank rubrics or judge models by their agreement with the suite's labels."""
+    project, variants = open_project(), crossed(vary)
+    with launching(budget) as launcher:
+        plans = plan_judges(launcher.store, project, project.only_suite(suite), variants, metric)
+        ranking = compare_judges(launcher, plans)
+    return report_ranking(ranking, as_json)
 
 
 def pick(
@@ -63,4 +83,4 @@ def pick(
         show("No judged answer is left to label. Each new run brings more.")
 
 
-judge = new_group("Measure the judge against labels.", calibrate, pick)
+judge = new_group("Measure the judge against labels.", calibrate, compare, pick)

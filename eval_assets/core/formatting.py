@@ -1,7 +1,8 @@
 """Numbers and snippets as every report spells them. Scores are shown in points, from 0 to 100."""
 
+import json
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from decimal import Decimal
 
 CONTROL_CHARACTERS = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
@@ -56,6 +57,16 @@ def some_of(names: Sequence[str], most: int = 5) -> str:
     """List the first names, and count the rest."""
     shown = ", ".join(snippet(name, 40) for name in names[:most])
     return shown if len(names) <= most else f"{shown} and {len(names) - most:,} more"
+
+
+def setting_text(value: object) -> str:
+    """Spell a setting's value as it could be typed."""
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def settings_text(settings: Mapping[str, object]) -> str:
+    """Spell a variant's settings, such as "target.model=small, repeats=2"."""
+    return ", ".join(f"{key}={setting_text(value)}" for key, value in settings.items())
 
 
 def with_interval(delta: float, low: float, high: float) -> str:

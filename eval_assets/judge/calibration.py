@@ -10,7 +10,7 @@ from eval_assets.store.documents import Facts
 CLEARLY_BETTER_THAN_CHANCE = 0.5
 ESTIMATES = (
     "agreement", "kappa", "sensitivity", "specificity", "attenuation",
-    "order_agreement", "agreement_when_decided", "padding_gain",
+    "order_agreement", "agreement_when_decided", "padding_gain", "held_out_agreement",
 )  # fmt: skip
 
 LABEL_NOUNS = {
@@ -53,7 +53,10 @@ class Calibration(Frozen):
     order_agreement: Estimate | None = None
     agreement_when_decided: Estimate | None = None
     padding_gain: Estimate | None = None
-    disagreements: list[Disagreement] = []
+    disagreements: list[Disagreement] = []  # never of a label that is held out
+    held_out: int = 0  # how many of the labels are
+    held_out_agreement: Estimate | None = None
+    judge: str | None = None  # its model and rubric, in words
 
     @property
     def is_chance(self) -> bool:
@@ -117,6 +120,13 @@ def standing_lines(calibration: Calibration | None) -> list[str]:
     agreement = "The judge's agreement with {} is {} ({} to {}).".format(
         labels, *map(percent, vars(calibration.agreement).values())
     )
+    if held_out := calibration.held_out_agreement:
+        shares = map(percent, vars(held_out).values())
+        agreement += " On the {:,} that are held out, it is {} ({} to {}).".format(
+            calibration.held_out, *shares
+        )
+    if calibration.judge:
+        agreement += f" The judge is {calibration.judge}."
     if calibration.is_chance:
         return [agreement, "That is no better than chance, so its findings go to review and never block."]
     if calibration.attenuation is None:
@@ -124,6 +134,11 @@ def standing_lines(calibration: Calibration | None) -> list[str]:
         return [agreement, f"It is still uncalibrated, since all labels are alike. {cure}"]
     reads_as = round(EXAMPLE_DROP * calibration.attenuation.value, 1)
     return [agreement, f"On judged cases, a true {EXAMPLE_DROP}-point drop reads as {reads_as:g}."]
+
+
+def held_out_note(calibration: Calibration) -> str:
+    """Say why a list of disagreements is not whole."""
+    return f"{calibration.held_out:,} labels are held out of this list, to test a rubric that is tuned on it."
 
 
 def bridge_text(bridge: Bridge) -> str:
@@ -142,7 +157,14 @@ def bridge_text(bridge: Bridge) -> str:
 
 def calibration_rows(calibration: Calibration) -> list[list[str]]:
     """List each figure's name, value and 95% interval."""
-    shares = ["agreement", "sensitivity", "specificity", "order_agreement", "agreement_when_decided"]
+    shares = [
+        "agreement",
+        "held_out_agreement",
+        "sensitivity",
+        "specificity",
+        "order_agreement",
+        "agreement_when_decided",
+    ]
     spellings = {
         **dict.fromkeys(shares, percent),
         **dict.fromkeys(["kappa", "attenuation"], "{:.2f}".format),

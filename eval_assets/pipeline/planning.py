@@ -7,6 +7,7 @@ from typing import TypeVar
 
 from eval_assets.calls.cache import Sample
 from eval_assets.core.errors import InputError
+from eval_assets.core.formatting import settings_text
 from eval_assets.core.hashing import digest
 from eval_assets.gate.plan import GatePlan, plan_gate
 from eval_assets.gate.trend import TrendEntry, lineage_of, trend_entry
@@ -15,6 +16,7 @@ from eval_assets.project.changes import read_changes
 from eval_assets.project.config import Project
 from eval_assets.project.opening import open_project, project_at
 from eval_assets.project.suites import read_suite
+from eval_assets.project.variants import Changes, public, varied
 from eval_assets.runs.evaluator import sample_for
 from eval_assets.runs.plans import Origin, Plan
 from eval_assets.runs.served_judges import served_as, with_served_judge
@@ -52,7 +54,12 @@ def plan_runs(store: Store, project: Project, suites: Sequence[Suite], fresh: bo
 
 
 def plan_run(
-    store: Store, project: Project, suite: Suite, fresh: bool = False, experiment: Experiment | None = None
+    store: Store,
+    project: Project,
+    suite: Suite,
+    fresh: bool = False,
+    experiment: Experiment | None = None,
+    variant: Changes | None = None,
 ) -> RunPlan:
     """Store the plan of one run. An experiment stays off the trend, and leaves the suite's latest sample as it is."""
     suite = suite.under(with_served_judge(store.facts, suite.yardstick))
@@ -66,7 +73,20 @@ def plan_run(
     plan = RunPlan(
         key=key, suite=suite, sample_number=sample.number, origin=origin, trend=entry, experiment=experiment
     )
-    return _kept(store, plan)
+    return _kept(store, _as_variant(plan, variant))
+
+
+def plan_variant(store: Store, project: Project, suite: Suite, settings: Changes) -> RunPlan:
+    """Store the plan of a suite that `read_variants` gave for these settings."""
+    experiment = Experiment("variant", settings_text(public(settings)))
+    return plan_run(store, project, suite, experiment=experiment, variant=settings)
+
+
+def _as_variant(plan: AnyPlan, settings: Changes | None) -> AnyPlan:
+    """Two variants may be one run, so each has a key of its own."""
+    if not settings:
+        return plan
+    return plan.but(key=f"{plan.key}-{digest(public(settings), 8)}", variant=public(settings))
 
 
 @contextmanager
@@ -96,10 +116,11 @@ def source_of_metric(yardstick: Yardstick, metric: str) -> str:
 
 
 def plan_calibration(
-    store: Store, project: Project, chosen: str | None, metric: str = SCORE
+    store: Store, project: Project, chosen: str | None, metric: str = SCORE, variant: Changes | None = None
 ) -> CalibrationPlan:
     """Store a plan to calibrate the judge of one suite, or of one of its metrics."""
-    suite = read_suite(project, project.only_suite(chosen))
+    name = project.only_suite(chosen)
+    suite = read_suite(varied(project, name, variant or {}, metric), name)
     metric = source_of_metric(suite.yardstick, metric)
     suite = _for_metric(suite.under(with_served_judge(store.facts, suite.yardstick)), metric)
     if not suite.yardstick.labels:
@@ -109,7 +130,8 @@ def plan_calibration(
         cure = f"Name a file under `judge.labels`, run `eval-assets judge pick{option}`, and label those answers."
         raise project.error(f'the {owner} "{suite.name}" has no labels. {cure}', "suites", suite.name)
     key = f"{suite.name}-judge-{digest(calibration_versions(suite.yardstick))}"
-    return _kept(store, CalibrationPlan(key=key, suite=suite, origin=_origin(store, project), metric=metric))
+    plan = CalibrationPlan(key=key, suite=suite, origin=_origin(store, project), metric=metric)
+    return _kept(store, _as_variant(plan, variant))
 
 
 def _for_metric(suite: Suite, metric: str) -> Suite:
@@ -146,6 +168,7 @@ def reopened(store: Store, plan: Plan, checkouts: ExitStack) -> Plan:
             project = open_project(store_folder=store.path)
         if not isinstance(plan, GatePlan):
             metric = plan.metric if isinstance(plan, CalibrationPlan) else SCORE
+            project = varied(project, plan.suite.name, plan.variant, metric)
             live = _for_metric(read_suite(project, plan.suite.name), metric)
             if isinstance(plan, RunPlan) and plan.experiment:
                 chosen = {case.id for case in plan.suite.yardstick.golden.cases}

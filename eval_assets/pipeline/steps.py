@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
 from eval_assets.calls.cache import NOTHING
+from eval_assets.calls.pricing import Budget
 from eval_assets.core.concurrency import run_async, together
 from eval_assets.core.errors import InputError, RunStopped
 from eval_assets.gate.first_samples import Sides, first_samples
@@ -17,13 +18,13 @@ from eval_assets.gate.verdict import measure, record_gate, unmeasured
 from eval_assets.judge.calibration import Calibration, judging, stored_calibration
 from eval_assets.pipeline.planning import CalibrationPlan, RunPlan, reopened, stored_plan
 from eval_assets.pipeline.subsets import note_full_run
-from eval_assets.runs.calibrating import calibrate
+from eval_assets.runs.calibrating import examine
 from eval_assets.runs.evaluator import Evaluator, Progress
 from eval_assets.runs.plans import Plan
 from eval_assets.runs.run import Run
 from eval_assets.runs.served_judges import again_if_swapped, with_served_judge
 from eval_assets.runs.stored import replay, write_results
-from eval_assets.runs.suite import run_id_of
+from eval_assets.runs.suite import Suite, run_id_of
 from eval_assets.store.store import Store
 
 Result = TypeVar("Result")
@@ -51,9 +52,9 @@ class Work:
 
 @contextmanager
 def working_on(
-    plan: Plan, store: Store, budget: float | None = None, progress: Progress | None = None
+    plan: Plan, store: Store, budget: float | Budget | None = None, progress: Progress | None = None
 ) -> Iterator[Work]:
-    """Open the connections for a plan. `budget` is dollars, in place of the suite's own."""
+    """Open the connections for a plan. `budget` is dollars or a shared budget, in place of the suite's own."""
     yardstick = plan.suite.yardstick
     time_budget = yardstick.gate.time_budget if isinstance(plan, GatePlan) else None
     with Evaluator(
@@ -110,22 +111,29 @@ def calibrate_judge(work: Work) -> Calibration | None:
     # A gate may be the very change that replaces a judge which is gone.
     excused = {RunPlan: (RunStopped,), GatePlan: (RunStopped, InputError)}.get(type(plan), ())
 
-    async def measured() -> Calibration | None:
+    async def measured() -> tuple[Calibration | None, list[bool]]:
         suite = plan.suite
         if suite.yardstick.runtime.is_live:
             suite = suite.under(with_served_judge(store.facts, suite.yardstick))
         elif not suite.yardstick.labels:
-            return stored_calibration(store.facts, suite.name, suite.versions)
+            return stored_calibration(store.facts, suite.name, suite.versions), []
         run_id = run_id_of(plan.suite, plan.sample)
-        scorings = suite.yardstick.scorings.values()
-        return (await together(calibrate(store, work.evaluator, suite.under(s), run_id) for s in scorings))[0]
+        if plan.variant and isinstance(plan, CalibrationPlan):  # its bill must be of the one judge
+            return await of(suite, run_id)
+        return (await together(of(suite.under(s), run_id) for s in suite.yardstick.scorings.values()))[0]
 
-    found, problem = None, None
+    async def of(suite: Suite, run_id: str) -> tuple[Calibration | None, list[bool]]:
+        calibration, agreed = await examine(work.evaluator, suite, run_id)
+        if calibration and not plan.variant:  # a variant's would take the place of the suite's own
+            calibration.keep(store.facts)
+        return calibration, agreed
+
+    found, agreed, problem = None, list[bool](), None
     try:
-        found = run_async(again_if_swapped(measured))
+        found, agreed = run_async(again_if_swapped(measured))
     except excused as error:
         problem = f"The judge could not be calibrated. {error}"
-    work.keep("judge_calibration", calibration=found and found.model_dump(), problem=problem)
+    work.keep("judge_calibration", calibration=found and found.model_dump(), problem=problem, agreed=agreed)
     return found
 
 

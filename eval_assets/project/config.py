@@ -2,8 +2,10 @@
 
 import json
 import os
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from copy import copy
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -27,7 +29,7 @@ from eval_assets.core.settings import (
 )
 from eval_assets.core.workspace import Workspace
 from eval_assets.files.text_files import read_text
-from eval_assets.files.yaml_files import parse_yaml, read_yaml, validated
+from eval_assets.files.yaml_files import YamlNode, parse_yaml, read_yaml, validated
 from eval_assets.git.branches import Branches
 from eval_assets.project.locations import CONFIG_FILE, store_path
 from eval_assets.usercode.input_history import InputHistory
@@ -103,7 +105,10 @@ class Project:
         self.history = history or InputHistory(store_path(workspace.working_tree.root))
         self.branches = branches or Branches(workspace.working_tree.repository)
         self.yardsticks: dict[str, Any] = {}  # those read so far, since versioning any code needs them all
-        self._document = read_yaml((configured_by or workspace).path(CONFIG_FILE), CONFIG_FILE)
+        self._configure(read_yaml((configured_by or workspace).path(CONFIG_FILE), CONFIG_FILE))
+
+    def _configure(self, document: YamlNode) -> None:
+        self._document, workspace = document, self.workspace
         self.config = validated(ProjectConfig, self._document, CONFIG_FILE)
         key_variables = (model.api_key_env for model in self.config.models.values())
         keys = (os.environ.get(name, "") for name in key_variables if name)
@@ -115,6 +120,15 @@ class Project:
         """Read the same project in another checkout."""
         ours = [*self.our_files, *workspace.counterparts(self.our_files, self.workspace.working_tree)]
         return Project(workspace, ours, self.history, configured_by, self.branches)
+
+    def with_settings(self, changes: Mapping[tuple[str, ...], Any]) -> "Project":
+        """Give the project as if evals.yaml had these values at these keys. None removes a setting."""
+        data, changed = self._document.data, copy(self)
+        for keys, value in changes.items():
+            data = _with_value(data, keys, value)
+        changed.yardsticks = {}
+        changed._configure(replace(self._document, data=data))
+        return changed
 
     def suite_names(self, chosen: str | None) -> list[str]:
         """The chosen suite, or all of them."""
@@ -179,6 +193,23 @@ class Project:
             raise type(error)(error.problem, file=CONFIG_FILE, line=self._document.line_of(keys)) from None
         except ValueError as error:
             raise self.error(str(error), *keys) from None
+
+
+def _with_value(data: Any, keys: Sequence[str], value: Any) -> Any:
+    """Copies along the path, since a YAML alias may share the data with another setting."""
+    if not keys:
+        return value
+    key, *rest = keys
+    if isinstance(data, list):
+        if key not in map(str, range(len(data))):
+            raise InputError(f"`{key}` is no place in a list of {len(data)}. The first place is 0.")
+        changed = [_with_value(each, rest, value) if str(at) == key else each for at, each in enumerate(data)]
+        return [each for at, each in enumerate(changed) if each is not None or str(at) != key]
+    if not isinstance(data, dict | None):
+        raise InputError(f"the setting above `{key}` is a single value in {CONFIG_FILE}. Vary it as a whole.")
+    inner = _with_value((data or {}).get(key), rest, value)
+    others = {name: each for name, each in (data or {}).items() if name != key}
+    return others if inner is None else {**(data or {}), key: inner}
 
 
 def only_one(suites: Sequence[str]) -> str:

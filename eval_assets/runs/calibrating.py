@@ -6,9 +6,12 @@ from statistics import fmean
 from eval_assets.calls.cache import Sample
 from eval_assets.core.concurrency import together
 from eval_assets.core.errors import CallFailed, RunStopped, SelfJudging
+from eval_assets.core.formatting import snippet
+from eval_assets.core.hashing import digest
 from eval_assets.judge.calibration import Bridge, Calibration, Disagreement, judging, stored_calibration
 from eval_assets.judge.grading import TIE, Judge, Judgment, padded
 from eval_assets.judge.labels import Label
+from eval_assets.judge.rubric import SHIPPED, read_rubric
 from eval_assets.runs.evaluator import Evaluator
 from eval_assets.runs.run import Run
 from eval_assets.runs.suite import SCORE, Suite, Yardstick, calibration_versions
@@ -21,6 +24,8 @@ LEAST_PADDING = 200  # characters
 MOST_ERRORS = 0.1
 MOST_DISAGREEMENTS = 200
 LONGEST_TEXT = 2000
+HELD_OUT_ONE_IN = 4
+FEWEST_TO_HOLD_OUT = 50  # of fewer labels, a quarter would test nothing
 
 
 @dataclass(frozen=True)
@@ -42,10 +47,20 @@ class _Graded:
 async def calibrate(
     store: Store, evaluator: Evaluator, suite: Suite, run_id: str | None = None
 ) -> Calibration | None:
-    """Measure a judge against its labels, if it has any. Raises RunStopped if it cannot grade them."""
+    """Measure a judge against its labels, if it has any, and store that as the suite's calibration of it."""
+    found, _ = await examine(evaluator, suite, run_id)
+    if found:
+        found.keep(store.facts)
+    return found
+
+
+async def examine(
+    evaluator: Evaluator, suite: Suite, run_id: str | None = None
+) -> tuple[Calibration | None, list[bool]]:
+    """Measure a judge, and tell for each label whether it agrees. Raises RunStopped if it cannot grade them."""
     yardstick = suite.yardstick
     if yardstick.judge is None or not (yardstick.labels and yardstick.labels.labels):
-        return None
+        return None, []
     async with evaluator.judging(suite, Sample(), "calibration", run_id) as judge:
         examiner = _Examiner(judge, yardstick.rules.passing_score)
         graded = await together(map(examiner.grade, yardstick.labels.labels))
@@ -57,9 +72,20 @@ async def calibrate(
             :MOST_PADDED
         ]
         gains = [gain for gain in await together(map(examiner.padding_gain, probed)) if gain is not None]
-    found = _summary(suite, graded, gains)
-    found.keep(store.facts)
-    return found
+    return _summary(suite, graded, gains), [each.agrees for each in graded]
+
+
+def judge_name(yardstick: Yardstick) -> str | None:
+    """Name a judge's model and rubric. A rubric of the user's own goes by its version and its first words."""
+    if (judge := yardstick.judge) is None:
+        return None
+    model = judge.served or str(judge.model.get("model") or judge.model.get("local"))
+    if (rubric := yardstick.rubric) is None:
+        return model
+    if name := next((name for name, path in SHIPPED.items() if read_rubric(path, name) == rubric), None):
+        return f"{model} with the rubric {name}"
+    start = snippet(rubric.instructions or ", ".join(each.name for each in rubric.criteria), 40)
+    return f'{model} with the rubric {yardstick.versions["rubric"][:8]} ("{start}")'
 
 
 class _Examiner:
@@ -100,6 +126,9 @@ def _summary(suite: Suite, graded: list[_Graded], gains: list[float]) -> Calibra
     specificity = rate([each.credit for each in graded if each.label.label in ("fail", 2)])
     agreement = rate([each.agrees for each in graded])
     assert agreement
+    held_out = _held_out([each.label for each in graded])
+    unseen = [each for each in graded if each.label.key in held_out]
+    listed = [each for each in graded if not each.agrees and each.label.key not in held_out]
     found = Calibration(
         suite=suite.name,
         versions=calibration_versions(suite.yardstick),
@@ -112,7 +141,10 @@ def _summary(suite: Suite, graded: list[_Graded], gains: list[float]) -> Calibra
         specificity=specificity,
         attenuation=attenuation(sensitivity, specificity),
         padding_gain=_mean_gain(gains),
-        disagreements=[_disagreement(each) for each in graded if not each.agrees][:MOST_DISAGREEMENTS],
+        disagreements=[_disagreement(each) for each in listed[:MOST_DISAGREEMENTS]],
+        held_out=len(unseen),
+        held_out_agreement=rate([each.agrees for each in unseen]),
+        judge=judge_name(suite.yardstick),
     )
     if not suite.yardstick.is_pairwise:
         return found
@@ -123,6 +155,12 @@ def _summary(suite: Suite, graded: list[_Graded], gains: list[float]) -> Calibra
         agreement_when_decided=rate([each.agrees for each in graded if each.verdict in ("1", "2")]),
         attenuation=credit and Estimate(*(2 * share - 1 for share in vars(credit).values())),
     )
+
+
+def _held_out(labels: list[Label]) -> set[str]:
+    """By a hash, so that no other label, order, judge or rubric moves one in or out."""
+    keys = {label.key for label in labels} if len(labels) >= FEWEST_TO_HOLD_OUT else set()
+    return {key for key in keys if int(digest(["held out", key]), 16) % HELD_OUT_ONE_IN == 0}
 
 
 def _mean_gain(gains: list[float]) -> Estimate | None:

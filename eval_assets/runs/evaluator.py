@@ -32,13 +32,14 @@ class Evaluator:
         self,
         store: Store,
         *,
-        budget: float | None = None,
+        budget: float | Budget | None = None,
         time_budget: float | None = None,
         progress: Progress | None = None,
     ) -> None:
         self._store, self._progress = store, progress
         self._clients, self._recorder = Clients(), Recorder(store.calls)
-        self._budget, self._deadline = Budget(budget) if budget else None, Deadline(time_budget)
+        self._budget = budget if isinstance(budget, Budget) else Budget(budget) if budget else None
+        self._deadline = Deadline(time_budget)
         self._caches: list[CallCache] = []
         self._saved: dict[str, Run] = {}
         self._views: asyncio.Task[None] | None = None

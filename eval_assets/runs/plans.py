@@ -7,6 +7,7 @@ from typing import Annotated, Any, cast
 from pydantic import Field, PlainSerializer, PlainValidator, SerializationInfo, ValidationInfo
 
 from eval_assets.calls.cache import Sample
+from eval_assets.core.formatting import settings_text
 from eval_assets.core.hashing import digest
 from eval_assets.core.settings import Frozen, GateConfig, MetricLimits
 from eval_assets.judge.labels import LabelSet
@@ -78,6 +79,7 @@ class Plan(Frozen):
     suite: StoredSuite
     sample_number: int = 0
     origin: Origin = Origin()
+    variant: dict[str, Any] = {}  # the settings that stand in for those of evals.yaml, by dotted key
     planned: datetime = Field(default_factory=now)
 
     @property
@@ -89,4 +91,5 @@ class Plan(Frozen):
     def tags(self) -> dict[str, str]:
         """The tags of the plan's Dagster runs."""
         named = {"suite": self.suite.name, **self.origin.model_dump(exclude={"is_checkout"})}
+        named["variant"] = settings_text(self.variant)
         return {name: str(value) for name, value in named.items() if value}

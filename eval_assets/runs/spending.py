@@ -1,5 +1,6 @@
 """Spending by run, suite and team. The command line, the workbench and DuckDB all get these figures."""
 
+import json
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -7,10 +8,12 @@ from datetime import datetime
 from typing import Any
 
 from eval_assets.calls.pricing import total
+from eval_assets.core.hashing import digest
 from eval_assets.store.calls import Spending
 from eval_assets.store.runs import RunRecord
 from eval_assets.store.store import Store
 
+COMPARISONS = "comparison/"  # how the keys of their facts start
 FIRST_SAMPLE = ("run", "base", "own yardstick")  # the activities that pay for a run's own calls
 
 
@@ -105,15 +108,25 @@ def by_activity(store: Store, costs: Iterable[RunCost]) -> dict[str, Cost]:
 
 
 def export_costs(store: Store) -> None:
-    """Bring the DuckDB views of spending up to date."""
+    """Bring the DuckDB views of spending, and of the variants that were compared, up to date."""
+    comparisons = store.facts.under(COMPARISONS)
 
     def tables() -> dict[str, list[dict[str, Any]]]:
         return {
             "costs": [each.to_json() for each in run_costs(store)],
             "spending": [vars(charge) for charge in store.calls.spending()],
+            "variants": [row for key, each in comparisons.items() for row in _variant_rows(key, each)],
         }
 
-    store.results.write_ledger_tables(f"{store.calls.state()} {store.run_records.state()}", tables)
+    store.results.write_ledger_tables(
+        f"{store.calls.state()} {store.run_records.state()} {digest(comparisons)}", tables
+    )
+
+
+def _variant_rows(key: str, comparison: dict[str, Any]) -> list[dict[str, Any]]:
+    time = datetime.fromisoformat(comparison["time"])
+    shared = {**comparison, "comparison_id": key.rpartition("/")[2], "time": time}
+    return [{**shared, **each, "settings": json.dumps(each["settings"])} for each in comparison["variants"]]
 
 
 def _cost(record: RunRecord | None, charges: list[Spending]) -> Cost:

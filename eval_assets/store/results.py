@@ -102,6 +102,16 @@ LEDGER_TABLES: dict[str, dict[str, str]] = {
         "cost": "double",
         "unpriced_calls": "int64",
     },
+    "variants": {
+        **dict.fromkeys(
+            ["comparison_id", "suite", "kind", "metric", "run_id", "settings", "judge"], "string"
+        ),
+        "time": "timestamp[us]",
+        "rank": "int64",
+        **dict.fromkeys(["score", "delta", "low", "high", "held_out_agreement", "cost", "latency"], "double"),
+        **dict.fromkeys(["tied_with_best", "on_frontier"], "bool"),
+        "problem": "string",
+    },
 }
 
 Tables = Mapping[str, Sequence[Mapping[str, Any]]]

@@ -198,6 +198,17 @@ def test_an_old_partition_is_derived_from_the_store_not_from_todays_files(projec
     assert (latest(instance, "run_results").metadata["score"].value, project.calls) == (1, (0, 0))
 
 
+def test_a_variants_partition_is_finished_with_its_own_settings(project, instance):
+    project.write("poor.md", "break 0-5")
+    project.configure(judge=None)
+    vary = f"target.prompt=poor.md,{project.suite['target']['prompt']}"
+    variants = project.cli("compare", "--vary", vary, "--budget", 0.001, "--json").json["variants"]
+    [key] = [key for key in instance.get_dynamic_partitions("tuples") if variants[0]["run_id"] in key]
+    assert variants[0]["rank"] is None and launch(instance, key).success
+    assert latest(instance, "run_results").metadata["score"].value == 0.75
+    assert project.cli("history", "--trend", "--json").json["runs"] == []
+
+
 def test_dagster_loads_the_workspace_file(project):
     workspace = Path(eval_assets.__file__).parents[1] / "workspace.yaml"
     command = [sys.executable, "-m", "dagster", "definitions", "validate", "-w", workspace]

@@ -97,6 +97,32 @@ const charts = {
     const stacked = { x: { stacked: true }, y: { stacked: true } };
     return { type: "bar", data: { labels: series.labels, datasets }, options: options(series, format, stacked) };
   },
+  variants(series) {
+    const { format } = new Intl.NumberFormat("en-US", { style: "currency", currency: "USD", maximumSignificantDigits: 3 });
+    const dots = (unbeaten) => series.dots.filter((dot) => dot.on_frontier === unbeaten).sort((a, b) => a.x - b.x);
+    const datasets = [
+      line("Not beaten on both", dots(true), color("accent"), { pointRadius: 5, showLine: true }),
+      line("Beaten", dots(false), color("muted"), { pointRadius: 5 }),
+    ];
+    const axis = (text, callback) => ({ title: { display: true, text }, ticks: { maxTicksLimit: 6, callback }, grace: "10%" });
+    const label = ({ raw }) => `${raw.label}: ${points(raw.y)} at ${format(raw.x)}`;
+    const ranks = {
+      id: "ranks",
+      afterDatasetsDraw({ ctx, scales }) {
+        ctx.fillStyle = color("ink");
+        for (const dot of series.dots) ctx.fillText(`#${dot.rank}`, scales.x.getPixelForValue(dot.x) + 8, scales.y.getPixelForValue(dot.y) + 14);
+      },
+    };
+    return {
+      type: "scatter",
+      data: { datasets },
+      options: {
+        scales: { x: { ...axis(series.x, format), min: 0 }, y: axis(series.y, points) },
+        plugins: { legend: { position: "bottom", labels: { boxWidth: 10, boxHeight: 10 } }, tooltip: { callbacks: { label } } },
+      },
+      plugins: [ranks],
+    };
+  },
   spark: (scores) => ({
     type: "line",
     data: { labels: scores.map(String), datasets: [line("", scores, color("accent"), { pointRadius: 0 })] },

@@ -1,0 +1,83 @@
+"""The command `compare`, and the report that it shares with `judge compare`."""
+
+from collections.abc import Sequence
+from dataclasses import asdict
+from typing import Annotated
+
+import typer
+
+from eval_assets.calls.pricing import total
+from eval_assets.cli.common import AsJson, OneSuite, show_result
+from eval_assets.cli.scoring import launching
+from eval_assets.core.concurrency import run_async
+from eval_assets.core.errors import ExitCode
+from eval_assets.core.formatting import money, settings_text, snippet
+from eval_assets.gate.ranking import Ranking
+from eval_assets.pipeline.comparing import compare_runs
+from eval_assets.pipeline.planning import plan_variant
+from eval_assets.project.opening import open_project, remember_outputs
+from eval_assets.project.variants import MOST_VARIANTS, Changes, crossed, public, read_variants
+from eval_assets.reports import variant_tables
+from eval_assets.reports.terminal import grid
+from eval_assets.runs.forecast import Forecast, forecast
+from eval_assets.runs.suite import SCORE
+
+Vary = Annotated[
+    list[str],
+    typer.Option(
+        metavar="KEY=A,B",
+        help=f"A setting and its values. Several are crossed, into at most {MOST_VARIANTS} variants.",
+    ),
+]
+SharedBudget = Annotated[
+    float | None, typer.Option(min=1e-9, help="The most dollars to spend on all variants together.")
+]
+
+
+def compare(
+    vary: Vary,
+    suite: OneSuite = None,
+    metric: Annotated[str, typer.Option(metavar="NAME", help="The metric to rank by.")] = SCORE,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only say what would be called.")] = False,
+    budget: SharedBudget = None,
+    as_json: AsJson = False,
+) -> int:
+    """Score variants of a suite's settings, and rank them."""
+    project, variants = open_project(), crossed(vary)
+    suites = read_variants(project, project.only_suite(suite), variants)
+    with launching(budget) as launcher:
+        store = launcher.store
+        if dry_run:
+            _report_forecasts(variants, [run_async(forecast(store, each, False)) for each in suites], as_json)
+            return ExitCode.DONE
+        plans = [plan_variant(store, project, *each) for each in zip(suites, variants, strict=True)]
+        ranking = compare_runs(launcher, plans, metric)
+    return report_ranking(ranking, as_json)
+
+
+def report_ranking(ranking: Ranking, as_json: bool) -> ExitCode:
+    """Print a comparison, and give its exit code."""
+    headings, rows = variant_tables.table(ranking)
+    figures = headings[1 + len(ranking.variants[0].settings) :]
+    lines = (snippet(line, 1000) for line in variant_tables.findings(ranking))
+    title = snippet(variant_tables.title(ranking), 300)
+    show_result(as_json, ranking.to_json(), title, "", grid(headings, rows, figures), "", *lines)
+    remember_outputs([])
+    return ExitCode.NO_ANSWER if any(each.problem for each in ranking.variants) else ExitCode.DONE
+
+
+def _report_forecasts(variants: Sequence[Changes], forecasts: Sequence[Forecast], as_json: bool) -> None:
+    pairs = list(zip(map(public, variants), forecasts, strict=True))
+    cost = total(each.cost for each in forecasts)
+    headings = ["variant", "generation calls", "judge calls, at most", "rough cost"]
+    rows = [
+        (settings_text(settings), f"{each.generation.to_make:,}", f"{each.judge.to_make:,}", money(each.cost))
+        for settings, each in pairs
+    ]
+    show_result(
+        as_json,
+        {"variants": [{"settings": settings, **asdict(each)} for settings, each in pairs], "cost": cost},
+        grid(headings, rows, headings[1:]),
+        "",
+        f"Rough cost of all: {money(cost)}. It is less where variants share calls.",
+    )
