@@ -15,6 +15,7 @@ from eval_assets.stats.comparison import ROUNDING, Scores
 
 LEAST_MOVE = 0.25
 LEAST_DRAWS = 2
+EXACT_REPEATS = 3
 MOST_DRAWS = 6
 KEEPS_MOVING = 1 / 5  # of its first move
 
@@ -78,10 +79,10 @@ async def _follow(
             np.array_equal(fresh.outcomes[moving], side.readings[0].outcomes[moving])
             for fresh, side in ((new, candidate), (old, base))
         )
+        if repeats and number == EXACT_REPEATS:  # more draws would say the same
+            sums *= MOST_DRAWS / number
+            break
         if number >= LEAST_DRAWS:
-            if repeats:  # more draws would say the same
-                sums *= MOST_DRAWS / number
-                break
             moving = moving & (sums * np.sign(moves) >= KEEPS_MOVING * number * np.abs(moves) - ROUNDING)
     found = _Followed(sums / MOST_DRAWS, mean_of(np.array(theirs)))
     return found if is_worth_it(found.differences) else None

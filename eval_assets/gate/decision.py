@@ -185,8 +185,9 @@ async def _confirm(evidence: Evidence, first: Decision) -> Decision | None:
     in_doubt = [name for name, found in _parts(first) if found.low <= -found.threshold]
 
     def holds(name: str | None, found: Comparison | None) -> bool:
-        verdicts = ("block",) if name else ("block", "review")
-        return name in in_doubt and found is not None and found.is_real_drop and found.verdict in verdicts
+        if name not in in_doubt or found is None:
+            return False
+        return found.verdict == "block" if name else found.verdict != "pass" and not _is_excused(scale, found)
 
     def would_hold(moves: Scores) -> bool:
         return any(holds(name, scale.compare(moves, 0 * moves, name)) for name in in_doubt)
@@ -287,12 +288,15 @@ def _assess(
     total = against(controlled)
     raw = total if controlled is baseline else against(baseline)
     buckets = {name: against(controlled, name) for name in scale.buckets}
-    under_one_case = -total.delta * total.cases < 1 - ROUNDING
-    excused = resampled and scale.pass_fail and under_one_case and not total.is_real_drop
+    excused = resampled and _is_excused(scale, total)
     against_own = against(np.where(controlled == baseline, own, controlled))
     return Decision(
         total, raw, against_own, buckets, None, scores, baseline, runs, excused, bool((scores <= own).all())
     )
+
+
+def _is_excused(scale: Scale, found: Comparison) -> bool:
+    return scale.pass_fail and -found.delta * found.cases < 1 - ROUNDING and not found.is_real_drop
 
 
 def window(own: Sequence[ScoredSample], earlier: Sequence[ScoredSample], scale: Scale) -> list[ScoredSample]:

@@ -14,7 +14,7 @@ import dagster as dg
 import pytest
 
 from eval_assets_tests.support.model_server import ModelServer, Reply
-from eval_assets_tests.support.project import PROMPT, cases, help_desk
+from eval_assets_tests.support.project import PROMPT, cases, help_desk, without_times
 from eval_assets_tests.support.servers import (
     dagster_on_postgres,
     free_port,
@@ -95,11 +95,6 @@ def last_fan_out():
 
 def shards_started():
     return sorted(e.step_key for e in last_fan_out() if e.is_step_start and "score_shard" in e.step_key)
-
-
-def without_times(run):
-    cases = [case | {"latency": None} for case in run["cases"]]
-    return run | {"cases": cases, "metrics": run["metrics"] | {"latency": None}}
 
 
 def test_the_result_equals_the_in_process_one_and_the_workers_share_the_concurrency(

@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from eval_assets_tests.support.project import cases
+from eval_assets_tests.support.project import cases, without_times
 
 CASES = 10
 AGENT = """\
@@ -105,6 +105,6 @@ def test_a_run_is_never_stale_and_no_large_drop_passes(project, monkeypatch, tmp
                 history.set(name, CASES)
             history.merge()
     with monkeypatch.context() as empty:
-        stored = project.run()["cases"]
+        stored = without_times(project.run())["cases"]
         empty.setenv("EVAL_ASSETS_STORE", str(tmp_path / "empty"))
-        assert project.run()["cases"] == stored
+        assert without_times(project.run())["cases"] == stored

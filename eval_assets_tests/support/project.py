@@ -53,6 +53,12 @@ def cases(numbers, **fields):
     return [{"id": f"c{n}", "input": f"question {n}", "expected": f"item {n}", **fields} for n in numbers]
 
 
+def without_times(run):
+    """A run's JSON less its latencies, in which two runs of the same calls differ."""
+    cases = [case | {"latency": None} for case in run["cases"]]
+    return run | {"cases": cases, "metrics": run["metrics"] | {"latency": None}}
+
+
 @dataclass
 class Outcome:
     code: int
