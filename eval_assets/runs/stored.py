@@ -42,14 +42,16 @@ def save_run(store: Store, run: Run, commit: str | None = None) -> Run:
         "prices": {purpose: price and price.model_dump() for purpose, price in run.prices.items()},
     }
     store.run_records.keep(record, notes)
-    kept = store.run_records.named(run.run_id).summary
+    found = store.run_records.named(run.run_id)
+    kept = found.summary
     stored_scores = {name: kept["metrics"][name]["score"] for name in run.named_metrics} | {
         SCORE: kept["score"]
     }
     if run.score is None or all(run.metrics[name].score == score for name, score in stored_scores.items()):
         return run
     outcomes = sorted((r.id, r.score) for each in (run, *run.named_metrics.values()) for r in each.cases)
-    return save_run(store, replace(run, run_id=digest([run.run_id, outcomes])), commit)
+    store.run_records.classify(run_id := digest([run.run_id, outcomes]), found.experiment)
+    return save_run(store, replace(run, run_id=run_id), commit)
 
 
 def suite_of(store: Store, record: RunRecord) -> Suite:
