@@ -104,7 +104,7 @@ const charts = {
       line("Not beaten on both", dots(true), color("accent"), { pointRadius: 5, showLine: true }),
       line("Beaten", dots(false), color("muted"), { pointRadius: 5 }),
     ];
-    const axis = (text, callback) => ({ title: { display: true, text }, ticks: { maxTicksLimit: 6, callback }, grace: "10%" });
+    const axis = (text, callback) => ({ title: { display: true, text }, ticks: { maxTicksLimit: 6, callback } });
     const label = ({ raw }) => `${raw.label}: ${points(raw.y)} at ${format(raw.x)}`;
     const ranks = {
       id: "ranks",
@@ -117,7 +117,7 @@ const charts = {
       type: "scatter",
       data: { datasets },
       options: {
-        scales: { x: { ...axis(series.x, format), min: 0 }, y: axis(series.y, points) },
+        scales: { x: { ...axis(series.x, format), min: 0, grace: "10%" }, y: axis(series.y, points) },
         plugins: { legend: { position: "bottom", labels: { boxWidth: 10, boxHeight: 10 } }, tooltip: { callbacks: { label } } },
       },
       plugins: [ranks],
