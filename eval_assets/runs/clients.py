@@ -85,7 +85,7 @@ class Clients:
         assert target and workspace and runtime.model
         # With more episodes than calls in flight, the model stays busy while tools run.
         most = (
-            target.concurrency if "concurrency" in target.model_fields_set else 2 * runtime.model.concurrency
+            target.concurrency if "concurrency" in target.model_fields_set else 4 * runtime.model.concurrency
         )
         return self._shared(("worlds", runtime), lambda: Worlds(target, tools, workspace, runtime.code, most))
 

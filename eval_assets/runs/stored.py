@@ -15,6 +15,7 @@ from eval_assets.runs.evaluation import derive
 from eval_assets.runs.run import CaseResult, Run
 from eval_assets.runs.spending import export_costs
 from eval_assets.runs.suite import COST, LATENCY, SCORE, Opponent, Rules, Suite
+from eval_assets.runs.transcripts import as_json, final_state, steps_of
 from eval_assets.store.runs import RunRecord
 from eval_assets.store.store import Store
 from eval_assets.store.tables import now
@@ -173,6 +174,7 @@ def write_results(store: Store, run: Run) -> None:
     tables = {
         "runs": [headline],
         "cases": rows,
+        **_episode_tables(run),
         "metrics": [
             {"case_id": row["id"], "metric": name, "score": score}
             for row in rows
@@ -197,6 +199,24 @@ def write_results(store: Store, run: Run) -> None:
         ],
     }
     store.results.write(run.run_id, fingerprint, tables)
+
+
+def _episode_tables(run: Run) -> dict[str, list[dict[str, Any]]]:
+    played = [({"case_id": r.id, "repeat": n}, each) for r in run.cases for n, each in enumerate(r.each)]
+    return {
+        "repeats": [
+            {**key, "status": r.status, "score": r.score, "reason": r.reason, "output": r.output}
+            | {"state": final_state(r)}
+            for key, r in played
+        ],
+        "messages": [
+            {**key, "position": position, **vars(step)}
+            | {"tool_calls": as_json(step.tool_calls) if step.tool_calls else None}
+            for key, r in played
+            if r.generation and r.generation.answer.messages
+            for position, step in enumerate(steps_of(r.generation.answer.messages))
+        ],
+    }
 
 
 def _case_row(suite: str, result: CaseResult) -> dict[str, Any]:

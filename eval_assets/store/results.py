@@ -66,6 +66,18 @@ RESULT_TABLES: dict[str, dict[str, str]] = {
         "cost": "double",
         "expected_sources": "list",
     },
+    "repeats": {
+        "case_id": "string",
+        "repeat": "int64",
+        "status": "string",
+        "score": "double",
+        **dict.fromkeys(["reason", "output", "state"], "string"),
+    },
+    "messages": {
+        "case_id": "string",
+        **dict.fromkeys(["repeat", "position"], "int64"),
+        **dict.fromkeys(["role", "content", "tool_calls", "tool_name"], "string"),
+    },
     "metrics": {"case_id": "string", "metric": "string", "score": "double"},
     "checks": {"case_id": "string", "name": "string", "passed": "bool", "reason": "string"},
     "model_calls": {

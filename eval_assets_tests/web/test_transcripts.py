@@ -8,7 +8,7 @@ import pytest
 
 from eval_assets_tests.support.judges import judged_by
 from eval_assets_tests.support.project import verdict
-from eval_assets_tests.targets.test_episodes import FIND, MOVE, agent, scripted, with_customer
+from eval_assets_tests.targets.test_episodes import FIND, MOVE, MOVED, agent, scripted, with_customer
 
 __all__ = ["agent"]
 WRONG = ("move", {"day": "<b>Monday</b>", "code": "K7"})
@@ -18,6 +18,18 @@ def answer(input):
     turns = [{"role": "assistant", "content": f"{n} " + "x" * 6000 + WORD * (n == 30)} for n in range(60)]
     return {"output": WORD, "messages": turns, "state": {"key": KEY}}
 """
+
+
+def test_sql_has_each_repeats_messages_score_and_state(agent):
+    agent.configure(repeats=2)
+    agent.run()
+    where = "where case_id = 'm0' and repeat = 1"
+    rows = agent.sql(f"select role, content, tool_calls, tool_name from messages {where} order by position")
+    assert [row["role"] for row in rows] == ["user", *["assistant", "tool"] * 2, "assistant"]
+    assert json.loads(rows[3]["tool_calls"]) == [{"name": "move", "arguments": MOVE[1]}]
+    assert (rows[4]["tool_name"], rows[4]["content"]) == ("move", "T1")
+    [row] = agent.sql(f"select score, state from repeats {where}")
+    assert (row["score"], json.loads(row["state"])) == (1, MOVED)
 
 
 def test_a_long_episode_is_cut_around_its_difference_and_holds_no_secret(project):
@@ -30,6 +42,8 @@ def test_a_long_episode_is_cut_around_its_difference_and_holds_no_secret(project
     assert both["change"][0]["text"].startswith("[…]x") and both["change"][1]["text"].endswith("x[…]")
     assert both["change"][-1]["text"] == "[15 steps left out]" and len(json.dumps(both)) < 35_000
     assert "xwrong [secret]" in "".join(project.cli("gate").out.splitlines())
+    stored = json.dumps([project.sql("from messages"), project.sql("from repeats")])
+    assert "xwrong [secret]" in stored and KEY not in stored
 
 
 @pytest.mark.parametrize("labels", ["labels.jsonl", "labels.csv"])
