@@ -5,7 +5,7 @@ from eval_assets import Store, run_suite
 from eval_assets.checks.scorers import token_f1
 from eval_assets_tests.support.judges import judged_by, pairwise
 from eval_assets_tests.support.model_server import Reply
-from eval_assets_tests.support.project import RUBRIC, cases, help_desk, number_of
+from eval_assets_tests.support.project import RUBRIC, cases, help_desk, number_of, without_times
 from eval_assets_tests.support.servers import until
 
 
@@ -38,7 +38,10 @@ def test_old_runs_off_the_trend_go_with_only_what_no_kept_run_needs(project, led
     assert stored(project) == {on_trend["run_id"]}
     assert replayed(project, on_trend) == on_trend["cases"]
     assert project.cli("cost", "--json").json["teams"][0]["spent"] == spent
-    assert (project.run()["cases"], project.calls) == (dropped["cases"], (20, 2))
+    assert (without_times(project.run())["cases"], project.calls) == (
+        without_times(dropped)["cases"],
+        (20, 2),
+    )
 
 
 def test_a_waiting_review_keeps_its_runs_and_a_given_one_outlives_them(project, ledger):
