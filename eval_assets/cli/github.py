@@ -1,11 +1,12 @@
 """Commands for GitHub Actions."""
 
+from dataclasses import replace
 from typing import Annotated
 
 import typer
 
 from eval_assets.cli.common import AsJson, new_group, show
-from eval_assets.cli.scoring import Html, Junit, Markdown, launching, report_gates
+from eval_assets.cli.scoring import Blame, Html, Junit, Markdown, launching, report_gates
 from eval_assets.github.actions import ActionsJob
 from eval_assets.github.data_branch import DataBranch
 from eval_assets.github.events import ActionsEvent
@@ -22,11 +23,13 @@ def gate(
     markdown: Markdown = None,
     junit: Junit = None,
     html: Html = None,
+    blame: Blame = False,
     as_json: AsJson = False,
 ) -> int:
     """Handle the job's event: gate a change, extend the trend, or take a review from a comment."""
     event, reports = ActionsEvent.of_this_job(), [path for path in (markdown, junit, html) if path]
     with launching() as launcher:
+        launcher = replace(launcher, blames="held" if blame else "never")
         outcomes = ActionsJob(event, launcher, data_branch, reports).run()
     return report_gates(outcomes, markdown, junit, html, as_json)
 

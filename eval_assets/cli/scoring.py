@@ -34,6 +34,10 @@ from eval_assets.store.runs import checked_label
 from eval_assets.web.rendering import gate_html
 
 Fresh = Annotated[bool, typer.Option("--fresh", help="Sample the models again.")]
+Base = Annotated[str | None, typer.Option(metavar="REF", help="Defaults to the default branch.")]
+Blame = Annotated[
+    bool, typer.Option("--blame", help="If the change is held, find the edits that did the harm.")
+]
 Markdown = Annotated[
     Path | None, typer.Option(help="Also write the report here, as Markdown.", dir_okay=False)
 ]
@@ -97,7 +101,8 @@ def run(
 
 def gate(
     suite: EverySuite = None,
-    base: Annotated[str | None, typer.Option(metavar="REF", help="Defaults to the default branch.")] = None,
+    base: Base = None,
+    blame: Blame = False,
     markdown: Markdown = None,
     junit: Junit = None,
     html: Html = None,
@@ -106,7 +111,10 @@ def gate(
 ) -> int:
     """Compare the working tree with its merge base. Exit code 0 passes, 1 blocks, 3 waits for a review."""
     project = open_project(reports=filter(None, (markdown, junit, html)))
-    with launching(budget) as launcher, gate_plans(launcher.store, project, suite, base) as plans:
+    with (
+        launching(budget) as launcher,
+        gate_plans(launcher.store, project, suite, base, blames="held" if blame else "never") as plans,
+    ):
         outcomes = [launcher.gate(plan) for plan in plans]
     return report_gates(outcomes, markdown, junit, html, as_json)
 

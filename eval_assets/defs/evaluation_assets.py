@@ -249,7 +249,7 @@ def gate_verdict(work: OpenWork) -> Results:
     """Pass, review, block or undecided, for a partition that compares a change with its base."""
     with explained():
         report = steps.decide_gate(work()).report
-    worse = [case.id for case in report.worse]
+    worse, blame = [case.id for case in report.worse], report.blame
     yield dg.MaterializeResult(
         asset_key="gate_verdict",
         data_version=dg.DataVersion(digest([report.gate_id, report.verdict, report.delta])),
@@ -266,6 +266,7 @@ def gate_verdict(work: OpenWork) -> Results:
             **_pass_k(report.baseline_pass_k, "baseline "),
             "buckets": table(row.model_dump() for row in report.bucket_changes),
             "worse cases": table(case.model_dump(exclude={"transcripts"}) for case in report.worse),
+            **({"blame": blame.summary, "edits": table(map(dict, blame.edits))} if blame else {}),
         },
         check_results=[
             check(

@@ -3,19 +3,22 @@
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
+from typing import Literal
 
 from pydantic import Field
 
 from eval_assets.calls.cache import Sample
-from eval_assets.core.errors import InputError
+from eval_assets.core.errors import EvalAssetsError, InputError
 from eval_assets.core.formatting import some_of
 from eval_assets.core.hashing import digest
+from eval_assets.core.secrets import Secrets
 from eval_assets.gate.edits import Edit, YardstickEdits
 from eval_assets.gate.report import Finding
 from eval_assets.gate.trend import EarlierRuns, Lineage, TrendEntry, lineage_of, trend_entry
 from eval_assets.judge.self_judging import ids_of, refuse_self_judging
-from eval_assets.project.changes import Change, doubt_about_weights
+from eval_assets.project.changes import Change, Without, doubt_about_weights
 from eval_assets.project.config import Project
+from eval_assets.project.reverting import EditText
 from eval_assets.runs.evaluator import sample_for
 from eval_assets.runs.plans import Origin, Plan, StoredSuite
 from eval_assets.runs.served_judges import with_served_judge
@@ -24,6 +27,7 @@ from eval_assets.runs.suite import PARTS, SUBJECT_PARTS, Subject
 from eval_assets.store.store import Store
 
 LEFT_OUT_NAMED = 20
+Blames = Literal["never", "held", "always"]  # when a gate looks for the edits behind a drop
 
 
 class GatePlan(Plan):
@@ -51,6 +55,11 @@ class GatePlan(Plan):
     trend: TrendEntry | None = None  # how the base joins the trend, if it is on the default branch
     last_merged: str = ""  # when the trend last took in this same change
 
+    blames: Blames = "never"
+    edits: list[EditText] = []  # of the subject, where the gate may blame them
+    without: Without | None = Field(None, exclude=True)
+    why_not_split: str | None = None
+
     @property
     def changed(self) -> list[str]:
         """The parts of the tuple in which the change differs from its base."""
@@ -60,7 +69,13 @@ class GatePlan(Plan):
 
 
 def plan_gate(
-    store: Store, project: Project, change: Change, origin: Origin, source: str, base_ref: str | None
+    store: Store,
+    project: Project,
+    change: Change,
+    origin: Origin,
+    source: str,
+    base_ref: str | None,
+    blames: Blames = "never",
 ) -> GatePlan:
     """Settle everything about one suite's gate that needs git or the files."""
     change = change.with_yardsticks(partial(with_served_judge, store.facts))
@@ -112,9 +127,21 @@ def plan_gate(
     else:
         beside = Sample(plan.baseline_sample) if plan.baseline and plan.baseline_is_live else None
         plan = plan.but(sample_number=sample_for(store, suite, beside=beside).number)
+    plan = with_edits(plan.but(blames=blames), change)
     return plan.but(
         key=f"{change.name}-gate-{digest(plan.model_dump(mode='json', context=store, exclude={'planned'}))}"
     )
+
+
+def with_edits(plan: GatePlan, change: Change) -> GatePlan:
+    """Give a plan that may blame the edits of its change, and the means to revert them."""
+    if plan.blames == "never" or change.split is None:
+        return plan
+    try:
+        edits, without = change.split()
+    except (EvalAssetsError, OSError) as error:  # which must not cost the gate its verdict
+        return plan.but(why_not_split=Secrets().scrub(str(error)))
+    return plan.but(edits=edits, without=without)
 
 
 def _with_baseline(store: Store, plan: GatePlan, change: Change, lineage: Lineage) -> GatePlan:

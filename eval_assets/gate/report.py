@@ -9,6 +9,7 @@ from eval_assets.calls.cache import Bill
 from eval_assets.core.errors import ExitCode
 from eval_assets.core.settings import Frozen
 from eval_assets.judge.calibration import Bridge, Calibration
+from eval_assets.project.reverting import EditText
 from eval_assets.runs.run import Run
 from eval_assets.runs.suite import SCORE
 from eval_assets.runs.transcripts import Transcripts
@@ -106,6 +107,26 @@ class Reviewed(Frozen):
     by_author: bool
 
 
+class BlamedEdit(EditText):
+    """One edit of a change, with what it costs."""
+
+    delta: float | None  # in the whole set's score, and negative for harm. None if it was not measured
+    culprit: (
+        int | None
+    )  # numbers a confirmed cause. Edits that share it, and its delta, are reverted together
+    reverts_alone: bool
+
+
+class Blame(Frozen):
+    """The edits behind the fall of one metric: culprits first, and then by harm."""
+
+    outcome: Literal["found", "unexplained", "noise", "nothing fell", "stopped", "impossible"]
+    summary: str
+    metric: str = SCORE
+    cases: int = 0  # that fell
+    edits: list[BlamedEdit] = []
+
+
 class Measurement(Frozen):
     """What measuring a change has found."""
 
@@ -141,6 +162,7 @@ class Measurement(Frozen):
     bridge: Bridge | None = None
     own_yardstick: OtherScore | None = None
     shared_yardstick: OtherScore | None = None
+    blame: Blame | None = None
 
     @property
     def measured_verdict(self) -> GateVerdict:

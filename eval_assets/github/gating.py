@@ -43,7 +43,7 @@ def gate_commit(
     store, posting = launcher.store, replace(posting, author=pull.author if pull else "")
     posting.keep(store)  # from here on, only the reviews that GitHub vouches for count
     outcomes = []
-    with gate_plans(store, project, None, base, posting.source, posting.pull) as plans:
+    with gate_plans(store, project, None, base, posting.source, posting.pull, launcher.blames) as plans:
         if pull:
             read_reviews(github, store, pull)
         for plan in plans:

@@ -9,7 +9,7 @@ from eval_assets.calls.cache import Sample
 from eval_assets.core.errors import InputError
 from eval_assets.core.formatting import settings_text
 from eval_assets.core.hashing import digest
-from eval_assets.gate.plan import GatePlan, plan_gate
+from eval_assets.gate.plan import Blames, GatePlan, plan_gate, with_edits
 from eval_assets.gate.trend import TrendEntry, lineage_of, trend_entry
 from eval_assets.git.commands import GitError, commit_subjects, head_commit
 from eval_assets.project.changes import read_changes
@@ -97,6 +97,7 @@ def gate_plans(
     base: str | None = None,
     source: str | None = None,
     pull_request: int | None = None,
+    blames: Blames = "never",
 ) -> Iterator[list[GatePlan]]:
     """Store the plans of gates against the merge base with `base`. Their checkouts last as long as the block."""
     commit = project.branches.merge_base(base)
@@ -104,7 +105,10 @@ def gate_plans(
     with ExitStack() as checkouts:
         changes = read_changes(project, commit, chosen, checkouts)
         source = source or project.branches.current()
-        yield [_kept(store, plan_gate(store, project, change, origin, source, base)) for change in changes]
+        yield [
+            _kept(store, plan_gate(store, project, change, origin, source, base, blames))
+            for change in changes
+        ]
 
 
 def source_of_metric(yardstick: Yardstick, metric: str) -> str:
@@ -176,12 +180,14 @@ def reopened(store: Store, plan: Plan, checkouts: ExitStack) -> Plan:
             return plan.but(suite=_live(plan.suite, live))
         [change] = read_changes(project, plan.base_commit, plan.suite.name, checkouts)
         served = change.base and change.subject and change.live_base()
+        split = with_edits(plan, change)
         return plan.but(
             suite=_live(plan.suite, change.measured),
             own=plan.own and _live(plan.own, change.own),
             baseline=plan.baseline
             and _live(plan.baseline, replace(change.measured, subject=served) if served else None),
             base_with_them=change.base_with_them,
+            without=split.without if split.edits == plan.edits else None,
         )
     return plan
 

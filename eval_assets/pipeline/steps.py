@@ -9,8 +9,9 @@ from eval_assets.calls.cache import NOTHING
 from eval_assets.calls.pricing import Budget
 from eval_assets.core.concurrency import run_async, together
 from eval_assets.core.errors import InputError, RunStopped
+from eval_assets.gate.blame import blame
 from eval_assets.gate.first_samples import Sides, first_samples
-from eval_assets.gate.plan import GatePlan
+from eval_assets.gate.plan import Blames, GatePlan
 from eval_assets.gate.report import Outcome
 from eval_assets.gate.reviews import report_of
 from eval_assets.gate.trend import join_trend
@@ -160,6 +161,7 @@ def decide_gate(work: Work) -> Outcome:
         raise InputError(
             f"{plan.key} is a run with no base. `eval-assets gate` adds a partition that has one."
         )
+    sides = None
     if plan.measures:
         first = _sides(work)
         work.result_of("run_results")
@@ -170,6 +172,7 @@ def decide_gate(work: Work) -> Outcome:
             publish_results(work)
     else:
         run, measured = run_async(unmeasured(store, plan))
+    measured = measured.but(blame=run_async(blame(store, plan, sides, measured)))
     outcome = record_gate(store, plan, measured, run, work.evaluator.bill)
     is_final = not any(f.verdict == "undecided" and f.kind == "errors" for f in measured.findings)
     work.keep("gate_verdict", gate_id=outcome.report.gate_id, run_id=run and run.run_id, is_final=is_final)
@@ -218,6 +221,7 @@ class Launcher:
     materialize: Callable[[Work], None]
     budget: float | None = None
     progress: Progress | None = None
+    blames: Blames = "never"  # for the gates that are planned for this launcher
 
     def run(self, plan: RunPlan) -> Run:
         """Score a suite."""

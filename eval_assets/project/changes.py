@@ -1,6 +1,6 @@
 """Each suite as the base has it and as the change has it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -11,14 +11,18 @@ from eval_assets.core.errors import InputError
 from eval_assets.git.branches import Branches
 from eval_assets.project.config import Project
 from eval_assets.project.locations import CONFIG_FILE
+from eval_assets.project.reverting import EditText, SplitChange
 from eval_assets.project.suites import Scope, read_subject, read_suite, scope_of
 from eval_assets.providers.endpoints import http_identity
 from eval_assets.providers.model_files import borrowed_folder
 from eval_assets.runs.suite import Rules, Subject, Suite, Yardstick
 from eval_assets.usercode.checkouts import checkout_of_commit, lend, share, snapshot
+from eval_assets.usercode.processes import find_module
 from eval_assets.usercode.versions import expand
 
 NO_YARDSTICK = Yardstick(GoldenSet(()), Rules())
+# Reads the change's subject with some edits reverted. It raises InputError if the project then does not read.
+Without = Callable[[Collection[int]], Subject]
 
 
 @dataclass(frozen=True)
@@ -34,6 +38,7 @@ class Change:
     replaces: str | None = None  # for a new suite: a suite or an evals.yaml that the change removes
     left_out: Sequence[str] = ()  # the working tree's ignored files, which neither side has
     base_with_them: Callable[[], Subject] | None = None  # where the target could read them
+    split: Callable[[], tuple[list[EditText], Without]] | None = None  # call it before any target runs
 
     @property
     def measured(self) -> Suite:
@@ -141,7 +146,28 @@ class _ChangeReader:
                 change = replace(change, subject=read_subject(as_named, name, base.yardstick.golden, ours))
         could_read = "code" in base.subject.model or "documents" in (base.subject.retrieval or {})
         lent = partial(self._base_with_ignored_files, base, theirs) if self._left_out and could_read else None
-        return replace(change, base=base, base_with_them=lent)
+        split = partial(self._split, self._base, base, change.own, ours) if change.own else None
+        return replace(change, base=base, base_with_them=lent, split=split)
+
+    def _split(
+        self, project: Project, base: Suite, own: Suite, scope: Scope | None
+    ) -> tuple[list[EditText], Without]:
+        read = {*base.subject.runtime.code_files, *own.subject.runtime.code_files}
+        yardsticks = {name for side in (project, self._changed) for name in _yardstick_files(side, base.name)}
+        split = SplitChange(project, self._changed, base.name, yardsticks - read)
+
+        def without(reverted: Collection[int]) -> Subject:
+            with ExitStack() as stack:
+                workspace = stack.enter_context(checkout_of_commit(self._project.workspace, self._commit))
+                split.write(workspace, reverted)
+                share([workspace], self._shared, self._project.our_files)
+                subject = read_subject(self._project.at(workspace), base.name, base.yardstick.golden, scope)
+                if subject == own.subject:
+                    return own.subject
+                self._checkouts.push(stack.pop_all())
+                return subject
+
+        return split.edits, without
 
     @cached_property
     def _changed(self) -> Project:
@@ -178,6 +204,13 @@ class _ChangeReader:
         # Whatever the team has declared, these answers are versioned by the files that were lent.
         scope = scope and replace(scope, declared=replace(scope.declared, depends_on=None))
         return read_subject(self._project.at(workspace), base.name, base.yardstick.golden, scope)
+
+
+def _yardstick_files(project: Project, suite: str) -> set[str]:
+    """Those of every suite, with the modules of Python checks and scorers."""
+    scope, workspace = scope_of(project, suite), project.workspace
+    modules = (find_module(workspace, name) for name in {name.partition(":")[0] for name in scope.functions})
+    return {*scope.yardstick_files, *(workspace.name_of(each.file) for each in modules if each and each.file)}
 
 
 def doubt_about_weights(base: Subject, last_run: Subject | None, measures: bool) -> str | None:

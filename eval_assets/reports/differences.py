@@ -7,6 +7,7 @@ from difflib import SequenceMatcher
 from itertools import groupby
 from typing import Any
 
+from eval_assets.core.secrets import Secrets
 from eval_assets.runs.suite import ABSENT
 from eval_assets.store.database import StoreError
 from eval_assets.store.documents import Snapshots
@@ -47,8 +48,8 @@ def marked_words(before: str, after: str) -> tuple[Spans, Spans]:
 
 
 def marked_lines(before: str, after: str) -> list[Line]:
-    """Diff two texts by line, with the changed words marked."""
-    old, new = before.splitlines(), after.splitlines()
+    """Diff two texts by line, with the changed words marked and secrets masked."""
+    old, new = (Secrets().mask(text).splitlines() for text in (before, after))
     lines: list[Line] = []
     for group in SequenceMatcher(None, old, new).get_grouped_opcodes(CONTEXT_LINES):
         if lines:

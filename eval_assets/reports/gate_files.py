@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterator, Sequence
 from xml.etree import ElementTree as xml
 
 from eval_assets.core.formatting import snippet
-from eval_assets.gate.report import GateReport, GateVerdict, gravest
-from eval_assets.reports import gate_text
+from eval_assets.gate.report import Blame, GateReport, GateVerdict, gravest
+from eval_assets.reports import blame_text, gate_text
 from eval_assets.reports.metric_tables import GATE_FIGURES, GATE_HEADINGS, gate_cells, gate_rows, metrics_of
 
 PUNCTUATION = re.compile(r"[\\`*_{}\[\]<>()#+!|~&$=-]")
@@ -86,6 +86,8 @@ def _parts(reports: Sequence[GateReport], most_cases: int, footer: Footer) -> It
 
 def _suite_parts(report: GateReport, most_cases: int) -> Iterator[str]:
     yield "\n".join(f"- {inert(line)}" for line in gate_text.reason_lines(report))
+    if report.blame:
+        yield from _blame_parts(report.blame, with_diffs=most_cases > 0)
     for title, cases in gate_text.telling_cases(report, most_cases):
         yield f"<details><summary>{title}</summary>"
         for case in cases:
@@ -97,11 +99,24 @@ def _suite_parts(report: GateReport, most_cases: int) -> Iterator[str]:
     yield "\\\n".join(map(inert, gate_text.closing_lines(report)))
 
 
+def _blame_parts(blame: Blame, with_diffs: bool) -> Iterator[str]:
+    yield f"**{blame_text.TITLE}.** {inert(blame.summary)}"
+    for title, lines in blame_text.culprits(blame):
+        yield inert(title)
+        if with_diffs:
+            yield _fenced("\n".join(lines), "diff")
+    if with_diffs and (rows := blame_text.other_rows(blame)):
+        table = [blame_text.HEADINGS, ["---", "--:", "---"], *(list(map(inert, row)) for row in rows)]
+        yield "<details><summary>The other edits</summary>"
+        yield "\n".join(f"| {' | '.join(row)} |" for row in table)
+        yield "</details>"
+
+
 def _how_to_review(report: GateReport) -> str | None:
     command = gate_text.review_command(report)
     return command and f"To accept it: `{command}`"
 
 
-def _fenced(text: str) -> str:
+def _fenced(text: str, language: str = "text") -> str:
     fence = "`" * max(3, 1 + max(map(len, re.findall("`+", text)), default=0))
-    return f"{fence}text\n{text}\n{fence}"
+    return f"{fence}{language}\n{text}\n{fence}"

@@ -9,6 +9,7 @@ from eval_assets.calls.cache import Bill
 from eval_assets.core.formatting import counted, money, points, signed_points, snippet, some_of
 from eval_assets.gate.report import GRAVEST_FIRST, GateReport, MovedCase, Outcome, gravest
 from eval_assets.judge.calibration import standing_lines
+from eval_assets.reports.blame_text import blame_lines
 from eval_assets.reports.metric_tables import GATE_HEADINGS, gate_rows, metrics_of
 
 HEADLINES = {"pass": "passed", "review": "waits for review", "block": "blocked", "undecided": "undecided"}
@@ -202,7 +203,11 @@ def case_lines(cases: Sequence[MovedCase]) -> list[str]:
 
 def all_lines(report: GateReport, most_cases: int) -> list[str]:
     """Return the report below its headline, as plain text."""
-    lines = [*figure_lines(report), *reason_lines(report)]
+    lines = [
+        *figure_lines(report),
+        *reason_lines(report),
+        *(blame_lines(report.blame) if report.blame else ()),
+    ]
     for title, cases in telling_cases(report, most_cases):
         lines += ["", title, *case_lines(cases), ""]
     return [*lines, *closing_lines(report)]

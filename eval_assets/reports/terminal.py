@@ -9,9 +9,9 @@ from rich.table import Table
 from rich.text import Text
 
 from eval_assets.core.formatting import counted, points, signed_points, snippet
-from eval_assets.gate.report import GateReport, gravest
+from eval_assets.gate.report import Blame, GateReport, gravest
 from eval_assets.judge.calibration import standing_lines
-from eval_assets.reports import gate_text
+from eval_assets.reports import blame_text, gate_text
 from eval_assets.reports.gate_text import bill_lines
 from eval_assets.reports.metric_tables import GATE_FIGURES, GATE_HEADINGS, RUN_HEADINGS, gate_rows, run_rows
 from eval_assets.runs.run import CaseResult, Run, Tally
@@ -21,6 +21,7 @@ WORST_SHOWN = 5
 
 COLOURS = {"pass": "green", "review": "yellow", "block": "red", "undecided": "magenta"}
 MOST_CASES = 5
+DIFF_COLOURS = {"-": "red", "+": "green"}
 
 
 def grid(headings: Sequence[str], rows: Iterable[Sequence[object]], numbers: Iterable[str] = ()) -> Table:
@@ -64,6 +65,17 @@ def gate_report(reports: Sequence[GateReport]) -> RenderableType:
     return Group(*parts)
 
 
+def blame_report(blame: Blame) -> RenderableType:
+    """Render the culprits with their diffs, and the other edits as a table."""
+    parts: list[RenderableType] = [Text(snippet(blame.summary, 1000))]
+    for title, lines in blame_text.culprits(blame):
+        parts += ["", Text(f"  {title}", "bold")]
+        parts += (Text(f"    {line}", DIFF_COLOURS.get(line[:1], "dim")) for line in lines)
+    if rows := blame_text.other_rows(blame):
+        parts += ["", grid(blame_text.HEADINGS, rows, ["change"])]
+    return Group(*parts, "")
+
+
 def _run_lines(run: Run, record: RunRecord) -> Iterator[RenderableType]:
     tally = run.tally
     if run.interval:
@@ -103,6 +115,8 @@ def _run_lines(run: Run, record: RunRecord) -> Iterator[RenderableType]:
 
 def _gate_lines(report: GateReport) -> Iterator[RenderableType]:
     yield from (Text(snippet(line, 1000)) for line in gate_text.reason_lines(report))
+    if report.blame:
+        yield from ("", Text(blame_text.TITLE, "bold"), blame_report(report.blame))
     for title, cases in gate_text.telling_cases(report, MOST_CASES):
         yield from ("", Text(title, "bold"))
         for case in cases:

@@ -19,7 +19,7 @@ from eval_assets.core import formatting
 from eval_assets.core.cases import message_text
 from eval_assets.gate.report import Outcome
 from eval_assets.judge import calibration as judge_text
-from eval_assets.reports import exports, gate_text, metric_tables
+from eval_assets.reports import blame_text, exports, gate_text, metric_tables
 from eval_assets.reports.differences import marked_words, part_edits
 from eval_assets.reports.run_view import CasePair
 from eval_assets.store.store import Store
@@ -106,6 +106,7 @@ TEMPLATES.globals.update(
     link=link,
     marked_words=marked_words,
     gate_text=gate_text,
+    blame_text=blame_text,
     metric_tables=metric_tables,
     judge_text=judge_text,
     cost_text=exports,
