@@ -108,13 +108,14 @@ def by_activity(store: Store, costs: Iterable[RunCost]) -> dict[str, Cost]:
 
 
 def export_costs(store: Store) -> None:
-    """Bring the DuckDB views of spending, and of the variants that were compared, up to date."""
+    """Bring the DuckDB views of spending, of runs' labels and of compared variants up to date."""
     comparisons = store.facts.under(COMPARISONS)
 
     def tables() -> dict[str, list[dict[str, Any]]]:
         return {
             "costs": [each.to_json() for each in run_costs(store)],
             "spending": [vars(charge) for charge in store.calls.spending()],
+            "annotations": [{"run_id": run.run_id, **run.annotations} for run in store.run_records.all()],
             "variants": [row for key, each in comparisons.items() for row in _variant_rows(key, each)],
         }
 

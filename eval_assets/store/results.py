@@ -114,6 +114,10 @@ LEDGER_TABLES: dict[str, dict[str, str]] = {
         "cost": "double",
         "unpriced_calls": "int64",
     },
+    "annotations": {  # these can change after a run's own files are written
+        **dict.fromkeys(["run_id", "label", "commit_subject", "experiment"], "string"),
+        "partial": "bool",
+    },
     "variants": {
         **dict.fromkeys(
             ["comparison_id", "suite", "kind", "metric", "run_id", "settings", "judge"], "string"
@@ -282,7 +286,11 @@ class Results:
                 f"FROM read_parquet('{folder}/run_id=*/{name}.parquet', "
                 "hive_partitioning = true, hive_types_autocast = false)"
             )
-        views["runs"] = f"SELECT r.*, costs.spent FROM ({views['runs']}) r LEFT JOIN costs USING (run_id)"
+        annotations = views.pop("annotations")
+        views["runs"] = (
+            f"SELECT r.*, costs.spent, a.* EXCLUDE (run_id) FROM ({views['runs']}) r "
+            f"LEFT JOIN costs USING (run_id) LEFT JOIN ({annotations}) a USING (run_id)"
+        )
         # A plain sum would read an unknown price as 0.
         sums = ", ".join(
             f"CASE WHEN count({name}) = count(*) THEN round(sum({name}), 10) END::{kind} AS {name}"

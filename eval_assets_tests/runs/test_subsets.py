@@ -22,6 +22,9 @@ def test_a_subsets_calls_count_toward_the_full_run_and_it_stays_off_the_trend(pr
     assert [(run["partial"], run["on_trend"]) for run in history(project)] == [(False, True), (True, False)]
     assert "partial: 2 of 20 cases" in project.cli("history").out
     assert "support (partial: 2 of 20 cases): " in project.cli("replay", partial["run_id"]).out
+    assert project.sql("select total, experiment from runs where partial") == [
+        {"total": 2, "experiment": "partial: 2 of 20 cases"}
+    ]
     with open_instance(project.path / ".evals") as instance:
         assert [run.tags.get("experiment") for run in instance.get_runs()] == [None, "partial"]
 
@@ -69,6 +72,7 @@ def test_a_partial_run_becomes_a_full_one_when_the_golden_set_shrinks_to_its_cas
     project.commit()
     full = project.run()
     assert (full["run_id"], full["partial"]) == (partial["run_id"], False)
+    assert project.sql("select partial from runs") == [{"partial": False}]
 
 
 def test_a_label_can_be_given_changed_and_removed_and_stays_text(project):
@@ -80,6 +84,7 @@ def test_a_label_can_be_given_changed_and_removed_and_stays_text(project):
     expected = {"label": label, "commit_subject": "Keep [bold]two[/] cases, café"}
     [entry] = history(project)
     assert entry.items() >= expected.items()
+    assert project.sql("select label, commit_subject from runs") == [expected]
     assert all(text in project.cli("history").out for text in expected.values())
     assert project.cli("run", "--label", "x" * 201).code == 2
     assert project.run("--label", "")["label"] is None
