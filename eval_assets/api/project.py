@@ -17,7 +17,7 @@ from eval_assets.pipeline.subsets import NOTHING_FAILED, Subset
 from eval_assets.project.locations import find_root, store_path
 from eval_assets.project.opening import open_project
 from eval_assets.project.suites import read_suite
-from eval_assets.runs.stored import rebuild_results
+from eval_assets.runs.stored import label_run, rebuild_results
 from eval_assets.store.runs import checked_label
 from eval_assets.store.store import Store
 
@@ -59,7 +59,7 @@ class Project:
                 raise InputError(NOTHING_FAILED)
             [choice] = choices
             run = launcher.run(plan_run(store, project, choice.suite, fresh, choice.experiment))
-            store.run_records.label(run.run_id, label)
+            label_run(store, run, label)
             return RunResult(run, store.run_records.named(run.run_id))
 
     def gate(

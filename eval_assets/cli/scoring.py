@@ -29,7 +29,7 @@ from eval_assets.reports.gate_text import gate_json
 from eval_assets.reports.terminal import gate_report
 from eval_assets.runs.evaluation import OnCase
 from eval_assets.runs.forecast import Forecast, forecast
-from eval_assets.runs.stored import with_movement
+from eval_assets.runs.stored import label_run, with_movement
 from eval_assets.store.runs import checked_label
 from eval_assets.web.rendering import gate_html
 
@@ -90,7 +90,7 @@ def run(
         plans = [plan_run(store, project, each.suite, fresh, each.experiment) for each in choices]
         runs = [launcher.run(plan) for plan in plans]
         for made in runs:
-            store.run_records.label(made.run_id, label)
+            label_run(store, made, label)
             if set_baseline and made.score is not None:
                 pin_run(store, project, made)
         runs = [with_movement(store, made) if fresh else made for made in runs]

@@ -55,6 +55,13 @@ def save_run(store: Store, run: Run, commit: str | None = None) -> Run:
     return save_run(store, replace(run, run_id=run_id), commit)
 
 
+def label_run(store: Store, run: Run, label: str | None) -> None:
+    """Label a saved run, in DuckDB too. None leaves its label as it is, and an empty text removes it."""
+    if label is not None:
+        store.run_records.label(run.run_id, label)
+        export_costs(store)
+
+
 def suite_of(store: Store, record: RunRecord) -> Suite:
     """Restore a run's suite from its snapshots. It can reach no model and no code."""
     return Suite.restore(store.snapshots, record.suite, record.team, record.versions)

@@ -100,10 +100,9 @@ class RunRecords(Repository):
         if known is None or known.experiment:
             self._annotate(EXPERIMENT + run_id, experiment and vars(experiment))
 
-    def label(self, run_id: str, text: str | None) -> None:
-        """Give a run a label, in place of any that it has. An empty text removes it, and None leaves it."""
-        if text is not None:
-            self._annotate(LABEL + run_id, text or None)
+    def label(self, run_id: str, text: str) -> None:
+        """Give a run a label, in place of any that it has. An empty text removes it."""
+        self._annotate(LABEL + run_id, text or None)
 
     def keep_commit_subject(self, commit: str, subject: str) -> None:
         """Note the first line of a commit's message."""

@@ -1,5 +1,7 @@
 """Partial runs, labels and commits' subjects."""
 
+import duckdb
+
 from eval_assets.defs.instance import open_instance
 from eval_assets_tests.support.project import cases
 
@@ -80,11 +82,13 @@ def test_a_label_can_be_given_changed_and_removed_and_stays_text(project):
     project.commit("Keep [bold]two[/] cases, café")
     assert project.run()["label"] is None
     label = "it's <b>[red]short</b>"
-    assert project.run("--label", f"{label}\x1b\n")["label"] == project.run()["label"] == label
+    assert project.run("--label", f"{label}\x1b\n")["label"] == label
     expected = {"label": label, "commit_subject": "Keep [bold]two[/] cases, café"}
     [entry] = history(project)
     assert entry.items() >= expected.items()
-    assert project.sql("select label, commit_subject from runs") == [expected]
+    with duckdb.connect(project.path / ".evals/results.duckdb", read_only=True) as analyst:
+        assert analyst.sql("select label, commit_subject from runs").fetchall() == [tuple(expected.values())]
     assert all(text in project.cli("history").out for text in expected.values())
+    assert project.run()["label"] == label
     assert project.cli("run", "--label", "x" * 201).code == 2
     assert project.run("--label", "")["label"] is None
