@@ -9,7 +9,7 @@ from eval_assets.datasets.answer_files import read_outputs
 def read(tmp_path):
     def read(name, text):
         (tmp_path / name).write_bytes(text.encode())
-        return read_outputs(tmp_path / name, name)
+        return {case_id: made for (case_id, _), made in read_outputs(tmp_path / name, name).items()}
 
     return read
 
