@@ -80,7 +80,7 @@ async def must_pass(change: Sampler, base: Sampler | None, calibration: Calibrat
 def _outcome(ours: float | None, theirs: float | None) -> tuple[GateVerdict, str]:
     """From the shares of fresh samples that each side fails."""
     if ours is None:
-        return "undecided", " or is in error there, and no fresh sample could be scored"
+        return "undecided", " or is in error there, and too few fresh samples could be scored"
     if ours < 0.5:
         return "pass", " in the first sample, but mostly passes in fresh ones"
     if theirs and theirs > 0.5:
@@ -106,13 +106,15 @@ def _side_by_side(results: Sequence[CaseResult], change: Sampler, base: Sampler 
 
 def _is_sound(result: CaseResult) -> bool:
     """An answer that only loses to the base's, before a pairwise judge, has not failed."""
-    return result.passed or result.rival is not None
+    return all(each.passed or each.rival is not None for each in result.each)
 
 
 def _failing_share(runs: Sequence[Run], case_id: str) -> float | None:
-    """None if no sample has a score."""
-    results = [result for run in runs for result in run.by_id[case_id].each if result.status != "error"]
-    return fmean(not _is_sound(result) for result in results) if results else None
+    """Of the samples with a score. None if those would clear the case, but the others could hold it."""
+    results = [run.by_id[case_id] for run in runs]
+    failures = [not _is_sound(result) for result in results if result.status != "error"]
+    at_worst = (sum(failures) + len(results) - len(failures)) / len(results)
+    return fmean(failures) if failures and not fmean(failures) < 0.5 <= at_worst else None
 
 
 def _unless_by_chance(

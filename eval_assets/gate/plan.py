@@ -23,7 +23,7 @@ from eval_assets.runs.evaluator import sample_for
 from eval_assets.runs.plans import Origin, Plan, StoredSuite
 from eval_assets.runs.served_judges import with_served_judge
 from eval_assets.runs.stored import suite_of
-from eval_assets.runs.suite import PARTS, SUBJECT_PARTS, Subject
+from eval_assets.runs.suite import COST, PARTS, SUBJECT_PARTS, Subject
 from eval_assets.store.store import Store
 
 LEFT_OUT_NAMED = 20
@@ -181,6 +181,22 @@ def _edits_to_review(change: Change, edits: YardstickEdits) -> Iterator[Finding]
     if change.base and change.subject and change.base.subject.kind not in (change.subject.kind, "unreadable"):
         kinds = f"from `{change.base.subject.kind}` to `{change.subject.kind}`"
         yield Finding.review("target", f"The change switches the target {kinds}.")
+    if change.base and change.subject and _may_lower_the_price(change.base.subject, change.subject):
+        limit = change.base.yardstick.gate.cost
+        if limit and (limit.max, limit.max_increase) != (None, None):
+            text = "The change edits the `price` of the target's model, which may loosen `gate.cost`."
+            yield Finding.review("price", text).but(metric=COST)
+
+
+def _may_lower_the_price(base: Subject, changed: Subject) -> bool:
+    old, new = base.runtime.model, changed.runtime.model
+    if not (old and new) or old.model != new.model or old.price == new.price:
+        return False
+    return (
+        not (old.price and new.price)
+        or new.price.input < old.price.input
+        or new.price.output < old.price.output
+    )
 
 
 def _doubts(project: Project, change: Change, base_ref: str | None, is_unchanged: bool) -> Iterator[Finding]:

@@ -32,6 +32,8 @@ from eval_assets.runs.stored import replay, save_run, write_results
 from eval_assets.runs.suite import SCORE, Rules, Suite, Yardstick, calibration_versions, run_id_of
 from eval_assets.store.store import Store
 
+TEAM_LIMITS = ("floor", "must pass", "answer latency", "answer cost", "price")  # kinds of findings
+
 
 async def measure(
     store: Store, evaluator: Evaluator, plan: GatePlan, sides: Sides, calibration: Calibration | None
@@ -299,7 +301,9 @@ def _terms(store: Store, plan: GatePlan, report: GateReport) -> ReviewTerms:
     for name, metric in report.metrics.items():
         if name != SCORE and metric.delta is not None and metric.high is not None:
             figures[f"metric {name}"] = metric.delta, metric.high
+    # An approval covers only the breaches of the team's own limits that its reviewer saw.
     figures |= {f"must pass {case.id}": (-1, -1) for case in report.worse if case.must_pass}
+    figures |= {f"{f.kind} in {f.metric}": (-1, -1) for f in report.findings if f.kind in TEAM_LIMITS}
     settings = plan.base.yardstick.gate if plan.base else GateConfig()
     return ReviewTerms(
         report.measured_verdict,

@@ -295,8 +295,13 @@ class _YardstickReader:
         has_checks = [case.has_rules for case in golden.cases]
         own: ScoringConfig = settings
         keys: tuple[str, ...] = self._keys
+        limits = {
+            name: MetricLimits(threshold=m.threshold, min=m.min) for name, m in settings.metrics.items()
+        }
         if named and not (settings.scores_something or all(has_checks)):  # the first metric is `score` too
             own, keys = named[first := next(iter(named))], (*keys, "metrics", first)
+            if limits[first].threshold is not None:
+                limits[SCORE] = MetricLimits(threshold=limits[first].threshold)
         if not (own.scores_something or any(has_checks)):
             raise self._project.error(
                 "nothing scores this suite. Give it `checks`, a `scorer` or a `judge`.", *self._keys
@@ -305,9 +310,7 @@ class _YardstickReader:
             _ScoringReader(self._project, own, keys, self._files).read(golden),
             episodes=self._episodes(),
             metrics={name: self._metric(name) for name in named},
-            limits={
-                name: MetricLimits(threshold=m.threshold, min=m.min) for name, m in settings.metrics.items()
-            },
+            limits=limits,
             gate=settings.gate,
             budget=settings.budget,
         )

@@ -127,10 +127,8 @@ class _Evaluation:
     async def _settle(self, case: Case) -> None:
         names = [name for name, metric in self.metrics.items() if case.id in metric.cases]
         played = await _all(self._play(case, names, repeat) for repeat in range(len(self._answerers)))
-        for name, result in zip(names, map(CaseResult.over, zip(*played, strict=True)), strict=True):
-            if result.status == "error":
-                result = replace(result, reason=Secrets().scrub(result.reason))
-            self.metrics[name].settled[case.id] = result
+        for name, repeats in zip(names, zip(*played, strict=True), strict=True):
+            result = self.metrics[name].settled[case.id] = CaseResult.over([*map(_scrubbed, repeats)])
             # A run is complete only with all its metrics, so that the next one asks again.
             if result.status == "error" != self._results[case.id].status:
                 self._results[case.id] = replace(result, case=case, reason=f"{name}: {result.reason}")
@@ -161,6 +159,11 @@ class _Evaluation:
         if (name, judge, target) not in self._cleared and (spec := self.metrics[name].yardstick.judge):
             refuse_self_judging([judge, *ids_of(spec.model)], [target, *ids_of(self._suite.subject.model)])
             self._cleared.add((name, judge, target))
+
+
+def _scrubbed(result: CaseResult) -> CaseResult:
+    """An error is not recorded, so no record has masked the secrets that it quotes."""
+    return replace(result, reason=Secrets().scrub(result.reason)) if result.status == "error" else result
 
 
 async def _all(work: Iterable[Coroutine[Any, Any, Result]]) -> list[Result]:

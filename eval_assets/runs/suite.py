@@ -186,7 +186,8 @@ class Yardstick:
     @property
     def threshold(self) -> float:
         default = PAIRWISE_THRESHOLD if self.is_pairwise else DEFAULT_THRESHOLD
-        return default if self.gate.threshold is None else self.gate.threshold
+        stated = (self.limits.get(SCORE, MetricLimits()).threshold, self.gate.threshold)
+        return next((threshold for threshold in stated if threshold is not None), default)
 
     @property
     def scorings(self) -> dict[str, "Yardstick"]:
@@ -197,7 +198,8 @@ class Yardstick:
     def metric_sources(self) -> dict[str, tuple[str, str | None]]:
         """For every metric, the scoring that gives it and, if it is a rubric's criterion, that criterion."""
         sources: dict[str, tuple[str, str | None]] = {name: (name, None) for name in self.scorings}
-        for name, scoring in self.scorings.items():
+        # Their order in the file is no part of the tuple, so it must not decide whose criterion gets a name.
+        for name, scoring in [(SCORE, self), *sorted(self.metrics.items())]:
             is_repeat = name != SCORE and (scoring.judge, scoring.rubric) == (self.judge, self.rubric)
             if scoring.rubric and not (scoring.is_pairwise or is_repeat):
                 for criterion in (each.name for each in scoring.rubric.criteria):

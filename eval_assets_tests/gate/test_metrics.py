@@ -160,3 +160,32 @@ def test_a_calibrated_judges_threshold_is_in_true_points(project):
     gate = project.gate()
     assert (gate["verdict"], gate["metrics"]["polite"]["delta"]) == ("block", -0.18)
     assert gate["metrics"]["polite"]["true_delta"] < -0.2
+
+
+def test_the_order_of_metrics_does_not_decide_whose_criterion_has_a_name(project):
+    project.server.reply = judged_by(by_criteria, embellishing)
+    project.write_yaml("rubric.yaml", CRITERIA)
+    project.golden(cases(2))
+    mild = {"judge": {"model": "grader", "rubric": "rubric.yaml"}}
+    strict = {**mild, "checks": [{"type": "contains", "value": "absent"}]}
+    project.configure(judge=None, metrics={"strict": strict, "mild": mild})
+    found = scores(project.run())
+    assert (found["faithful"], found["strict.faithful"]) == (1, 0)
+
+
+def test_a_first_metric_that_is_the_score_too_keeps_its_threshold(project):
+    metrics = {"polite": {**POLITE, "threshold": 0.6}, "words": {"checks": [{"type": "contains"}]}}
+    project.start_from(cases(40), judge=None, checks=None, metrics=metrics)
+    project.prompt("insult 0-8")
+    gate = project.gate()
+    assert (gate["verdict"], gate["metrics"]["words"]["threshold"]) == ("pass", 0.03)
+
+
+def test_the_error_of_a_repeat_holds_no_secret(project, monkeypatch):
+    monkeypatch.setenv("MY_API_KEY", "sk-abcdefghijklmnop1234567")
+    project.write("rules.py", "import os\ndef score(i, e, o):\n    return os.environ['MY_API_KEY']\n")
+    project.golden(cases(1))
+    project.configure(judge=None, scorer="rules:score", repeats=2)
+    project.run()
+    reasons = [row["reason"] for row in project.sql("select reason from repeats")]
+    assert [("returned" in reason, "abcdefgh" in reason) for reason in reasons] == [(True, False)] * 2

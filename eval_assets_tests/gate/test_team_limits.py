@@ -116,3 +116,56 @@ def test_a_limit_on_a_cost_that_is_unknown_is_no_pass(project):
     project.start_from(cases(3), judge=None, gate={"cost": {"max": 0.01}})
     project.prompt("Changed")
     assert project.gate()["verdict"] == "undecided"
+
+
+def test_a_lower_price_cannot_loosen_a_limit_on_cost_without_a_review(project):
+    project.start_from(cases(3), judge=None, gate={"cost": {"max": 0.002}})
+    project.model("bot", price={"input": 0, "output": 0})
+    assert project.gate()["verdict"] == "review"
+    project.server.reply = slow_and_dear(tokens=5260)
+    project.prompt("Changed")
+    gate = project.gate()
+    assert (gate["verdict"], "`price`" in gate["reasons"][0]) == ("review", True)
+
+
+def test_a_must_pass_case_has_to_pass_in_every_repeat(project):
+    def record(wrong):
+        rows = [{"id": f"c{n}", "sample": s, "output": f"item {n}"} for n in range(3) for s in range(4)]
+        rows[2]["output"] = wrong
+        project.write_jsonl("outputs.jsonl", rows)
+
+    record("item 0")
+    gate = {**LENIENT, "must_pass": {"ids": ["c0"]}}
+    project.start_from(cases(3), judge=None, target={"outputs": "outputs.jsonl"}, repeats=4, gate=gate)
+    record("No idea.")
+    assert project.gate()["verdict"] == "block"
+
+
+def test_one_good_sample_among_errors_does_not_clear_a_must_pass_case(project):
+    replies = iter(["No idea.", "It is item 0."])
+
+    def reply(request):
+        is_ours = "Changed" in request.text and number_of(request) == 0
+        return next(replies, Reply(status=400)) if is_ours else help_desk(request)
+
+    project.start_from(cases(3), judge=None, gate={**LENIENT, "must_pass": {"ids": ["c0"]}})
+    project.server.reply = reply
+    project.prompt("Changed")
+    assert project.gate()["verdict"] == "undecided"
+
+
+def test_an_approval_does_not_cover_a_floor_that_is_broken_later(project):
+    project.start_from(cases(10), judge=None, gate={**LENIENT, "min_score": 0.8})
+    project.prompt("break 0-1")
+    project.configure(gate={"threshold": 0.95, "min_score": 0.8})
+    project.approve(project.gate())
+    project.commit()
+    project.switch("main")
+    project.golden(cases(4))
+    project.commit()
+    project.switch("change")
+    project.git("rebase", "main")
+    gate = project.gate()
+    assert (gate["verdict"], "no longer holds" in gate["reasons"][-1]) == ("block", True)
+    project.approve(gate)
+    assert project.gate()["verdict"] == "pass"
