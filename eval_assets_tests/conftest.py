@@ -5,6 +5,7 @@ import sys
 import pytest
 from hypothesis import settings
 
+from eval_assets.gate.latency_and_cost import LEAST_RISE
 from eval_assets_tests.support.model_server import ModelServer
 from eval_assets_tests.support.project import Project, help_desk
 from eval_assets_tests.support.tiers import mark_slow
@@ -43,6 +44,8 @@ def warm_dagster(tmp_path_factory):
 @pytest.fixture
 def project(tmp_path, server, monkeypatch, capsys, warm_dagster):
     """A committed repository with one judged suite of 20 cases that all pass."""
+    # On a busy machine, a chance stall would have latency measured again, and spoil a test's count of calls.
+    monkeypatch.setitem(LEAST_RISE, "latency", 60)
     made = Project(tmp_path / "repository", server, capsys)
     monkeypatch.chdir(made.path)
     return made

@@ -4,10 +4,18 @@ from collections import Counter
 
 import pytest
 
+from eval_assets.gate.latency_and_cost import LEAST_RISE
 from eval_assets_tests.support.model_server import Reply
 from eval_assets_tests.support.project import cases, help_desk, number_of
 
 LENIENT = {"threshold": 0.9}
+USUAL_RISE = LEAST_RISE["latency"]
+
+
+@pytest.fixture
+def timed(project, monkeypatch):
+    """Undo the allowance that `project` makes for a busy machine."""
+    monkeypatch.setitem(LEAST_RISE, "latency", USUAL_RISE)
 
 
 def misbehaving(times):
@@ -80,7 +88,7 @@ def slow_and_dear(delay=0.0, tokens=100, cached=0):
         ({"latency": False, "cost": False}, "pass"),
     ],
 )
-def test_a_change_that_is_far_slower_and_dearer_is_held(project, limits, verdict):
+def test_a_change_that_is_far_slower_and_dearer_is_held(project, timed, limits, verdict):
     project.start_from(cases(3), judge=None, gate=limits)
     project.server.reply = slow_and_dear(delay=0.8, tokens=5260)
     project.prompt("Changed")
@@ -92,7 +100,7 @@ def test_a_change_that_is_far_slower_and_dearer_is_held(project, limits, verdict
     assert (project.gate()["verdict"], project.calls) == (verdict, (0, 0))
 
 
-def test_a_slow_hour_is_not_held_against_a_change(project):
+def test_a_slow_hour_is_not_held_against_a_change(project, timed):
     project.start_from(cases(3), judge=None)
     project.server.reply = slow_and_dear(delay=0.8)
     project.prompt("Changed")

@@ -10,7 +10,7 @@ HEAVY = (
     "defs/test_fan_out.py",
     "feedback/test_clustering.py",
     "gate/test_histories.py",
-    "github/test_sensors.py::test_250_pull_requests",
+    "github/test_sensors.py::test_two_pages_of_pull_requests",
     "github/test_sensors.py::test_under_a_daemon",
     "models/test_local.py",
     "models/test_transformers_serve.py",
