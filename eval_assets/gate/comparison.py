@@ -1,6 +1,6 @@
 """The one comparison of a change with its baseline, for the command line, Dagster and Python alike."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import takewhile
 from typing import Self
@@ -8,6 +8,7 @@ from typing import Self
 import numpy as np
 
 from eval_assets.calls.cache import Sample
+from eval_assets.checks.scorers import SOURCE_SCORERS
 from eval_assets.core.errors import RunStopped, SelfJudging
 from eval_assets.core.formatting import snippet
 from eval_assets.gate.decision import WINDOW, Anchor, Evidence, decide_all
@@ -49,7 +50,19 @@ async def compare_sides(
     why = why_nothing_counts([change.run, base.run]) or (
         change.run.score and why_nothing_counts([change.run])
     )
-    return measured.with_findings(Finding.undecided("unmeasured", why)) if why else measured
+    if why:
+        return measured.with_findings(Finding.undecided("unmeasured", why))
+    return measured.with_findings(*_without_context(sides))
+
+
+def _without_context(sides: Mapping[str, tuple[Sampler, Sampler]]) -> Iterator[Finding]:
+    """A metric of retrieval is 0 whatever the change does, if the target never tells what it retrieved."""
+    for name, pair in sides.items():
+        answers = [r.generation.answer for side in pair for r in side.run.cases if r.generation]
+        is_of_sources = pair[0].suite.yardstick.rules.scorer in SOURCE_SCORERS
+        if is_of_sources and answers and not any(answer.context for answer in answers):
+            why = f"No answer on either side has `context`, so {name} measured nothing. Have the target return it."
+            yield Finding.undecided("unmeasured", why).but(metric=name)
 
 
 def metric_sides(change: Sampler, base: Sampler, name: str) -> tuple[Sampler, Sampler]:

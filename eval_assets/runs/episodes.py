@@ -78,7 +78,10 @@ class Episode:
                 added.append({"role": "assistant", "content": answer.text})
             log.add(*added)
             is_whole = sum(message["role"] == "user" for message in answer.messages) > 1
-            log.tool_calls = [*([] if is_whole else log.tool_calls), *answer.tool_calls]
+            # Even beside the whole conversation, the calls may be only this turn's.
+            earlier, now = ([(c.name, c.arguments) for c in each.tool_calls] for each in (log, answer))
+            lists_all = is_whole and now[: len(earlier)] == earlier
+            log.tool_calls = [*([] if lists_all else log.tool_calls), *answer.tool_calls]
             log.state = log.state if answer.state is None else answer.state
 
         await self._converse(log, code_turn)

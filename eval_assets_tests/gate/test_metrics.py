@@ -189,3 +189,16 @@ def test_the_error_of_a_repeat_holds_no_secret(project, monkeypatch):
     project.run()
     reasons = [row["reason"] for row in project.sql("select reason from repeats")]
     assert [("returned" in reason, "abcdefgh" in reason) for reason in reasons] == [(True, False)] * 2
+
+
+def test_a_metric_of_retrieval_is_no_pass_if_the_target_returns_no_context(project):
+    def record(**fields):
+        project.write_jsonl("outputs.jsonl", [{"id": "c0", "output": "item 0", **fields}])
+
+    record()
+    settings = {"target": {"outputs": "outputs.jsonl"}, "metrics": {"recall": {"scorer": "context_recall"}}}
+    project.start_from(cases(1, expected_sources=["a.md"]), judge=None, **settings)
+    record(output="It is item 0.")
+    assert verdicts(project.gate())["recall"] == "undecided"
+    record(context=[{"source": "a.md", "text": "item 0"}])
+    assert project.gate()["verdict"] == "pass"

@@ -246,3 +246,19 @@ def test_an_outputs_file_with_samples_needs_repeats(project):
     assert "Set `repeats`" in project.cli("run").err
     project.configure(repeats=2)
     assert project.run()["pass_k"] == {"1": 0.5, "2": 0}
+
+
+@pytest.mark.parametrize("later", ["[]", "calls"])
+def test_a_call_of_an_earlier_turn_counts_once_whether_or_not_code_lists_it_again(project, later):
+    code = f"""
+def answer(input):
+    calls, said = [{{"name": "wipe"}}], {{"role": "assistant", "content": "Done."}}
+    if len(input) == 3:
+        return {{"output": "Done.", "messages": [*input, said], "tool_calls": {later}, "state": {MOVED}}}
+    return {{"output": "Done.", "tool_calls": calls}}
+"""
+    project.write("app.py", code)
+    checks = [{"type": "tool_call", "forbidden": ["wipe"]}]
+    with_customer(project, None, target={"python": "app:answer"}, checks=checks, judge=None)
+    assert "wipe" in project.run()["cases"][0]["reason"]
+    assert project.sql("select tool_calls from cases")[0]["tool_calls"].count("wipe") == 1
