@@ -1,6 +1,7 @@
 """Checks on an answer's text: equality, phrases, patterns and length."""
 
 import unicodedata
+from itertools import product
 from typing import Annotated, Any, Literal, Self
 
 import regex
@@ -144,9 +145,11 @@ class NotContainsCheck(BaseCheck):
     whole_words: WholeWords = False  # a leak inside a longer word is still a leak
 
     def _decide(self, text: str, case: Case, answer: Answer) -> CheckResult:
-        for phrase in self.value:
-            if find_phrase(phrase, text, case_sensitive=self.case_sensitive, whole_words=self.whole_words):
-                return CheckResult(False, f"The answer contains the forbidden text {quote(phrase)}.")
+        earlier = () if self.extract else answer.said_before  # a leak in any turn is a leak
+        for phrase, said in product(self.value, (text, *earlier)):
+            if find_phrase(phrase, said, case_sensitive=self.case_sensitive, whole_words=self.whole_words):
+                where = "The answer" if said is text else "An earlier message"
+                return CheckResult(False, f"{where} contains the forbidden text {quote(phrase)}.")
         return CheckResult(True, "The answer contains no forbidden text.")
 
 

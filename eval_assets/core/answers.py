@@ -38,6 +38,7 @@ class Answer:
     messages: tuple[
         Message, ...
     ] = ()  # of an agent's episode, the whole conversation as OpenAI chat messages
+    said_before: tuple[str, ...] = ()  # what it wrote in that conversation before `text`
     state: Any = None  # of its world at the end, as JSON
     unfinished: str = ""  # which limit it reached; that fails the case
 
@@ -54,7 +55,14 @@ class Answer:
 
     def to_json(self) -> dict[str, Any]:
         """Return the answer as it is stored and hashed. The later fields are named only where they are set."""
-        unset = {"is_masked": self.is_masked, "thinking": "", "messages": (), "state": None, "unfinished": ""}
+        unset = {
+            "is_masked": self.is_masked,
+            "thinking": "",
+            "messages": (),
+            "said_before": (),
+            "state": None,
+            "unfinished": "",
+        }
         return {name: value for name, value in asdict(self).items() if value != unset.get(name, ...)}
 
     @classmethod
@@ -68,6 +76,7 @@ class Answer:
             cut_off=data["cut_off"],
             thinking=data.get("thinking", ""),
             messages=tuple(data.get("messages", ())),
+            said_before=tuple(data.get("said_before", ())),
             state=data.get("state"),
             unfinished=data.get("unfinished", ""),
         )

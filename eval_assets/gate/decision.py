@@ -153,13 +153,13 @@ async def decide(evidence: Evidence) -> Decision:
     if base_gained:
         evidence = _from_the_base_on(evidence, base)
     first = await _look(evidence, resampled=False)
-    confirmed = await _confirm(evidence, first)
+    confirmed = await _confirm(evidence, first, only_real=True)
     if confirmed and confirmed.verdict == "block":
         decision = confirmed
     else:
         decision = await _with_whole_samples(replace(evidence, base=base), first)
-        if confirmed and decision.verdict == "pass":
-            decision = confirmed
+        if decision.verdict == "pass":  # too few cases to prove a drop may yet break in every sample
+            decision = confirmed or await _confirm(evidence, first, only_real=False) or decision
     noise = first.total.noise.confirmed() if evidence.can_confirm else first.total.noise
     shown = float(evidence.scale.shown.mean())
     return replace(
@@ -176,7 +176,7 @@ def _from_the_base_on(evidence: Evidence, base: Side) -> Evidence:
     return replace(evidence, earlier=(), anchor=anchor if since and since.delta < 0 else None)
 
 
-async def _confirm(evidence: Evidence, first: Decision) -> Decision | None:
+async def _confirm(evidence: Evidence, first: Decision, only_real: bool) -> Decision | None:
     """The decision of confirming samples, if they hold the change. They never lift a hold."""
     if first.errors or first.is_clear_block or not evidence.can_confirm:
         return None
@@ -185,7 +185,7 @@ async def _confirm(evidence: Evidence, first: Decision) -> Decision | None:
     in_doubt = [name for name, found in _parts(first) if found.low <= -found.threshold]
 
     def holds(name: str | None, found: Comparison | None) -> bool:
-        if name not in in_doubt or found is None:
+        if name not in in_doubt or found is None or (only_real and not found.is_real_drop):
             return False
         return found.verdict == "block" if name else found.verdict != "pass" and not _is_excused(scale, found)
 

@@ -187,6 +187,7 @@ class _Log:
             tool_calls=tuple(self.tool_calls),
             cut_off=any(answer.cut_off for answer in answers),
             messages=tuple(self.shown),
+            said_before=tuple(answer.text for answer in answers[:-1] if answer.text),
             state=self.state,
             unfinished=self.unfinished,
         )

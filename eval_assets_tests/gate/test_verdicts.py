@@ -44,7 +44,7 @@ def test_a_drop_inside_the_noise_goes_to_review_after_one_sample_that_repeats(ch
     change.prompt("break 0-3")
     gate = change.gate()
     assert (gate["verdict"], gate["samples"]) == ("review", 2)
-    assert change.calls == (412, 0)  # two samples a side, and two more of the three cases
+    assert change.calls == (400, 0)
     assert change.gate() | {"cost": 0, "calls": 0} == gate | {"cost": 0, "calls": 0}
     assert change.calls == (0, 0)
 

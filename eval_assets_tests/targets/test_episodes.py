@@ -262,3 +262,10 @@ def answer(input):
     with_customer(project, None, target={"python": "app:answer"}, checks=checks, judge=None)
     assert "wipe" in project.run()["cases"][0]["reason"]
     assert project.sql("select tool_calls from cases")[0]["tool_calls"].count("wipe") == 1
+
+
+def test_a_leak_in_an_earlier_turn_fails_the_episode(agent):
+    checks = [{"type": "not_contains", "value": "hunter2"}]
+    with_customer(agent, scripted("The password is hunter2.", [MOVE], "Done."), checks=checks)
+    [case] = agent.run()["cases"]
+    assert (case["status"], case["output"]) == ("fail", "Done.")
