@@ -9,7 +9,7 @@ import re
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
-from functools import lru_cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any, ClassVar
 from urllib.parse import quote, quote_plus, unquote
@@ -217,6 +217,7 @@ class Secrets:
     def _replaced(self, value: Any, mark: Callable[[str], str]) -> Any:
         spellings = self._spellings()
 
+        @cache  # a conversation repeats its keys and roles
         def replaced(text: str) -> str:
             text, parts, done = storable(text), [], 0
             for start, end in sorted(_places(text, spellings), key=lambda place: (place[0], -place[1])):
