@@ -28,7 +28,7 @@ from eval_assets.golden.templates import add_templates
 from eval_assets.project.config import Project
 from eval_assets.project.destination import Destination, prompt_template
 from eval_assets.project.opening import open_project, open_store
-from eval_assets.project.suites import suite_golden
+from eval_assets.project.yardsticks import suite_golden
 from eval_assets.reports.golden_text import difference_lines, flaw_lines, import_lines, revision_lines
 
 KINDS_HELP = (

@@ -13,8 +13,8 @@ from eval_assets.judge.calibration import calibration_rows, held_out_note, stand
 from eval_assets.pipeline.comparing import compare_judges, plan_judges
 from eval_assets.pipeline.planning import plan_calibration, source_of_metric
 from eval_assets.project.opening import open_project, open_store
-from eval_assets.project.suites import read_yardstick
 from eval_assets.project.variants import crossed
+from eval_assets.project.yardsticks import read_yardstick
 from eval_assets.reports.terminal import grid
 from eval_assets.runs.stored import RecentRuns
 from eval_assets.runs.suite import SCORE

@@ -21,7 +21,7 @@ from eval_assets.pipeline.planning import source_of_metric
 from eval_assets.pipeline.pruning import Pruning
 from eval_assets.project.config import only_one
 from eval_assets.project.opening import open_project, open_store
-from eval_assets.project.suites import read_yardstick
+from eval_assets.project.yardsticks import read_yardstick
 from eval_assets.reports.exports import HEADINGS, cost_cells
 from eval_assets.reports.metric_tables import metric_value
 from eval_assets.reports.terminal import grid, run_report

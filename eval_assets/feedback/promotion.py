@@ -15,7 +15,7 @@ from eval_assets.feedback.decisions import curator, decide, with_equal_texts
 from eval_assets.files.yaml_files import parse_yaml
 from eval_assets.project.config import Project
 from eval_assets.project.destination import Destination
-from eval_assets.project.suites import suite_golden
+from eval_assets.project.yardsticks import suite_golden
 from eval_assets.providers.model_files import find_model
 from eval_assets.store.feedback import Event
 from eval_assets.store.store import Store

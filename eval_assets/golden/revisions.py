@@ -14,7 +14,7 @@ from eval_assets.git.branches import Branches
 from eval_assets.git.commands import GitError, checkout, git, head_commit, resolve_commit
 from eval_assets.project.config import Project
 from eval_assets.project.locations import CONFIG_FILE
-from eval_assets.project.suites import suite_golden
+from eval_assets.project.yardsticks import suite_golden
 
 _LOG_FORMAT = "--format=%an%x00%aI%x00%s"  # author, date and subject
 

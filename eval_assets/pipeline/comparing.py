@@ -13,8 +13,8 @@ from eval_assets.judge.calibration import percent, standing_lines
 from eval_assets.pipeline.planning import CalibrationPlan, RunPlan, plan_calibration, source_of_metric
 from eval_assets.pipeline.steps import Launcher, Work, calibration_of, run_of, working_on
 from eval_assets.project.config import Project
-from eval_assets.project.suites import read_yardstick
 from eval_assets.project.variants import Changes, naming
+from eval_assets.project.yardsticks import read_yardstick
 from eval_assets.runs.calibrating import judge_name
 from eval_assets.runs.plans import Plan
 from eval_assets.runs.run import Run

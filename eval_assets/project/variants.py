@@ -13,7 +13,8 @@ from eval_assets.core.secrets import Secrets, map_texts, without_secrets
 from eval_assets.files.yaml_files import parse_yaml
 from eval_assets.project.config import Project
 from eval_assets.project.locations import CONFIG_FILE
-from eval_assets.project.suites import read_suite, read_yardstick
+from eval_assets.project.suites import read_suite
+from eval_assets.project.yardsticks import read_yardstick
 from eval_assets.runs.suite import SCORE, Suite
 
 MOST_VARIANTS = 24

@@ -18,7 +18,7 @@ from eval_assets.golden.label_picking import LabelFile, pick_answers
 from eval_assets.judge.labels import Choice, Label, identity
 from eval_assets.pipeline.planning import plan_calibration
 from eval_assets.pipeline.steps import Launcher
-from eval_assets.project.suites import read_yardstick
+from eval_assets.project.yardsticks import read_yardstick
 from eval_assets.reports.standings import calibrations_of
 from eval_assets.runs.served_judges import with_served_judge
 from eval_assets.runs.suite import calibration_versions
