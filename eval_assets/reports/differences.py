@@ -76,6 +76,9 @@ def part_edits(snapshots: Snapshots, before: dict[str, str], after: dict[str, st
         edits[part] = marked_lines(_readable(old), _readable(new))
         was, now = old.get("documents", {}), new.get("documents", {})
         names = sorted(name for name in was.keys() | now.keys() if was.get(name) != now.get(name))
+        # Documents that only moved go last, so that they crowd out no new text.
+        on_both_sides = {*was.values()} & {*now.values()}
+        names.sort(key=lambda name: {was.get(name), now.get(name)} - {None} <= on_both_sides)
         for number, name in enumerate(names[:MOST_DOCUMENTS], 1):
             place = f" ({number} of {len(names):,} changed)" if len(names) > 1 else ""
             edits[f"document {name}{place}"] = marked_lines(was.get(name, ""), now.get(name, ""))
