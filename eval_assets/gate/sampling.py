@@ -41,8 +41,8 @@ class Sampler:
 
     @property
     def all_runs(self) -> list[Run]:
-        """The whole samples, and then those of some cases."""
-        return [*self.runs.values(), *self.partial_runs]
+        """The whole samples and those of some cases, in the order of their draws and not of their ends."""
+        return sorted([*self.runs.values(), *self.partial_runs], key=lambda run: run.sample.draw)
 
     @property
     def stopped(self) -> str | None:
