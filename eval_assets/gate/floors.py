@@ -26,8 +26,10 @@ REPEATS = 4  # fresh samples of a must-pass case that failed
 
 async def under_floor(change: Sampler, base: Sampler | None, calibration: Calibration | None) -> Measurement:
     """Hold a metric that is below its floor in the first sample, and again over fresh ones."""
-    floor, side = change.suite.yardstick.gate.min_score, change.side()
-    if floor is None or np.nan_to_num(side.scores).mean() >= floor - ROUNDING:
+    if (floor := change.suite.yardstick.gate.min_score) is None:
+        return Measurement()
+    side = change.side()
+    if np.nan_to_num(side.scores).mean() >= floor - ROUNDING:
         return Measurement()
     readings = (await side.with_extra_samples(EXTRA_SAMPLES)).readings
     fresh = pool(readings[1:] or readings)

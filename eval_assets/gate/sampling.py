@@ -111,8 +111,8 @@ def scores_of(run: Run, cases: Sequence[Case]) -> ScoredSample:
     results = [
         result if (result := run.by_id.get(case.id)) and result.case == case else None for case in cases
     ]
-    # One reply can come with other retrieved passages, which checks and the judge read too.
     played = [result.each if result else () for result in results]
+    # One reply can come with other retrieved passages, which checks and the judge read too.
     made = [[(g.key, g.answer.context, run.sample) for r in each if (g := r.generation)] for each in played]
     return ScoredSample(
         np.array([result and result.score for result in results], dtype=float),

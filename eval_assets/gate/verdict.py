@@ -226,6 +226,8 @@ async def _added_metrics(store: Store, change: Sampler, base: Sampler, own: Yard
     # The base's cases, with the fields that the change has given them for its new metrics.
     asked = {case.id: (case.input, case.vars) for case in change.suite.yardstick.golden.cases}
     cases = [case for case in own.golden.cases if asked.get(case.id) == (case.input, case.vars)]
+    if not cases:
+        return []
     unscored = (replace(case, checks=(), rubric="") for case in cases)
     yardstick = replace(
         own, golden=GoldenSet.of(unscored), rules=Rules(), judge=None, rubric=None, metrics=added
@@ -235,11 +237,10 @@ async def _added_metrics(store: Store, change: Sampler, base: Sampler, own: Yard
             side, suite=side.suite.under(yardstick), activity="new metric", is_saved=False, opponent=None
         )
         for side in (base, change)
-        if cases
     }
     for sampler in samplers.values():
         await sampler.start()
-    names = [name for name in samplers[change].run.metrics if name != SCORE] if cases else []
+    names = [name for name in samplers[change].run.metrics if name != SCORE]
     sides = {name: metric_sides(samplers[change], samplers[base], name) for name in names}
     return [await compare_metrics(store, sides, None)] if sides else []
 

@@ -52,16 +52,14 @@ class CaseResult:
     ceiling: float = 1.0  # the scorer's score, which a judge can only lower
     rival: Answer | None = None  # what a pairwise judge compared it with
     for_judge: Answer | None = None  # the answer with no secret that the case itself does not hold
-    repeats: tuple[
-        "CaseResult", ...
-    ] = ()  # where the case was played several times; the fields above are the first's
+    repeats: tuple["CaseResult", ...] = ()  # each play, where there were several; `over` joins them
 
     @classmethod
     def over(cls, repeats: Sequence["CaseResult"]) -> "CaseResult":
         """Join the results of a case's repeats. It scores their mean, and passes only if all of them do."""
-        first, worst = repeats[0], min(repeats, key=lambda r: (r.score is not None, r.passed))
         if len(repeats) == 1:
-            return first
+            return repeats[0]
+        first, worst = repeats[0], min(repeats, key=lambda r: (r.score is not None, r.passed))
         score = None if worst.score is None else fsum(r.score or 0 for r in repeats) / len(repeats)
         passes = f"{sum(r.passed for r in repeats)} of {len(repeats)} repeats passed. " * (score is not None)
         return replace(
