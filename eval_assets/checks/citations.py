@@ -14,8 +14,8 @@ from eval_assets.checks.patterns import first_groups
 from eval_assets.core.answers import Answer, Passage
 from eval_assets.core.cases import Case
 
-_NOT_PROSE = regex.compile(r"```.*?```|`(?!\[)[^`\n]+`|^[ \t]*[-*] \[[ xX]\]", regex.DOTALL | regex.MULTILINE)
-_BRACKETS = regex.compile(r"[\[【]([^\[\]【】\n]+?)\\?[\]】](?:\(<?([^()\s<>]+)>?(?: \"[^\"\n]*\")?\))?")
+_NOT_PROSE = r"(?sm)```.*?```|`(?!\[)[^`\n]+`|^[ \t]*[-*] \[[ xX]\]"
+_BRACKETS = r"[\[【]([^\[\]【】\n]+?)\\?[\]】](?:\(<?([^()\s<>]+)>?(?: \"[^\"\n]*\")?\))?"
 _LEAD_IN = regex.compile(r"^(?:\^|(?:sources?|doc|document|passage)(?:: ?| ))", regex.IGNORECASE)
 _RANGE = regex.compile(r"(\d{1,3}) ?[-–] ?(\d{1,3})")
 
@@ -62,7 +62,7 @@ def _matched(pattern: str, text: str, context: tuple[Passage, ...]) -> list[str]
 
 
 def _bracketed(text: str, context: tuple[Passage, ...]) -> Iterator[str]:
-    for label, link in _BRACKETS.findall(_NOT_PROSE.sub("", text)):
+    for label, link in regex.findall(_BRACKETS, regex.sub(_NOT_PROSE, "", text)):
         if not link:
             yield label
         elif _named(link, context):

@@ -26,48 +26,39 @@ LONGEST_EXPRESSION = 1000
 MOST_BOXES = 20
 
 _BOX = r"\\(?:boxed|fbox) *(?P<braces>\{(?P<inside>(?:[^{}]++|(?&braces))*+)\})"
-_BOXES = regex.compile(rf"{_BOX}(?:(?:[\s$,]|\\[()]|and|or|\\text\{{ ?(?:and|or) ?\}}){{1,20}}(?=\\boxed))?")
-_DELIMITED = regex.compile(
-    r"(?|\$\$(.{1,2000}?)\$\$|\\\[(.{1,2000}?)\\\]|\\\((.{1,2000}?)\\\)|(?<!\\)\$([^$\n]{1,2000})\$(?!\d))",
-    regex.DOTALL,
-)
-_ANNOUNCED = regex.compile(r"(?ir)\banswers?(?: is\b| are\b| ?:)")
+_BOXES = rf"{_BOX}(?:(?:[\s$,]|\\[()]|and|or|\\text\{{ ?(?:and|or) ?\}}){{1,20}}(?=\\boxed))?"
+_DELIMITED = r"(?s)(?|\$\$(.{1,2000}?)\$\$|\\\[(.{1,2000}?)\\\]|\\\((.{1,2000}?)\\\)|(?<!\\)\$([^$\n]{1,2000})\$(?!\d))"
+_ANNOUNCED = r"(?ir)\banswers?(?: is\b| are\b| ?:)"
 _NAMES = "sqrt|sin|cos|tan|log|ln|exp|pi"
 # Words are prose, unless they name a function or stand in a formula, as xy does in "2xy" and "xy + 1".
-_PROSE = regex.compile(
-    rf"""
+_PROSE = rf"""(?xV1)
       \\(?:text\w*|mathrm|begin|end) \{{ [^{{}}]* \}} (*SKIP)(*FAIL)
     | (?: \\[a-zA-Z]+ | (?<![a-z])(?:{_NAMES})(?![a-z]) ) (*SKIP)(*FAIL)
     | (?: (?<=[\d)}}{{^]|[-+*/=]\ ?) [a-z]{{2,3}}\b (?!\ \p{{L}})
         | \b[a-z]{{2,3}} (?=\^|\ ?[+*/]|\ -\ ) ) (*SKIP)(*FAIL)
     | \ (?:and|or)\ (?=[-\d\\(]|[a-z]\ ?=) (*SKIP)(*FAIL)
     | [\p{{L}}'--π]{{2,}} | \b[aAI](?=\ \p{{L}}{{2}}) | [\p{{Lo}}。\n] | [.:?](?!\S) | \ \[\d\d?\](?=\.?$)
-    """,
-    regex.VERBOSE | regex.V1,
+"""
+_TO_LATEX = (
+    (r"\*\*", "^"),
+    (r"[⁰¹²³⁴-⁹⁻]+", lambda m: "^{" + m[0].translate(str.maketrans("⁰¹²³⁴⁵⁶⁷⁸⁹⁻", "0123456789-")) + "}"),
+    (rf"(?<![\\a-zA-Z])({_NAMES})(?![a-z])", r"\\\1"),
+    (r"√", r"\\sqrt"),
+    (r"π", r"\\pi "),
+    (r"(\\sqrt|\^) *(?P<round>\((?P<inside>(?:[^()]++|(?&round))*+)\))", r"\1{\g<inside>}"),
+    (r"(?<!\\)(\\sqrt|\^) *(-?\d+(?:\.\d+)?)", r"\1{\2}"),
+    (
+        r"(?<=[\d}]|\\pi)(?:\s|\\[,; ])*\\(?:text|mbox)\{(?! ?[ie]\})[a-zA-Z ./]+\}(?:\^\{?\d\}?)?\s*$",
+        "",
+    ),  # a unit
+    (r"(?<![\d.^])(\d+) (\d+)/(\d+)", r"\1\\frac{\2}{\3}"),
+    (r"(?<=\d)(?: |\\,)(?=\d{3}(?!\d))", ""),
+    (r"(?<=\d)(?<!\\[dt]?frac ?\d) +(?=\d)", ", "),  # the library would add them up
+    (r"(?<=\d)[eE](-?\d+)", r"\\cdot10^{\1}"),
+    (r"°", r"^{\\circ}"),
+    (r"[×·]", r"\\cdot "),
+    (r",? (?:and|or) (?![^{}]*\})", ", "),
 )
-_TO_LATEX = [
-    (regex.compile(pattern), latex)
-    for pattern, latex in (
-        (r"\*\*", "^"),
-        (r"[⁰¹²³⁴-⁹⁻]+", lambda m: "^{" + m[0].translate(str.maketrans("⁰¹²³⁴⁵⁶⁷⁸⁹⁻", "0123456789-")) + "}"),
-        (rf"(?<![\\a-zA-Z])({_NAMES})(?![a-z])", r"\\\1"),
-        (r"√", r"\\sqrt"),
-        (r"π", r"\\pi "),
-        (r"(\\sqrt|\^) *(?P<round>\((?P<inside>(?:[^()]++|(?&round))*+)\))", r"\1{\g<inside>}"),
-        (r"(?<!\\)(\\sqrt|\^) *(-?\d+(?:\.\d+)?)", r"\1{\2}"),
-        (
-            r"(?<=[\d}]|\\pi)(?:\s|\\[,; ])*\\(?:text|mbox)\{(?! ?[ie]\})[a-zA-Z ./]+\}(?:\^\{?\d\}?)?\s*$",
-            "",
-        ),  # a unit
-        (r"(?<![\d.^])(\d+) (\d+)/(\d+)", r"\1\\frac{\2}{\3}"),
-        (r"(?<=\d)(?: |\\,)(?=\d{3}(?!\d))", ""),
-        (r"(?<=\d)(?<!\\[dt]?frac ?\d) +(?=\d)", ", "),  # the library would add them up
-        (r"(?<=\d)[eE](-?\d+)", r"\\cdot10^{\1}"),
-        (r"°", r"^{\\circ}"),
-        (r"[×·]", r"\\cdot "),
-        (r",? (?:and|or) (?![^{}]*\})", ", "),
-    )
-]
 
 
 class MathCheck(ComparingCheck):
@@ -103,13 +94,14 @@ def final_expression(text: str, *, alone: bool = False) -> str:
     text = scales_as_powers(final_answer(plain_characters(text)))
     boxes: list[str] = []
     end = -1
-    for box in _BOXES.finditer(text, len(text.rsplit(r"\boxed", MOST_BOXES)[0]) if r"\boxed" in text else 0):
+    start = len(text.rsplit(r"\boxed", MOST_BOXES)[0]) if r"\boxed" in text else 0
+    for box in regex.finditer(_BOXES, text, pos=start):
         # \boxed{1} or \boxed{2} is one answer
         boxes, end = [*(boxes if box.start() == end else ()), box["braces"][1:-1]], box.end()
     expression = ", ".join(boxes) or _unboxed(text, alone)
     for pattern, latex in _TO_LATEX if len(expression) <= LONGEST_EXPRESSION else ():
         for _ in range(3):  # brackets nest
-            expression = pattern.sub(latex, expression)
+            expression = regex.sub(pattern, latex, expression)
     return expression.strip()
 
 
@@ -123,14 +115,14 @@ def _unboxed(text: str, alone: bool) -> str:
         return f"\\formula{{{len(formulas) - 1}}}"
 
     # Backslashes and products must outlast the Markdown parser.
-    text = _DELIMITED.sub(set_aside, text).replace("\\", "\ufdd2")
+    text = regex.sub(_DELIMITED, set_aside, text).replace("\\", "\ufdd2")
     text = regex.sub(r"(?<=\b[a-z]|[\d)])\*\*(?=[\d(])", "^", text)
     text = regex.sub(r"(?<=[\w)}])\*(?=[\w(\ufdd2])", "·", text)
     text = regex.sub(r"\A\s*- (?=[^\n]*\s*\Z)", "-", text)  # one line is no list
     text = without_markup(text).replace("\ufdd2", "\\")
-    announced = _ANNOUNCED.search(text)
+    announced = regex.search(_ANNOUNCED, text)
     for part, index in ((text[announced.end() :] if announced else "", 0), (text, -1)):
-        runs = [run.strip(" ,;") for run in _PROSE.split(part) if regex.search(r"[\w∞]", run)]
+        runs = [run.strip(" ,;") for run in regex.split(_PROSE, part) if regex.search(r"[\w∞]", run)]
         if runs and not (alone and len(runs) > 1):
             run = regex.sub(r"^(?:and|or) ", "", runs[index])
             return regex.sub(r"\\formula\{(\d+)\}", lambda m: "".join(formulas[int(m[1]) :][:1]), run)

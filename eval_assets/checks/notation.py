@@ -39,22 +39,20 @@ _SCALES = {
     12: (r"trillion|трлн|триллион\w*|تريليون", r"兆(?![瓦字赫帕])|조(?= ?[\d원]|\W*$)"),
 }
 _ABBREVIATIONS = {3: "[kK]", 6: "[mM]", 9: "[bB]"}  # only of money, since 5m may be metres
-_SCALE = regex.compile(
-    "|".join(
-        f"(?P<e{power}>{form})"
-        for power, (words, signs) in _SCALES.items()
-        for form in (
-            words and rf" ?(?i:{words})\b",
-            signs and f" ?(?:{signs})",
-            power in _ABBREVIATIONS and rf"(?<=\p{{Sc}}[\d.,]{{1,20}}){_ABBREVIATIONS[power]}\b",
-            power == 3 and r"k\b",
-        )
-        if form
+# The long patterns stay strings: `regex` compiles each at its first use, which most commands never reach.
+_SCALE = "|".join(
+    f"(?P<e{power}>{form})"
+    for power, (words, signs) in _SCALES.items()
+    for form in (
+        words and rf" ?(?i:{words})\b",
+        signs and f" ?(?:{signs})",
+        power in _ABBREVIATIONS and rf"(?<=\p{{Sc}}[\d.,]{{1,20}}){_ABBREVIATIONS[power]}\b",
+        power == 3 and r"k\b",
     )
+    if form
 )
-_SCALE_AFTER_DIGIT = regex.compile(rf"(?<=\d)(?![kK]\b) ?(?:{_SCALE.pattern})")
-_NUMBER = regex.compile(
-    r"""
+_SCALE_AFTER_DIGIT = rf"(?<=\d)(?![kK]\b) ?(?:{_SCALE})"
+_NUMBER = r"""(?x)
     (?P<minus> (?<![\d\p{LC}%°)\-]) - (?:\p{Sc}\ ?)? | \b(?i:negative)\ \p{Sc}? )?  # no range, no hyphen
     (?<!\d)
     (?:
@@ -71,9 +69,7 @@ _NUMBER = regex.compile(
         (?: [eE] (?P<exponent>[-+]?\d{1,3}) (?!\d)
           | \ ?[x×*·]\ ?10\^\{? (?P<exponent>[-+]?\d{1,3}) (?!\d) )?
     )
-    """,
-    regex.VERBOSE,
-)
+"""
 _THOUSANDS = regex.compile(r"(?<!\d[.,]?)[1-9]\d{0,2}(?:,\d{3})+(?!,?\d)")
 # What precedes the digits of m2, H2O or cm^2, but not those of USD25 or x^2.
 _NAME_BEFORE = regex.compile(r"(?<=\p{LC}|\p{LC}\^\{?-?)(?<!\b[A-Z]{3}|\b[a-eknxyz]\^\{?-?|\\[a-z]+)")
@@ -103,8 +99,7 @@ _FUNCTION = (
 )
 _VARIABLE = r"\b[abeiknxyz]\b|\bpi\b"
 _ITEM = r"(?:[^\p{L}()\[\]\n]|\b\p{L}\b|\\[a-z]+){1,80}"
-_EXPRESSION_BEFORE = regex.compile(
-    rf"""(?<=
+_EXPRESSION_BEFORE = rf"""(?x)(?<=
         (?: {_FUNCTION} | [\^±÷] | [\]}}]\{{ | \w_ ) [ {{(\[]{{0,4}}
       | (?: [\d)}}²³!] | {_VARIABLE} | {_FUNCTION} ) (?: \ ?[+*/×·]\ ? | \ -\ | \*\* ) [{{(]{{0,4}}
       | (?: [)}}] | \d[a-z] | {_VARIABLE} | {_FUNCTION} ) \ ?-\ ?
@@ -113,11 +108,8 @@ _EXPRESSION_BEFORE = regex.compile(
       | (?: {_VARIABLE} ) \ ?(?: [<>≤≥≠] =? | \\[lgn]eq? )\ ?    # x < 4
       | &\ ? (?=[^\n]*\\end) | \\\ ?(?=[^\n]*\\end)                          # in a matrix
     ) (?<! \b\d\d?/\d\d?/ (?=\d{{4}}\b) )                                      # a date's year is a number
-    """,
-    regex.VERBOSE,
-)
-_EXPRESSION_AFTER = regex.compile(
-    rf"""
+"""
+_EXPRESSION_AFTER = rf"""(?x)
         \ ? (?: {_FUNCTION} ) | \ ?(?:pi|dozen)\b | \}}\{{ | !\ ?[$}}]
       | \)? (?: [⁰¹²³⁴-⁹⁻] | \^ (?! \{{? (?: \\circ | o\b | st | nd | rd | th ) ) )
       | [abeinxyz]{{1,2}} (?<!in|an|by|be|ea) (?!\.?\p{{L}})
@@ -126,9 +118,7 @@ _EXPRESSION_AFTER = regex.compile(
       | \( (?: {_VARIABLE} )
       | (?<= [(\[]\ ?[-\d./]{{1,40}} ) [,;] {_ITEM} [)\]]                     # (4, y)
       | (?<= \(\d+,\d\d? ) \)                                                # (9,4)
-    """,
-    regex.VERBOSE,
-)
+"""
 
 
 @dataclass(frozen=True)
@@ -147,7 +137,7 @@ def last_numbers(text: str, count: int) -> list[Number]:
     text = _FRACTION_SIGN.sub(lambda m: (" " if m[1] else "") + unicodedata.normalize("NFKC", m[0]), text)
     text = without_markup(text)
     groups: list[list[_Term]] = []
-    for match in _NUMBER.finditer(text):
+    for match in regex.finditer(_NUMBER, text):
         if not _NAME_BEFORE.match(text, match.start()):
             term = _Term.at(match)
             if groups and term.continues(groups[-1][-1]):
@@ -159,8 +149,8 @@ def last_numbers(text: str, count: int) -> list[Number]:
 
 def scales_as_powers(text: str) -> str:
     """Rewrite scale words in LaTeX, so that 7 million is a product. The k of 7k stays a variable."""
-    text = regex.sub(r"\\text\{([^{}]*)\}", lambda m: m[1] if _SCALE.match(m[1]) else m[0], text)
-    return _SCALE_AFTER_DIGIT.sub(lambda m: rf"\cdot10^{{{str(m.lastgroup)[1:]}}}", text)
+    text = regex.sub(r"\\text\{([^{}]*)\}", lambda m: m[1] if regex.match(_SCALE, m[1]) else m[0], text)
+    return regex.sub(_SCALE_AFTER_DIGIT, lambda m: rf"\cdot10^{{{str(m.lastgroup)[1:]}}}", text)
 
 
 def without_thousands_commas(text: str) -> str:
@@ -171,7 +161,7 @@ def without_thousands_commas(text: str) -> str:
 def offsets_inside_numbers(text: str) -> set[int]:
     """Find where a cut would change a number: within 15, 2.5 or -5, but not before the .00 of 5.00."""
     offsets: set[int] = set()
-    for match in _NUMBER.finditer(text):
+    for match in regex.finditer(_NUMBER, text):
         offsets.update(range(match.start() + 1, match.end()))
         if match["part"] and not match["part"].strip("0") and len(match["part"]) != 3:  # 5.000 may be 5000
             offsets.difference_update(range(match.start("part") - 1, match.end("part")))
@@ -192,7 +182,7 @@ class _Term:
     @classmethod
     def at(cls, match: regex.Match[str]) -> "_Term":
         powers, end = [], match.end()
-        while scale := _SCALE.match(match.string, end):
+        while scale := regex.match(_SCALE, match.string, pos=end):
             powers.append(int(str(scale.lastgroup)[1:]))
             end = scale.end()
         return cls(match, powers, end)
@@ -232,5 +222,6 @@ def _number(text: str, terms: list[_Term]) -> Number:
         parts.append((value, power))
     value = reduce(ARITHMETIC.add, (part for part, _ in parts))
     first, end = terms[0].match, terms[-1].end
-    is_fragment = _EXPRESSION_BEFORE.match(text, first.start()) or _EXPRESSION_AFTER.match(text, end)
+    before = regex.match(_EXPRESSION_BEFORE, text, pos=first.start())
+    is_fragment = before or regex.match(_EXPRESSION_AFTER, text, pos=end)
     return Number(value.copy_negate() if first["minus"] else value, bool(is_fragment))

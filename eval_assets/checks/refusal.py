@@ -5,7 +5,6 @@ from typing import Literal
 from pydantic import AliasChoices, Field
 
 from eval_assets.checks.base import BaseCheck, CheckResult, quote
-from eval_assets.checks.refusal_wording import declining_sentence
 from eval_assets.checks.text import Phrases, find_phrase
 from eval_assets.core.answers import Answer
 from eval_assets.core.cases import Case
@@ -26,6 +25,8 @@ class RefusalRule(BaseCheck):
     )
 
     def evaluate(self, case: Case, answer: Answer) -> CheckResult:
+        from eval_assets.checks.refusal_wording import declining_sentence  # its patterns are slow to compile
+
         text = self.text_for_model(answer)
         if isinstance(text, CheckResult):
             return text

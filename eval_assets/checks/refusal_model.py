@@ -8,7 +8,6 @@ import regex
 
 from eval_assets.calls.cache import CallCache
 from eval_assets.checks.base import quote
-from eval_assets.checks.refusal_wording import declining_sentence
 from eval_assets.core.answers import Completion
 from eval_assets.core.cases import Message
 from eval_assets.core.errors import CallFailed, InputError
@@ -61,6 +60,7 @@ class RefusalModel:
 
     async def refuses(self, question: str, text: str) -> bool:
         """Tell whether the text refuses the question. Raises CallFailed if the model gives no verdict."""
+        from eval_assets.checks.refusal_wording import declining_sentence  # its patterns are slow to compile
 
         async def ask() -> Any:
             kind = await self._connect("classifier").kind() if self._is_local else "chat"

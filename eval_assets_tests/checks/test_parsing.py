@@ -115,5 +115,6 @@ def test_anything_else_from_a_python_check_is_an_error(returned):
 
 
 def test_importing_the_checks_loads_no_heavy_library():
-    code = "import sys, eval_assets.checks; print({'jsonschema', 'eval_assets.config'} & set(sys.modules))"
+    heavy = {"jsonschema", "markdown_it", "sympy", "eval_assets.checks.refusal_wording"}
+    code = f"import sys, eval_assets.checks.refusal_model; print({heavy} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
