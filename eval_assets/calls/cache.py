@@ -8,8 +8,8 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Generic, TypeVar
 
-from eval_assets.calls.pricing import Budget, Pricing, total
-from eval_assets.core.answers import Completion
+from eval_assets.calls.pricing import Budget, Pricing
+from eval_assets.core.answers import Completion, total
 from eval_assets.core.errors import CallFailed
 from eval_assets.core.hashing import digest
 from eval_assets.core.secrets import Secrets

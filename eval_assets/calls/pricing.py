@@ -56,13 +56,6 @@ class Pricing:
         ) / 1e6
 
 
-def total(amounts: Iterable[float | None]) -> float | None:
-    """Add up dollars. The sum is None if any amount is unknown."""
-    listed = list(amounts)
-    known = [amount for amount in listed if amount is not None]
-    return round(sum(sorted(known), 0.0), 10) if len(known) == len(listed) else None
-
-
 def list_price(endpoint: str | None, models: Iterable[str | None], usage: Usage | None) -> float | None:
     """Return the list price of one call, by the first of the model ids that has one."""
     listings = (_listing(endpoint, model) for model in models if model)

@@ -35,8 +35,8 @@ from eval_assets.reports.metric_tables import COMPARISON_HEADINGS, comparison_ro
 from eval_assets.reports.terminal import grid, run_report
 from eval_assets.runs import stored
 from eval_assets.runs.run import Run
-from eval_assets.runs.spending import KINDS, Cost, Statement, export_costs, statement_of
 from eval_assets.runs.suite import SCORE
+from eval_assets.store.spending import KINDS, Cost, Statement, statement_of
 from eval_assets.store.store import Store
 from eval_assets.store.tables import now
 
@@ -148,8 +148,7 @@ def cost(
 ) -> None:
     """Show dollars and tokens by team, suite, model, activity and run."""
     with open_store() as store:
-        export_costs(store)
-        found = statement_of(store, days, team)
+        found = statement_of(store.database, days, team)
     if as_json:
         print_json(found.to_json())
         return

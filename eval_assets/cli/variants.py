@@ -6,9 +6,9 @@ from typing import Annotated
 
 import typer
 
-from eval_assets.calls.pricing import total
 from eval_assets.cli.common import AsJson, OneSuite, show_result
 from eval_assets.cli.scoring import launching
+from eval_assets.core.answers import total
 from eval_assets.core.concurrency import run_async
 from eval_assets.core.errors import ExitCode
 from eval_assets.core.formatting import money, settings_text, snippet

@@ -1,5 +1,6 @@
 """What a target gives back for one case."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -105,3 +106,10 @@ class Completion:
     cost: float | None = None  # dollars, where user code states them
     latency: float | None = None  # seconds, without the wait for a free slot
     message: Message | None = None  # the reply as its server wants it back in a later request
+
+
+def total(amounts: Iterable[float | None]) -> float | None:
+    """Add up dollars. The sum is None if any amount is unknown."""
+    listed = list(amounts)
+    known = [amount for amount in listed if amount is not None]
+    return round(sum(sorted(known), 0.0), 10) if len(known) == len(listed) else None

@@ -12,8 +12,8 @@ from pydantic import Field
 from eval_assets.core.hashing import digest
 from eval_assets.core.settings import Frozen
 from eval_assets.gate.scores import Scale
-from eval_assets.runs.spending import COMPARISONS, export_costs
 from eval_assets.stats.comparison import CONFIDENCE, ROUNDING
+from eval_assets.store.ledger_views import COMPARISONS
 from eval_assets.store.store import Store
 from eval_assets.store.tables import now
 
@@ -69,7 +69,6 @@ class Ranking(Frozen):
     def keep(self, store: Store) -> None:
         """Store the comparison for the workbench and DuckDB."""
         store.facts.keep(f"{COMPARISONS}{self.suite}/{self.id}", self.model_dump(mode="json"))
-        export_costs(store)
 
     def to_json(self) -> dict[str, Any]:
         """Give the comparison as `--json` prints it."""

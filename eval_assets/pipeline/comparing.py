@@ -3,7 +3,8 @@
 from collections.abc import Callable, Sequence
 from typing import Literal, TypeVar
 
-from eval_assets.calls.pricing import Budget, total
+from eval_assets.calls.pricing import Budget
+from eval_assets.core.answers import total
 from eval_assets.core.errors import EvalAssetsError, InputError
 from eval_assets.core.formatting import counted, snippet
 from eval_assets.core.hashing import digest

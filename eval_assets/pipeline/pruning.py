@@ -9,7 +9,6 @@ from eval_assets.core.hashing import digest
 from eval_assets.gate.case_moves import remove_moves
 from eval_assets.gate.reviews import report_of, unsettled, waiting
 from eval_assets.project.opening import open_project
-from eval_assets.runs.spending import export_costs
 from eval_assets.runs.stored import ReplayNeeds, needs_of, trend_records
 from eval_assets.store.runs import RunRecord
 from eval_assets.store.store import Removal, Store, remove
@@ -76,7 +75,6 @@ class Pruning:
         store.production.forget_pruned()
         # Also those that were pruned from another folder on this ledger.
         store.results.keep_only(store.run_records.ids())
-        export_costs(store)
         return removal
 
     def _shorten_old_gates(self) -> None:

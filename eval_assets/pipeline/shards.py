@@ -4,7 +4,8 @@ from dataclasses import dataclass, replace
 from typing import Any, cast
 
 from eval_assets.calls.cache import Bill, CallCount
-from eval_assets.calls.pricing import budget_used_up, total
+from eval_assets.calls.pricing import budget_used_up
+from eval_assets.core.answers import total
 from eval_assets.core.cases import Case
 from eval_assets.core.concurrency import run_async
 from eval_assets.core.errors import EvalAssetsError, InputError, RunStopped

@@ -9,8 +9,8 @@ from eval_assets.core.formatting import money
 from eval_assets.files.csv_files import guarded
 from eval_assets.reports.case_lists import CasePair
 from eval_assets.runs.run import CaseResult, Run
-from eval_assets.runs.spending import NO_TEAM, Change, Cost, RunCost
 from eval_assets.runs.suite import SCORE
+from eval_assets.store.spending import NO_TEAM, Change, Cost, RunCost
 
 CASE_COLUMNS = [
     "id", "bucket", "status", "score", "input", "expected", "output", "decided_by", "reason",

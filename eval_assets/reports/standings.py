@@ -16,10 +16,10 @@ from eval_assets.judge.calibration import Calibration, judging, of_judge, stored
 from eval_assets.project.config import Project
 from eval_assets.project.yardsticks import read_yardstick
 from eval_assets.runs.served_judges import with_served_judge
-from eval_assets.runs.spending import NO_TEAM, Cost, RunCost, grouped, statement_of
 from eval_assets.runs.suite import ABSENT, COST, LATENCY, SCORE, calibration_versions
 from eval_assets.store.gates import GateRecord
 from eval_assets.store.runs import RunRecord
+from eval_assets.store.spending import NO_TEAM, Cost, RunCost, grouped, statement_of
 from eval_assets.store.store import Store
 from eval_assets.traffic.coverage import stored_coverage
 from eval_assets.traffic.daily_report import MonitorReport
@@ -54,7 +54,7 @@ class Standing:
 
 def standings(store: Store, suites: list[str], project: Project | None) -> list[Standing]:
     """Gather each suite's recent scores, gates, calibration, production and cost."""
-    costs = statement_of(store, COST_DAYS).by("suite")
+    costs = statement_of(store.database, COST_DAYS).by("suite")
     held = [gate.suite for gate in waiting(store)]
 
     def standing(suite: str) -> Standing:

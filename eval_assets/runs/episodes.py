@@ -11,8 +11,7 @@ from itertools import takewhile
 from typing import Any
 
 from eval_assets.calls.cache import CallCache
-from eval_assets.calls.pricing import total
-from eval_assets.core.answers import Answer, Passage, ToolCall, Usage
+from eval_assets.core.answers import Answer, Passage, ToolCall, Usage, total
 from eval_assets.core.cases import STOP, Case, Message
 from eval_assets.core.errors import CallFailed
 from eval_assets.core.hashing import digest

@@ -14,7 +14,6 @@ from eval_assets.runs.clients import Clients
 from eval_assets.runs.evaluation import OnCase, score_suite
 from eval_assets.runs.run import Run
 from eval_assets.runs.served_judges import observe_judge
-from eval_assets.runs.spending import export_costs
 from eval_assets.runs.stored import replay, save_run
 from eval_assets.runs.suite import SCORE, Suite, run_id_of
 from eval_assets.store.calls import Account, Purpose
@@ -48,7 +47,7 @@ class Evaluator:
     def __exit__(self, *exception: object) -> None:
         run_async(self.aclose())
         if self._caches:
-            export_costs(self._store)
+            self._store.ledger_views.follow_writes()
             self._store.results.refresh_views()
 
     async def aclose(self) -> None:

@@ -8,10 +8,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from eval_assets.calls.cache import PAID, CallCache, Recorder, Sample
-from eval_assets.calls.pricing import total
 from eval_assets.checks.refusal import model_of
 from eval_assets.checks.refusal_model import REQUEST_KIND, pricing_name
-from eval_assets.core.answers import Usage
+from eval_assets.core.answers import Usage, total
 from eval_assets.judge.calibration import stored_calibration
 from eval_assets.runs.calibrating import MOST_PADDED
 from eval_assets.runs.clients import Clients

@@ -9,8 +9,7 @@ from statistics import fmean, median
 from typing import Any, Literal
 
 from eval_assets.calls.cache import Bill, Sample
-from eval_assets.calls.pricing import total
-from eval_assets.core.answers import Answer
+from eval_assets.core.answers import Answer, total
 from eval_assets.core.cases import BUCKETS, Case, Message
 from eval_assets.core.formatting import counted, points
 from eval_assets.core.secrets import Secrets

@@ -13,7 +13,6 @@ from eval_assets.core.hashing import digest
 from eval_assets.core.settings import Price
 from eval_assets.runs.evaluation import derive
 from eval_assets.runs.run import CaseResult, Run
-from eval_assets.runs.spending import export_costs
 from eval_assets.runs.suite import SCORE, Opponent, Rules, Subject, Suite, run_id_of
 from eval_assets.runs.transcripts import as_json, final_state, steps_of
 from eval_assets.store.ledger_views import as_cell
@@ -59,10 +58,9 @@ def save_run(store: Store, run: Run, commit: str | None = None) -> Run:
 
 
 def label_run(store: Store, run: Run, label: str | None) -> None:
-    """Label a saved run, in DuckDB too. None leaves its label as it is, and an empty text removes it."""
+    """Label a saved run. None leaves its label as it is, and an empty text removes it."""
     if label is not None:
         store.run_records.label(run.run_id, label)
-        export_costs(store)
 
 
 def suite_of(store: Store, record: RunRecord) -> Suite:
@@ -166,7 +164,6 @@ def revise(store: Store, run_ids: Iterable[str]) -> None:
 
 def rebuild_results(store: Store) -> None:
     """Write the Parquet of each run that has none here, as after a restore or with a shared ledger."""
-    export_costs(store)
     store.ledger_views.update()
     for record in map(store.run_records.named, sorted(store.run_records.ids() - store.results.ids())):
         if not record.draw:

@@ -1,4 +1,4 @@
-"""Copies of the ledger's gates, reviews, labels, feedback, traffic and daily scores, kept up to date for DuckDB."""
+"""Copies of the ledger's own tables, such as spending, gates and traffic, kept up to date for DuckDB."""
 
 import json
 from collections import defaultdict
@@ -13,14 +13,20 @@ import sqlalchemy as sa
 from eval_assets.core.hashing import digest
 from eval_assets.core.secrets import map_texts, storable
 from eval_assets.store import tables
+from eval_assets.store.calls import Calls
 from eval_assets.store.database import Database
+from eval_assets.store.documents import Facts
 from eval_assets.store.feedback import Clusters, Feedback
 from eval_assets.store.parquet import Tables
 from eval_assets.store.production import ProductionScores
 from eval_assets.store.results import Results
+from eval_assets.store.runs import RunRecords
+from eval_assets.store.spending import RunCost, statement_of
 from eval_assets.store.view_columns import LEDGER_TABLES
 
 Row = Mapping[str, Any]
+COMPARISONS = "comparison/"  # how the keys of their facts start
+RUN_SOURCES = (tables.charges, tables.runs, tables.facts)
 FEEDBACK_SOURCES = (tables.feedback, tables.curations, tables.clusters)
 
 
@@ -67,6 +73,12 @@ def _labels(row: Row) -> list[Row]:
     ]
 
 
+def _variants(key: str, comparison: Row) -> list[Row]:
+    compared_at = datetime.fromisoformat(comparison["time"])
+    shared = {**comparison, "comparison_id": key.rpartition("/")[2], "time": compared_at}
+    return [{**shared, **each, "settings": json.dumps(each["settings"])} for each in comparison["variants"]]
+
+
 DAILY_COPIES = (
     _DailyCopy("gates", tables.gates.c.time, _gate),
     _DailyCopy("reviews", tables.reviews.c.time, lambda row: [{**row, "reviewer": row["by"]}]),
@@ -96,6 +108,8 @@ class LedgerViews:
         for copy in DAILY_COPIES:
             if copy.written.table.name in changed:
                 self._results.copy_ledger([copy.view], self._days(copy), partial(self._day, copy))
+        if changed & {table.name for table in RUN_SOURCES}:
+            self._copy_runs()
         if changed & {table.name for table in FEEDBACK_SOURCES}:
             queues = {digest(suite): self._queue(suite) for suite in Feedback(self._database).suites()}
             self._copy_whole(["feedback", "clusters"], queues)
@@ -106,6 +120,19 @@ class LedgerViews:
             stored = self._database.rows(sa.select(tables.coverage).order_by(tables.coverage.c.suite))
             rows = [{**row.record, "suite": row.suite} for row in stored if "rows" in row.record]
             self._copy_whole(["coverage"], {"all": {"coverage": rows}} if rows else {})
+
+    def _copy_runs(self) -> None:
+        """The spending, the runs' labels and the compared variants."""
+        calls, records = Calls(self._database), RunRecords(self._database)
+        paid, runs, comparisons = calls.state(), records.state(), Facts(self._database).under(COMPARISONS)
+
+        def copy(view: str, state: str, rows: Callable[[], Iterable[Row]]) -> None:
+            self._results.copy_ledger([view], {"all": state}, lambda _: {view: _cells(view, rows())})
+
+        copy("spending", paid, lambda: map(vars, calls.spending()))
+        copy("costs", f"{paid} {runs}", lambda: map(RunCost.to_json, statement_of(self._database).runs))
+        copy("annotations", runs, lambda: ({"run_id": r.run_id, **r.annotations} for r in records.all()))
+        copy("variants", digest(comparisons), lambda: (r for c in comparisons.items() for r in _variants(*c)))
 
     def _copy_whole(self, views: list[str], parts: Mapping[str, Tables]) -> None:
         """For rows that change with no trace in a column, so that only their content tells."""

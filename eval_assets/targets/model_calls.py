@@ -11,8 +11,8 @@ from dataclasses import astuple, dataclass, replace
 from typing import Any
 
 from eval_assets.calls.cache import CallCache
-from eval_assets.calls.pricing import Pricing, total
-from eval_assets.core.answers import Completion, Usage
+from eval_assets.calls.pricing import Pricing
+from eval_assets.core.answers import Completion, Usage, total
 from eval_assets.core.errors import CallFailed, InputError, RunStopped
 from eval_assets.core.secrets import Secrets, seals_in, unsealed
 from eval_assets.core.settings import Price

@@ -20,7 +20,6 @@ from eval_assets.project.config import Project
 from eval_assets.project.yardsticks import model_identity, read_yardstick
 from eval_assets.runs.run import CaseResult
 from eval_assets.runs.served_judges import JudgeSwapped, again_if_swapped, with_served_judge
-from eval_assets.runs.spending import export_costs
 from eval_assets.stats.alerts import DailySample, find_alerts
 from eval_assets.stats.intervals import mean_interval
 from eval_assets.store.calls import Account
@@ -61,7 +60,6 @@ def score_days(
     finally:
         run_async(monitor.scorer.aclose())
         _update_findings(store, suite)
-        export_costs(store)
     return due
 
 

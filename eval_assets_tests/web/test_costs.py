@@ -24,7 +24,7 @@ DAY, INSTANT = timedelta(1), timedelta(microseconds=1)
 @pytest.fixture
 def set_clock(monkeypatch):
     def to(time):
-        for module in ("store.calls", "runs.stored", "runs.spending"):
+        for module in ("store.calls", "runs.stored", "store.spending"):
             monkeypatch.setattr(f"eval_assets.{module}.now", lambda: time)
 
     return to

@@ -6,7 +6,7 @@ from fastapi import APIRouter, Depends, Query, Response
 
 from eval_assets.reports.exports import costs_csv
 from eval_assets.reports.standings import run_series, team_series
-from eval_assets.runs.spending import KINDS, Change, Statement, statement_of
+from eval_assets.store.spending import KINDS, Change, Statement, statement_of
 from eval_assets.web.rendering import paged
 from eval_assets.web.workbench import Visiting, download
 
@@ -15,7 +15,7 @@ router = APIRouter()
 
 
 def _statement(visit: Visiting, days: Annotated[int, Query(ge=0, le=36500)] = 0, team: str = "") -> Statement:
-    return statement_of(visit.store, days, team)
+    return statement_of(visit.store.database, days, team)
 
 
 Chosen = Annotated[Statement, Depends(_statement)]

@@ -1,6 +1,5 @@
 """Spending by run, team, suite, model and activity. The command line, the workbench and DuckDB share these figures."""
 
-import json
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
@@ -9,14 +8,13 @@ from functools import cache, cached_property
 from operator import attrgetter
 from typing import Any, TypeVar
 
-from eval_assets.calls.pricing import total
+from eval_assets.core.answers import total
 from eval_assets.core.errors import InputError
-from eval_assets.core.hashing import digest
-from eval_assets.store.calls import Spending
-from eval_assets.store.store import Store
+from eval_assets.store.calls import Calls, Spending
+from eval_assets.store.database import Database
+from eval_assets.store.runs import RunRecords
 from eval_assets.store.tables import now
 
-COMPARISONS = "comparison/"  # how the keys of their facts start
 FIRST_SAMPLE = ("run", "base", "own yardstick")  # the activities that pay for a run's own calls
 KINDS = ("team", "suite", "model", "activity")  # what spending is broken down by
 NO_TEAM = "(no team)"
@@ -190,14 +188,14 @@ class Statement:
         }
 
 
-def statement_of(store: Store, days: int | None = None, team: str | None = None) -> Statement:
+def statement_of(ledger: Database, days: int | None = None, team: str | None = None) -> Statement:
     """Gather the spending of the last whole days in UTC, of which today is one, or else of all time.
 
     Raises InputError for a team that the store does not know.
     """
     today = now().replace(hour=0, minute=0, second=0, microsecond=0)
-    entries = _entries(store, today - timedelta(2 * days - 1) if days else None)
-    teams = sorted({name or NO_TEAM for name in store.calls.teams()})
+    entries = _entries(ledger, today - timedelta(2 * days - 1) if days else None)
+    teams = sorted({name or NO_TEAM for name in Calls(ledger).teams()})
     if team:
         if teams and team not in teams:
             raise InputError(f'Nothing was ever billed to "{team}". The teams are: {", ".join(teams)}.')
@@ -216,32 +214,10 @@ def grouped(costs: Iterable[RunCost], key: Callable[[RunCost], Any]) -> dict[Any
     return {name: Cost.summed(each.cost for each in groups[name]) for name in sorted(groups, key=str)}
 
 
-def export_costs(store: Store) -> None:
-    """Bring the DuckDB views of spending, of runs' labels and of compared variants up to date."""
-    comparisons, runs = store.facts.under(COMPARISONS), store.run_records.state()
-
-    def copy(view: str, state: str, rows: Callable[[], Iterable[dict[str, Any]]]) -> None:
-        store.results.copy_ledger([view], {"all": state}, lambda _: {view: rows()})
-
-    paid = store.calls.state()
-    copy("spending", paid, lambda: map(vars, store.calls.spending()))
-    copy("costs", f"{paid} {runs}", lambda: map(RunCost.to_json, statement_of(store).runs))
-    copy(
-        "annotations", runs, lambda: ({"run_id": r.run_id, **r.annotations} for r in store.run_records.all())
-    )
-    copy("variants", digest(comparisons), lambda: (r for c in comparisons.items() for r in _variant_rows(*c)))
-
-
-def _variant_rows(key: str, comparison: dict[str, Any]) -> list[dict[str, Any]]:
-    time = datetime.fromisoformat(comparison["time"])
-    shared = {**comparison, "comparison_id": key.rpartition("/")[2], "time": time}
-    return [{**shared, **each, "settings": json.dumps(each["settings"])} for each in comparison["variants"]]
-
-
-def _entries(store: Store, since: datetime | None) -> list[_Entry]:
-    every_charge = cache(lambda: _groups(store.calls.spending(), attrgetter("run_id")))
+def _entries(ledger: Database, since: datetime | None) -> list[_Entry]:
+    every_charge = cache(lambda: _groups(Calls(ledger).spending(), attrgetter("run_id")))
     runs = []
-    for record in store.run_records.all(since):
+    for record in RunRecords(ledger).all(since):
         summary, kept = record.summary, record.summary["kept_from_judge"]
         saved = summary.get("saved", summary["full_cost"])
         if saved and "saved" not in summary:  # the first format did not record who paid for a call
@@ -251,7 +227,7 @@ def _entries(store: Store, since: datetime | None) -> list[_Entry]:
         runs.append(
             _CountedRun(record.run_id, record.suite, record.team, record.time, saved, judgeable, kept or 0)
         )
-    return [*runs, *store.calls.spending(since)]
+    return [*runs, *Calls(ledger).spending(since)]
 
 
 def _groups(items: Iterable[Item], key: Callable[[Item], Any]) -> dict[Any, list[Item]]:
