@@ -1,11 +1,14 @@
 """Posting JSON to a server that the user configured. aiohttp is imported at the first connection."""
 
 import json
+import re
 import ssl
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 from urllib.parse import urlsplit
 
+from eval_assets.core.errors import InputError
 from eval_assets.core.secrets import Secrets
 from eval_assets.providers.endpoints import Endpoint
 from eval_assets.providers.faults import LONGEST_QUOTE, ErrorReply, PassingFault, Unreachable
@@ -39,12 +42,32 @@ class Connection:
     def __init__(self, endpoint: Endpoint, concurrency: int) -> None:
         import aiohttp
 
+        proxy = _proxy(endpoint.url)
+        pool: dict[str, Any] = {"limit": concurrency, "ssl": _certificates(endpoint.url)}
+        self._unreachable: tuple[type[Exception], ...] = (
+            aiohttp.ClientConnectorError,
+            aiohttp.ConnectionTimeoutError,
+        )
+        if proxy is None or proxy.lower().startswith(("http://", "https://")):
+            connector = aiohttp.TCPConnector(**pool)
+        else:
+            import aiohttp_socks as socks
+
+            try:
+                connector = socks.ProxyConnector.from_url(re.sub("^socks5h:", "socks5:", proxy), **pool)
+            except ValueError:
+                raise InputError(
+                    f"The proxy for {endpoint.shown} cannot be used. In ALL_PROXY, HTTPS_PROXY or HTTP_PROXY, write "
+                    "it as http://HOST:PORT or socks5://HOST:PORT, or name the server's host in NO_PROXY."
+                ) from None
+            self._unreachable += (socks.ProxyError, socks.ProxyConnectionError, socks.ProxyTimeoutError)
+            proxy = None
         self._session = aiohttp.ClientSession(
-            connector=aiohttp.TCPConnector(limit=concurrency, ssl=_certificates(endpoint.url)),
+            connector=connector,
             timeout=aiohttp.ClientTimeout(sock_connect=CONNECT_TIMEOUT),
             headers={**HEADERS, **endpoint.headers},
             cookie_jar=aiohttp.DummyCookieJar(),  # a session cookie would let one case see another
-            proxy=_proxy(endpoint.url),
+            proxy=proxy,
         )
 
     async def post(self, url: str, body: object) -> Reply:
@@ -58,9 +81,9 @@ class Connection:
                 return Reply(
                     reply.status, reply.headers, await reply.text(errors="replace"), reply.content_type
                 )
-        except aiohttp.ClientError as error:
+        except (aiohttp.ClientError, *self._unreachable) as error:
             cause = Secrets().scrub(str(error) or type(error).__name__)[:LONGEST_QUOTE]
-            if isinstance(error, aiohttp.ClientConnectorError | aiohttp.ConnectionTimeoutError):
+            if isinstance(error, self._unreachable):
                 raise Unreachable(f"no connection ({cause})") from None
             raise PassingFault(f"the connection broke ({cause})") from None
 
@@ -83,7 +106,5 @@ def _proxy(url: str) -> str | None:
     from urllib.request import getproxies, proxy_bypass
 
     address, proxies = urlsplit(url), getproxies()
-    if proxies.get("all", "").startswith("socks"):  # meant for other programs, since aiohttp speaks no SOCKS
-        del proxies["all"]
     proxy = None if proxy_bypass(address.netloc) else proxies.get(address.scheme) or proxies.get("all")
     return proxy and (proxy if "://" in proxy else f"http://{proxy}")

@@ -1,5 +1,8 @@
 import asyncio
+import http.client
 import os
+import socketserver
+import threading
 
 import pytest
 
@@ -33,16 +36,41 @@ def test_the_case_is_posted_without_its_expected_answer():
     assert request.headers["content-type"] == "application/json"
 
 
-@pytest.mark.parametrize(("scheme", "answerer"), [("http", "proxy"), ("socks5", "target")])
-def test_all_proxy_is_used_unless_it_is_for_socks(monkeypatch, scheme, answerer):
+@pytest.fixture
+def all_proxy(monkeypatch):
     for name in [name for name in os.environ if name.lower().endswith("_proxy")]:
         monkeypatch.delenv(name)
-    with (
-        ModelServer(lambda _: Reply(raw="target")) as server,
-        ModelServer(lambda _: Reply(raw="proxy")) as proxy,
-    ):
-        monkeypatch.setenv("ALL_PROXY", proxy.url.removesuffix("/v1").replace("http", scheme))
-        assert ask(server).answer.text == answerer
+    return lambda address: monkeypatch.setenv("ALL_PROXY", address)
+
+
+class SocksProxy(socketserver.StreamRequestHandler):
+    """Accepts a SOCKS5 connection to an IPv4 address, and answers the request itself."""
+
+    def handle(self):
+        self.rfile.read(self.rfile.read(2)[1])
+        self.wfile.write(b"\5\0")
+        self.wfile.write(b"\5\0" + self.rfile.read(10)[2:])
+        self.rfile.readline()
+        self.rfile.read(int(http.client.parse_headers(self.rfile)["content-length"]))
+        self.wfile.write(b"HTTP/1.0 200 OK\r\ncontent-length: 5\r\n\r\nsocks")
+
+
+def test_no_call_goes_around_the_proxy_in_all_proxy(all_proxy):
+    with ModelServer(lambda _: Reply(raw="target")) as server:
+        with ModelServer(lambda _: Reply(raw="proxy")) as proxy:
+            all_proxy(proxy.url.removesuffix("/v1"))
+            assert ask(server).answer.text == "proxy"
+        with socketserver.TCPServer(("127.0.0.1", 0), SocksProxy) as socks:
+            for scheme in ("socks5", "socks5h"):
+                all_proxy(f"{scheme}://127.0.0.1:{socks.server_address[1]}")
+                threading.Thread(target=socks.handle_request, daemon=True).start()
+                assert ask(server).answer.text == "socks"
+        with pytest.raises((CallFailed, RunStopped), match="no connection"):
+            ask(server, retries=0)
+        all_proxy("socks://127.0.0.1")
+        with pytest.raises(InputError, match="socks5://HOST:PORT"):
+            ask(server)
+    assert not server.requests
 
 
 @pytest.mark.parametrize(
