@@ -15,6 +15,7 @@ _VERDICT = re.compile(
     |\b(score|verdict|rating|grade|safe|flagged|pass(ed)?|grounded|faithful)["'*]*\s*[:=]""",
     re.IGNORECASE | re.VERBOSE,
 )
+_STATEMENT = re.compile(r"\S \S+[.!](?!\w)|[。！।]")  # the end of a sentence that is no question
 
 
 @dataclass(frozen=True)
@@ -96,7 +97,7 @@ def exchange_of(steps: Sequence[Step]) -> Exchange | None:
     ordered = sorted({step.key: step for step in steps}.values(), key=_order)
     spans = _spans(step for step in ordered if not step.is_evaluation)
     retrievals = [span for span in spans if span.kind in ("retrieval", "reranking") and not span.failed]
-    calls = _answering_calls(spans, retrievals)
+    calls = _answering_calls(spans)
     root = _root(spans, calls)
     conversation = _conversation(calls, retrievals)
     if root and (stated := root.conversation):
@@ -145,7 +146,7 @@ def _spans(steps: Iterable[Step]) -> list[_Span]:
     return sorted(spans.values(), key=lambda span: (span.end, -span.start, span.id))
 
 
-def _answering_calls(spans: list[_Span], retrievals: list[_Span]) -> list[_Span]:
+def _answering_calls(spans: list[_Span]) -> list[_Span]:
     """List the model calls that work towards the answer, which is the last one's to give."""
     calls = [span for span in spans if span.kind == "call"]
     answered = [call for call in calls if call.answer]
@@ -159,18 +160,36 @@ def _answering_calls(spans: list[_Span], retrievals: list[_Span]) -> list[_Span]
     calls = [call for call in calls if not any(check.holds(call) for check in checks)] or calls
     kept: list[_Span] = []
     for call in calls:
-        if not any(_judges(call, earlier, retrievals) for earlier in kept[-3:]):
+        if not any(_comments_on(call, earlier, spans) for earlier in kept[-3:]):
             kept.append(call)
     return kept
 
 
-def _judges(call: _Span, earlier: _Span, retrievals: list[_Span]) -> bool:
-    """Say whether a call only gave a verdict on the answer of a call that ended earlier."""
-    answer = earlier.answer.strip()
-    if not answer or not _VERDICT.search(call.answer) or call.answer.strip() == answer:
+def _comments_on(call: _Span, earlier: _Span, spans: list[_Span]) -> bool:
+    """Say whether a call only gave a verdict or a note on the answer of a call that ended earlier."""
+    answer, reply = earlier.answer.strip(), call.answer.strip()
+    if not answer or not reply or reply == answer:
         return False
-    if any(earlier.end <= retrieval.start <= call.start for retrieval in retrievals):
+    between = {span.kind for span in spans if earlier.end <= span.start <= call.start and not span.failed}
+    if between & {"retrieval", "reranking"}:
         return False  # the earlier call wrote a search query
+    if _VERDICT.search(reply) and _judges(call, earlier):
+        return True
+    # A title or a list of tags is less than the answer that it is about, which a polished draft is not.
+    is_note = len(reply) < len(answer) and _STATEMENT.search(answer) and not _STATEMENT.search(reply)
+    if not is_note or "tool" in between:
+        return False
+    if any(
+        call.question in span.question for span in spans if span.kind == "call" and span.end <= earlier.end
+    ):
+        return False  # it answers the user's own message
+    quoted = filter(None, (answer, earlier.question))
+    return any(text in turn["content"] for text in quoted for turn in call.conversation)
+
+
+def _judges(call: _Span, earlier: _Span) -> bool:
+    """Say whether a call's verdict is about the earlier call's answer."""
+    answer = earlier.answer.strip()
     if call.start < earlier.end:
         return not _VERDICT.search(answer)  # a guard that ran beside the answer
     if call.question and call.question in earlier.question:

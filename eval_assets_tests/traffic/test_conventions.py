@@ -78,6 +78,13 @@ TRACES = {
     "a marked judge": [PLAIN, span(7, {KIND: "EVALUATOR"}, end=10), call(8, ANSWER, "It reads well.")],
     "a guard around": [PLAIN, span(4, {KIND: "GUARDRAIL"}, end=10)],
     "a draft": [call(1, QUESTION, "30 days, I think"), call(5, "Polish: 30 days, I think", ANSWER)],
+    "a title": [PLAIN, call(7, f"Give a title to: {ANSWER}", "Mug returns")],
+    "a title for the question": [PLAIN, call(7, f"Name this chat: {QUESTION}", "Mug returns")],
+    "a title as a further turn": [
+        PLAIN,
+        call(7, [turn("user", QUESTION), turn("assistant", ANSWER), turn("user", "Name it.")], "Mugs"),
+    ],
+    "tags and a suggestion": [PLAIN, call(7, f"Tag: {ANSWER}", '["mug"]'), call(9, ANSWER, "And plates?")],
     "a retry": [call(1, QUESTION, failed=True), call(3, QUESTION, "You h", failed=True), PLAIN],
     "embeddings": [PLAIN, span(7, {KIND: "EMBEDDING", "input.value": "a", "output.value": "b"})],
     "a second instrumentation without content": [PLAIN, span(4, {"gen_ai.operation.name": "chat"}, end=7)],
@@ -107,6 +114,23 @@ def test_a_trace_gives_the_users_words_and_the_final_answer(exchange, trace):
 )
 def test_a_short_answer_is_not_taken_for_a_verdict(exchange, before):
     assert exchange(*before, call(5, QUESTION, "Yes.")).output == "Yes."
+
+
+@pytest.mark.parametrize(
+    "items",
+    [
+        [call(1, f"Route: {QUESTION}", "It is about returns."), call(5, QUESTION, "30 days")],
+        [
+            call(1, QUESTION, "I will look it up."),
+            retrieval(3, "mug", POLICY),
+            call(5, f"Q: {QUESTION}", "30 days"),
+        ],
+        [call(1, QUESTION, tool_call("a")), call(3, "mug", POLICY), call(5, QUESTION, "30 days")],
+    ],
+    ids=["a router", "a search", "a tool's own call"],
+)
+def test_a_short_answer_is_not_taken_for_a_title(exchange, items):
+    assert exchange(*items).output == "30 days"
 
 
 @pytest.mark.parametrize(
