@@ -112,8 +112,9 @@ def _copy(source: Database, target: Database, move: Move, fact: str) -> None:
             where = ", ".join(f"{counted(number, 'row')} of {name}" for name, number in clashes.items())
             raise InputError(
                 f"Nothing was moved. {target.name} holds another store, with other content for {where}. "
-                "Keeping either side would change what the other recorded. "
-                "Move into an empty database, or use that ledger as it is and keep this file."
+                "A ledger holds one answer to each call, so one store's runs would no longer replay. "
+                "Move into an empty database, or work on that ledger with a new EVAL_ASSETS_STORE folder, "
+                "and keep this folder for its own runs."
             )
         writing.execute(tables.facts.insert().values(key=fact, value=True, time=tables.now()))
 

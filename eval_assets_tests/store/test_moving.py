@@ -90,6 +90,7 @@ def test_a_colleagues_store_is_joined_unless_a_record_differs(project, url, ther
     before = contents(there)
     refused = move(project, url)
     assert refused.code == 2 and "1 row of eval_calls" in refused.err and contents(there) == before
+    assert "no longer replay" in refused.err
     assert project.cli("review", "log").code == 0  # the file is still in use
 
     there.execute(tables.calls.delete().where(tables.calls.c.key == "asked twice"))
