@@ -12,6 +12,7 @@ from urllib.parse import urlsplit
 
 from jinja2 import Environment, StrictUndefined
 
+from eval_assets.checks.scorers import EMBEDDING_SIMILARITY
 from eval_assets.core.errors import InputError
 from eval_assets.core.secrets import VARIABLE
 from eval_assets.core.settings import ModelConfig
@@ -128,9 +129,7 @@ def _takes_openais_key(model: ModelConfig) -> bool:
 
 def _render(project: Project, folder: str, secrets: list[str], source: InstallSource) -> str:
     suites = project.config.suites.values()
-    local_models = any(model.local for model in project.config.models.values()) or any(
-        suite.target.retrieval and suite.target.retrieval.embedding for suite in suites
-    )
+    local_models = _runs_local_models(project.config)
     budget = math.ceil(sum(suite.gate.time_budget for suite in suites) / 60)
     # Actions has the braces.
     jinja = Environment(
@@ -146,6 +145,17 @@ def _render(project: Project, folder: str, secrets: list[str], source: InstallSo
         requirement=shlex.quote(source.requirement(local_models)),
         local_models=local_models,
         secrets=secrets,
+    )
+
+
+def _runs_local_models(config: ProjectConfig) -> bool:
+    """Whether a gate needs the `local` extra: for a model, for retrieval or for a scorer."""
+    suites = config.suites.values()
+    scorers = {scoring.scorer for suite in suites for scoring in (suite, *suite.metrics.values())}
+    return (
+        any(model.local for model in config.models.values())
+        or any(suite.target.retrieval and suite.target.retrieval.embedding for suite in suites)
+        or EMBEDDING_SIMILARITY in scorers
     )
 
 

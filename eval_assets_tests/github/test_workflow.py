@@ -108,8 +108,16 @@ def test_a_name_that_no_secret_can_have_is_refused_and_not_shown(project, name):
     assert not (project.path / ".github").exists()
 
 
-def test_an_embedding_brings_the_local_extra_and_a_cache_of_models(project):
-    project.configure(target={"model": "bot", "retrieval": {"index": "docs", "embedding": "some/model"}})
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"target": {"model": "bot", "retrieval": {"index": "docs", "embedding": "some/model"}}},
+        {"scorer": "embedding_similarity"},
+        {"metrics": {"close": {"scorer": "embedding_similarity"}}},
+    ],
+)
+def test_an_embedding_brings_the_local_extra_and_a_cache_of_models(project, settings):
+    project.configure(**settings)
     workflow = written(project)
     assert requirement(workflow) == f"eval-assets[local] @ {URL}"
     assert "whl/cpu" in step(workflow, "Install eval-assets")["run"]
