@@ -5,6 +5,8 @@ answer scores, as for an unanswerable question. The two context scorers read `co
 `expected_sources` instead, which `run_suite` passes by name.
 """
 
+import os
+import re
 from contextlib import aclosing
 from dataclasses import dataclass
 from pathlib import Path
@@ -28,6 +30,8 @@ from eval_assets.store.store import Store
 
 __all__ = ["context_precision", "context_recall", "exact_match", "llm_judge", "rouge_l", "token_f1"]
 
+FILE_NAME = re.compile(r"\S+\.(md|txt|ya?ml)", re.IGNORECASE)
+
 
 def llm_judge(
     model: str,
@@ -37,12 +41,12 @@ def llm_judge(
     labels: str | Path | None = None,
     **settings: Any,
 ) -> Scorer:
-    """Make a model the scorer. `rubric` is a shipped one's name, its text, or a Path.
+    """Make a model the scorer. `rubric` is a shipped one's name, a file's path, or the rubric's text.
 
     `settings` are those of a model in evals.yaml, such as `base_url` and `api_key_env`.
     """
     config = ModelConfig(model=model, **settings)
-    file = rubric if isinstance(rubric, Path) else SHIPPED.get(rubric)
+    file = _rubric_file(rubric)
     return JudgeScorer(
         Yardstick(
             GoldenSet(()),
@@ -53,6 +57,15 @@ def llm_judge(
             labels=read_labels(Path(labels), str(labels), pairwise=False) if labels else None,
         )
     )
+
+
+def _rubric_file(rubric: str | Path) -> Path | None:
+    """A missing file is still a file, so that no judge gets its name for a rubric."""
+    if isinstance(rubric, Path):
+        return rubric
+    if rubric in SHIPPED:
+        return SHIPPED[rubric]
+    return Path(rubric) if FILE_NAME.fullmatch(rubric) or os.path.isfile(rubric) else None
 
 
 @dataclass(frozen=True)

@@ -112,6 +112,14 @@ def test_another_scorer_does_not_pass_until_it_is_pinned(store):
     assert run_suite("qa", cases(30), right, lambda *arguments: 1, store, set_baseline=True).passed
 
 
+def test_a_judge_reads_the_rubric_file_that_a_text_names(server, tmp_path):
+    (tmp_path / "our rubric").write_text("The answer is polite.")
+    llm_judge("grader-1", str(tmp_path / "our rubric"), base_url=server.url)("q", None, "Gladly.")
+    assert "The answer is polite." in server.requests[-1].text
+    with pytest.raises(InputError, match=r"missing\.md"):
+        llm_judge("grader-1", "rubrics/missing.md", base_url=server.url)
+
+
 def test_a_judge_is_a_scorer(store, server):
     judge = llm_judge("grader-1", "The answer is polite.", base_url=server.url)
     assert (judge("q", None, "Gladly."), judge("q", None, "How rude.")) == (1, 0)
