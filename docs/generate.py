@@ -32,7 +32,7 @@ def commands() -> Iterator[str]:
     yield "# Commands"
     yield (
         "`eval-assets COMMAND --help` prints the same descriptions. Where `SUITE` is optional and you leave it "
-        "out, `run` and `gate` take every suite, and the other commands take the project's only suite. "
+        "out, `run`, `gate` and `fan-out` take every suite, and the others take the project's only suite. "
         "[Exit codes and JSON](output.md) have a page of their own."
     )
     yield table(["Command", "Purpose"], ([f"[`{n}`](#{n})", line] for n, (_, line) in COMMANDS.items()))
@@ -67,7 +67,7 @@ def _parameters(command: Any) -> str:
     def default(parameter: Any) -> str:
         if parameter.required:
             return "required"
-        return f"`{parameter.default}`" if parameter.default else ""
+        return f"`{parameter.default}`" if parameter.default or type(parameter.default) is int else ""
 
     shown = sorted(
         (p for p in command.params if not getattr(p, "hidden", False)),

@@ -41,7 +41,8 @@ def calibrate(suite: OneSuite = None, metric: OneMetric = SCORE, as_json: AsJson
             for d in found.disagreements
         ]
         if rows:
-            title = f"Where the judge and the labels differ (--json has up to 200 of these {len(rows)})"
+            more = f" ({DISAGREEMENTS_SHOWN} of the {len(rows)} that --json lists)"
+            title = "Where the judge and the labels differ" + more * (len(rows) > DISAGREEMENTS_SHOWN)
             show(
                 "",
                 title,
