@@ -1,6 +1,6 @@
 """Scores `eval-assets feedback cluster` against known topics, or times it on a long queue.
 
-Usage: python -m benchmarks.clustering DATA_FOLDER [banking77 | others | scale]
+Usage: python -m benchmarks.clustering DATA_FOLDER [banking77 | others | orders | scale]
 """
 
 import csv
@@ -13,9 +13,14 @@ import time
 from contextlib import contextmanager
 from pathlib import Path
 
+import numpy as np
 from sklearn.metrics import adjusted_rand_score, normalized_mutual_info_score
 
 from benchmarks.commands import eval_assets, read_rows, write_project, write_rows
+from eval_assets.core.settings import FeedbackConfig
+from eval_assets.feedback.communities import communities
+from eval_assets.feedback.embeddings import UNRELATED, likeness_to_the_rest
+from eval_assets.providers.local import embed
 
 HERE = Path(__file__).parent
 SUITE = {"golden": "golden.jsonl", "target": {"command": ["cat"]}, "checks": [{"type": "no_refusal"}]}
@@ -86,7 +91,22 @@ def scale(data):
     print(f"100 more: {took}, {len(kept)} ids kept")
 
 
+def orders(data):
+    """The command orders texts by their hash. This shows how much its figures owe to that order."""
+    texts, topics = map(np.array, zip(*banking77(data), strict=True))
+    model = FeedbackConfig().embedding
+    vectors, unrelated = embed(model, texts.tolist()), likeness_to_the_rest(embed(model, UNRELATED)).mean()
+    for seed in range(5):
+        order, found = np.random.default_rng(seed).permutation(len(texts)), np.empty(len(texts), int)
+        for number, group in enumerate(communities(vectors[order], np.zeros(len(texts), bool), unrelated)):
+            found[order[group]] = number
+        nmi, ari = normalized_mutual_info_score(topics, found), adjusted_rand_score(topics, found)
+        print(f"Order {seed}: NMI {nmi:.3f}, ARI {ari:.3f}", flush=True)
+
+
 def main(data, part="banking77"):
+    if part == "orders":
+        return orders(data)
     if part == "scale":
         return scale(data)
     for name, rows in ({part: banking77(data)} if part == "banking77" else other_sets(data)).items():

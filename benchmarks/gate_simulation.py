@@ -1,6 +1,6 @@
 """Simulated pull requests through the gate's decision code. Prints the tables in docs/reference/gate-accuracy.md.
 
-Usage: python -m benchmarks.gate_simulation [DATA_FOLDER] [--only TEXT]
+Usage: python -m benchmarks.gate_simulation [DATA_FOLDER] [--table whole|alone] [--trials N] [--only TEXT]
 
 The settings that take their noise from public data need the folder with gpt4o-repeats and tau-bench.
 """
@@ -228,11 +228,14 @@ if __name__ == "__main__":
     parser.add_argument("data", type=Path, nargs="?")
     parser.add_argument("--trials", type=int, default=3000, help="pull requests in each cell")
     parser.add_argument("--only", nargs="+", default=[""], help="the settings whose names start like this")
+    parser.add_argument("--table", choices=["whole", "alone"], default="whole", help="the gate, or `compare`")
     options = parser.parse_args()
     chosen = [each for each in settings(options.data) if each.name.startswith(tuple(options.only))]
-    headings = ["Harmless blocked", "Harmless to review", "Calls on harmless", "5-point drops blocked"]
-    headings += ["5-point drops to review", "Mean `mde`", "Drops of `mde` blocked"]
-    print_table(headings, whole_gate, chosen, options.trials)
-    plain = [s for s in chosen if s.metrics == 1 and s.is_calibrated and not (s.is_diffuse or s.churn)]
-    headings = ["Harmless blocked", "5-point drops blocked", "Median `mde`", "Drops of `mde` blocked"]
-    print_table(headings, compare_alone, plain, options.trials)
+    if options.table == "whole":
+        headings = ["Harmless blocked", "Harmless to review", "Calls on harmless", "5-point drops blocked"]
+        headings += ["5-point drops to review", "Mean `mde`", "Drops of `mde` blocked"]
+        print_table(headings, whole_gate, chosen, options.trials)
+    else:
+        plain = [s for s in chosen if s.metrics == 1 and s.is_calibrated and not (s.is_diffuse or s.churn)]
+        headings = ["Harmless blocked", "5-point drops blocked", "Median `mde`", "Drops of `mde` blocked"]
+        print_table(headings, compare_alone, plain, options.trials)
