@@ -2,11 +2,13 @@
 
 import os
 import shutil
-import tempfile
 from pathlib import Path
 
 import dagster as dg
+from dagster._core.instance.ref import InstanceRef
 from filelock import FileLock
+
+from eval_assets.core.temporary import temporary_folder
 
 SETTINGS = """\
 telemetry:
@@ -34,19 +36,18 @@ def open_instance(store: Path) -> dg.DagsterInstance:
     with FileLock(home / "eval-assets.lock"):
         if not any(path.name != "eval-assets.lock" for path in home.iterdir()):
             _create(home)
-        return _opened(home)
+        return dg.DagsterInstance.from_ref(_with_our_storage(InstanceRef.from_dir(str(home))))
 
 
 def _create(home: Path) -> None:
-    with tempfile.TemporaryDirectory(dir=home.parent) as scratch:
-        (Path(scratch) / "dagster.yaml").write_text(SETTINGS)
-        _opened(Path(scratch)).dispose()
-        for path in sorted(Path(scratch).iterdir(), key=Path.is_dir):
-            shutil.move(path, home)
+    with temporary_folder(parent=home.parent) as scratch:  # half a file would turn telemetry on
+        (scratch / "dagster.yaml").write_text(SETTINGS)
+        shutil.move(scratch / "dagster.yaml", home)
 
 
-def _opened(home: Path) -> dg.DagsterInstance:
-    instance = dg.DagsterInstance.from_config(str(home))
-    # Each of these storages is created at its first use, which must be under the lock.
-    _ = instance.run_storage, instance.event_log_storage, instance.schedule_storage
-    return instance
+def _with_our_storage(instance: InstanceRef) -> InstanceRef:
+    storage = instance.storage_data
+    if not storage or storage.class_name != "DagsterSqliteStorage":
+        return instance
+    ours = storage._replace(module_name="eval_assets.defs.sqlite_storage", class_name="SqliteStorage")
+    return instance._replace(storage_data=ours)
