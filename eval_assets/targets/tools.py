@@ -50,9 +50,15 @@ class World:
     """One instance of the user's class, in a process of its own."""
 
     def __init__(
-        self, name: str, timeout: float, reader: asyncio.StreamReader, writer: asyncio.StreamWriter
+        self,
+        name: str,
+        timeout: float,
+        reader: asyncio.StreamReader,
+        writer: asyncio.StreamWriter,
+        watch: TreeWatch | None,
     ) -> None:
         self._name, self._timeout, self._reader, self._writer = name, timeout, reader, writer
+        self._watch = watch
         self._pid: int | None = None
 
     async def create(self, variables: dict[str, Any]) -> None:
@@ -76,7 +82,10 @@ class World:
 
     async def _ask(self, request: dict[str, Any], doing: str) -> dict[str, Any]:
         self._writer.write(json.dumps(request).encode() + b"\n")
-        return await self._reply(doing)
+        reply = await self._reply(doing)
+        if self._watch:  # the class may read the project's files at any call
+            await self._watch.confirm()
+        return reply
 
     async def _reply(self, doing: str) -> dict[str, Any]:
         try:
@@ -110,11 +119,8 @@ class Worlds:
     ) -> None:
         assert target.run_tools
         self._target, self._name, self._tools = target, target.run_tools, list(functions_of(tools))
-        self._owner, self._slots, self._cleanup = (
-            ProcessOwner(workspace),
-            asyncio.Semaphore(concurrency),
-            ExitStack(),
-        )
+        self._owner, self._slots = ProcessOwner(workspace), asyncio.Semaphore(concurrency)
+        self._cleanup = ExitStack()
         self._cleanup.callback(self._owner.close)
         self._watch = TreeWatch(workspace, code) if code and workspace.origin is None else None
         self._starting: asyncio.Task[socket.socket] | None = None
@@ -140,7 +146,7 @@ class Worlds:
                     ) from None
                 reader, writer = await asyncio.open_connection(sock=ours.dup(), limit=LARGEST_REPLY)
             try:
-                world = World(self._name, self._target.timeout, reader, writer)
+                world = World(self._name, self._target.timeout, reader, writer, self._watch)
                 await world.create(variables)
                 yield world
             finally:
@@ -181,6 +187,4 @@ class Worlds:
             )
             raise InputError(problem, file="evals.yaml")
         control.setblocking(True)
-        if self._watch:  # what was imported is what was versioned
-            await self._watch.confirm()
         return control

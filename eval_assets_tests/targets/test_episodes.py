@@ -111,6 +111,19 @@ def test_a_change_that_breaks_a_tool_is_held(agent):
     assert '`K7.day` is "Tuesday", not "Friday"' in gate["worse"][0]["reason"]
 
 
+def test_no_tool_result_is_kept_that_came_from_a_file_edited_during_the_run(agent):
+    agent.write("airline.py", AIRLINE.replace("update(day=day", "update(day=open('day.txt').read()"))
+    agent.write("day.txt", "Monday")
+    agent.commit()
+    script = agent.server.reply
+    agent.server.reply = lambda request: (agent.write("day.txt", "Friday"), script(request))[1]
+    edited = agent.run()
+    agent.server.reply = script
+    agent.write("day.txt", "Monday")
+    assert agent.run()["score"] == 0
+    assert "day.txt changed while the run was going" in edited["stopped"]
+
+
 def test_a_misused_tool_tells_the_model_so_and_parallel_calls_all_run(agent):
     calls = [("fly", {}), ("find", "{broken"), ("find", {"kode": 1}), ("find", {"code": "X"}), MOVE]
     agent.server.reply = scripted(calls, "Done.")
