@@ -1,11 +1,11 @@
 """Starting a project."""
 
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from eval_assets.cli.common import show
+from eval_assets.project.locations import starting_folder
 from eval_assets.starter.writing import write_starter, write_workflow
 
 
@@ -20,10 +20,10 @@ def init(
     """Write a starter project here. It runs with no key."""
     if install is not None and not github:
         raise typer.BadParameter("--install is for the workflow. Add --github.")
-    for name in write_starter(Path.cwd(), agent):
+    for name in write_starter(starting_folder(), agent):
         show(f"Wrote {name}")
     if github:
-        for line in write_workflow(Path.cwd(), install):
+        for line in write_workflow(starting_folder(), install):
             show(line)
     show(
         "Next: commit these files, push, and make the status `eval-assets` required."

@@ -19,6 +19,13 @@ def test_the_starter_runs_with_no_key_and_fits_its_schema(project, tmp_path, mon
         jsonschema.validate({"suites": {"a": {**project.suite, "chekcs": []}}}, schema)
 
 
+def test_init_writes_into_the_folder_that_the_project_option_names(project, tmp_path, monkeypatch):
+    (folder := tmp_path / "empty").mkdir()
+    monkeypatch.setenv("EVAL_ASSETS_PROJECT", "")  # so that what -C sets is undone after the test
+    assert project.cli("-C", folder, "init").code == 0
+    assert (folder / "evals.yaml").exists() and not project.git("status", "--porcelain")
+
+
 def test_init_leaves_a_project_as_it_is(project):
     project.cli("init")
     assert project.git("status", "--porcelain") == "?? evals.schema.json"
