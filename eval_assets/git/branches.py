@@ -10,7 +10,15 @@ from pathlib import Path
 
 from eval_assets.core.errors import InputError
 from eval_assets.core.workspace import Workspace
-from eval_assets.git.commands import GitError, git, head_commit, is_shallow, is_work_tree, resolve_commit
+from eval_assets.git.commands import (
+    GitError,
+    git,
+    head_commit,
+    is_merged,
+    is_shallow,
+    is_work_tree,
+    resolve_commit,
+)
 
 SHALLOW_CURE = "This clone is shallow: run `git fetch --unshallow`, or check out with `fetch-depth: 0`."
 USUAL_NAMES = ("main", "master", "trunk")
@@ -23,6 +31,11 @@ class Place:
     commit: str | None
     committed: datetime
     depth: int = 0
+
+
+def branch_name(ref: str) -> str:
+    """Return the branch that a full ref names, here or on any remote."""
+    return re.sub(r"^refs/(heads|remotes/[^/]+)/", "", ref)
 
 
 class Branches:
@@ -88,7 +101,7 @@ class Branches:
         if is_itself and not self._is_in(head, merged_into):
             return "The base is the change's own commit, which is not merged. Give another --base."
         # A clone takes for the default whichever branch its source had checked out.
-        name = self.default_refs[0].split("/", 3)[-1] if merged_into else ""
+        name = branch_name(self.default_refs[0]) if merged_into else ""
         if ref or self.default or name in USUAL_NAMES or self._branch() not in (name, ""):
             return None
         usual = [found for each in USUAL_NAMES for found in Branches(self._repository, each).default_refs[:1]]
@@ -146,7 +159,7 @@ class Branches:
         return self._ancestries[commit]
 
     def _is_in(self, commit: str, refs: list[str]) -> bool:
-        return bool(refs) and not self._git("rev-list", "--max-count=1", commit, "--not", *refs, "--")
+        return bool(refs) and is_merged(self._repository, commit, *refs)
 
     def _branch(self) -> str:
         return self._git("branch", "--show-current")

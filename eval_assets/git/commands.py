@@ -43,7 +43,11 @@ auto = false
 
 
 class GitError(EvalAssetsError):
-    """Git failed. The message holds its own words."""
+    """Git failed. The message holds its own words. Some commands give an answer by their `status`."""
+
+    def __init__(self, message: str, status: int | None = None, output: str = "") -> None:
+        super().__init__(message)
+        self.status, self.output = status, output
 
 
 def environment_outside_hooks() -> dict[str, str]:
@@ -75,7 +79,7 @@ def git_bytes(
     if done.returncode:
         ending = signal.strsignal(-done.returncode) if done.returncode < 0 else f"exit code {done.returncode}"
         words = done.stderr.decode(errors="replace").strip() or ending
-        raise GitError(f"git {args[0]} failed: {words}")
+        raise GitError(f"git {args[0]} failed: {words}", done.returncode, os.fsdecode(done.stdout))
     return done.stdout
 
 
@@ -85,6 +89,11 @@ def resolve_commit(cwd: Path, ref: str) -> str:
         return git(cwd, "rev-parse", "--verify", "--end-of-options", f"{ref}^{{commit}}")
     except GitError as error:
         raise GitError(f"{ref!r} is no commit in {cwd}. Check its name, or fetch it. ({error})") from error
+
+
+def is_merged(repository: Path, commit: str, *into: str) -> bool:
+    """Tell whether the history of any of the other commits holds this one."""
+    return not git(repository, "rev-list", "--max-count=1", commit, "--not", *into, "--")
 
 
 def is_shallow(repository: Path) -> bool:

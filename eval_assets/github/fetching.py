@@ -1,11 +1,11 @@
 """Getting the commits that a gate needs into a clone."""
 
-import re
-import subprocess
 from contextlib import suppress
 from pathlib import Path
 
-from eval_assets.git.commands import GitError, environment_outside_hooks, git, is_shallow, resolve_commit
+from eval_assets.core.secrets import storable
+from eval_assets.git.branches import branch_name
+from eval_assets.git.commands import GitError, git, is_merged, is_shallow, resolve_commit
 
 AUTHOR = ("user.name=eval-assets", "user.email=eval-assets@example.invalid", "commit.gpgsign=false")
 DEEPEN = "Check out with `fetch-depth: 0`, or run `git fetch --unshallow origin` first."
@@ -30,28 +30,22 @@ def fetch_pull(repository: Path, number: int, commit: str, *branches: str) -> No
         fetch(repository, commit)
 
 
-def contains(repository: Path, commit: str, ancestor: str) -> bool:
-    """Tell whether the commit's history holds the other one."""
-    return not git(repository, "rev-list", "--max-count=1", ancestor, "--not", commit, "--")
-
-
 def merge_with_base(repository: Path, head: str, base: str) -> str:
     """Make the commit that merging would give. It touches no branch and no file of the clone."""
-    name, base = re.sub("^refs/(heads|remotes/origin)/", "", base), resolve_commit(repository, base)
-    if contains(repository, head, base):
+    name, base = branch_name(base), resolve_commit(repository, base)
+    if is_merged(repository, base, head):
         return head
-    merged = subprocess.run(
-        ["git", "merge-tree", "--write-tree", "--name-only", "--no-messages", "-z", base, head],
-        cwd=repository, env=environment_outside_hooks(), capture_output=True, text=True, errors="replace",
-    )  # fmt: skip
-    tree, *conflicts = merged.stdout.rstrip("\0").split("\0")
-    if merged.returncode == 1 and tree:
-        raise GitError(
-            f"This change conflicts with {name}. Merge or rebase, and resolve: {', '.join(conflicts)}"
-        )
-    if merged.returncode:
-        cure = DEEPEN if is_shallow(repository) else "It needs git 2.38 or later, and a common history."
-        raise GitError(f"The merge with {name} failed. {cure} ({merged.stderr.strip()})")
+    options = ("--write-tree", "--name-only", "--no-messages", "-z")
+    try:
+        tree = git(repository, "merge-tree", *options, base, head).rstrip("\0")
+    except GitError as error:
+        if error.status == 1 and error.output:  # a tree, and then the files in conflict
+            files = ", ".join(error.output.rstrip("\0").split("\0")[1:])
+            problem = f"This change conflicts with {name}. Merge or rebase, and resolve: {files}"
+        else:
+            cure = DEEPEN if is_shallow(repository) else "It needs git 2.38 or later, and a common history."
+            problem = f"The merge with {name} failed. {cure} ({error})"
+        raise GitError(storable(problem)) from None
     return git(repository, "commit-tree", tree, "-p", base, "-p", head, "-m", "Merge", settings=AUTHOR)
 
 

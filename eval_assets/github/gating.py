@@ -1,7 +1,9 @@
 """Gating one commit and telling GitHub. Actions and the sensors both come through here."""
 
-from contextlib import AbstractContextManager
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 from filelock import FileLock
 
@@ -13,11 +15,11 @@ from eval_assets.gate.findings import first_error
 from eval_assets.gate.report import Finding, GateReport, Measurement, Outcome
 from eval_assets.gate.reviews import POSTING, report_of
 from eval_assets.gate.verdict import record_gate
-from eval_assets.git.commands import git, resolve_commit
+from eval_assets.git.commands import git, is_merged, resolve_commit
 from eval_assets.github.client import GitHub, Pull
 from eval_assets.github.comment_commands import PREFIX, is_allowed, read_reviews
 from eval_assets.github.events import QUEUE_BRANCH
-from eval_assets.github.fetching import branch_refspec, contains, fetch, fetch_pull, merge_with_base
+from eval_assets.github.fetching import branch_refspec, fetch, fetch_pull, merge_with_base
 from eval_assets.github.posting import Posting, post, post_error
 from eval_assets.pipeline.planning import gate_plans, plan_runs
 from eval_assets.pipeline.steps import Launcher
@@ -116,11 +118,11 @@ def gate_pull(github: GitHub, launcher: Launcher, number: int, commit: str) -> l
     posting = replace(posting, other_base=None if pull.base_ref == default else pull.base_ref)
     posting.send(github, "pending", "Measuring")
     try:
-        with _fetching(launcher):
-            fetch_pull(working_tree().repository, number, commit, pull.base_ref, default)
+        with _fetching(launcher) as repository:
+            fetch_pull(repository, number, commit, pull.base_ref, default)
             branch = f"refs/remotes/origin/{pull.base_ref}"
-            base = resolve_commit(working_tree().repository, branch)
-            merge = merge_with_base(working_tree().repository, commit, branch)
+            base = resolve_commit(repository, branch)
+            merge = merge_with_base(repository, commit, branch)
         with project_at(merge, launcher.store.path, default) as project:
             gated = gate_commit(github, launcher, project, posting, replace(pull, is_fork=False), base)
     except EvalAssetsError as error:
@@ -133,15 +135,17 @@ def gate_pull(github: GitHub, launcher: Launcher, number: int, commit: str) -> l
 def run_default_branch(github: GitHub, launcher: Launcher, commit: str | None) -> list[Outcome]:
     """Run a commit of the default branch or, with no commit, take a fresh sample of its head."""
     default, head = github.default_branch()
-    with _fetching(launcher):
-        fetch(working_tree().repository, branch_refspec(default))
+    with _fetching(launcher) as repository:
+        fetch(repository, branch_refspec(default))
     with project_at(commit or head, launcher.store.path, default) as project:
         return run_for_trend(launcher, project, commit or head, fresh=commit is None)
 
 
-def _fetching(launcher: Launcher) -> AbstractContextManager[object]:
-    """Two fetches of one ref would collide."""
-    return FileLock(launcher.store.path / "fetch.lock")
+@contextmanager
+def _fetching(launcher: Launcher) -> Iterator[Path]:
+    """Give the repository under a lock, since two fetches of one ref would collide."""
+    with FileLock(launcher.store.path / "fetch.lock"):
+        yield working_tree().repository
 
 
 def held_entry_ahead(
@@ -153,7 +157,7 @@ def held_entry_ahead(
     a whole group once its last entry passes. An entry whose own job has left no verdict yet is gated here.
     """
     store, commit = launcher.store, parent
-    while not contains(working_tree().repository, target, commit):
+    while not is_merged(working_tree().repository, commit, target):
         postings = (Posting(**found) for found in store.facts.under(POSTING).values())
         ahead = next((p for p in postings if p.commit == commit and p.is_queued and p.gate_ids), None)
         if ahead is None:

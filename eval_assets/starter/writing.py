@@ -17,7 +17,7 @@ from eval_assets.core.errors import InputError
 from eval_assets.core.secrets import VARIABLE
 from eval_assets.core.settings import ModelConfig
 from eval_assets.core.workspace import Workspace
-from eval_assets.git.branches import Branches
+from eval_assets.git.branches import Branches, branch_name
 from eval_assets.git.commands import is_work_tree, workspace_of
 from eval_assets.project.config import Project, ProjectConfig
 from eval_assets.project.locations import CONFIG_FILE, STORE_FOLDER
@@ -171,7 +171,7 @@ def _folder(workspace: Workspace) -> str:
 def _default_branch(repository: Path) -> str:
     branches = Branches(repository)
     if refs := branches.default_refs:
-        return re.sub(r"^refs/(heads|remotes/origin)/", "", refs[0])
+        return branch_name(refs[0])
     return branches.default or "main"
 
 

@@ -39,6 +39,11 @@ def move_to(folder, project, monkeypatch):
     monkeypatch.chdir(project.path / folder)
 
 
+def test_the_workflow_names_the_default_branch_of_a_remote_that_is_not_origin(project):
+    project.git("update-ref", "refs/remotes/upstream/main", "HEAD")
+    assert written(project)[True]["push"]["branches"] == ["main"]  # YAML 1.1 reads the key `on` as true
+
+
 @pytest.fixture
 def installed_from(tmp_path, monkeypatch):
     def record(origin):
