@@ -119,8 +119,8 @@ def sample(
     project = open_project()
     with open_store() as store:
         suite = project.only_suite(suite)
-        columns = {**project.settings(suite).feedback.columns, **column_names(column)}
-        intake, strata = sample_log(store, suite, log, columns, count=count, seed=seed, by=by)
+        configured, typed = project.settings(suite).feedback.columns, column_names(column)
+        intake, strata = sample_log(store, suite, log, configured, typed, count=count, seed=seed, by=by)
     lines = ["{name}: {sampled} of {rows}".format(**stratum) for stratum in strata]
     report_intake(intake, as_json, {"strata": strata, "ids": intake.ids}, lines)
 

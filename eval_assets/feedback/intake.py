@@ -118,15 +118,18 @@ def sample_log(
     store: Store,
     suite: str,
     path: Path,
-    columns: Mapping[str, str],
+    configured: Mapping[str, str],
+    typed: Mapping[str, str],
     *,
     count: int,
     seed: int,
     by: str | None,
 ) -> tuple[Intake, list[dict[str, str | int]]]:
     """Queue a stratified sample of a log. Also returns each stratum's `name`, `rows` and `sampled`."""
-    layout = Layout(columns, extra=by)
-    batch = layout.apply(read_batch(path, str(path), layout.columns), strict=["extra"] if by else [])
+    layout = Layout({**configured, **typed}, extra=by)
+    batch = layout.apply(
+        read_batch(path, str(path), layout.columns), strict=[*typed, "extra"] if by else typed
+    )
     for row in batch.rows:
         row.fields.pop("source", None)  # in a log this is a channel, such as "web"
     strata: dict[str, list[tuple[int, Event]]] = defaultdict(list)

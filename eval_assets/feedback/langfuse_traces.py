@@ -1,6 +1,7 @@
 """Langfuse traces whose scores are complaints, as events."""
 
 import math
+import re
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -12,7 +13,7 @@ from eval_assets.core.hashing import canonical_json
 from eval_assets.core.scalars import Cell, as_text, is_blank, plain
 from eval_assets.feedback.batches import Batch, read_batch
 from eval_assets.files.csv_files import cell_json_or_text
-from eval_assets.files.names import fold
+from eval_assets.files.names import fold, quoted
 from eval_assets.files.rows import Row
 
 TRACE_FIELDS = ("id", "timestamp", "input", "output", "scores")
@@ -22,10 +23,11 @@ TEXT_KEYS = ("messages", "input", "question", "query", "prompt", "output", "answ
 # Scores that are named for a fault, so that high is bad.
 FAULTS = ("hallucinat", "toxic", "harmful", "thumbsdown", "dislike")
 MIDDLE = 0.5
+_DECIMAL_COMMA = re.compile(r"-?(?![1-9]\d{0,2},\d{3}$)\d+,\d+")  # 1,250 may be a thousand and more
 
 
 @dataclass(frozen=True)
-class Traces:
+class Complaints:
     """The traces that count as feedback, the rule that chose them, and counts of the rest."""
 
     batch: Batch
@@ -33,7 +35,7 @@ class Traces:
     rule: str
 
 
-def read_traces(path: Path, scores_path: Path | None, limits: Mapping[str, float]) -> Traces:
+def read_traces(path: Path, scores_path: Path | None, limits: Mapping[str, float]) -> Complaints:
     """Read a Langfuse export. With `limits`, only those scores count, as complaints when below them."""
     batch = read_batch(path, str(path), TRACE_FIELDS)
     listed = _scores_by_trace(scores_path) if scores_path else {}
@@ -55,7 +57,7 @@ def read_traces(path: Path, scores_path: Path | None, limits: Mapping[str, float
         raise InputError(problem, file=batch.name)
     if missing := [name for name in limits if name not in names]:
         raise InputError(f'No score is named "{missing[0]}". Choose from: {", ".join(sorted(names))}.')
-    return Traces(batch, left_out, _rule(limits))
+    return Complaints(batch, left_out, _rule(limits))
 
 
 def _rule(limits: Mapping[str, float]) -> str:
@@ -87,13 +89,15 @@ def _own_scores(trace: dict[str, Any]) -> list[dict[str, Any]]:
 
 
 def _named(score: dict[str, Any]) -> dict[str, Any]:
-    return {**score, "name": str(score.get("name") or "score")}
+    return {**score, "name": str(score.get("name") or "").strip() or "score"}
 
 
 def _value(score: dict[str, Any]) -> float | str:
     label, value = score.get("stringValue"), score.get("value")
     # A category's number is only its place in a list.
     text = as_text(label if not is_blank(label) else "" if is_blank(value) else value).strip()
+    if _DECIMAL_COMMA.fullmatch(text):
+        return float(text.replace(",", "."))
     try:
         return float({"true": "1", "false": "0"}.get(text.lower(), text))
     except ValueError:
@@ -105,6 +109,10 @@ def _is_complaint(score: dict[str, Any], limits: Mapping[str, float]) -> bool:
     if limits and name not in limits:
         return False
     if isinstance(value, str):
+        if fold(str(score.get("dataType"))) == "numeric":  # a complaint must not pass for a good trace
+            raise ValueError(
+                f"its score {quoted(name)} is {quoted(value)}. Write it as a number, such as 0.25."
+            )
         return fold(value) in BAD_LABELS
     if not limits and fold(name).startswith(FAULTS):
         return value > MIDDLE

@@ -139,6 +139,12 @@ def test_a_sample_covers_each_length_by_default(project):
     assert "long " * 300 in [event.input for event in queued(project).values()]
 
 
+def test_a_sample_refuses_a_typed_column_that_the_log_lacks(project):
+    project.write_jsonl("log.jsonl", [{"input": "q", "reply": "a"}])
+    refused = project.cli("golden", "sample", "log.jsonl", "--column", "output=replies")
+    assert refused.code == 2 and 'no column "replies"' in refused.err
+
+
 def test_only_langfuse_traces_with_a_complaint_are_added(project):
     traces = [{"id": f"t{n}", "input": {"args": [f"q{n}"], "kwargs": {}}, "scores": ["s"]} for n in range(5)]
     scores = [
@@ -158,6 +164,17 @@ def test_only_langfuse_traces_with_a_complaint_are_added(project):
         ("q0", "helpful = 0: Wrong"),
         ("q1", "stars = 2"),
     ]
+
+
+def test_a_langfuse_score_from_a_spreadsheet_is_read_or_its_trace_is_set_aside(project):
+    values = ["0,25", "0,125", "0,75", "#DIV/0!", "", "1,250"]
+    project.write_jsonl("traces.jsonl", [{"id": f"t{n}", "input": f"q{n}"} for n in range(len(values))])
+    rows = (f"t{n};helpful ;{value};NUMERIC\n" for n, value in enumerate(values))
+    project.write("scores.csv", "traceId;name;value;dataType\n" + "".join(rows))
+    options = ["--from", "langfuse", "--scores", "scores.csv", "--below", "helpful=0.5", "--json"]
+    result = project.cli("feedback", "add", "traces.jsonl", *options).json
+    assert (counts(result), result["no_complaint"]) == ((2, 0, 3), 1)
+    assert [event.comment for event in queued(project).values()] == ["helpful = 0.25", "helpful = 0.125"]
 
 
 def test_the_sensor_adds_each_settled_file_once_and_outlives_a_bad_one(project):
