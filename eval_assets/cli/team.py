@@ -15,7 +15,7 @@ from eval_assets.defs.instance import dagster_home, open_instance
 from eval_assets.defs.workers import require_workers, work
 from eval_assets.pipeline.planning import plan_runs
 from eval_assets.project.locations import find_root
-from eval_assets.project.opening import open_project, open_store
+from eval_assets.project.opening import open_project, open_store, remember_outputs
 from eval_assets.project.suites import read_suites
 
 
@@ -34,7 +34,9 @@ def fan_out(
         runs = [
             run_on_workers(store, plan, shards, budget) for plan in plan_runs(store, project, suites, fresh)
         ]
-        return report_runs(store, runs, as_json)
+        code = report_runs(store, runs, as_json)
+    remember_outputs([])
+    return code
 
 
 def worker(
