@@ -304,6 +304,5 @@ def hashed_id(typed: str) -> str:
 
 
 def redact_message(message: str) -> str:
-    """Redact a reader's message. It may quote part of a value, and half a card number matches no pattern."""
-    message = re.sub(r'(?<=backslashes) at ".*"', " there", message)
-    return redact(re.sub(r'"[^"]*…"|(?<=holds )".*"(?= and has no name)', '"…"', message))
+    """Redact a reader's message. A quotation that was cut goes whole, as half a card number fits no pattern."""
+    return redact(re.sub(r'"[^"]*…"', '"…"', message))

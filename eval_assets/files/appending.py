@@ -31,9 +31,8 @@ from eval_assets.files.splices import (
     json_splices,
     yaml_splices,
 )
-from eval_assets.files.text_files import read_text
+from eval_assets.files.text_files import TABLES, YAML, read_text
 
-_TABLES = (".csv", ".tsv")
 _SPLICERS: dict[str, Callable[[str, str, Columns, Rows], list[Splice]]] = {
     ".jsonl": json_lines_splices,
     ".ndjson": json_lines_splices,
@@ -99,14 +98,12 @@ def change_row(
         wanted[index] = wanted[index] | new
         text, saved = read_text(path, name), _as_saved(target)
         [new] = _respelt([new], text, suffix, name, known)
-        if suffix in _TABLES:
+        if suffix in TABLES:
             *widening, _ = _SPLICERS[suffix](text, name, known, [new])
             text, saved = apply_splices(text, widening), apply_splices(saved, widening)
             splices = csv_edits(text, name, known, row.line, new)
         else:
-            splices = (yaml_edits if suffix in (".yaml", ".yml") else json_edits)(
-                text, name, known, index, new
-            )
+            splices = (yaml_edits if suffix in YAML else json_edits)(text, name, known, index, new)
         _replace(target, suffix, apply_splices(saved, splices), name, wanted, known)
 
 
@@ -157,7 +154,7 @@ def _locked(path: Path, name: str) -> Iterator[Path]:
 
 
 def _under_own_names(rows: Rows, path: Path, file: DataFile, mapping: ColumnMapping) -> Rows:
-    is_table = path.suffix.lower() in _TABLES
+    is_table = path.suffix.lower() in TABLES
     header: Collection[str] = ()
     if is_table and path.exists() and (text := read_text(path, file.path)).strip():
         header = find_table(text, file.path, mapping.columns).names
@@ -194,7 +191,7 @@ def _append(path: Path, target: Path, name: str, new: Rows, known: Columns) -> N
         old = [row.fields for row in read_rows(path, name, columns=known.names)]
         text = read_text(path, name)
         saved = _as_saved(target)
-    elif suffix in _TABLES:
+    elif suffix in TABLES:
         saved = "\ufeff"  # without it, Excel does not read a table as UTF-8
     try:
         splices = _SPLICERS[suffix](text, name, known, _respelt(new, text, suffix, name, known))
@@ -227,7 +224,7 @@ def _replace(target: Path, suffix: str, content: str, name: str, wanted: Rows, k
 def _respelt(rows: Rows, text: str, suffix: str, name: str, known: Columns) -> Rows:
     """The rows with each field under the name that the file has for it."""
     spelling: dict[str | None, str] = {}
-    if suffix in _TABLES and text.strip():
+    if suffix in TABLES and text.strip():
         spelling = {known.match(typed): typed for typed in find_table(text, name, known).names}
     else:
         for record in READERS[suffix](text, name, known):
@@ -242,7 +239,7 @@ def _require_rows(draft: Path, name: str, wanted: Rows, known: Columns) -> None:
     except InputError as error:
         problem = f"with the new rows, {error.problem} The file is unchanged."
         raise InputError(problem, file=name) from None
-    comparable = _cells if draft.suffix in _TABLES else plain
+    comparable = _cells if draft.suffix in TABLES else plain
     if list(map(comparable, found)) != list(map(comparable, wanted)):
         has_return = any("\r" in cell_text(value) for row in wanted for value in row.values())
         cause = "a table cannot hold a carriage return" if has_return else "the rows would not read back"

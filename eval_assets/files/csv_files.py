@@ -63,6 +63,16 @@ class Table:
     known: int  # how many of the names are known columns
     above: Sequence[str] = ()  # the cells of the row above the header
 
+    def reader(self, line: int, strict: bool = False) -> Any:
+        """Make a `csv.reader` for the rows from this line on, counted from 1."""
+        return csv.reader(
+            (self.lines[index] for index in range(line - 1, len(self.lines))),
+            delimiter=self.separator,
+            skipinitialspace=self.padded,
+            quoting=csv.QUOTE_NONE if self.is_unquoted else csv.QUOTE_MINIMAL,
+            strict=strict,
+        )
+
     @cached_property
     def is_unquoted(self) -> bool:
         """Whether this is tab-separated text with a row on each line, whose quotes belong to its cells."""
@@ -78,7 +88,6 @@ def csv_records(text: str, name: str, columns: Columns) -> Iterator[Record]:
     """Read each row of a table as cells by column name, or as its fault."""
     if not text.strip():
         return
-    csv.field_size_limit(MAX_FILE_BYTES)  # the default refuses a cell of 128 KB
     table = find_table(text, name, columns)
     yield from _records(list(_split_rows(table)), table, name)
 
@@ -113,6 +122,7 @@ def _records(split: Sequence[tuple[int, list[str] | None]], table: Table, name: 
 
 def find_table(text: str, name: str, columns: Columns) -> Table:
     """Find the header row, and the separator that makes it name known columns."""
+    csv.field_size_limit(MAX_FILE_BYTES)  # the default refuses a cell of 128 KB
     lines = [line + "\n" for line in text.split("\n")]
     declared = re.fullmatch(r'"?sep=([^"\n])"?[,;\t ]*\n', lines[0], re.IGNORECASE)
     candidates = []
@@ -206,9 +216,7 @@ def _split_rows(table: Table) -> Iterator[tuple[int, list[str] | None]]:
         yield from ((at, _as_typed(text)) for at, text in enumerate(lines[line - 1 :], line))
         return
     while line <= len(lines):
-        skipped = line - 1
-        rest = (lines[index] for index in range(skipped, len(lines)))
-        reader = csv.reader(rest, delimiter=table.separator, skipinitialspace=table.padded, strict=True)
+        skipped, reader = line - 1, table.reader(line, strict=True)
         try:
             for cells in reader:
                 yield line, cells
@@ -260,7 +268,5 @@ def _fields(cells: list[str], table: Table, width: int) -> dict[str, Cell]:
         if column:
             fields[column] = Cell(_unguarded(cell))
         elif cell.strip() and not is_row_number:
-            raise ValueError(
-                f"column {index + 1} holds {quoted(cell)} and has no name. Name it in the header."
-            )
+            raise ValueError(f"column {index + 1} holds a value and has no name. Name it in the header.")
     return fields

@@ -117,5 +117,5 @@ def _syntax_problem(error: json.JSONDecodeError) -> str:
     elif after[0] in "'‘’“”":
         cure = "Use straight double quotes."
     else:
-        cure = f"Correct the quotes, commas or backslashes at {quoted(after, 20)}."
+        cure = "Correct the quotes, commas or backslashes there."
     return f"this is not valid JSON ({error.msg.removesuffix(' at')} at column {error.colno}). {cure}"

@@ -12,6 +12,7 @@ Record = tuple[int, Any] | InputError
 
 # Beside a list of rows, these describe the file. Any other known field was meant for the rows.
 ABOUT_THE_FILE = ("id", "metadata")
+MOST_LISTED = 30
 
 
 @lru_cache(maxsize=4096)
@@ -50,10 +51,12 @@ def quoted(text: str, limit: int = 60) -> str:
     return f'"{shown}…"' if len(text) > limit else f'"{shown}"'
 
 
-def listed(names: Iterable[str], limit: int = 30) -> str:
+def listed(names: Iterable[str]) -> str:
     """Quote the first few distinct names, for a message."""
     distinct = list(dict.fromkeys(names))
-    return ", ".join(map(quoted, distinct[:limit])) + (" and more" if len(distinct) > limit else "")
+    return ", ".join(map(quoted, distinct[:MOST_LISTED])) + (
+        " and more" if len(distinct) > MOST_LISTED else ""
+    )
 
 
 def key_of_rows(document: Mapping[str, Any], columns: Columns, name: str, line: int) -> str | None:

@@ -1,6 +1,5 @@
 """Changing or removing one row, as splices into a file's text, so that every other byte stays as it is."""
 
-import csv
 import json
 import re
 from collections.abc import Iterator, Sequence
@@ -12,6 +11,7 @@ from eval_assets.files.csv_files import find_table
 from eval_assets.files.json_files import inner_spans, row_spans
 from eval_assets.files.names import Columns, fold
 from eval_assets.files.splices import Splice, joined_cells, list_of_rows, yaml_roots
+from eval_assets.files.text_files import TABLES, YAML
 
 Fields = dict[str, Any]
 
@@ -98,22 +98,15 @@ def csv_edits(text: str, name: str, columns: Columns, line: int, fields: Fields)
 
 def removal(text: str, suffix: str, name: str, columns: Columns, place: int, line: int) -> Splice:
     """Take out the row that has this place among the rows, and starts on this line."""
-    if suffix in (".csv", ".tsv"):
+    if suffix in TABLES:
         table = find_table(text, name, columns)
-        lines = table.lines[line - 1 :]
-        reader = csv.reader(
-            lines,
-            delimiter=table.separator,
-            skipinitialspace=table.padded,
-            quoting=csv.QUOTE_NONE if table.is_unquoted else csv.QUOTE_MINIMAL,
-        )
-        next(reader)
-        start = sum(map(len, table.lines[: line - 1]))
-        return _whole_lines(text, start, start + sum(map(len, lines[: reader.line_num])))
-    if suffix in (".yaml", ".yml"):
+        next(reader := table.reader(line))
+        start, end = (sum(map(len, table.lines[: line - 1 + taken])) for taken in (0, reader.line_num))
+        return _whole_lines(text, start, end)
+    if suffix in YAML:
         return _yaml_removal(text, name, columns, place)
     if suffix == ".json" or text.lstrip().startswith("["):
-        return _item_removal(text, row_spans(text, name, columns), place)
+        return _item_removal(row_spans(text, name, columns), place)
     start = sum(len(each) + 1 for each in text.split("\n")[: line - 1])
     return _whole_lines(text, start, start + 1)
 
@@ -121,7 +114,7 @@ def removal(text: str, suffix: str, name: str, columns: Columns, place: int, lin
 def _yaml_removal(text: str, name: str, columns: Columns, place: int) -> Splice:
     row, listed, at = list(_yaml_rows(text, name, columns))[place]
     if listed and listed.flow_style:
-        return _item_removal(text, [(r.start_mark.index, r.end_mark.index) for r in listed.value], at)
+        return _item_removal([(r.start_mark.index, r.end_mark.index) for r in listed.value], at)
     last = row  # a block's own end lies past the comments that follow it
     while not isinstance(last, yaml.ScalarNode) and not last.flow_style:
         last = last.value[-1][1] if isinstance(last, yaml.MappingNode) else last.value[-1]
@@ -130,7 +123,7 @@ def _yaml_removal(text: str, name: str, columns: Columns, place: int) -> Splice:
     return _whole_lines(text, start, last.end_mark.index)
 
 
-def _item_removal(text: str, spans: Sequence[tuple[int, int]], place: int) -> Splice:
+def _item_removal(spans: Sequence[tuple[int, int]], place: int) -> Splice:
     """Take an item out of a list in brackets, with one of its commas."""
     start, end = spans[place]
     if place:

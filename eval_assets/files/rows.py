@@ -16,7 +16,7 @@ from eval_assets.files.json_files import json_lines_records, json_records, parse
 from eval_assets.files.mapping import ColumnMapping
 from eval_assets.files.names import Columns, Record
 from eval_assets.files.parquet_files import parquet_records
-from eval_assets.files.text_files import read_lines, read_text, refuse_fence
+from eval_assets.files.text_files import TABLES, read_lines, read_text, refuse_fence
 from eval_assets.files.yaml_files import yaml_records
 
 READERS: dict[str, Callable[[str, str, Columns], Iterator[Record]]] = {
@@ -94,7 +94,7 @@ def stream_rows(
 
 def ends_within_a_row(path: Path) -> bool:
     """Tell whether a file is CSV with no line break at its end, so that its last row may be cut."""
-    if path.suffix.lower() not in (".csv", ".tsv") or not path.is_file() or not path.stat().st_size:
+    if path.suffix.lower() not in TABLES or not path.is_file() or not path.stat().st_size:
         return False
     with path.open("rb") as file:
         file.seek(-1, os.SEEK_END)

@@ -1,6 +1,5 @@
 """New rows as splices into a file's text, in its own style, so that every other byte stays as it is."""
 
-import csv
 import json
 import re
 import sys
@@ -14,6 +13,7 @@ import yaml
 from eval_assets.files.csv_files import SEPARATORS, find_table, guarded
 from eval_assets.files.json_files import inner_spans, row_spans
 from eval_assets.files.names import Columns, key_of_rows
+from eval_assets.files.yaml_files import LOADER
 
 Rows = list[dict[str, Any]]
 
@@ -129,7 +129,7 @@ def yaml_splices(text: str, name: str, columns: Columns, rows: Rows) -> list[Spl
 
 def yaml_roots(text: str) -> list[Any]:
     """List the top node of each document that could hold rows."""
-    documents = yaml.compose_all(text, getattr(yaml, "CSafeLoader", yaml.SafeLoader))
+    documents = yaml.compose_all(text, LOADER)
     return [root for root in documents if not isinstance(root, yaml.ScalarNode)]
 
 
@@ -211,12 +211,7 @@ def csv_splices(text: str, name: str, columns: Columns, rows: Rows, separator: s
     names = table.names + added
     width, splices = len(names), []
     above = table.header_start - 1
-    reader = csv.reader(
-        lines[above:],
-        delimiter=table.separator,
-        skipinitialspace=table.padded,
-        quoting=csv.QUOTE_NONE if table.is_unquoted else csv.QUOTE_MINIMAL,
-    )
+    reader = table.reader(table.header_start)
     for cells in reader:
         end = ends[above + reader.line_num - 1]
         stripped = [cell.strip() for cell in cells]

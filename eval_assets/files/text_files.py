@@ -10,6 +10,7 @@ from eval_assets.core.errors import InputError
 from eval_assets.core.scalars import MEGABYTE
 
 MAX_FILE_BYTES = 256 * MEGABYTE
+TABLES, YAML = (".csv", ".tsv"), (".yaml", ".yml")  # suffixes
 BROKEN_GZIP = "this is not a whole gzip file. Compress it again."
 
 
@@ -41,7 +42,7 @@ def read_text(path: Path, name: str) -> str:
     except (gzip.BadGzipFile, EOFError, zlib.error):
         raise InputError(BROKEN_GZIP, file=name) from None
     except UnicodeDecodeError as error:
-        form = "CSV UTF-8" if path.suffix.lower() in (".csv", ".tsv") else "UTF-8"
+        form = "CSV UTF-8" if path.suffix.lower() in TABLES else "UTF-8"
         line = len(error.object[: error.start + 1].splitlines())
         raise InputError(f"this is not UTF-8 text. Save the file as {form}.", file=name, line=line) from None
     return text.replace("\r\n", "\n").replace("\r", "\n")

@@ -20,6 +20,7 @@ from eval_assets.core.scalars import MAX_NESTING, MEGABYTE, TOO_DEEP, TypedBool,
 from eval_assets.files.names import Columns, Record, key_of_rows, quoted
 from eval_assets.files.text_files import read_text, refuse_fence
 
+LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 # What YAML aliases may add to a file. Each value counts as its text plus a fixed cost.
 MAX_ALIAS_BYTES = 64 * MEGABYTE
 ALIAS_BYTES_PER_VALUE = 32
@@ -105,7 +106,7 @@ def yaml_records(text: str, name: str, columns: Columns) -> Iterator[Record]:
 class _Builder:
     def __init__(self, text: str, name: str) -> None:
         self.text, self.name = text, name
-        self.events: Iterator[Any] = yaml.parse(text, getattr(yaml, "CSafeLoader", yaml.SafeLoader))
+        self.events: Iterator[Any] = yaml.parse(text, LOADER)
         self.anchors: dict[str, YamlNode] = {}
         self.aliased_size = 0
 

@@ -9,7 +9,7 @@ from pydantic import Field, model_validator
 from eval_assets.core.cases import Case
 from eval_assets.core.errors import InputError
 from eval_assets.core.settings import Settings
-from eval_assets.files.text_files import read_text
+from eval_assets.files.text_files import YAML, read_text
 from eval_assets.files.yaml_files import read_yaml, validated
 
 SHIPPED = {path.stem: path for path in (Path(__file__).parent / "rubrics").glob("*.yaml")}
@@ -74,7 +74,7 @@ class Rubric(Settings):
 
 def read_rubric(path: Path, name: str) -> Rubric:
     """Read a rubric from YAML, or from any other file as free text."""
-    if path.suffix.lower() in (".yaml", ".yml"):
+    if path.suffix.lower() in YAML:
         return validated(Rubric, read_yaml(path, name), name)
     if not (text := read_text(path, name).strip()):
         raise InputError("the rubric is empty. Write what a good answer is.", file=name)

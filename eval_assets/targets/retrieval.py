@@ -13,7 +13,7 @@ from eval_assets.core.answers import Passage
 from eval_assets.core.errors import InputError
 from eval_assets.core.settings import RetrievalConfig
 from eval_assets.core.workspace import Workspace
-from eval_assets.files.documents import HTML, read_document
+from eval_assets.files.document_files import HTML, read_document
 from eval_assets.providers.local import on_model_thread
 from eval_assets.providers.model_files import find_model, pinned
 
@@ -140,7 +140,7 @@ class Retriever:
 
     @cached_property
     def _index(self) -> Any:
-        from eval_assets.targets.ranking import EmbeddingIndex, KeywordIndex
+        from eval_assets.targets.indexes import EmbeddingIndex, KeywordIndex
 
         texts = [passage.text for passage in self._passages]
         if model := self._snapshot["embedding"]:

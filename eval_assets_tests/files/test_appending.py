@@ -1,3 +1,4 @@
+import csv
 import random
 import subprocess
 import sys
@@ -5,6 +6,7 @@ import sys
 import pytest
 
 from eval_assets.core.errors import InputError
+from eval_assets.core.settings import DataFile
 from eval_assets.files.appending import append_rows
 from eval_assets.files.rows import read_rows
 
@@ -86,6 +88,14 @@ def test_a_row_that_would_change_leaves_the_file_untouched(tmp_path):
     with pytest.raises(InputError, match="carriage return"):
         append(path, {"id": "b", "input": "x\r\ny"})
     assert (path.read_text(), list(tmp_path.iterdir())) == ("id,input\na,q\n", [path])
+
+
+def test_a_table_with_its_own_columns_and_a_long_cell_takes_a_row(tmp_path):
+    (path := tmp_path / "rows.csv").write_text(f"id,Question\na,{'q' * 200_000}\n")
+    csv.field_size_limit(2**17)  # as in a new process
+    file = DataFile(path=path.name, columns={"input": "Question"})
+    append_rows(path, file, [{"id": "b", "input": "r"}], columns=COLUMNS)
+    assert path.read_text().endswith("q\nb,r\n")
 
 
 def test_a_link_and_the_mode_are_kept(tmp_path):
