@@ -83,9 +83,8 @@ def run_suite(
     write_results(store, run)
     if set_baseline and run.score is not None:
         mark(store, run, "pin", Place(None, now()))
-        kept = [
-            finding for finding in measured.findings if finding.kind != "yardstick"
-        ]  # a pin accepts those
+        # A pin accepts a changed dataset or scorer.
+        kept = [finding for finding in measured.findings if finding.kind != "yardstick"]
         measured = measured.but(findings=[*kept, Finding.passed("pin", "This run is now the baseline.")])
     if min_score is not None and run.score is not None and run.score < min_score - 1e-9:
         floor = f"The score is {points(run.score)}, under `min_score` of {points(min_score)}."

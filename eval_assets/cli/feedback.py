@@ -11,7 +11,7 @@ from eval_assets.core.cases import Case
 from eval_assets.core.errors import InputError
 from eval_assets.core.formatting import counted, snippet, some_of
 from eval_assets.feedback.clusters import clusters_of, ranking_lines
-from eval_assets.feedback.decisions import cluster_events, decide, described, event_named
+from eval_assets.feedback.decisions import DEFERRED_DAYS, cluster_events, decide, described, event_named
 from eval_assets.feedback.event_rows import parse_source
 from eval_assets.feedback.intake import Intake, add_batch, add_file
 from eval_assets.feedback.langfuse_traces import read_traces
@@ -19,7 +19,7 @@ from eval_assets.feedback.undoing import cases_now, promotions, reopen_events, u
 from eval_assets.project.config import Project
 from eval_assets.project.opening import open_project, open_store
 from eval_assets.reports.terminal import grid
-from eval_assets.store.feedback import STATES, Action, Event, State
+from eval_assets.store.feedback import STATES, Action, Event, State, Status
 from eval_assets.store.store import Store
 
 File = Annotated[Path, typer.Argument(help="JSON Lines, JSON, YAML, CSV, Excel or Parquet.")]
@@ -117,18 +117,7 @@ def list_(
             name for name, made in promotions(statuses, cases_now(project, suite)).items() if not made.case
         }
     if as_json:
-        listed = [
-            {"id": e.id, "input": e.input, "source": e.source, **statuses[e.id].to_json()}
-            | ({"case_missing": e.id in missing} if statuses[e.id].state == "promoted" else {})
-            for e in shown
-        ]
-        print_json(
-            {
-                "events": [
-                    {k: v.isoformat() if isinstance(v, datetime) else v for k, v in e.items()} for e in listed
-                ]
-            }
-        )
+        print_json({"events": [_event_json(e, statuses[e.id], e.id in missing) for e in shown]})
         return
     rows = [
         (
@@ -210,7 +199,9 @@ def defer(
     cluster: ClusterId = None,
     suite: InSuite = None,
     reason: Reason = "",
-    days: Annotated[int, typer.Option(min=0, max=36500, help="After how many days they come back.")] = 30,
+    days: Annotated[
+        int, typer.Option(min=0, max=36500, help="After how many days they come back.")
+    ] = DEFERRED_DAYS,
 ) -> None:
     """Take events out of the queue for a while."""
     _decide("defer", ids, cluster, suite, by, reason, days)
@@ -260,6 +251,12 @@ feedback = new_group(
     reopen,
     unpromote,
 )
+
+
+def _event_json(event: Event, status: Status, is_case_missing: bool) -> dict[str, Any]:
+    decided = {k: v.isoformat() if isinstance(v, datetime) else v for k, v in status.to_json().items()}
+    promoted = {"case_missing": is_case_missing} if status.state == "promoted" else {}
+    return {"id": event.id, "input": event.input, "source": event.source, **decided, **promoted}
 
 
 def _pairs(typed: list[str] | None, form: str) -> dict[str, str]:

@@ -32,7 +32,7 @@ class Group:
         """Load the group that holds an event, or else the one with this id. An unknown one is empty."""
         clusters, statuses = clusters_of(store, suite), store.feedback.statuses(suite)
         for cluster in clusters:
-            if event in cluster.members if event in statuses else cluster.id == cluster_id:
+            if (event in cluster.members) if event in statuses else (cluster.id == cluster_id):
                 return cls(cluster, {name: statuses[name] for name in cluster.members})
         is_known = event in statuses or cluster_id == UNCLUSTERED
         return cls(None, {name: statuses[name] for name in unclustered(clusters, statuses) if is_known})

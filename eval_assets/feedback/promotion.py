@@ -243,10 +243,8 @@ def _near_duplicates(
     cases = [*existing, *new]
     topics = [topic_text(given) for given in [*(c.input for c in existing), *(e.input for e in events)]]
     known = known_vectors(store, model, topics)
-    keys, words = (
-        [text_key(case.input) for case in cases],
-        [case.question.casefold().split() for case in cases],
-    )
+    keys = [text_key(case.input) for case in cases]
+    words = [case.question.casefold().split() for case in cases]
 
     def is_alike(one: int, other: int, matcher: "SequenceMatcher[str]") -> bool:
         if (
@@ -256,7 +254,8 @@ def _near_duplicates(
         ):
             return True
         matcher.set_seq1(words[other])
-        return keys[one] == keys[other] or matcher.quick_ratio() >= ALIKE_WORDING <= matcher.ratio()
+        may_be_alike = matcher.quick_ratio() >= ALIKE_WORDING  # an upper bound, and much cheaper
+        return keys[one] == keys[other] or (may_be_alike and matcher.ratio() >= ALIKE_WORDING)
 
     warnings = []
     for one in range(len(existing), len(cases)):

@@ -93,9 +93,8 @@ def _by_key(run: Run, file: LabelFile) -> dict[str, Label]:
 
 def _judged(run: Run, pairs: bool) -> Iterator[Label]:
     for result in (each for played in run.cases for each in played.each):
-        if not (result.generation and result.judgment and result.judgment.calls) or pairs != bool(
-            result.rival
-        ):
+        was_judged = result.judgment and result.judgment.calls
+        if not (result.generation and was_judged and pairs == bool(result.rival)):
             continue
         answers: tuple[Answer, ...] = (result.generation.answer, *([result.rival] if result.rival else []))
         if int(answer_id(result.case, answers)[-1], 16) % 2:

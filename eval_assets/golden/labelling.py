@@ -47,14 +47,14 @@ class Labelling:
     @cached_property
     def own(self) -> dict[str, Label]:
         """This labeller's labels, by the answer's key."""
-        return {each.key: each for each in self._rows if each.label and self._is_own(each)}
+        return {each.key: each for each in self._own_rows()}
 
     @cached_property
     def _judged(self) -> dict[str, Label]:
         return judged_answers(self._store, self._runs, self._suite, self.file)
 
-    def _is_own(self, label: Label) -> bool:
-        return bool(self.by) and label.labeller == self.by.casefold()
+    def _own_rows(self) -> list[Label]:
+        return [each for each in self._rows if each.label and self.by and each.labeller == self.by.casefold()]
 
     def offered(self) -> Iterator[Label]:
         """Yield what to label: blank rows, then new answers, and in every fifth place a colleague's answer."""
@@ -73,7 +73,7 @@ class Labelling:
 
     def find(self, shown_id: str) -> Label:
         """Find an answer by its id, with a pair in the order that the id names. Raises InputError."""
-        key = "-".join(shown_id.split("-")[:2])
+        key = _key_in(shown_id)
         if found := next((each for each in self._rows if each.key == key), None) or self._judged.get(key):
             for label in (found, found.swapped()):
                 if label.shown_id == shown_id:
@@ -82,12 +82,12 @@ class Labelling:
 
     def labels_of(self, shown_id: str | None) -> list[Label]:
         """List the labels that count for an answer, with a pair in the order that the id names."""
-        same = self.known.by_answer.get("-".join((shown_id or "").split("-")[:2]), [])
+        same = self.known.by_answer.get(_key_in(shown_id or ""), [])
         return [each if each.shown_id == shown_id else each.swapped() for each in same]
 
     def recent(self, count: int, only_own: bool = False) -> list[Label]:
         """List the latest labels, newest first. Those without a time come last, from the file's end."""
-        given = [each for each in self._rows if each.label and (self._is_own(each) or not only_own)]
+        given = self._own_rows() if only_own else [each for each in self._rows if each.label]
         given.sort(key=lambda each: (each.time.timestamp() if each.time else 0, each.line or 0), reverse=True)
         return given[:count]
 
@@ -136,10 +136,7 @@ class Labelling:
 
     def _sole_row(self, key: str) -> Label | None:
         """This labeller's row for an answer. Copies of it are emptied, since they would contradict a change."""
-        while (
-            len(own := [each for each in self._rows if each.key == key and each.label and self._is_own(each)])
-            > 1
-        ):
+        while len(own := [each for each in self._own_rows() if each.key == key]) > 1:
             self.file.change(replace(own[0], **BLANK, time=None))
             self._rows = self.file.rows()
         return own[0] if own else None
@@ -151,3 +148,8 @@ class Labelling:
     def _copy(self) -> None:
         labels = LabelSet.of(self.file.rows())
         self._store.labels.keep(self._suite, self.file.metric, labels.version, labels.rows())
+
+
+def _key_in(shown_id: str) -> str:
+    """The id of a pair ends in a third part, which names its order."""
+    return "-".join(shown_id.split("-")[:2])

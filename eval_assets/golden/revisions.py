@@ -57,7 +57,7 @@ def revisions(workspace: Workspace, suite: str) -> list[Revision]:
     before, was_broken = None, False
     for commit, golden, problem in reversed(list(_states(workspace, suite))):
         is_same = (golden and golden.version) == (before and before.version)
-        if was_broken if problem else is_same and not was_broken:
+        if bool(problem) == was_broken and (was_broken or is_same):  # still unreadable, or unchanged
             continue
         shown = git(workspace.repository, "log", "-1", "--no-show-signature", _LOG_FORMAT, commit, "--")
         author, date, subject = shown.split("\0")

@@ -20,7 +20,7 @@ from eval_assets.core.secrets import Secrets, map_texts, storable
 from eval_assets.core.settings import ModelConfig, TargetConfig
 from eval_assets.core.workspace import Workspace
 from eval_assets.targets.model_calls import CaseCalls
-from eval_assets.targets.recorder import CallRecorder, Line
+from eval_assets.targets.recorder import Address, CallRecorder
 from eval_assets.targets.replies import meant_key, parse_reply
 from eval_assets.usercode.child.serve import accepted, plain
 from eval_assets.usercode.input_history import TreeWatch, VersionedCode
@@ -139,29 +139,29 @@ def _open(
 
 
 class RecordedTarget:
-    """Runs one case at a time in each process, whose client has a line of its own to the recorder."""
+    """Runs one case at a time in each process, whose client has an address of its own at the recorder."""
 
     def __init__(self, target: TargetConfig, owner: ProcessOwner, model: ModelConfig) -> None:
         self._one_at_a_time, self._owner = target.model_copy(update={"concurrency": 1}), owner
         self._recorder, self._slots = CallRecorder(model), asyncio.Semaphore(target.concurrency)
         self._opened: list[FunctionTarget | CommandTarget] = []
-        self._idle: list[tuple[Line, FunctionTarget | CommandTarget]] = []
+        self._idle: list[tuple[Address, FunctionTarget | CommandTarget]] = []
 
     async def set_up(self, calls: CaseCalls) -> None:
         """Run `setup`, whose model calls are recorded too."""
-        line = await self._recorder.line()
-        async with line.starting(calls):
-            await run_setup(self._owner, self._one_at_a_time.setup, line.variables)
+        address = await self._recorder.new_address()
+        async with address.starting(calls):
+            await run_setup(self._owner, self._one_at_a_time.setup, address.variables)
 
     async def complete(self, case: Case, calls: CaseCalls) -> Completion:
         """Answer a case, and hand its requests to `calls`."""
         async with self._slots:
-            line, target = self._idle.pop() if self._idle else await self._start(calls)
+            address, target = self._idle.pop() if self._idle else await self._start(calls)
             try:
-                async with line.serving(calls):
+                async with address.serving(calls):
                     return await target.complete(case)
             finally:
-                self._idle.append((line, target))
+                self._idle.append((address, target))
 
     async def aclose(self) -> None:
         """End the processes and the recorder."""
@@ -170,13 +170,13 @@ class RecordedTarget:
         finally:
             await self._recorder.aclose()
 
-    async def _start(self, calls: CaseCalls) -> tuple[Line, FunctionTarget | CommandTarget]:
-        line = await self._recorder.line()
-        self._opened.append(target := _open(self._one_at_a_time, self._owner, line.variables))
+    async def _start(self, calls: CaseCalls) -> tuple[Address, FunctionTarget | CommandTarget]:
+        address = await self._recorder.new_address()
+        self._opened.append(target := _open(self._one_at_a_time, self._owner, address.variables))
         if isinstance(target, FunctionTarget):
-            async with line.starting(calls):
+            async with address.starting(calls):
                 await target.load()
-        return line, target
+        return address, target
 
 
 class CodeTarget:

@@ -20,9 +20,8 @@ class Customer:
     model: dict[str, Any]
     max_turns: int
     persona: str = ""  # for cases that have none
-    instructions: str = (
-        INSTRUCTIONS  # kept in the snapshot, so that a run replays after a release rewords them
-    )
+    # Kept in the snapshot, so that a run replays after a release rewords them.
+    instructions: str = INSTRUCTIONS
 
     def messages(self, case: Case, conversation: Sequence[Message]) -> list[Message]:
         """Show a conversation as its customer saw it: only the words, and with the roles swapped."""

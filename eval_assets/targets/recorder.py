@@ -27,7 +27,7 @@ SHORTEST_KEY = 8  # a shorter value, such as "none", may be another variable's b
 
 
 @dataclass
-class Line:
+class Address:
     """One secret address of the recorder. It serves one case at a time, which tells whose a call is."""
 
     variables: dict[str, str]  # that lead a process's client here
@@ -58,11 +58,11 @@ class CallRecorder:
 
     def __init__(self, model: ModelConfig) -> None:
         self._stand_ins = dict.fromkeys(_key_variables(model), STAND_IN_KEY)
-        self._lines: dict[str, Line] = {}
+        self._addresses: dict[str, Address] = {}
         self._opening = asyncio.Lock()
         self._listening: tuple[web.Server, asyncio.Server] | None = None
 
-    async def line(self) -> Line:
+    async def new_address(self) -> Address:
         """Open another address."""
         from aiohttp import web
 
@@ -75,9 +75,9 @@ class CallRecorder:
         url = f"http://{HOST}:{self._listening[1].sockets[0].getsockname()[1]}/{token}/v1"
         direct = os.environ.get("no_proxy") or os.environ.get("NO_PROXY")
         direct = "*" if direct == "*" else ",".join(filter(None, [direct, HOST]))
-        addresses = {"OPENAI_BASE_URL": url, "OPENAI_API_BASE": url, "NO_PROXY": direct, "no_proxy": direct}
-        self._lines[token] = Line(self._stand_ins | addresses)
-        return self._lines[token]
+        variables = {"OPENAI_BASE_URL": url, "OPENAI_API_BASE": url, "NO_PROXY": direct, "no_proxy": direct}
+        self._addresses[token] = Address(self._stand_ins | variables)
+        return self._addresses[token]
 
     async def aclose(self) -> None:
         """Stop listening."""
@@ -89,7 +89,7 @@ class CallRecorder:
 
     async def _handle(self, incoming: "web.BaseRequest") -> "web.Response":
         token, _, path = incoming.path.removeprefix("/").partition("/")
-        if (calls := self._lines[token].calls if token in self._lines else None) is None:
+        if (calls := self._addresses[token].calls if token in self._addresses else None) is None:
             return _error(404, "No case is running at this address.")
         api, request = path.removeprefix("v1/").strip("/"), read_object(await incoming.content.read())
         # The server is asked for a whole reply, which has its token counts and no secret cut in two.

@@ -195,9 +195,8 @@ def _text_checks(kind: str, negated: bool, value: Any) -> list[Check]:
 def _schema(value: Any) -> dict[str, Any] | None:
     if is_empty(value):
         return None
-    if not isinstance(
-        schema := parse_yaml(value, "its value").data if isinstance(value, str) else value, dict
-    ):
+    schema = parse_yaml(value, "its value").data if isinstance(value, str) else value
+    if not isinstance(schema, dict):
         raise ValueError("its value is no JSON Schema")
     return schema
 

@@ -18,7 +18,7 @@ from eval_assets.files.names import fold, quoted
 from eval_assets.files.rows import Row, read_rows
 from eval_assets.golden.importing.promptfoo import COLUMNS as TABLE_COLUMNS
 from eval_assets.golden.importing.promptfoo import promptfoo_drafts, read_config
-from eval_assets.golden.importing.samples import READERS, Draft, is_empty, with_chat_parts
+from eval_assets.golden.importing.samples import READERS, CaseDraft, is_empty, with_chat_parts
 from eval_assets.golden.importing.variables import names_in
 from eval_assets.project.destination import Destination
 
@@ -158,7 +158,7 @@ def _require_columns(rows: list[Row], name: str) -> None:
             raise InputError(f"no column is read as `{needed}`. Add --column {option}{other}.", file=name)
 
 
-def _read_drafts(path: Path, file: DataFile, tool: str, destination: Destination) -> list[Draft]:
+def _read_drafts(path: Path, file: DataFile, tool: str, destination: Destination) -> list[CaseDraft]:
     name = file.path
     if tool not in (*MARKS, TABLE):
         raise InputError(f"{quoted(tool)} is no format to import. Choose from: {_CHOICES}.")
@@ -175,9 +175,9 @@ def _read_drafts(path: Path, file: DataFile, tool: str, destination: Destination
     return [_draft(row, name, tool, path.parent, ours) for row in rows]
 
 
-def _draft(row: Row, name: str, tool: str, folder: Path, ours: list[str]) -> Draft:
+def _draft(row: Row, name: str, tool: str, folder: Path, ours: list[str]) -> CaseDraft:
     """`ours` are the fields that the row holds as a golden file would."""
-    rest, draft = dict(row.fields), Draft(name, row.line)
+    rest, draft = dict(row.fields), CaseDraft(name, row.line)
     given = {key: rest.pop(key) for key in ours if key in rest}
     if "expected" in rest and tool != TABLE and not rest.get(answer := _ANSWERS.get(tool, "expected_output")):
         rest[answer] = rest.pop("expected")
@@ -193,13 +193,13 @@ def _draft(row: Row, name: str, tool: str, folder: Path, ours: list[str]) -> Dra
         metadata = {key: parse_free_value(value) for key, value in others.items()} | metadata
     except (ValueError, TypeError) as error:
         label = "the case" if is_empty(row.fields.get("id")) else f"the case {quoted(str(row.fields['id']))}"
-        return Draft(name, row.line, None, [f"{label} is left out: {error}"])
+        return CaseDraft(name, row.line, None, [f"{label} is left out: {error}"])
     draft.losses += [f"`{key}`, which is kept only as a note" for key in others if key not in _NOTES]
     draft.fields = {**fields, "metadata": metadata}
     return draft
 
 
-def _suited_case(draft: Draft, destination: Destination) -> Case | None:
+def _suited_case(draft: CaseDraft, destination: Destination) -> Case | None:
     """The draft's case, without its rubric if the suite can score it only so."""
     case = _case_of(draft)
     if (
@@ -216,7 +216,7 @@ def _suited_case(draft: Draft, destination: Destination) -> Case | None:
     return case
 
 
-def _case_of(draft: Draft) -> Case | None:
+def _case_of(draft: CaseDraft) -> Case | None:
     if draft.fields is None:
         return None
     # So that whoever reviews the golden file also sees that the case asks less than it did.

@@ -10,14 +10,13 @@ from pathlib import Path
 from typing import Any
 
 from eval_assets.core.errors import InputError
-from eval_assets.files.json_files import parse_json
 from eval_assets.files.names import fold, quoted
 from eval_assets.files.rows import Row, read_rows
-from eval_assets.files.text_files import read_text
+from eval_assets.files.text_files import TABLES, read_text
 from eval_assets.files.yaml_files import read_yaml
 from eval_assets.golden.importing.assertions import RUBRICS, Grading
-from eval_assets.golden.importing.references import is_reference, load, named_files
-from eval_assets.golden.importing.samples import Draft, input_from, is_empty, text_of
+from eval_assets.golden.importing.references import DATA, is_reference, load, named_files, read_data
+from eval_assets.golden.importing.samples import CaseDraft, input_from, is_empty, text_of
 from eval_assets.golden.importing.variables import for_grading, names_in, rendered, texts_in
 
 MOST_COMBINATIONS = 1000
@@ -64,16 +63,18 @@ class _Setup:
 
 def read_config(path: Path, name: str) -> dict[str, Any] | None:
     """Read a promptfoo configuration. Any other file gives None, and reading its rows reports any fault."""
-    if (suffix := path.suffix.lower()) not in (".json", ".yaml", ".yml"):
+    if path.suffix.lower() not in DATA:
         return None
     try:
-        data = parse_json(read_text(path, name)) if suffix == ".json" else read_yaml(path, name).data
+        data = read_data(path, name)
     except (InputError, ValueError):
         return None
     return data if isinstance(data, dict) and _CONFIG_KEYS & set(data) else None
 
 
-def promptfoo_drafts(path: Path, name: str, prompted: Collection[str], asked: str | None) -> Iterator[Draft]:
+def promptfoo_drafts(
+    path: Path, name: str, prompted: Collection[str], asked: str | None
+) -> Iterator[CaseDraft]:
     """Draft a case for each test of a promptfoo file. `prompted` names the variables of the suite's own prompt."""
     if (config := read_config(path, name)) is None:
         yield from _file_drafts(path, name, _Setup(path.parent, frozenset(prompted), asked))
@@ -82,7 +83,7 @@ def promptfoo_drafts(path: Path, name: str, prompted: Collection[str], asked: st
         cure = "Add `tests`, or import the file that holds them."
         raise InputError(f"this promptfoo configuration has no tests. {cure}", file=name)
     if others := [key for key in config if key not in _READ]:
-        yield Draft(name, None, None, [f"`{key}` of the configuration" for key in others])
+        yield CaseDraft(name, None, None, [f"`{key}` of the configuration" for key in others])
     try:
         setup = _setup(config, path.parent, prompted, asked)
     except ValueError as error:
@@ -94,7 +95,7 @@ def promptfoo_drafts(path: Path, name: str, prompted: Collection[str], asked: st
             try:
                 yield from drafts(entry, setup, name, line)
             except (ValueError, InputError) as error:
-                yield Draft(name, line, None, [f"the {key} in {quoted(text_of(entry))}: {error}"])
+                yield CaseDraft(name, line, None, [f"the {key} in {quoted(text_of(entry))}: {error}"])
 
 
 def _setup(config: dict[str, Any], folder: Path, prompted: Collection[str], asked: str | None) -> _Setup:
@@ -138,7 +139,7 @@ def _under(value: Any, keys: tuple[str, ...]) -> Iterator[Any]:
             yield from [item] if key in keys else _under(item, keys)
 
 
-def _scenario_drafts(entry: Any, setup: _Setup, name: str, line: int | None) -> Iterator[Draft]:
+def _scenario_drafts(entry: Any, setup: _Setup, name: str, line: int | None) -> Iterator[CaseDraft]:
     """A scenario runs each of its tests with each of its sets of variables and assertions."""
     for each in _listed(_written_out(entry, setup.folder)):
         scenario = _mapping(each, "the scenario")
@@ -148,7 +149,7 @@ def _scenario_drafts(entry: Any, setup: _Setup, name: str, line: int | None) -> 
                 yield from _entry_drafts(test, within, name, line)
 
 
-def _entry_drafts(entry: Any, setup: _Setup, name: str, line: int | None) -> Iterator[Draft]:
+def _entry_drafts(entry: Any, setup: _Setup, name: str, line: int | None) -> Iterator[CaseDraft]:
     if isinstance(entry, dict) and "path" in entry:
         raise ValueError("code makes them, and it is not run here")
     if not isinstance(entry, str):
@@ -158,13 +159,13 @@ def _entry_drafts(entry: Any, setup: _Setup, name: str, line: int | None) -> Ite
         yield from _file_drafts(file, str(file.relative_to(setup.folder.resolve())), setup)
 
 
-def _file_drafts(path: Path, name: str, setup: _Setup) -> Iterator[Draft]:
-    is_table = path.suffix.lower() in (".csv", ".tsv")
+def _file_drafts(path: Path, name: str, setup: _Setup) -> Iterator[CaseDraft]:
+    is_table = path.suffix.lower() in TABLES
     for row in _table_tests(path, name) if is_table else read_rows(path, name, columns=("vars", "assert")):
         yield from _drafts(row.fields, setup, name, row.line)
 
 
-def _drafts(test: Any, setup: _Setup, name: str, line: int | None) -> list[Draft]:
+def _drafts(test: Any, setup: _Setup, name: str, line: int | None) -> list[CaseDraft]:
     try:
         layers = [setup.default, setup.scenario, _mapping(_resolved(test, setup.config), "the test")]
         options, metadata = (_merged(layers, key, setup) for key in ("options", "metadata"))
@@ -179,7 +180,7 @@ def _drafts(test: Any, setup: _Setup, name: str, line: int | None) -> list[Draft
             each for layer in graded for each in _listed(_resolved(layer.get("assert"), setup.config))
         ]
     except (ValueError, InputError) as error:
-        return [Draft(name, line, None, [f"the test is left out: {error}"])]
+        return [CaseDraft(name, line, None, [f"the test is left out: {error}"])]
     settings = {key: value for layer in layers for key, value in layer.items() if key not in _CARRIED}
     lost = [f"the setting `{key}`" for key, value in (settings | options).items() if _is_lost(key, value)]
     if layers[-1].get("description"):
@@ -207,14 +208,16 @@ def _drafts(test: Any, setup: _Setup, name: str, line: int | None) -> list[Draft
             if len(kept := typed.keys() - unsent) > 1 and kept <= asserted - prompted:
                 losses.append("assertions use every variable, so check that none gives the model the answer")
         if not (sent := {key: value for key, value in filled.items() if key not in unsent}):
-            drafts.append(Draft(name, line, None, ["the test is left out: its `vars` are all for grading"]))
+            drafts.append(
+                CaseDraft(name, line, None, ["the test is left out: its `vars` are all for grading"])
+            )
             continue
         grading = Grading(typed, setup.folder, setup.tools, losses)
         grading.add(assertions)
         fields = input_from({key: sent[key] for key in own if key in sent}, sent, setup.asked)
         notes = metadata | ({"unsent_vars": {key: filled[key] for key in unsent}} if unsent else {})
         fields |= {"checks": grading.checks, "rubric": grading.rubric, "metadata": notes}
-        drafts.append(Draft(name, line, fields, losses))
+        drafts.append(CaseDraft(name, line, fields, losses))
     return drafts
 
 

@@ -24,15 +24,15 @@ def load(reference: str, folder: Path) -> Any:
         raise ValueError(f"{quoted(reference)} is no file of text, JSON or YAML")
     path = named_file(reference, folder)
     try:
-        if name.endswith(TEXT):
-            return read_text(path, reference).strip()
-        return (
-            parse_json(read_text(path, reference))
-            if name.endswith(".json")
-            else read_yaml(path, reference).data
-        )
+        return read_text(path, reference).strip() if name.endswith(TEXT) else read_data(path, reference)
     except InputError as error:
         raise ValueError(str(error)) from None
+
+
+def read_data(path: Path, name: str) -> Any:
+    """Read a file of JSON or YAML. Raises InputError, or ValueError for bad JSON."""
+    is_json = name.lower().endswith(".json")
+    return parse_json(read_text(path, name)) if is_json else read_yaml(path, name).data
 
 
 def named_file(reference: str, folder: Path) -> Path:

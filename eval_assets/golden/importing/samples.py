@@ -4,7 +4,7 @@ import base64
 import json
 import mimetypes
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from string import ascii_uppercase
@@ -23,7 +23,7 @@ _TOOL = Columns(("name", "input_parameters"))
 
 
 @dataclass
-class Draft:
+class CaseDraft:
     """The fields of an imported case before they are checked, and what was lost on the way."""
 
     file: str
@@ -43,21 +43,20 @@ def text_of(value: Any) -> str:
     return json.dumps(plain(value), ensure_ascii=False) if is_json else as_text(value)
 
 
+def usual_input(names: Collection[str]) -> str | None:
+    """Pick the variable whose name says that it holds the user's request, if there is one."""
+    return next((name for usual in INPUT_NAMES for name in names if fold(name) == usual), None)
+
+
 def input_from(
     variables: Mapping[str, Any], defaults: Mapping[str, Any], asked: str | None = None
 ) -> dict[str, Any]:
     """Choose `input` and `vars` for a case that has only named values. A prompt can still use each by name."""
     merged = {**defaults, **variables}
     own = variables or merged
-    named = [name for usual in INPUT_NAMES for name in own if fold(name) == usual]
-    if (
-        chosen := [asked]
-        if asked
-        else ["input"]
-        if "input" in merged
-        else named or (list(own) if len(own) == 1 else [])
-    ):
-        value = merged[chosen[0]]
+    chosen = asked or ("input" if "input" in merged else usual_input(own))
+    if chosen or len(own) == 1:
+        value = merged[chosen or next(iter(own))]
         text = value if _is_conversation(value) else text_of(value)
     else:
         text = "\n".join(f"{name}: {text_of(own[name])}" for name in sorted(own))

@@ -16,7 +16,7 @@ from eval_assets.core.scalars import MAX_CASE_BYTES, plain
 from eval_assets.files.names import fold
 from eval_assets.files.text_files import read_text
 from eval_assets.golden.importing.references import named_file
-from eval_assets.golden.importing.samples import INPUT_NAMES, text_of
+from eval_assets.golden.importing.samples import text_of, usual_input
 
 _OPENING = re.compile(r"\{[{%]")
 _TAG = re.compile(r"\{[{%]((?:(?!\{[{%]).)*?)[%}]\}", re.DOTALL)
@@ -121,7 +121,7 @@ def for_grading(
     They are those that no known prompt uses, and whose name says so or that an assertion uses. The model was
     asked something, so if that leaves none, those that only a rubric names stay, and then those that are `compared`.
     """
-    asked = next((name for usual in INPUT_NAMES for name in names if fold(name) == usual), None)
+    asked = usual_input(names)
     unclaimed = [name for name in names if name not in prompted and name != asked]
     for used in (asserted, compared, ()):
         picked = [name for name in unclaimed if name in used or _TELLING.fullmatch(fold(name))]

@@ -57,7 +57,7 @@ class _FunctionServer:
             missing = isinstance(error, ModuleNotFoundError) and f"{module_name}.".startswith(
                 f"{error.name}."
             )
-            self._send(number, {"missing": "module"} if missing else _describe(error))
+            self._send(number, {"missing": "module"} if missing else describe(error))
             return
         function: Any = module
         for part in path.split("."):
@@ -74,7 +74,7 @@ class _FunctionServer:
         try:
             value = function(*args, **accepted(function, len(args), request["offered"]))
         except BaseException as error:  # sys.exit() in one case must not end the others
-            self._send(request["id"], _describe(error))
+            self._send(request["id"], describe(error))
             return
         if inspect.isawaitable(value):
             asyncio.run_coroutine_threadsafe(self._await(request["id"], value, answer), self._loop)
@@ -85,7 +85,7 @@ class _FunctionServer:
         try:
             answer(await value)
         except BaseException as error:
-            self._send(number, _describe(error))
+            self._send(number, describe(error))
 
     def _answer(self, number: int, started: float, value: object) -> None:
         try:
@@ -142,8 +142,8 @@ def plain(value: Any) -> Any:
     raise TypeError(f"a {type(value).__name__} is not JSON. Return a text, a number, a list or a dict")
 
 
-def _describe(error: BaseException) -> dict[str, Any]:
-    """An exception, with the last line of the user's own code that it passed."""
+def describe(error: BaseException) -> dict[str, Any]:
+    """Describe an exception, with the last line of the user's own code that it passed."""
     places = [(frame.filename, frame.lineno) for frame in traceback.extract_tb(error.__traceback__)]
     if isinstance(error, SyntaxError) and error.filename:
         places.append((error.filename, error.lineno))

@@ -15,7 +15,7 @@ import sys
 from typing import Any
 
 _shared = runpy.run_path(os.path.join(os.path.dirname(__file__), "serve.py"))
-describe, plain = _shared["_describe"], _shared["plain"]
+describe, plain = _shared["describe"], _shared["plain"]
 
 
 def _send(channel: socket.socket, reply: dict[str, Any]) -> None:
