@@ -24,7 +24,7 @@ COMMANDS = {  # each with its module, and its line in --help
     "replay": ("results", "Re-derive a run from the store alone."),
     "history": ("results", "List a suite's runs."),
     "sql": ("results", "Query the results with DuckDB."),
-    "cost": ("results", "Show dollars and tokens by team, suite, model and run."),
+    "cost": ("cost", "Show dollars and tokens by team, suite, model and run."),
     "review": ("reviews", "Decide on the changes that the gate holds."),
     "judge": ("judge", "Measure the judge against labels."),
     "golden": ("golden", "Grow and inspect golden sets."),
@@ -38,7 +38,7 @@ COMMANDS = {  # each with its module, and its line in --help
     "fan-out": ("team", "Score the working tree in shards on the workers."),
     "worker": ("team", "Work on the shards of `fan-out`."),
     "store": ("store", "Move the store to PostgreSQL."),
-    "prune": ("results", "Remove old runs that are off the trend, and old traffic."),
+    "prune": ("store", "Remove old runs that are off the trend, and old traffic."),
 }
 
 

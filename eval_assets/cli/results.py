@@ -1,16 +1,14 @@
-"""The commands that read the store: runs, queries, costs and noise, and pruning it."""
+"""The commands that read stored runs: replaying, listing and querying them, and measuring their noise."""
 
 import math
-import sys
 from collections.abc import Sequence
 from dataclasses import asdict, replace
-from datetime import timedelta
 from decimal import Decimal
 from typing import Annotated, Any
 
 import typer
 
-from eval_assets.cli.common import AsJson, OneMetric, OneSuite, print_json, show, show_result
+from eval_assets.cli.common import AsJson, OneMetric, OneSuite, print_json, show
 from eval_assets.core.concurrency import run_async
 from eval_assets.core.errors import EvalAssetsError, ExitCode, InputError
 from eval_assets.core.formatting import counted, points, snippet
@@ -19,28 +17,15 @@ from eval_assets.gate.trend import history_of, metric_names, trend_of
 from eval_assets.gate.two_runs import compare_runs
 from eval_assets.judge.calibration import stored_calibration
 from eval_assets.pipeline.planning import source_of_metric
-from eval_assets.pipeline.pruning import Pruning, prune_traffic
 from eval_assets.project.config import only_one
 from eval_assets.project.opening import open_project, open_store
 from eval_assets.project.yardsticks import read_yardstick
-from eval_assets.reports.exports import (
-    CHANGE_HEADINGS,
-    HEADINGS,
-    change_cells,
-    cost_cells,
-    name_text,
-    spent_text,
-)
 from eval_assets.reports.metric_tables import COMPARISON_HEADINGS, comparison_rows, metric_value
 from eval_assets.reports.terminal import grid, run_report
 from eval_assets.runs import stored
 from eval_assets.runs.run import Run
 from eval_assets.runs.suite import SCORE
-from eval_assets.store.spending import KINDS, Cost, Statement, statement_of
 from eval_assets.store.store import Store
-from eval_assets.store.tables import now
-
-RUNS_SHOWN = 10
 
 
 def replay(
@@ -131,81 +116,6 @@ def stored_suite(store: Store, chosen: str | None) -> str | None:
     if chosen and known and chosen not in known:
         raise InputError(f'The store has no run of "{chosen}". It has runs of: {", ".join(known)}.')
     return chosen or (only_one(known) if known else None)
-
-
-def cost(
-    days: Annotated[
-        int | None,
-        typer.Option(
-            min=1,
-            max=36500,
-            metavar="N",
-            help="Only the last N days in UTC, today included, compared with the N before.",
-        ),
-    ] = None,
-    team: Annotated[str | None, typer.Option(help="Only what was billed to this team.")] = None,
-    as_json: AsJson = False,
-) -> None:
-    """Show dollars and tokens by team, suite, model, activity and run."""
-    with open_store() as store:
-        found = statement_of(store.database, days, team)
-    if as_json:
-        print_json(found.to_json())
-        return
-    if found.entries:
-        latest: dict[str | None, Cost] = {run.run_id: run.cost for run in found.whole_runs()[:RUNS_SHOWN]}
-        for kind, costs in {
-            "team": found.by("team"),
-            "suite": found.by("suite"),
-            "latest runs": latest,
-        }.items():
-            rows = [[name_text(kind, name), *cost_cells(each)] for name, each in costs.items()]
-            show(grid([kind, *HEADINGS], rows, HEADINGS), "")
-    else:
-        when = f"Nothing was spent since {found.first_day}" if days else "Nothing has been spent yet"
-        show(f"{when}. `eval-assets run --dry-run` says what a run would cost.")
-    _show_breakdowns(found)
-
-
-def _show_breakdowns(found: Statement) -> None:
-    in_tokens = found.is_told_in_tokens
-    if found.before and (found.entries or found.before.entries):
-        unit = "Tokens" if in_tokens else "Dollars"
-        show(f"{unit} since {found.first_day} (UTC), against the period from {found.before.first_day}:", "")
-        for kind in KINDS:
-            changes = found.changes(kind, in_tokens)
-            rows = [[name_text(kind, each.name), *change_cells(each, in_tokens)] for each in changes]
-            show(grid([kind, *CHANGE_HEADINGS], rows, CHANGE_HEADINGS), "")
-    elif found.entries:
-        for kind in ("model", "activity"):
-            rows = [
-                [name_text(kind, c.name), spent_text(c.now), f"{c.tokens:,}"] for c in found.changes(kind)
-            ]
-            show(grid([kind, "spent", "tokens"], rows, ["spent", "tokens"]), "")
-
-
-def prune(
-    older_than: Annotated[
-        int, typer.Option(min=0, max=36500, metavar="DAYS", help="Remove only what is older than this.")
-    ],
-    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only say what would be removed.")] = False,
-    as_json: AsJson = False,
-) -> None:
-    """Remove old runs that are off the trend, what only they need, and traffic past its `keep_days`."""
-    with open_store() as store:
-        before = now() - timedelta(days=older_than)
-        traffic = prune_traffic(store, before, dry_run)
-        pruning = Pruning(store, before)
-        if dry_run:
-            removal = pruning.removal()
-        else:
-            removal = pruning.carry_out(lambda: print("Waiting for runs in progress.", file=sys.stderr))
-    runs, calls, snapshots = list(removal.runs), len(removal.calls), len(removal.snapshots)
-    document = {"dry_run": dry_run, "runs": runs, "calls": calls, "snapshots": snapshots}
-    parts = f"{counted(len(runs), 'run')}, {counted(calls, 'call')} and {counted(snapshots, 'snapshot')}"
-    rows = f", and {counted(traffic, 'row')} of traffic" if traffic else ""
-    verb = "Would remove" if dry_run else "Removed"
-    show_result(as_json, {**document, "traffic": traffic}, f"{verb} {parts}{rows}.")
 
 
 def power(

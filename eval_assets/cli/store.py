@@ -1,6 +1,8 @@
-"""Moving the store to PostgreSQL."""
+"""Moving the store to PostgreSQL, and pruning it."""
 
 import os
+import sys
+from datetime import timedelta
 from typing import Annotated
 
 import typer
@@ -8,8 +10,11 @@ import typer
 from eval_assets.cli.common import AsJson, new_group, show_result
 from eval_assets.core.errors import InputError
 from eval_assets.core.formatting import counted
+from eval_assets.pipeline.pruning import Pruning, prune_traffic
 from eval_assets.project.locations import find_store
+from eval_assets.project.opening import open_store
 from eval_assets.store.moving import Move, move_ledger
+from eval_assets.store.tables import now
 
 
 def move(
@@ -25,6 +30,30 @@ def move(
         raise InputError("Name the PostgreSQL database in EVAL_ASSETS_DATABASE_URL, or with --to URL.")
     moved = move_ledger(find_store(), url)
     show_result(as_json, vars(moved), *_lines(moved))
+
+
+def prune(
+    older_than: Annotated[
+        int, typer.Option(min=0, max=36500, metavar="DAYS", help="Remove only what is older than this.")
+    ],
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only say what would be removed.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Remove old runs that are off the trend, what only they need, and traffic past its `keep_days`."""
+    with open_store() as store:
+        before = now() - timedelta(days=older_than)
+        traffic = prune_traffic(store, before, dry_run)
+        pruning = Pruning(store, before)
+        if dry_run:
+            removal = pruning.removal()
+        else:
+            removal = pruning.carry_out(lambda: print("Waiting for runs in progress.", file=sys.stderr))
+    runs, calls, snapshots = list(removal.runs), len(removal.calls), len(removal.snapshots)
+    document = {"dry_run": dry_run, "runs": runs, "calls": calls, "snapshots": snapshots}
+    parts = f"{counted(len(runs), 'run')}, {counted(calls, 'call')} and {counted(snapshots, 'snapshot')}"
+    rows = f", and {counted(traffic, 'row')} of traffic" if traffic else ""
+    verb = "Would remove" if dry_run else "Removed"
+    show_result(as_json, {**document, "traffic": traffic}, f"{verb} {parts}{rows}.")
 
 
 def _lines(moved: Move) -> list[str]:
