@@ -15,7 +15,7 @@ import torch
 from faker import Faker
 
 from eval_assets.core.settings import FeedbackConfig
-from eval_assets.feedback.names import redact_names
+from eval_assets.feedback.name_redaction import redact_names
 from eval_assets.feedback.redaction import redact
 from eval_assets.providers.model_files import find_model
 

@@ -17,7 +17,7 @@ from eval_assets.datasets.inspection import text_key
 from eval_assets.datasets.values import parse_input
 from eval_assets.feedback.decisions import curator, decisions_on
 from eval_assets.feedback.embeddings import known_vectors, topic_text
-from eval_assets.feedback.names import Input, Redacted, redact_names
+from eval_assets.feedback.name_redaction import Input, Redacted, redact_names
 from eval_assets.feedback.redaction import hashed_id, redact_value, safe_id
 from eval_assets.feedback.undoing import COVERED, Promotion, promotions, where_is_it
 from eval_assets.files.names import quoted

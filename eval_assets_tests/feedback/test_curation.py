@@ -147,7 +147,7 @@ def test_a_conversation_is_kept_or_edited_in_every_format(project):
 
 
 def test_with_no_model_a_person_must_confirm_the_text(project, queue, monkeypatch):
-    monkeypatch.setattr("eval_assets.feedback.names.find_entities", find_entities)
+    monkeypatch.setattr("eval_assets.feedback.name_redaction.find_entities", find_entities)
     monkeypatch.setattr("eval_assets.providers.model_files.find_spec", lambda _: None)
     project.configure(feedback={"names_model": "not/loaded-yet"})
     refused = promote(project, "f1")

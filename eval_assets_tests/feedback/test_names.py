@@ -5,7 +5,7 @@ import json
 import pytest
 
 from eval_assets.core.settings import FeedbackConfig
-from eval_assets.feedback.names import redact_names
+from eval_assets.feedback.name_redaction import redact_names
 from eval_assets.providers.local_entities import find_entities
 from eval_assets.providers.model_files import find_model
 from eval_assets_tests.feedback.test_curation import add, promote
@@ -39,7 +39,7 @@ def test_names_and_addresses_go_and_cities_and_products_stay():
 
 
 def test_no_name_reaches_the_golden_file_from_any_part_of_an_event(project, monkeypatch):
-    monkeypatch.setattr("eval_assets.feedback.names.find_entities", find_entities)
+    monkeypatch.setattr("eval_assets.feedback.name_redaction.find_entities", find_entities)
     call = {"name": "find", "arguments": json.dumps({"who": "Maria Lopez", "street": "Kerkhof", "n": 2})}
     turns = [
         {"role": "user", "name": "maria", "content": [{"type": "text", "text": "I am Maria Lopez."}]},
