@@ -1,4 +1,4 @@
-"""The same work on eval-assets, pydantic-evals and Inspect, as whole processes against a loopback server.
+"""The same work on eval-assets, bare Dagster, pydantic-evals and Inspect, as whole processes on a loopback server.
 
 Usage: python -m benchmarks.speed [--peers PYTHON] [--release PYTHON] [--repeats N] [--only NAME]
 --peers is an interpreter that has openai[aiohttp], with pydantic-evals, inspect-ai or both.
@@ -22,6 +22,7 @@ from eval_assets_tests.support.model_server import ModelServer, Reply
 from eval_assets_tests.support.project import cases, number_of, verdict
 
 PEERS = {"pydantic_evals": "on_pydantic_evals.py", "inspect_ai": "on_inspect.py"}
+FLOOR = "on_bare_dagster.py"  # the same assets and calls, with nothing recorded
 OURS = [sys.executable, "-m", "eval_assets"]
 IN_FLIGHT = 64
 HUGE = 100_000
@@ -102,10 +103,14 @@ def against_peers(size, latency, options):
             options.repeats,
             False,
         )
-        for name, script in PEERS.items() if options.peers else ():
-            if subprocess.run([options.peers, "-c", f"import {name}"], capture_output=True).returncode:
-                continue
-            command = [options.peers, str(Path(__file__).parent / "peers" / script), server.url, str(folder)]
+        others = {"bare Dagster": (sys.executable, FLOOR)} | {
+            name: (options.peers, script)
+            for name, script in PEERS.items()
+            if options.peers
+            and not subprocess.run([options.peers, "-c", f"import {name}"], capture_output=True).returncode
+        }
+        for name, (python, script) in others.items():
+            command = [python, str(Path(__file__).parent / "peers" / script), server.url, str(folder)]
             measure(f"{label}, {name}", command, server, folder, calls, repeats)
 
 

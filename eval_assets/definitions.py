@@ -5,23 +5,36 @@ from importlib.util import find_spec
 import dagster as dg
 
 from eval_assets.defs import fan_out, feedback_assets, github, jobs, monitor_assets, traffic_assets
+from eval_assets.defs.evaluation_assets import gate_verdict
+from eval_assets.defs.resources import partition_work, project_store
 
-# Dagster refuses a module that holds a second Definitions, even an imported one.
-defs = dg.Definitions.merge(
-    jobs.asset_definitions,
-    dg.Definitions(
-        jobs=[
-            jobs.run_working_tree,
-            github.gate_pull_request,
-            github.extend_trend,
-            *([fan_out.fan_out, fan_out.fan_out_gate] if find_spec("dagster_celery") else []),
-        ],
-        sensors=[
-            github.pull_requests,
-            github.default_branch,
-            feedback_assets.feedback_drop,
-            traffic_assets.traffic_drop,
-        ],
-        schedules=[github.nightly_sample, monitor_assets.daily_monitor],
-    ),
+defs = dg.Definitions(
+    assets=[
+        traffic_assets.traffic,
+        monitor_assets.production_scores,
+        feedback_assets.feedback,
+        feedback_assets.candidate_clusters,
+        *jobs.RUN_ASSETS,
+        gate_verdict,
+    ],
+    jobs=[
+        *jobs.asset_jobs.values(),
+        feedback_assets.add_feedback_file,
+        feedback_assets.cluster_feedback,
+        traffic_assets.add_traffic,
+        monitor_assets.monitor_job,
+        jobs.run_working_tree,
+        github.gate_pull_request,
+        github.extend_trend,
+        *([fan_out.fan_out, fan_out.fan_out_gate] if find_spec("dagster_celery") else []),
+    ],
+    sensors=[
+        github.pull_requests,
+        github.default_branch,
+        feedback_assets.feedback_drop,
+        traffic_assets.traffic_drop,
+    ],
+    schedules=[github.nightly_sample, monitor_assets.daily_monitor],
+    resources={"store": project_store, "work": partition_work, "monitoring": monitor_assets.monitored_suites},
+    executor=dg.in_process_executor,
 )

@@ -10,7 +10,8 @@ import pandas as pd
 
 from eval_assets.api.results import GateResult, RunResult
 from eval_assets.core.errors import InputError
-from eval_assets.defs.jobs import materialize, materialize_days
+from eval_assets.defs.jobs import materialize
+from eval_assets.defs.monitor_assets import materialize_days
 from eval_assets.pipeline.planning import gate_plans, plan_run
 from eval_assets.pipeline.steps import Launcher
 from eval_assets.pipeline.subsets import NOTHING_FAILED, Subset

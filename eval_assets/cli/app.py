@@ -17,7 +17,7 @@ COMMANDS = {  # each with its module, and its line in --help
     "init": ("starting", "Write a starter project here. It runs with no key."),
     "demo": ("demo", "Score a help desk on local models."),
     "run": ("scoring", "Score the working tree, paying only for what changed."),
-    "gate": ("scoring", "Compare the working tree with its merge base."),
+    "gate": ("gate", "Compare the working tree with its merge base."),
     "compare": ("variants", "Score variants of a suite's settings, and rank them."),
     "blame": ("blame", "Find the edits of a change that did the harm."),
     "power": ("results", "Show the smallest drop that a set of each size can catch."),

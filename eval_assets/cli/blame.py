@@ -3,7 +3,8 @@
 from dataclasses import asdict
 
 from eval_assets.cli.common import AsJson, BudgetOption, OneSuite, show_result
-from eval_assets.cli.scoring import Base, launching
+from eval_assets.cli.gate import Base
+from eval_assets.cli.scoring import launching
 from eval_assets.core.errors import ExitCode
 from eval_assets.pipeline.planning import gate_plans
 from eval_assets.project.opening import open_project, remember_outputs

@@ -172,7 +172,7 @@ def report_intake(intake: Intake, as_json: bool, more: dict[str, Any], more_line
 
 def cluster(suite: OneSuite = None, as_json: AsJson = False) -> None:
     """Cluster the feedback, and list first what the golden set most lacks."""
-    from eval_assets.defs.jobs import materialize_clusters  # the other commands here need no Dagster
+    from eval_assets.defs.feedback_assets import materialize_clusters  # it loads Dagster
 
     project = open_project()
     with open_store() as store:

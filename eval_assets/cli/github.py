@@ -6,8 +6,9 @@ from typing import Annotated
 import typer
 
 from eval_assets.cli.common import AsJson, new_group, show
+from eval_assets.cli.gate import Blame, report_gates
 from eval_assets.cli.report_files import Html, Junit, Markdown
-from eval_assets.cli.scoring import Blame, launching, report_gates
+from eval_assets.cli.scoring import launching
 from eval_assets.github.actions import ActionsJob
 from eval_assets.github.data_branch import DataBranch
 from eval_assets.github.events import ActionsEvent

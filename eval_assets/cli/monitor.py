@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from eval_assets.cli.common import AsJson, BudgetOption, OneSuite, print_json, show
-from eval_assets.defs.jobs import materialize_days
+from eval_assets.defs.monitor_assets import materialize_days
 from eval_assets.project.opening import open_project, open_store
 from eval_assets.reports.coverage_text import coverage_lines
 from eval_assets.reports.monitor_text import monitor_parts

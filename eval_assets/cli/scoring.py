@@ -1,10 +1,8 @@
-"""The commands that make calls: `run` and `gate`."""
+"""The `run` command, and the launcher of every command that makes calls."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
-from dataclasses import asdict, replace
-from functools import partial
-from pathlib import Path
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict
 from typing import Annotated
 
 import typer
@@ -13,36 +11,23 @@ from rich.progress import BarColumn, MofNCompleteColumn, TextColumn, TimeElapsed
 from rich.progress import Progress as Bars
 
 from eval_assets.cli.common import AsJson, BudgetOption, EverySuite, print_json, show, show_result
-from eval_assets.cli.report_files import Html, Junit, Markdown, write_reports
 from eval_assets.cli.results import report_runs
 from eval_assets.core.concurrency import run_async
 from eval_assets.core.errors import ExitCode, InputError
 from eval_assets.core.formatting import money
-from eval_assets.defs.fan_out import gate_on_workers
 from eval_assets.defs.jobs import materialize
-from eval_assets.defs.workers import require_workers
-from eval_assets.gate.report import EXIT_CODES, Outcome, gravest
 from eval_assets.gate.trend import pin_run
-from eval_assets.pipeline.planning import gate_plans, plan_run
+from eval_assets.pipeline.planning import plan_run
 from eval_assets.pipeline.steps import Launcher
 from eval_assets.pipeline.subsets import NOTHING_FAILED, Subset
 from eval_assets.project.opening import open_project, open_store, remember_outputs
 from eval_assets.project.suites import read_suites
-from eval_assets.reports.gate_text import gate_json
-from eval_assets.reports.terminal import gate_report
 from eval_assets.runs.evaluation import OnCase
 from eval_assets.runs.forecast import Forecast, forecast
 from eval_assets.runs.stored import label_run, with_movement
 from eval_assets.store.runs import checked_label
 
 Fresh = Annotated[bool, typer.Option("--fresh", help="Sample the models again.")]
-Base = Annotated[str | None, typer.Option(metavar="REF", help="Defaults to the default branch.")]
-Shards = Annotated[
-    int | None, typer.Option(min=1, metavar="N", help="Have the workers make the calls, in this many shards.")
-]
-Blame = Annotated[
-    bool, typer.Option("--blame", help="If the change is held, find the edits that did the harm.")
-]
 
 
 def run(
@@ -97,35 +82,6 @@ def run(
     return code
 
 
-def gate(
-    suite: EverySuite = None,
-    base: Base = None,
-    blame: Blame = False,
-    markdown: Markdown = None,
-    junit: Junit = None,
-    html: Html = None,
-    shards: Shards = None,
-    budget: BudgetOption = None,
-    as_json: AsJson = False,
-) -> int:
-    """Compare the working tree with its merge base. Exit code 0 passes, 1 blocks, 3 waits for a review."""
-    if shards:
-        require_workers()
-    project = open_project(reports=filter(None, (markdown, junit, html)))
-    with (
-        launching(budget) as launcher,
-        gate_plans(launcher.store, project, suite, base, blames="held" if blame else "never") as plans,
-    ):
-        outcomes = [
-            gate_on_workers(launcher, plan, shards, partial(typer.echo, err=True))
-            if shards
-            else launcher.gate(plan)
-            for plan in plans
-        ]
-    outcomes = [replace(each, report=each.report.but(base_option=base)) for each in outcomes]
-    return report_gates(outcomes, markdown, junit, html, as_json)
-
-
 @contextmanager
 def launching(budget: float | None = None) -> Iterator[Launcher]:
     """Open the store to materialize plans in this process, with a progress bar on standard error."""
@@ -146,21 +102,6 @@ def launching(budget: float | None = None) -> Iterator[Launcher]:
 
     with bars, open_store() as store:
         yield Launcher(store, materialize, budget, new_bar)
-
-
-def report_gates(
-    outcomes: Sequence[Outcome], markdown: Path | None, junit: Path | None, html: Path | None, as_json: bool
-) -> int:
-    """Write and print the reports of gates, and give their exit code."""
-    reports = [outcome.report for outcome in outcomes]
-    write_reports(outcomes, markdown, junit, html)
-    if as_json:
-        print_json({"suites": [gate_json(outcome) for outcome in outcomes]})
-    else:
-        show(gate_report(reports))
-    with suppress(OSError):  # the disk that refused a report may refuse this too
-        remember_outputs(filter(None, (markdown, junit, html)))
-    return EXIT_CODES[gravest([report.verdict for report in reports])]
 
 
 def _report_forecasts(forecasts: list[Forecast], as_json: bool) -> None:

@@ -8,8 +8,8 @@ import dagster as dg
 from pydantic import Field
 
 from eval_assets.core.errors import EvalAssetsError, InputError
-from eval_assets.defs.instance import open_instance
-from eval_assets.defs.jobs import QUIET, materializer_in
+from eval_assets.defs.instance import QUIET, open_instance
+from eval_assets.defs.jobs import materializer_in
 from eval_assets.defs.resources import explained, project_store
 from eval_assets.defs.workers import on_workers, require_workers, send_shards
 from eval_assets.gate.plan import GatePlan

@@ -3,13 +3,14 @@
 import json
 from collections import Counter
 from collections.abc import Callable, Iterable
-from typing import Any, Literal
+from typing import Any, Literal, cast
 
 import dagster as dg
 
 from eval_assets.core.errors import InputError
 from eval_assets.core.hashing import digest
-from eval_assets.defs.resources import explained, suites, table
+from eval_assets.defs.instance import run_in_process
+from eval_assets.defs.resources import alone, explained, suites, table
 from eval_assets.feedback.clusters import ranking_rows, ranking_summary
 from eval_assets.feedback.intake import add_file, settled_files
 from eval_assets.project.config import Project
@@ -71,6 +72,14 @@ add_feedback_file = dg.define_asset_job(
 cluster_feedback = dg.define_asset_job(
     "cluster_feedback", [feedback, candidate_clusters], description="Cluster and rank a suite's queue."
 )
+
+
+def materialize_clusters(store: Store, suite: str) -> int:
+    """Cluster a suite's queue here, with no daemon, and count the texts that had to be embedded."""
+    job = alone(cluster_feedback, [feedback, candidate_clusters])
+    result = run_in_process(job, suite, {"suite": suite}, store)
+    [made] = result.asset_materializations_for_node("candidate_clusters")
+    return cast(int, made.metadata["embedded"].value)
 
 
 @dg.sensor(job=add_feedback_file, minimum_interval_seconds=30, default_status=dg.DefaultSensorStatus.RUNNING)

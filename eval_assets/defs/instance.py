@@ -1,15 +1,19 @@
-"""The Dagster instance in which a project's runs are logged."""
+"""The Dagster instance in which a project's runs are logged, and the start of a run in this process."""
 
 import os
 import shutil
 from pathlib import Path
+from typing import Any
 
 import dagster as dg
 from dagster._core.instance.ref import InstanceRef
 from filelock import FileLock
 
 from eval_assets.core.temporary import temporary_folder
+from eval_assets.defs.resources import in_our_words
+from eval_assets.store.store import Store
 
+QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
 SETTINGS = """\
 telemetry:
   enabled: false
@@ -37,6 +41,27 @@ def open_instance(store: Path) -> dg.DagsterInstance:
         if not any(path.name != "eval-assets.lock" for path in home.iterdir()):
             _create(home)
         return dg.DagsterInstance.from_ref(_with_our_storage(InstanceRef.from_dir(str(home))))
+
+
+def run_in_process(
+    job: dg.JobDefinition,
+    key: str,
+    tags: dict[str, str],
+    store: Store,
+    config: dict[str, Any] | None = None,
+    **resources: object,
+) -> dg.ExecuteInProcessResult:
+    """Run a job on one partition. This is the one place that starts a Dagster run in this process."""
+    with open_instance(store.path) as instance, in_our_words():
+        if isinstance(job.partitions_def, dg.DynamicPartitionsDefinition):
+            instance.add_dynamic_partitions(job.partitions_def.name or "", [key])
+        return job.execute_in_process(
+            run_config=QUIET | (config or {}),
+            instance=instance,
+            partition_key=key,
+            resources={"store": store, **resources},
+            tags=tags,
+        )
 
 
 def _create(home: Path) -> None:

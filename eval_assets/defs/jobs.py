@@ -1,4 +1,4 @@
-"""The jobs, and the two ways to materialize a plan: as a run of its own, or within a run that made the plan."""
+"""The jobs that evaluate, and the two ways to materialize a plan: as a run, or within a run that made the plan."""
 
 from collections.abc import Callable
 from functools import cache
@@ -16,31 +16,16 @@ from eval_assets.defs.evaluation_assets import (
     score_cases,
     subject,
 )
-from eval_assets.defs.feedback_assets import add_feedback_file, candidate_clusters, cluster_feedback, feedback
-from eval_assets.defs.instance import open_instance
-from eval_assets.defs.monitor_assets import (
-    CATCH_UP,
-    FIRST_DAY,
-    monitor_job,
-    monitored_suites,
-    production_scores,
-)
-from eval_assets.defs.resources import explained, in_our_words, partition_work, project_store
-from eval_assets.defs.traffic_assets import add_traffic, traffic
+from eval_assets.defs.instance import run_in_process
+from eval_assets.defs.resources import alone, explained, in_our_words, partition_work, suites
 from eval_assets.gate.plan import GatePlan
 from eval_assets.pipeline.planning import CalibrationPlan, plan_runs
 from eval_assets.pipeline.steps import Launcher, Work
-from eval_assets.project.config import Project
 from eval_assets.project.opening import open_project
 from eval_assets.project.suites import read_suites
 from eval_assets.runs.plans import Plan
 from eval_assets.store.store import Store
-from eval_assets.store.tables import now
-from eval_assets.traffic.daily_report import MonitorReport
-from eval_assets.traffic.intake import take_in
-from eval_assets.traffic.monitor import Monitoring
 
-QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
 RUN_ASSETS = [golden_set, subject, labels, judge_calibration, score_cases, run_results]
 JOBS = {  # each job's assets, in the order in which they run
     "evaluate": ("Score one version tuple.", RUN_ASSETS),
@@ -48,44 +33,15 @@ JOBS = {  # each job's assets, in the order in which they run
     "verdict": ("A gate with nothing to measure.", [gate_verdict]),
     "calibrate": ("Measure a judge.", [labels, judge_calibration]),
 }
-
-asset_definitions = dg.Definitions(
-    assets=[traffic, production_scores, feedback, candidate_clusters, *RUN_ASSETS, gate_verdict],
-    jobs=[
-        *(dg.define_asset_job(name, assets, description=about) for name, (about, assets) in JOBS.items()),
-        add_feedback_file,
-        cluster_feedback,
-        add_traffic,
-        monitor_job,
-    ],
-    resources={"store": project_store, "work": partition_work, "monitoring": monitored_suites},
-    executor=dg.in_process_executor,
-)
+asset_jobs = {
+    name: dg.define_asset_job(name, assets, description=about) for name, (about, assets) in JOBS.items()
+}
 
 
 def materialize(work: Work) -> None:
     """Materialize a plan's partition here, with no daemon."""
     plan = work.plan
-    _run_in_process(_job_for(plan), plan.key, plan.tags, work.store, work=lambda: work)
-
-
-def materialize_clusters(store: Store, suite: str) -> int:
-    """Cluster a suite's queue here, with no daemon, and count the texts that had to be embedded."""
-    result = _run_in_process(cluster_feedback.name, suite, {"suite": suite}, store)
-    [made] = result.asset_materializations_for_node("candidate_clusters")
-    return cast(int, made.metadata["embedded"].value)
-
-
-def materialize_days(
-    project: Project, store: Store, suite: str, budget: float | None = None, rescore: bool = False
-) -> MonitorReport:
-    """Read a suite's drop folder, and score every day that is due, in one run on the latest day's partition."""
-    take_in(project, store, suite)
-    work, today = Monitoring(project, [suite], budget, rescore), now().date()
-    latest = max((day for day in store.traffic.days(suite) if day <= today), default=today)
-    key = max(latest, FIRST_DAY).isoformat()
-    _run_in_process(monitor_job.name, key, {"suite": suite}, store, CATCH_UP, monitoring=lambda: work)
-    return MonitorReport.of(store, suite)
+    run_in_process(_job(_job_for(plan)), plan.key, plan.tags, work.store, work=lambda: work)
 
 
 def materializer_in(context: dg.OpExecutionContext) -> Callable[[Work], None]:
@@ -156,28 +112,7 @@ def _job_for(plan: Plan) -> str:
     return "calibrate" if isinstance(plan, CalibrationPlan) else "evaluate"
 
 
-def _run_in_process(
-    name: str,
-    key: str,
-    tags: dict[str, str],
-    store: Store,
-    config: dict[str, Any] | None = None,
-    **resources: object,
-) -> dg.ExecuteInProcessResult:
-    """The one place that starts a Dagster run in this process."""
-    job = _job(name)
-    with open_instance(store.path) as instance, in_our_words():
-        if isinstance(job.partitions_def, dg.DynamicPartitionsDefinition):
-            instance.add_dynamic_partitions(job.partitions_def.name or "", [key])
-        return job.execute_in_process(
-            run_config=QUIET | (config or {}),
-            instance=instance,
-            partition_key=key,
-            resources={"store": store, **resources},
-            tags=tags,
-        )
-
-
 @cache
 def _job(name: str) -> dg.JobDefinition:
-    return asset_definitions.resolve_job_def(name)
+    clusters = dg.AssetSpec("candidate_clusters", partitions_def=suites)  # upstream, and slow to import
+    return alone(asset_jobs[name], [clusters, *RUN_ASSETS, gate_verdict], work=partition_work)

@@ -8,13 +8,16 @@ import dagster as dg
 
 from eval_assets.core.errors import EvalAssetsError, InputError
 from eval_assets.core.hashing import digest
-from eval_assets.defs.resources import check, explained, table
+from eval_assets.defs.instance import run_in_process
+from eval_assets.defs.resources import alone, check, explained, table
+from eval_assets.defs.traffic_assets import traffic
 from eval_assets.project.config import Project
 from eval_assets.project.opening import open_project, open_store
 from eval_assets.store.production import DayScore
 from eval_assets.store.store import Store
 from eval_assets.store.tables import now
 from eval_assets.traffic.coverage import measure_coverage
+from eval_assets.traffic.daily_report import MonitorReport
 from eval_assets.traffic.intake import take_in
 from eval_assets.traffic.monitor import Monitoring, score_days
 
@@ -93,6 +96,19 @@ def production_scores(
 
 monitor_job = dg.define_asset_job("monitor", [production_scores], description="Score days of traffic.")
 CATCH_UP = {"ops": {NAME: {"config": {"catch_up": True}}}}
+
+
+def materialize_days(
+    project: Project, store: Store, suite: str, budget: float | None = None, rescore: bool = False
+) -> MonitorReport:
+    """Read a suite's drop folder, and score every day that is due, in one run on the latest day's partition."""
+    take_in(project, store, suite)
+    work, today = Monitoring(project, [suite], budget, rescore), now().date()
+    latest = max((day for day in store.traffic.days(suite) if day <= today), default=today)
+    job = alone(monitor_job, [traffic, production_scores], monitoring=monitored_suites)
+    key = max(latest, FIRST_DAY).isoformat()
+    run_in_process(job, key, {"suite": suite}, store, CATCH_UP, monitoring=lambda: work)
+    return MonitorReport.of(store, suite)
 
 
 @dg.schedule(

@@ -48,6 +48,14 @@ def partition_work(context: dg.InitResourceContext) -> Iterator[Callable[[], Wor
         yield open_work
 
 
+def alone(job: Any, assets: Sequence[Any], **resources: dg.ResourceDefinition) -> dg.JobDefinition:
+    """Build a job from only the assets that it needs, so that a command loads no other job's code."""
+    definitions = dg.Definitions(
+        assets, jobs=[job], resources={"store": project_store, **resources}, executor=dg.in_process_executor
+    )
+    return definitions.resolve_job_def(job.name)
+
+
 @contextmanager
 def explained() -> Iterator[None]:
     """Show our message as the step's failure, in place of a stack trace's last line."""

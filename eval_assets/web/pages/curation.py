@@ -67,7 +67,7 @@ def ranking(
 @router.post("/curation")
 def cluster_again(visit: Visiting) -> Response:
     """Cluster the queue again."""
-    from eval_assets.defs.jobs import materialize_clusters  # no page needs Dagster, which is slow to load
+    from eval_assets.defs.feedback_assets import materialize_clusters  # it loads Dagster
 
     with LAUNCHING:
         materialize_clusters(visit.store, visit.project.only_suite(visit.suite))
