@@ -87,9 +87,13 @@ class SuiteConfig(ScoringConfig):
         return DataFile.of(self.golden)
 
 
+# A count in the pattern would take 12 MB to compile, since each place can be any letter of Unicode.
+SuiteName = Annotated[str, StringConstraints(pattern=r"^\w[\w.-]*$", max_length=80)]
+
+
 class ProjectConfig(Settings):
     models: dict[str, ModelConfig] = Field({}, description="The models that targets and judges use, by name.")
-    suites: dict[Annotated[str, StringConstraints(pattern=r"^\w[\w.-]{0,79}$")], SuiteConfig] = Field(
+    suites: dict[SuiteName, SuiteConfig] = Field(
         description="The suites, by name. Each joins a golden set, a target and a way to score."
     )
 
