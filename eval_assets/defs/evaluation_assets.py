@@ -158,7 +158,7 @@ def judge_calibration(work: OpenWork) -> Results:
 )
 def score_cases(work: OpenWork) -> Results:
     """Make three assets in one streaming step, so that a case is judged as soon as its own checks pass."""
-    with explained():
+    with explained(), work().store.results.preparing():
         run = steps.answer_and_score(work())
     answered = {result.id: result.generation for result in run.cases if result.generation}
     latencies = [made.call.latency for made in answered.values() if made.call.latency is not None]

@@ -19,6 +19,7 @@ Tables = Mapping[str, Iterable[Mapping[str, Any]]]
 OFFLINE: dict[str, Any] = {"autoinstall_known_extensions": False}
 ROWS_PER_GROUP = 4096  # which a writer holds in memory
 ROWS_PER_LINE = 64
+LINES_PER_FILE = 16  # DuckDB holds all of a file that it reads in memory, several times over
 SMALLEST_BUFFER = 2**20  # bytes
 
 
@@ -30,6 +31,12 @@ def write_tables(folder: Path, columns: Mapping[str, Columns], tables: Tables) -
             path.write_bytes(_empty_file(tuple(columns[name].items())))
         else:
             _write(path, columns[name], chain([first], rows))
+
+
+def load_writer(columns: Mapping[str, Columns]) -> None:
+    """Do ahead of time the part of `write_tables` that needs no rows."""
+    for each in columns.values():
+        _empty_file(tuple(each.items()))
 
 
 def read_rows(path: Path) -> list[dict[str, Any]] | None:
@@ -66,19 +73,27 @@ def _empty_file(columns: tuple[tuple[str, str], ...]) -> bytes:
 
 def _write(path: Path, columns: Columns, rows: Iterable[Mapping[str, Any]]) -> None:
     encode, longest, remaining = json.JSONEncoder(default=_time_text).encode, SMALLEST_BUFFER, iter(rows)
-    with (lines := path.with_suffix(".jsonl")).open("w", encoding="ascii") as file:
-        while some := list(islice(remaining, ROWS_PER_LINE)):  # by column, which is a third of the text
-            line = encode({name: [row.get(name) for row in some] for name in columns})
-            longest = max(longest, file.write(line + "\n"))
+    # By column, which is a third of the text.
+    lines = (
+        encode({name: [row.get(name) for row in some] for name in columns}) + "\n"
+        for some in iter(lambda: list(islice(remaining, ROWS_PER_LINE)), [])
+    )
+    files: list[Path] = []
+    for first in chain([next(lines, "")], lines):
+        files.append(path.with_suffix(f".{len(files)}.jsonl"))
+        with files[-1].open("w", encoding="ascii") as file:
+            longest = max(longest, *map(file.write, chain([first], islice(lines, LINES_PER_FILE - 1))))
     types = {name: f"{kind}[]" for name, kind in columns.items()}
     unnested = ", ".join(f'unnest("{name}") AS "{name}"' for name in columns)
+    sources = ", ".join(map(literal, files))
     with _database(os.getpid()).cursor() as cursor:
         cursor.execute(
-            f"COPY (SELECT {unnested} FROM read_json({literal(lines)}, format = 'newline_delimited', "
+            f"COPY (SELECT {unnested} FROM read_json([{sources}], format = 'newline_delimited', "
             f"columns = {types}, maximum_object_size = {longest + 1}, hive_partitioning = false)) "
             f"TO {_quoted(path.as_posix())} (COMPRESSION zstd, ROW_GROUP_SIZE {ROWS_PER_GROUP})"
         )
-    lines.unlink()
+    for each in files:
+        each.unlink()
 
 
 def _time_text(time: date) -> str:

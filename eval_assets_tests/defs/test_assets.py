@@ -12,6 +12,7 @@ import eval_assets
 from eval_assets.definitions import defs
 from eval_assets.defs.instance import open_instance
 from eval_assets.pipeline import steps
+from eval_assets.project.opening import open_store
 from eval_assets_tests.support.judges import labels, with_labels
 from eval_assets_tests.support.model_server import Reply
 from eval_assets_tests.support.project import RUBRIC, cases, help_desk, number_of
@@ -21,7 +22,7 @@ CHAIN = ["golden_set", "generations", "check_results", "judgments", "run_results
 
 @pytest.fixture
 def instance(project):
-    with open_instance(project.path / ".evals") as opened:
+    with open_store() as store, open_instance(store.path) as opened:
         yield opened
 
 
@@ -60,6 +61,15 @@ def test_a_command_line_run_shows_in_dagster_with_telemetry_off(project, instanc
     assert latest(instance, "run_results").metadata["score"].value == 0.75
     assert latest(instance, "judgments").metadata["calls made"].value == 15
     assert not instance.telemetry_enabled
+
+
+def test_a_command_records_the_same_lineage_as_the_code_location_does(project, instance):
+    project.cli("feedback", "cluster")
+    project.run()
+    by_command = latest(instance, "golden_set")
+    assert launch(instance, by_command.partition, ["golden_set"]).success
+    assert "dagster/input_data_version/candidate_clusters" in by_command.tags
+    assert latest(instance, "golden_set").tags == by_command.tags
 
 
 def test_a_new_rubric_changes_only_the_data_versions_after_it(project, instance):
