@@ -13,7 +13,7 @@ from dateutil import parser  # type: ignore[import-untyped]
 
 from eval_assets.core.hashing import canonical_json, digest
 from eval_assets.core.scalars import as_text, is_blank, plain
-from eval_assets.core.secrets import Secrets
+from eval_assets.core.secrets import ISSUED_KEY, Secrets, map_texts
 from eval_assets.datasets.inspection import text_key
 from eval_assets.datasets.values import parse_input
 from eval_assets.feedback.batches import Batch
@@ -34,7 +34,6 @@ SPELLINGS: dict[Source, str] = {
     "traffic": r"traffic",
 }
 LONGEST_ID = 200
-TEXTS = {"input", "output", "comment", "extra"}
 
 
 class Times:
@@ -94,14 +93,12 @@ def events_of(batch: Batch, suite: str, source: Source) -> list[tuple[int, Event
     parsers = {"id": parse_id, "input": _input, "output": _text, "comment": _text, "extra": _text}
     readers: dict[str, Any] = {**parsers, "source": parse_source, "time": times.read}
     now, seen, events = datetime.now(UTC), Counter[str](), []
-    secrets = Secrets()
     for row in batch.rows:
         try:
             fields = read_fields(row.fields, readers)
         except ValueError as error:
             batch.reject(row.line, str(error))
             continue
-        fields |= {name: secrets.mask(fields[name]) for name in fields.keys() & TEXTS}
         event = Event(
             suite=suite,
             id=fields.get("id", ""),
@@ -179,13 +176,20 @@ def parse_id(value: Any) -> str:
     return safe_id(typed)
 
 
+def cleaned(value: Any) -> Any:
+    """Take secrets and then personal data out of a JSON value. Redacted first, a secret could stay in part."""
+    # A provider's key has the mark that redaction gives it, since the ids of stored events rest on that.
+    marked = map_texts(value, lambda text: ISSUED_KEY.sub("[KEY]", text))
+    return redact_value(Secrets().mask(marked))
+
+
 def _input(value: Any) -> Any:
-    return redact_value(parse_input(value))
+    return cleaned(parse_input(value))
 
 
 def _text(value: Any) -> str:
     if isinstance(value, dict) and "role" in value and isinstance(value.get("content"), str):
         value = value["content"]
     if isinstance(value, dict | list | tuple):
-        return canonical_json(redact_value(plain(value)))
-    return redact(as_text(value))
+        return canonical_json(cleaned(plain(value)))
+    return str(cleaned(as_text(value)))

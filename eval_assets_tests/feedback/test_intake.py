@@ -90,6 +90,15 @@ def test_no_personal_data_reaches_the_ledger_or_the_screen(project):
     assert [part for part in (b"zelda", b"555-2671", b"41111111", b"a1B2c3D4") if part in stored] == []
 
 
+def test_a_secret_that_looks_partly_like_personal_data_is_masked_whole(project):
+    project.write(".env", f"DB_PASSWORD={(secret := 'Kq7@ex.io!Zr92xW')}\n")
+    text = f"It said {secret} to me."
+    project.write_jsonl("a.jsonl", [{"input": text, "output": {"said": text}, "comment": text}])
+    project.cli("feedback", "add", "a.jsonl")
+    [event] = queued(project).values()
+    assert event.input == event.comment == json.loads(event.output)["said"] == "It said [secret] to me."
+
+
 def test_times_are_read_as_people_spell_them():
     store, time = Store.in_memory(), datetime(2025, 3, 4, 14, tzinfo=UTC)
     spellings = [
