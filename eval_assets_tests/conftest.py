@@ -47,7 +47,9 @@ def project(tmp_path, server, monkeypatch, capsys, warm_dagster):
     # On a busy machine, a chance stall would have latency measured again, and spoil a test's count of calls.
     monkeypatch.setitem(LEAST_RISE, "latency", 60)
     # Loading the model takes seconds, so only feedback/test_names.py promotes with it.
-    monkeypatch.setattr("eval_assets.feedback.name_redaction.find_entities", lambda _, texts: [[] for _ in texts])
+    monkeypatch.setattr(
+        "eval_assets.feedback.name_redaction.find_entities", lambda _, texts: [[] for _ in texts]
+    )
     made = Project(tmp_path / "repository", server, capsys)
     monkeypatch.chdir(made.path)
     return made
