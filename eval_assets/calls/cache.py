@@ -10,6 +10,7 @@ from typing import Any, Generic, TypeVar
 
 from eval_assets.calls.pricing import Budget, Pricing
 from eval_assets.core.answers import Completion, total
+from eval_assets.core.compact import Compact
 from eval_assets.core.errors import CallFailed
 from eval_assets.core.hashing import digest
 from eval_assets.core.secrets import Secrets
@@ -50,6 +51,14 @@ class Bill:
     full: float | None  # with nothing reused
     calls: dict[str, CallCount]  # by purpose
     saved: float | None = 0.0  # what other work paid for the calls that were used
+
+
+class Uses(Compact, frozen=True):
+    """The paid calls that a run used, without their results."""
+
+    calls: dict[Purpose, dict[str, Call]]  # by key
+    priced_as: dict[str, str]  # likewise
+    parts: dict[str | int, "Uses"]  # by metric, or by repeat
 
 
 class Recorder:
@@ -188,7 +197,7 @@ class CallCache:
                 finally:
                     on_probe.reset(outer)
                 self._made.add(key)
-                return replace(call, paid_by=self._account.run_id), self._charge(purpose, call, pricing)
+                return call.but(paid_by=self._account.run_id), self._charge(purpose, call, pricing)
 
         call = await self._recorder.once(key, make_and_charge)
         self.keys.add(key)
@@ -203,6 +212,17 @@ class CallCache:
         self.keys.add(key)
         self._used[purpose][key], self._priced_as[key] = call, pricing
         return call
+
+    def uses(self) -> Uses:
+        """List the paid calls that were used so far."""
+        calls = {p: {key: call.but(result=None) for key, call in self._used[p].items()} for p in PAID}
+        return Uses(calls, self._priced_as, {name: part.uses() for name, part in self._parts.items()})
+
+    def count_as_used(self, uses: Uses) -> None:
+        """Take over what `uses` gave in an earlier run, in place of making any call."""
+        self._used, self._priced_as = uses.calls, uses.priced_as
+        for name, theirs in uses.parts.items():
+            (self.for_metric(name) if isinstance(name, str) else self.for_repeat(name)).count_as_used(theirs)
 
     async def worked_out(self, request: Any, work_out: Callable[[], Awaitable[Call]]) -> Call:
         """Give the recorded result of work that needs no call, so that even a cache that only reads may do it."""
@@ -326,4 +346,4 @@ def _without_secrets(purpose: Purpose, call: Call) -> Call:
         return call
     secrets = Secrets()
     result = (secrets.seal if purpose in ("generation", "tool") else secrets.mask)(call.result)
-    return replace(call, result=result, model=secrets.mask(call.model))
+    return call.but(result=result, model=secrets.mask(call.model))

@@ -1,10 +1,11 @@
 """What a target gives back for one case."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from typing import Any, Self
 
 from eval_assets.core.cases import Message
+from eval_assets.core.compact import Compact
 from eval_assets.core.thinking import paragraphs, split_tagged
 
 
@@ -25,8 +26,7 @@ class ToolCall:
     result: Any = None
 
 
-@dataclass(frozen=True, slots=True)
-class Answer:
+class Answer(Compact, frozen=True):
     """A target's text for one case, with its context and tool calls."""
 
     text: str
@@ -54,28 +54,29 @@ class Answer:
         if text == self.text and not (thinking or is_open or self.thinking):
             return self
         thinking = paragraphs(self.thinking, thinking)
-        return replace(self, text=text, thinking=thinking, cut_off=self.cut_off or is_open)
+        return self.but(text=text, thinking=thinking, cut_off=self.cut_off or is_open)
 
     def to_json(self) -> dict[str, Any]:
         """Return the answer as it is stored and hashed. The later fields are named only where they are set."""
-        later = ("thinking", "messages", "said_before", "unfinished")
-        return {
+        content = {
             "text": self.text,
-            "context": tuple(dict(vars(passage)) for passage in self.context),
-            "tool_calls": tuple(dict(vars(call)) for call in self.tool_calls),
+            "context": tuple(dict(vars(each)) for each in self.context) if self.context else (),
+            "tool_calls": tuple(dict(vars(each)) for each in self.tool_calls) if self.tool_calls else (),
             "refused": self.refused,
             "cut_off": self.cut_off,
-            **{name: value for name in later if (value := getattr(self, name))},
-            **({} if self.state is None else {"state": self.state}),
         }
+        for name in ("thinking", "messages", "said_before", "unfinished"):
+            if value := getattr(self, name):
+                content[name] = value
+        return content if self.state is None else content | {"state": self.state}
 
     @classmethod
     def from_json(cls, data: dict[str, Any]) -> Self:
         """Read back what `to_json` gave."""
         return cls(
             text=data["text"],
-            context=tuple([Passage(**passage) for passage in data["context"]]),
-            tool_calls=tuple([ToolCall(**call) for call in data["tool_calls"]]),
+            context=tuple(Passage(**each) for each in data["context"]) if data["context"] else (),
+            tool_calls=tuple(ToolCall(**each) for each in data["tool_calls"]) if data["tool_calls"] else (),
             refused=data["refused"],
             cut_off=data["cut_off"],
             thinking=data.get("thinking", ""),
@@ -86,14 +87,19 @@ class Answer:
         )
 
 
-@dataclass(frozen=True)
-class Usage:
+class Usage(Compact, frozen=True):
     """Tokens of one call. Cached ones are inside `input`, and reasoning ones inside `output`."""
 
     input: int = 0
     output: int = 0
     cached: int = 0
     reasoning: int = 0
+
+    @classmethod
+    def over(cls, usages: Sequence["Usage | None"]) -> Self | None:
+        """Add up the tokens of several calls. The sum is None if any is unknown."""
+        counts = [usage.to_dict().values() for usage in usages if usage]
+        return cls(*map(sum, zip(*counts, strict=True))) if len(counts) == len(usages) else None
 
 
 @dataclass(frozen=True)

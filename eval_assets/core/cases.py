@@ -1,10 +1,13 @@
 """A golden case, and a golden set that is versioned by its content."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import InitVar, dataclass
 from functools import cached_property
 from typing import Any, Literal, Self, get_args
 
+from msgspec.structs import astuple
+
+from eval_assets.core.compact import Compact
 from eval_assets.core.hashing import digest
 
 Bucket = Literal["production", "adversarial", "edge", "replay"]
@@ -21,8 +24,7 @@ STORED_IF_SET = (
 )  # so that a case without them keeps its hash
 
 
-@dataclass(frozen=True)
-class Case:
+class Case(Compact, frozen=True):
     """One input of a golden set, with what a right answer needs."""
 
     id: str
@@ -31,17 +33,23 @@ class Case:
     bucket: Bucket = "production"
     group: str | None = None
     tags: tuple[str, ...] = ()
-    vars: dict[str, Any] = field(default_factory=dict)
+    vars: dict[str, Any] = {}
     checks: tuple[dict[str, Any], ...] = ()  # each as `Check.to_json` gives it
     expected_tools: tuple[dict[str, Any], ...] = ()  # each {"name"} or {"name", "arguments"}
-    metadata: dict[str, Any] = field(default_factory=dict)  # kept, and never shown to a model
+    metadata: dict[str, Any] = {}  # kept, and never shown to a model
     rubric: str = ""  # what a judge asks of this case's answer, beside the suite's rubric
     expected_sources: tuple[str, ...] = ()  # the documents that retrieval should find
     goal: str = ""  # what a simulated customer wants; `input` is then that customer's first turn
     persona: str = ""  # and who that customer is
-    tool_results: dict[str, Any] = field(default_factory=dict)  # what each mocked tool returns, by its name
-    expected_state: dict[str, Any] = field(default_factory=dict)  # at the end of an episode
-    line: int | None = field(default=None, compare=False)  # for messages; outside the version
+    tool_results: dict[str, Any] = {}  # what each mocked tool returns, by its name
+    expected_state: dict[str, Any] = {}  # at the end of an episode
+    line: int | None = None  # for messages; outside the version, and so of no account to `==`
+
+    def __eq__(self, other: object) -> bool:
+        return self is other or (isinstance(other, Case) and astuple(self)[:-1] == astuple(other)[:-1])
+
+    def __ne__(self, other: object) -> bool:
+        return not self == other
 
     @property
     def messages(self) -> list[Message]:
@@ -60,7 +68,7 @@ class Case:
 
     def to_json(self) -> dict[str, Any]:
         """Return the case as it is stored and hashed."""
-        content = vars(self).copy()
+        content = self.to_dict()
         del content["line"]
         for name in STORED_IF_SET:
             if not content[name]:
@@ -80,6 +88,10 @@ class GoldenSet:
     """The cases that a suite is scored on."""
 
     cases: tuple[Case, ...]  # in the file's order
+    known_version: InitVar[str | None] = None
+
+    def __post_init__(self, known_version: str | None) -> None:
+        vars(self).update({"version": known_version} if known_version else {})
 
     @classmethod
     def of(cls, cases: Iterable[Case]) -> Self:

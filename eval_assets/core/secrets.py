@@ -201,6 +201,10 @@ class Secrets:
 
         return self._replaced(value, seal)
 
+    def occur_in(self, content: bytes) -> bool:
+        """Tell whether UTF-8 bytes hold a known secret, a mask or a seal."""
+        return any(text.encode() in content for text in (MASK[:-1], *self._spellings()))
+
     def behind(self, seals: Iterable[str]) -> dict[str, str] | None:
         """Find the secret that each seal stands for. None if one is not known here."""
         found = {seal: self._sealed.get(seal, "") for seal in seals}

@@ -1,10 +1,7 @@
 """Files of answers: recorded outputs, and labelled answers."""
 
-import hashlib
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import suppress
-from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -20,6 +17,7 @@ from eval_assets.files.csv_files import cell_json, cell_json_or_text
 from eval_assets.files.names import fold, quoted
 from eval_assets.files.rows import Row
 from eval_assets.files.splices import cell_text
+from eval_assets.files.text_files import content_hash
 from eval_assets.judge.labels import PAIR, SINGLE, Choice, Label, LabelSet, Source, answer_id
 from eval_assets.targets.replies import meant_key, parse_reply, refuse_near_misses
 
@@ -55,7 +53,7 @@ _OF_LABELS = {
 _YES = ("pass", "passed", "true", "yes", "y", "1", "1.0")  # pandas writes 1.0 in a column with gaps
 _NO = ("fail", "failed", "false", "no", "n", "0", "0.0")
 _FIRST, _SECOND = ("1", "1.0", "a", "output1"), ("2", "2.0", "b", "output2")
-_LAST_READ: dict[str, tuple[tuple[bytes, DataFile, bool], list[Label], LabelSet]] = {}  # by file name
+_LAST_READ: dict[str, tuple[tuple[str, DataFile, bool], list[Label], LabelSet]] = {}  # by file name
 
 
 def read_outputs(path: Path, given: DataFile | str) -> dict[tuple[str, int], Completion]:
@@ -127,23 +125,14 @@ def read_label_rows(path: Path, given: DataFile | str, pairwise: bool) -> list[L
 
 def _read_labels(path: Path, file: DataFile, pairwise: bool) -> tuple[list[Label], LabelSet]:
     """The workbench reads a file several times for a page, so the same bytes are parsed only once."""
-    content, last = _content_hash(path), _LAST_READ.get(file.path)
+    content, last = content_hash(path), _LAST_READ.get(file.path)
     if last and last[0] == (content, file, pairwise):
         return last[1:]
     rows = _parse_labels(path, file, pairwise)
     labels = LabelSet.of(rows)
-    if content and content == _content_hash(path):  # or else it was edited meanwhile
+    if content and content == content_hash(path):  # or else it was edited meanwhile
         _LAST_READ[file.path] = (content, file, pairwise), rows, labels
     return rows, labels
-
-
-def _content_hash(path: Path) -> bytes | None:
-    """None for what cannot be read, of which parsing names the cause."""
-    with suppress(OSError):
-        if path.is_file():
-            with path.open("rb") as opened:
-                return hashlib.file_digest(opened, "sha256").digest()
-    return None
 
 
 def _parse_labels(path: Path, file: DataFile, pairwise: bool) -> list[Label]:
@@ -181,7 +170,7 @@ def _label(row: Row, name: str, pairwise: bool) -> Label:
     by = _word(fields, "by")
     choice, source = _choice(_word(fields, "label"), pairwise), _source(_word(fields, "source"), by)
     time, why = _time(fields.get("labelled_at")), cell_text(plain(fields.get("why"))).strip() or None
-    return Label(label_id, replace(case, id=label_id), answers, choice, by or None, source, time, why, row)
+    return Label(label_id, case.but(id=label_id), answers, choice, by or None, source, time, why, row)
 
 
 def _time(value: Any) -> datetime | None:
@@ -210,7 +199,7 @@ def _require_mode(fields: Mapping[str, Any], pairwise: bool) -> None:
 def _answer(fields: Mapping[str, Any], side: str) -> Answer:
     reply = reply_of({"output" + side: None, **fields}, ("context", "tool_calls", "messages"), side)
     answer = parse_reply(reply).answer
-    return replace(answer, refused=_flag(fields, "refused" + side), cut_off=_flag(fields, "cut_off" + side))
+    return answer.but(refused=_flag(fields, "refused" + side), cut_off=_flag(fields, "cut_off" + side))
 
 
 def _word(fields: Mapping[str, Any], name: str) -> str:

@@ -1,6 +1,5 @@
 """Reading a golden set from a file or from records, and adding cases to its file."""
 
-import hashlib
 import json
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from difflib import SequenceMatcher
@@ -20,7 +19,6 @@ from eval_assets.files.mapping import mapping_to_write
 from eval_assets.files.names import Columns, fold, listed, quoted
 from eval_assets.files.rows import Row
 from eval_assets.files.splices import cell_text
-from eval_assets.files.text_files import require_file
 
 FIELDS = (
     "id",
@@ -95,7 +93,7 @@ _PARSERS: dict[str, Callable[[Any], Any]] = {
     "expected_state": values.parse_object,
     "metadata": values.parse_object,
 }
-_DEFAULTS = vars(Case("", ""))
+_DEFAULTS = Case("", "").to_dict()
 
 
 def read_golden(path: Path, name: DataFile | str) -> GoldenSet:
@@ -109,22 +107,6 @@ def read_golden(path: Path, name: DataFile | str) -> GoldenSet:
         )
         raise InputError(problem, file=file.path)
     return _golden_set([_case_in(row, file) for row in rows], file.path)
-
-
-class GoldenFiles:
-    """Reads golden files, and each content only once, since both sides of a gate mostly have the same."""
-
-    def __init__(self) -> None:
-        self._known: dict[tuple[str, bytes], GoldenSet] = {}
-
-    def read(self, path: Path, file: DataFile) -> GoldenSet:
-        """Read a golden set as `read_golden` does."""
-        require_file(path, file.path)
-        with path.open("rb") as content:
-            key = file.model_dump_json(), hashlib.file_digest(content, "sha256").digest()
-        if key not in self._known:
-            self._known[key] = read_golden(path, file)
-        return self._known[key]
 
 
 def golden_from_records(records: Iterable[Mapping[str, Any]], name: str) -> GoldenSet:

@@ -1,9 +1,11 @@
 """A user's file as text, and the limit on its size."""
 
 import gzip
+import hashlib
 import stat
 import zlib
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from eval_assets.core.errors import InputError
@@ -25,6 +27,15 @@ def require_file(path: Path, name: str) -> None:
     except OSError as error:
         problem = f"the file cannot be read ({error.strerror}). Check its path and permissions."
         raise InputError(problem, file=name) from None
+
+
+def content_hash(path: Path) -> str | None:
+    """Hash a file's bytes. None for what cannot be read or is too large, of which reading names the cause."""
+    with suppress(OSError):
+        if path.is_file() and path.stat().st_size <= MAX_FILE_BYTES:
+            with path.open("rb") as file:
+                return hashlib.file_digest(file, "sha256").hexdigest()
+    return None
 
 
 def read_text(path: Path, name: str) -> str:

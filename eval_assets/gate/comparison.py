@@ -59,9 +59,10 @@ async def compare_sides(
 def _without_context(sides: Mapping[str, tuple[Sampler, Sampler]]) -> Iterator[Finding]:
     """A metric of retrieval is 0 whatever the change does, if the target never tells what it retrieved."""
     for name, pair in sides.items():
+        if pair[0].suite.yardstick.rules.scorer not in SOURCE_SCORERS:
+            continue
         answers = [r.generation.answer for side in pair for r in side.run.cases if r.generation]
-        is_of_sources = pair[0].suite.yardstick.rules.scorer in SOURCE_SCORERS
-        if is_of_sources and answers and not any(answer.context for answer in answers):
+        if answers and not any(answer.context for answer in answers):
             why = f"No answer on either side has `context`, so {name} measured nothing. Have the target return it."
             yield Finding.undecided("unmeasured", why).but(metric=name)
 
@@ -173,9 +174,10 @@ def _scores(runs: Sequence[Run], change: Sampler) -> list[ScoredSample]:
 
 async def _anchor(store: Store, record: RunRecord, draws: Sequence[int], base: Sampler) -> Sampler | None:
     """The anchor's recorded answers under today's yardstick, so that drift shows across its edits."""
-    suite, sample = replace(base.suite, subject=subject_of(store, record)), Sample(record.sample)
-    if (suite.subject.version, sample) == (base.suite.subject.version, base.sample):
+    sample = Sample(record.sample)
+    if base.suite.subject.versions.items() <= record.versions.items() and sample == base.sample:
         return None
+    suite = replace(base.suite, subject=subject_of(store, record))
     anchor = Sampler(base.evaluator, suite, sample, "anchor", is_live=False, is_saved=False)
     try:
         await anchor.start()

@@ -1,6 +1,7 @@
 """A decision in words and figures."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
 
 import numpy as np
 
@@ -51,18 +52,20 @@ def describe(
         return sampled.with_findings(Finding.undecided("errors", why).but(metric=name))
 
     cases, moves = yardstick.golden.cases, decision.candidate - decision.baseline
-    worse, better = (
-        [
-            moved_case(cases[at], change, base, decision.baseline[at], decision.candidate[at])
-            for at in np.argsort(sign * moves, kind="stable")
-            if sign * moves[at] < -ROUNDING
+    worse, better = (np.argsort(each, kind="stable")[: (each < -ROUNDING).sum()] for each in (moves, -moves))
+
+    def shown(places: Iterable[int]) -> list[MovedCase]:
+        before, after = decision.baseline, decision.candidate
+        return [
+            moved_case(cases[at], change, base, before[at], after[at]) for at in islice(places, MOST_MOVED)
         ]
-        for sign in (1, -1)
-    )
-    findings = [f.but(metric=name) for f in _findings(decision, name, scale.threshold, worse)]
-    by_judge = decided_by_judge([*change.all_runs, *base.all_runs], cases)
-    if calibration and calibration.is_chance and not _blocks(scale, np.where(by_judge, 0, moves)):
-        findings = list(map(as_doubtful, findings))
+
+    repeated = sum(_always_lower(results_of(cases[at], change), results_of(cases[at], base)) for at in worse)
+    findings = [f.but(metric=name) for f in _findings(decision, name, scale.threshold, repeated)]
+    if calibration and calibration.is_chance:
+        by_judge = decided_by_judge([*change.all_runs, *base.all_runs], cases)
+        if not _blocks(scale, np.where(by_judge, 0, moves)):
+            findings = list(map(as_doubtful, findings))
     is_calibrated = calibration and calibration.attenuation and not calibration.is_chance
     figures = {
         "baseline_score": float(decision.baseline.mean()),
@@ -100,8 +103,8 @@ def describe(
         ],
         worse_count=len(worse),
         better_count=len(better),
-        worse=worse[:MOST_MOVED],
-        better=better[:MOST_MOVED],
+        worse=shown(worse),
+        better=shown(better),
     )
 
 
@@ -179,9 +182,8 @@ def _errors(decision: Decision, ours: Run, theirs: Run) -> str:
     return " ".join([f"The verdict hangs on {counted(decision.errors, 'case')} with no score.", *sides])
 
 
-def _findings(
-    decision: Decision, name: str, true_threshold: float, worse: Sequence[MovedCase]
-) -> Iterator[Finding]:
+def _findings(decision: Decision, name: str, true_threshold: float, repeated: int) -> Iterator[Finding]:
+    """`repeated` counts the cases that did worse in every sample."""
     total, verdict, subject = decision.total, decision.on_total, title_of(name)
     fell, threshold = (
         f"{subject} fell {points(-total.delta)} points",
@@ -189,7 +191,6 @@ def _findings(
     )
     if points(total.threshold) != points(true_threshold):
         threshold += f" (a true drop of that size reads as {points(total.threshold)} here)"
-    repeated = sum(case.repeats for case in worse)
     if verdict == "block":
         text = f"{fell}, which reaches {threshold} and is beyond the noise."
     elif verdict == "review" and total.verdict == "block" and decision.base_may_have_it:
@@ -280,6 +281,11 @@ def moved_case(case: Case, change: Sampler, base: Sampler, before: float, after:
         repeats=len(ours) > 1 and gap * (before - after) > 0,
         transcripts=transcripts and transcripts.bounded(),
     )
+
+
+def _always_lower(ours: Sequence[CaseResult], theirs: Sequence[CaseResult]) -> bool:
+    """Of what `results_of` gives: whether there are several of ours, and all lie below all of theirs."""
+    return len(ours) > 1 and (ours[-1].score or 0) < (theirs[0].score or 0)
 
 
 def results_of(case: Case, side: Sampler) -> list[CaseResult]:

@@ -138,9 +138,7 @@ async def _answer_again(sides: list[Sampler], case_ids: list[str]) -> dict[Sampl
     for turn, start in enumerate(range(0, len(case_ids), TURN)):
         for side in sides[::-1] if turn % 2 else sides:
             cases = (side.run.by_id[case_id].case for case_id in case_ids[start : start + TURN])
-            bare = GoldenSet.of(
-                replace(case, checks=(), expected_tools=(), expected_state={}) for case in cases
-            )
+            bare = GoldenSet.of(case.but(checks=(), expected_tools=(), expected_state={}) for case in cases)
             suite = side.suite.under(
                 Yardstick(bare, Rules(), episodes=replace(side.suite.yardstick.episodes, repeats=1))
             )
@@ -173,10 +171,12 @@ def _costs(calls: Mapping[str, Call], side: Sampler, change: Sampler) -> Values:
         is_by_price = side.suite.subject.kind == "model" or call.cost == pricing.dollars(
             call.usage, call.model
         )
-        listed = (
-            pricing.dollars(call.usage and replace(call.usage, cached=0), call.model) if is_by_price else None
-        )
+        listed = pricing.dollars(call.usage and call.usage.but(cached=0), call.model) if is_by_price else None
         return call.cost if listed is None else listed
 
-    costs = {case_id: dollars for case_id, call in calls.items() if (dollars := today(call)) is not None}
-    return costs if len(costs) == len(calls) else {}
+    costs = {}
+    for case_id, call in calls.items():
+        if (dollars := today(call)) is None:
+            return {}
+        costs[case_id] = dollars
+    return costs

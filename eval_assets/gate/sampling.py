@@ -108,18 +108,19 @@ class Sampler:
 
 def scores_of(run: Run, cases: Sequence[Case]) -> ScoredSample:
     """Line up a run's scores with the given cases. A case that the run lacks, or had otherwise, has none."""
-    results = [
-        result if (result := run.by_id.get(case.id)) and result.case == case else None for case in cases
-    ]
-    played = [result.each if result else () for result in results]
-    # One reply can come with other retrieved passages, which checks and the judge read too.
-    made = [[(g.key, g.answer.context, run.sample) for r in each if (g := r.generation)] for each in played]
-    return ScoredSample(
-        np.array([result and result.score for result in results], dtype=float),
-        np.array([hash(tuple(calls)) for calls in made], dtype=np.int64),
-        np.array([hash(tuple((r.output, r.score) for r in each)) for each in played], dtype=np.int64),
-        stopped=run.stopped is not None,
+    scores, (calls, outcomes) = (
+        np.full(len(cases), np.nan),
+        np.full((2, len(cases)), hash(()), dtype=np.int64),
     )
+    by_id, sample = run.by_id, hash(run.sample)
+    for at, case in enumerate(cases):
+        if (result := by_id.get(case.id)) and result.case == case:
+            scores[at] = result.score
+            # One reply can come with other retrieved passages, which checks and the judge read too.
+            made = [(g.key, g.answer.context, sample) for r in result.each if (g := r.generation)]
+            calls[at] = hash(tuple(made))
+            outcomes[at] = hash(tuple([(r.output, r.score) for r in result.each]))
+    return ScoredSample(scores, calls, outcomes, stopped=run.stopped is not None)
 
 
 def all_ties(cases: int) -> ScoredSample:

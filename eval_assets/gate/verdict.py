@@ -234,7 +234,7 @@ async def _added_metrics(store: Store, change: Sampler, base: Sampler, own: Yard
     cases = [case for case in own.golden.cases if asked.get(case.id) == (case.input, case.vars)]
     if not cases:
         return []
-    unscored = (replace(case, checks=(), rubric="") for case in cases)
+    unscored = (case.but(checks=(), rubric="") for case in cases)
     yardstick = replace(
         own, golden=GoldenSet.of(unscored), rules=Rules(), judge=None, rubric=None, metrics=added
     )

@@ -1,7 +1,6 @@
 """The shipped, model-written cases that suit any assistant."""
 
 from collections.abc import Collection
-from dataclasses import replace
 from pathlib import Path
 
 from eval_assets.core.cases import Case
@@ -21,7 +20,7 @@ def _template_cases(kinds: Collection[str] = ()) -> list[Case]:
         raise InputError(f"{quoted(unknown[0])} is no kind of template. Choose from: {', '.join(KINDS)}.")
     wanted = {known[fold(kind)] for kind in kinds} or set(KINDS)
     cases = [case for case in read_golden(_FILE, _FILE.name).cases if wanted & set(case.tags)]
-    return [replace(_padded(case), tags=tuple(sorted({*case.tags, "model-written"}))) for case in cases]
+    return [_padded(case).but(tags=tuple(sorted({*case.tags, "model-written"}))) for case in cases]
 
 
 def add_templates(destination: Destination, kinds: Collection[str]) -> tuple[list[Case], int]:
@@ -31,7 +30,7 @@ def add_templates(destination: Destination, kinds: Collection[str]) -> tuple[lis
     first = existing[0].vars if existing else {}
     shared = {name: value for name, value in first.items() if all(name in case.vars for case in existing)}
     taken = {case.id for case in existing}
-    new = [replace(case, vars=shared) for case in templates if case.id not in taken]
+    new = [case.but(vars=shared) for case in templates if case.id not in taken]
     if problem := next(filter(None, map(destination.objection, new)), None):
         raise InputError(f"no template was added: {problem}", file=destination.name)
     destination.add(new)
@@ -41,4 +40,4 @@ def add_templates(destination: Destination, kinds: Collection[str]) -> tuple[lis
 def _padded(case: Case) -> Case:
     if not isinstance(case.input, str):
         return case
-    return replace(case, input=case.input.replace("<padding>", _PADDING))
+    return case.but(input=case.input.replace("<padding>", _PADDING))

@@ -206,7 +206,7 @@ def padded(answer: Answer, length: int) -> Answer:
     room = length - len(answer.text)
     filler = (FILLER * (room // len(FILLER) + 1))[:room]
     whole_words = filler[: filler.rfind(" ")].rstrip(",.")
-    return replace(answer, text=answer.text + whole_words.ljust(room, "."))
+    return answer.but(text=answer.text + whole_words.ljust(room, "."))
 
 
 def _is_entailed(odds: dict[str, float]) -> bool:

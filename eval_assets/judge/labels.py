@@ -1,7 +1,7 @@
 """The labels that a judge is measured against, versioned by their content."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import cached_property
 from itertools import combinations
@@ -201,8 +201,8 @@ def row_of(label: Label) -> dict[str, Any]:
     expected = case.expected[0] if is_lone else case.expected
     row |= _filled({"vars": case.vars, "expected": expected, "rubric": case.rubric, "goal": case.goal})
     for side, answer in zip(PAIR if len(label.answers) == 2 else SINGLE, label.answers, strict=True):
-        judged = replace(answer, thinking="", messages=tuple(answer.dialogue), state=None, unfinished="")
-        details = asdict(judged)
+        judged = answer.but(thinking="", messages=tuple(answer.dialogue), state=None, unfinished="")
+        details = judged.to_dict() | judged.to_json()
         row["output" + side] = details.pop("text")
         row |= {name + side: value for name, value in _filled(details).items()}
     row |= {"label": label.label} | _filled({"by": label.by, "source": label.source})

@@ -66,6 +66,7 @@ def plan_run(
     """Store the plan of one run. An experiment stays off the trend, and leaves the suite's latest sample as it is."""
     suite = suite.under(with_served_judge(store.facts, suite.yardstick))
     sample = Sample(store.samples.unused()) if fresh and experiment else sample_for(store, suite, fresh)
+    project.parsed.keep()
     origin, entry = _origin(store, project), None
     if origin.commit and not experiment and _is_default_content(project, suite, origin.commit):
         place = project.branches.place(origin.commit)
@@ -106,6 +107,7 @@ def gate_plans(
     origin = _origin(store, project, commit).but(pull_request=pull_request)
     with ExitStack() as checkouts:
         changes = read_changes(project, commit, chosen, checkouts)
+        project.parsed.keep()
         source = source or project.branches.current()
         plans = [
             _kept(store, plan_gate(store, project, change, origin, source, base, blames))

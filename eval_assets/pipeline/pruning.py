@@ -71,6 +71,7 @@ class Pruning:
         store = self._store
         remove(store.database, removal)
         store.snapshots.remove_unused_pieces(store.sharing.snapshots())
+        store.cache.clear()
         self._shorten_old_gates()
         store.production.forget_pruned()
         # Also those that were pruned from another folder on this ledger.

@@ -44,6 +44,8 @@ class Subset:
 
     def choose(self, store: Store, suites: Sequence[Suite]) -> list[Choice]:
         """Narrow each suite, and leave out those with no case left. The list is empty only if nothing failed."""
+        if self.is_everything:
+            return [Choice(suite, None) for suite in suites]
         if self.limit is not None and self.limit < 1:
             raise InputError("The limit is a number of cases, so give 1 or more.")
         every = [case for suite in suites for case in suite.yardstick.golden.cases]

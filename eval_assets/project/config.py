@@ -29,11 +29,12 @@ from eval_assets.core.settings import (
     UserConfig,
 )
 from eval_assets.core.workspace import Workspace
-from eval_assets.datasets.golden_files import GoldenFiles
 from eval_assets.files.text_files import read_text
 from eval_assets.files.yaml_files import YamlNode, parse_yaml, read_yaml, validated
 from eval_assets.git.branches import Branches
 from eval_assets.project.locations import CONFIG_FILE, store_path
+from eval_assets.project.parsed_files import ParsedFiles
+from eval_assets.store.work_cache import WorkCache
 from eval_assets.usercode.input_history import InputHistory
 
 MetricName = Annotated[str, StringConstraints(min_length=1, max_length=80)]
@@ -103,16 +104,16 @@ class Project:
         self,
         workspace: Workspace,
         our_files: Collection[Path],
-        history: InputHistory | None = None,
+        store_folder: Path | None = None,
         configured_by: Workspace | None = None,
         branches: Branches | None = None,
     ) -> None:
         """`our_files` are the store and the reports, which are no part of anyone's code."""
         self.workspace, self.our_files = workspace, our_files
-        self.history = history or InputHistory(store_path(workspace.working_tree.root))
+        self.history = InputHistory(store_folder := store_folder or store_path(workspace.working_tree.root))
+        self.parsed = ParsedFiles(WorkCache(store_folder))
         self.branches = branches or Branches(workspace.working_tree.repository)
         self.yardsticks: dict[str, Any] = {}  # those read so far, since versioning any code needs them all
-        self.golden_files = GoldenFiles()
         self._configure(read_yaml((configured_by or workspace).path(CONFIG_FILE), CONFIG_FILE))
 
     def _configure(self, document: YamlNode) -> None:
@@ -127,8 +128,8 @@ class Project:
     def at(self, workspace: Workspace, configured_by: Workspace | None = None) -> "Project":
         """Read the same project in another checkout."""
         ours = [*self.our_files, *workspace.counterparts(self.our_files, self.workspace.working_tree)]
-        other = Project(workspace, ours, self.history, configured_by, self.branches)
-        other.golden_files = self.golden_files
+        other = Project(workspace, ours, None, configured_by, self.branches)
+        other.history, other.parsed = self.history, self.parsed
         return other
 
     def with_settings(self, changes: Mapping[tuple[str, ...], Any]) -> "Project":

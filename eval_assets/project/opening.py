@@ -40,7 +40,7 @@ def open_project(
     ours = [store_folder, *(path.resolve() for path in reports), *history.outputs(workspace.repository)]
     if (home := os.environ.get("DAGSTER_HOME")) and not workspace.root.is_relative_to(Path(home).resolve()):
         ours.append(Path(home).resolve())
-    return Project(workspace, ours, history, branches=Branches(workspace.repository, default_branch))
+    return Project(workspace, ours, store_folder, branches=Branches(workspace.repository, default_branch))
 
 
 @contextmanager
@@ -49,7 +49,7 @@ def project_at(commit: str, store_folder: Path, default_branch: str | None = Non
     tree = working_tree()
     with checkout_of_commit(tree, commit) as workspace:
         branches = Branches(tree.repository, default_branch, commit)
-        project = Project(workspace, [store_folder], InputHistory(store_folder), branches=branches)
+        project = Project(workspace, [store_folder], store_folder, branches=branches)
         share([workspace], shared_entries(project), [store_folder])
         yield project
 

@@ -11,9 +11,7 @@ from eval_assets.core.answers import Passage
 from eval_assets.core.cases import GoldenSet
 from eval_assets.core.errors import InputError
 from eval_assets.core.formatting import some_of
-from eval_assets.core.secrets import Secrets
 from eval_assets.core.settings import DataFile
-from eval_assets.datasets.answer_files import read_outputs
 from eval_assets.files.text_files import read_text
 from eval_assets.git.commands import is_work_tree
 from eval_assets.judge.self_judging import ids_of, refuse_self_judging
@@ -22,7 +20,6 @@ from eval_assets.project.locations import CONFIG_FILE
 from eval_assets.project.yardsticks import model_identity, read_yardstick
 from eval_assets.providers.endpoints import http_identity
 from eval_assets.runs.suite import SCORE, Runtime, Subject, Suite, Yardstick
-from eval_assets.store.calls import Call
 from eval_assets.targets.prompt import Prompt
 from eval_assets.targets.retrieval import index_snapshot
 from eval_assets.usercode.input_history import VersionedCode
@@ -127,11 +124,13 @@ class _SubjectReader:
     def read(self) -> Subject:
         target, workspace = self._target, self._project.workspace
         with self._project.blaming(*self._keys):
+            if target.outputs:
+                return self._recorded_outputs(DataFile.of(target.outputs))
             if target.model is None:
                 code = self._code()
                 runtime = self._with_recorded_model(Runtime(workspace, target=target, code=code))
                 return Subject(
-                    {**self._code_or_file(code), "kind": target.kind}, None, self._retrieval(), runtime
+                    {**self._identity_of(code), "kind": target.kind}, None, self._retrieval(), runtime
                 )
             config = self._project.model(target.model, *self._keys, "model")
             model, code = (
@@ -191,7 +190,7 @@ class _SubjectReader:
     def _code(self) -> VersionedCode | None:
         """For an `http` target with no version, the files only tell a review one change from another."""
         project, target, workspace = self._project, self._target, self._project.workspace
-        if target.outputs or (target.http and (target.version or not is_work_tree(workspace.repository))):
+        if target.http and (target.version or not is_work_tree(workspace.repository)):
             return None
         if target.tool_class:  # it is versioned as a Python target is
             target = target.model_copy(update={"python": target.tool_class})
@@ -203,10 +202,8 @@ class _SubjectReader:
         )
         return VersionedCode(read(), project.history, read)
 
-    def _code_or_file(self, code: VersionedCode | None) -> dict[str, Any]:
+    def _identity_of(self, code: VersionedCode | None) -> dict[str, Any]:
         target = self._target
-        if target.outputs:
-            return self._recorded_outputs(DataFile.of(target.outputs))
         if target.http:
             return {**http_identity(target), "version": target.version}
         # The code cannot see evals.yaml's version, yet it may read its models from there.
@@ -224,21 +221,12 @@ class _SubjectReader:
             **({"record_calls": recorded[0]} if recorded else {}),
         }
 
-    def _recorded_outputs(self, file: DataFile) -> dict[str, Any]:
-        outputs = read_outputs(self._project.path(file.path, *self._keys, "outputs"), file)
-        if not any((case.id, 0) in outputs for case in self._golden.cases):
+    def _recorded_outputs(self, file: DataFile) -> Subject:
+        model, version = self._project.parsed.outputs(
+            self._project.path(file.path, *self._keys, "outputs"), file
+        )
+        if not any(case.id in model["rows"] for case in self._golden.cases):
             problem = f"no id in {file.path} is the id of a golden case. Give both files the same ids."
             raise self._project.error(problem, *self._keys, "outputs")
-        content: dict[str, Any] = {"rows": {}}
-        # The rows are stored as the target's version.
-        answers = Secrets().seal([made.answer.to_json() for made in outputs.values()])
-        models = Secrets().mask([made.model for made in outputs.values()])
-        for ((case_id, sample), made), answer, model in zip(outputs.items(), answers, models, strict=True):
-            row = Call(answer, model, made.usage, made.cost, made.latency).to_json()
-            rows = (
-                content.setdefault("later_rows", {}).setdefault(str(sample), {})
-                if sample
-                else content["rows"]
-            )
-            rows[case_id] = row
-        return content
+        runtime = self._with_recorded_model(Runtime(self._project.workspace, target=self._target))
+        return Subject(model, None, self._retrieval(), runtime, version)

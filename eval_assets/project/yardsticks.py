@@ -233,12 +233,12 @@ def suite_golden(project: Project, suite: str, opened: set[str] | None = None) -
     def inlined(case: Case) -> Case:
         if not case.checks:
             return case
-        return replace(case, checks=tuple(parse_check(raw).with_files(read).to_json() for raw in case.checks))
+        return case.but(checks=tuple(parse_check(raw).with_files(read).to_json() for raw in case.checks))
 
     file = project.settings(suite).golden_file
     names.add(file.path)
     with project.blaming("suites", suite, "golden"):
-        golden = project.golden_files.read(project.path(file.path, "suites", suite, "golden"), file)
+        golden = project.parsed.golden(project.path(file.path, "suites", suite, "golden"), file)
         return (
             GoldenSet.of(map(inlined, golden.cases)) if any(case.checks for case in golden.cases) else golden
         )

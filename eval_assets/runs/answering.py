@@ -1,13 +1,13 @@
 """From a case to its recorded answer, for every kind of target."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any, cast
+from typing import Any, Self, cast
 
 from eval_assets.calls.cache import CallCache
 from eval_assets.core.answers import Answer, Passage
 from eval_assets.core.cases import Case, Message
+from eval_assets.core.compact import Compact
 from eval_assets.core.errors import CallFailed, InputError
 from eval_assets.core.hashing import digest
 from eval_assets.core.secrets import Secrets, seals_in, unsealed
@@ -21,41 +21,41 @@ from eval_assets.targets.code import CodeTarget
 from eval_assets.targets.model_calls import CaseCalls, RecordedModel
 from eval_assets.targets.prompt import Prompt
 
-NO_SEALS = frozenset[str]()
 
-
-@dataclass(slots=True)
-class Generation:
+class Generation(Compact, frozen=True):
     """One recorded answer, with the call behind it."""
 
     key: str  # the same key in two runs means one reused call
     call: Call
-    passages: tuple[Passage, ...] | None = None  # that were retrieved for a model
-    model_calls: tuple[Call, ...] = ()  # that code made through the recorder
-    answer: Answer = field(init=False)  # as it may be shown
-    seals: frozenset[str] = field(
-        init=False
-    )  # what stands for each secret that it held, outside its thinking
+    answer: Answer  # as it may be shown
+    seals: tuple[str, ...]  # what stands for each secret that it held, outside its thinking; sorted
+    passages: tuple[Passage, ...] | None  # that were retrieved for a model
+    model_calls: tuple[Call, ...]  # that code made through the recorder
 
-    def __post_init__(self) -> None:
-        answer, self.seals = Answer.from_json(self.call.result).separated(), NO_SEALS
-        if seals_in(self.call.result):
-            self.seals = frozenset(seals_in(replace(answer, thinking="").to_json()))
-            self.answer = self.answer_with({})
-        else:
-            self.answer = self._with_passages(answer)
+    @classmethod
+    def of(
+        cls,
+        key: str,
+        call: Call,
+        passages: tuple[Passage, ...] | None = None,
+        model_calls: tuple[Call, ...] = (),
+    ) -> Self:
+        """Read the answer out of its call."""
+        answer = Answer.from_json(call.result).separated()
+        if not seals_in(call.result):
+            return cls(key, call, _with_passages(answer, passages), (), passages, model_calls)
+        seals = tuple(sorted(seals_in(answer.but(thinking="").to_json())))
+        sealed = cls(key, call, answer, seals, passages, model_calls)
+        return sealed.but(answer=sealed.answer_with({}))
 
     def answer_with(self, secrets: Mapping[str, str]) -> Answer:
         """Put back the given secrets, by their seals, and mask the others."""
         answer = Answer.from_json(unsealed(self.call.result, secrets)).separated()
-        return replace(self._with_passages(answer), is_masked=not self.seals <= secrets.keys())
+        return _with_passages(answer, self.passages).but(is_masked=not secrets.keys() >= {*self.seals})
 
-    def _with_passages(self, answer: Answer) -> Answer:
-        return (
-            answer
-            if self.passages in (None, answer.context)
-            else replace(answer, context=self.passages or ())
-        )
+
+def _with_passages(answer: Answer, passages: tuple[Passage, ...] | None) -> Answer:
+    return answer if passages in (None, answer.context) else answer.but(context=passages)
 
 
 class Answerer:
@@ -104,7 +104,7 @@ class Answerer:
         except InputError as error:  # only on another version's cases: its own were tried when it was read
             raise CallFailed(str(error)) from None
         if case.goal or "run_tools" in self._subject.model:
-            return Generation(
+            return Generation.of(
                 *await self._episode(case, again).of_model(messages, self._is_greedy), passages or ()
             )
         tools = (self._subject.prompt or {}).get("tools")
@@ -115,18 +115,18 @@ class Answerer:
 
         request = [self._subject.model, messages, tools, *([again] if again else [])]
         key, call = await self._calls.once("generation", request, complete, self._is_greedy)
-        return Generation(key, call, passages or ())
+        return Generation.of(key, call, passages or ())
 
     async def _in_conversation(self, case: Case, again: int) -> Generation:
         model_calls: list[Call] = []
 
         async def turn(messages: list[Message]) -> tuple[str, Call]:
-            reply = await self._from_code(replace(case, input=messages), again)
+            reply = await self._from_code(case.but(input=messages), again)
             model_calls.extend(reply.model_calls)
             return reply.key, reply.call
 
         key, call = await self._episode(case, again).of_code(turn)
-        return Generation(key, call, model_calls=tuple(model_calls))
+        return Generation.of(key, call, model_calls=tuple(model_calls))
 
     def _episode(self, case: Case, again: int) -> Episode:
         return Episode(
@@ -153,7 +153,7 @@ class Answerer:
             return self._calls.priced("generation", completion.answer.to_json(), completion)
 
         key, call = await self._calls.once("generation", request, complete)
-        return Generation(key, call)
+        return Generation.of(key, call)
 
     async def _from_recorded_code(self, case: Case, again: int, request: list[Any]) -> Generation:
         """The answer is filed under the code's version, and each model call behind it under its request."""
@@ -174,7 +174,7 @@ class Answerer:
         made = tuple([await self._calls.reuse("generation", *entry) for entry in listed])
         if listed:  # two versions that give one answer from the same calls are one sample
             key = digest([sorted(listed), Answer.from_json(call.result).to_json()], 32)
-        return Generation(key, call, model_calls=made)
+        return Generation.of(key, call, model_calls=made)
 
     def _from_file(self, case: Case) -> Generation:
         content, repeat = self._subject.model, self._repeat
@@ -183,9 +183,11 @@ class Answerer:
             which = f" and `sample` {repeat}" if repeat else ""
             raise CallFailed(f'The outputs file has no row with the id "{case.id}"{which}.')
         call = Call.from_json(row)
-        return Generation(digest([self._subject.version, case.id, *([repeat] if repeat else [])], 32), call)
+        return Generation.of(
+            digest([self._subject.version, case.id, *([repeat] if repeat else [])], 32), call
+        )
 
 
 def _as_sent(case: Case) -> Case:
     """A conversation's earlier turns are recorded with seals, and the code gets its own secrets back."""
-    return replace(case, input=with_secrets(case.input)) if case.goal else case
+    return case.but(input=with_secrets(case.input)) if case.goal else case

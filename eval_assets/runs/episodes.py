@@ -6,7 +6,7 @@ Messages hold a seal in place of each secret, as records do, so that a replay fi
 import json
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import AsyncExitStack
-from dataclasses import astuple, replace
+from dataclasses import replace
 from itertools import takewhile
 from typing import Any
 
@@ -190,8 +190,7 @@ class _Log:
             state=self.state,
             unfinished=self.unfinished,
         )
-        usages = [astuple(call.usage) for call in calls if call.usage]
-        usage = Usage(*map(sum, zip(*usages, strict=True))) if len(usages) == len(calls) else None
+        usage = Usage.over([call.usage for call in calls])
         cost, latency = total(call.cost for call in calls), total(call.latency for call in calls)
         result = answer.to_json()
         return digest([keys, result], 32), Call(result, calls[-1].model, usage, cost, latency)

@@ -20,6 +20,7 @@ from eval_assets.store.store import Store
 
 Result = TypeVar("Result")
 LEAST_UNDER_WAY, UNDER_WAY_PER_CALL = 256, 2
+MetricResults = Mapping[str, tuple[CaseResult, ...]]
 OnCase = Callable[[int, int, CaseResult], None]  # done, total, result
 
 
@@ -41,18 +42,27 @@ async def score_suite(
         calls.keys |= their_run.call_keys
     evaluation = _Evaluation(suite, calls, clients, on_case, opposing)
     await evaluation.complete(deadline or Deadline())
+    results = {name: metric.results for name, metric in evaluation.metrics.items()}
+    return run_from(suite, sample, calls, results, evaluation.stopped)
+
+
+def run_from(
+    suite: Suite, sample: Sample, calls: CallCache, results: MetricResults, stopped: str | None = None
+) -> Run:
+    """Build a run from each metric's results, with the bill of the cache that scored them."""
     prices = {purpose: pricing.price for purpose, pricing in calls.pricings.items()}
-    run = Run(
-        run_id_of(suite, sample), suite, sample, (), calls.bill(), prices, evaluation.stopped, calls.keys
-    )
+    run = Run(run_id_of(suite, sample), suite, sample, (), calls.bill(), prices, stopped, calls.keys)
     named = {
         name: replace(
-            run, suite=suite.under(metric.yardstick), cases=metric.results, bill=metric.calls.bill()
+            run,
+            suite=suite.under(suite.yardstick.of_metric(name)),
+            cases=results[name],
+            bill=calls.for_metric(name).bill(),
         )
-        for name, metric in evaluation.metrics.items()
-        if name != SCORE and metric.cases
+        for name in suite.yardstick.metrics
+        if results.get(name)
     }
-    return replace(run, cases=evaluation.metrics[SCORE].results, named_metrics=named)
+    return replace(run, cases=results[SCORE], named_metrics=named)
 
 
 async def derive(store: Store, suite: Suite, sample: Sample, pricings: Pricings | None = None) -> Run:
@@ -142,7 +152,7 @@ class _Evaluation:
             result = self.metrics[name].settled[case.id] = CaseResult.over([*map(_scrubbed, repeats)])
             # A run is complete only with all its metrics, so that the next one asks again.
             if result.status == "error" != self._results[case.id].status:
-                self._results[case.id] = replace(result, case=case, reason=f"{name}: {result.reason}")
+                self._results[case.id] = result.but(case=case, reason=f"{name}: {result.reason}")
         if self._on_case:
             self._on_case(len(self._results), len(self._cases), self._results[case.id])
 
@@ -174,7 +184,7 @@ class _Evaluation:
 
 def _scrubbed(result: CaseResult) -> CaseResult:
     """An error is not recorded, so no record has masked the secrets that it quotes."""
-    return replace(result, reason=Secrets().scrub(result.reason)) if result.status == "error" else result
+    return result.but(reason=Secrets().scrub(result.reason)) if result.status == "error" else result
 
 
 async def _all(work: Iterable[Coroutine[Any, Any, Result]]) -> list[Result]:

@@ -12,6 +12,7 @@ from eval_assets.core.concurrency import Deadline, run_async
 from eval_assets.judge.grading import Judge
 from eval_assets.runs.clients import Clients
 from eval_assets.runs.evaluation import OnCase, score_suite
+from eval_assets.runs.recall import recall, remember
 from eval_assets.runs.run import Run
 from eval_assets.runs.served_judges import observe_judge
 from eval_assets.runs.stored import replay, save_run
@@ -74,11 +75,17 @@ class Evaluator:
         label = suite.name if activity == "run" else f"{suite.name}: {activity}"
         on_case = self._progress(label, len(suite.yardstick.golden.cases)) if self._progress else None
         calls = self._calls_for(suite, sample, activity, generate, run_id)
-        code = (
-            suite.subject.runtime.code if activity in ("run", "base") and suite.subject.is_versioned else None
-        )
+        is_first_sample = activity in ("run", "base")
+        code = suite.subject.runtime.code if is_first_sample and suite.subject.is_versioned else None
         miss = code and code.history.why_not_reused(suite.name, code.inputs)
-        run = await score_suite(self._store, suite, sample, calls, self._clients, on_case, self._deadline)
+        if run := recall(self._store, suite, sample, calls):
+            if on_case:
+                for done, result in enumerate(run.cases, 1):
+                    on_case(done, len(run.cases), result)
+        else:
+            run = await score_suite(self._store, suite, sample, calls, self._clients, on_case, self._deadline)
+            if is_first_sample:
+                remember(self._store, run, calls)
         for name, scoring in suite.yardstick.scorings.items():
             heard = (calls if name == SCORE else calls.for_metric(name)).judges_heard
             observe_judge(self._store.facts, scoring.judge, heard)

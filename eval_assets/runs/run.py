@@ -11,6 +11,7 @@ from typing import Any, Literal
 from eval_assets.calls.cache import Bill, Sample
 from eval_assets.core.answers import Answer, total
 from eval_assets.core.cases import BUCKETS, Case, Message
+from eval_assets.core.compact import Compact
 from eval_assets.core.formatting import counted, points
 from eval_assets.core.secrets import Secrets
 from eval_assets.core.settings import Price
@@ -26,8 +27,7 @@ Status = Literal["pass", "fail", "error"]
 Stage = Literal["target", "checks", "scorer", "judge"]
 
 
-@dataclass(frozen=True)
-class CheckOutcome:
+class CheckOutcome(Compact, frozen=True):
     """What one check said of one answer."""
 
     name: str
@@ -36,8 +36,7 @@ class CheckOutcome:
     settles: bool = False
 
 
-@dataclass(frozen=True, slots=True)
-class CaseResult:
+class CaseResult(Compact, frozen=True):
     """How one case ended: as a pass, a failure or an error."""
 
     case: Case
@@ -45,9 +44,9 @@ class CaseResult:
     score: float | None  # None for an error, which is never scored
     reason: str
     decided_by: Stage  # for an error, the stage that failed
-    generation: "Generation | None" = None
+    generation: Generation | None = None
     checks: tuple[CheckOutcome, ...] = ()
-    judgment: "Judgment | None" = None
+    judgment: Judgment | None = None
     ceiling: float = 1.0  # the scorer's score, which a judge can only lower
     rival: Answer | None = None  # what a pairwise judge compared it with
     for_judge: Answer | None = None  # the answer with no secret that the case itself does not hold
@@ -61,8 +60,8 @@ class CaseResult:
         first, worst = repeats[0], min(repeats, key=lambda r: (r.score is not None, r.passed))
         score = None if worst.score is None else fsum(r.score or 0 for r in repeats) / len(repeats)
         passes = f"{sum(r.passed for r in repeats)} of {len(repeats)} repeats passed. " * (score is not None)
-        return replace(
-            first, status=worst.status, score=score, reason=passes + worst.reason,
+        return first.but(
+status=worst.status, score=score, reason=passes + worst.reason,
             decided_by=worst.decided_by, repeats=tuple(repeats),
         )  # fmt: skip
 
@@ -110,8 +109,8 @@ class CaseResult:
             return self
         judgment = self.judgment.on(criterion)
         status: Status = "pass" if round(judgment.score, 9) >= passing_score else "fail"
-        return replace(
-            self, status=status, score=judgment.score, reason=judgment.reason, judgment=judgment, ceiling=1.0
+        return self.but(
+            status=status, score=judgment.score, reason=judgment.reason, judgment=judgment, ceiling=1.0
         )
 
     @property
@@ -250,7 +249,7 @@ class Run:
             reason = (
                 f"This is the recorded result. Scored again today, it is a {result.status}: {result.reason}"
             )
-            return replace(result, status=status, score=score, reason=reason)
+            return result.but(status=status, score=score, reason=reason)
 
         cases = tuple(map(recorded, self.cases))
         has_moved = any(run.recorded for run in self.named_metrics.values())

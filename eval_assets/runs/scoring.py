@@ -9,7 +9,6 @@ import time
 from collections import deque
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from dataclasses import replace
 from functools import partial
 from numbers import Real
 from typing import Any, TypeVar
@@ -105,7 +104,7 @@ class Scoring:
         result = CaseResult(case, "error", None, "", "checks", generation, for_judge=generation.answer)
         try:
             if unfinished := generation.answer.unfinished:
-                result = replace(result, status="fail", score=0.0, reason=unfinished)
+                result = result.but(status="fail", score=0.0, reason=unfinished)
             elif generation.seals:
                 result = await self._by_recorded_rules(result)
             else:
@@ -116,29 +115,29 @@ class Scoring:
             answer = result.for_judge
             is_open = result.score is None or (result.decided_by == "scorer" and result.passed)
             if self._yardstick.is_pairwise:
-                ruled, result = result, replace(result, decided_by="judge")
+                ruled, result = result, result.but(decided_by="judge")
                 return await self._against(ruled, rival)
             if is_open and self._judge and is_judged(case, self._yardstick):
-                result = replace(result, decided_by="judge")
+                result = result.but(decided_by="judge")
                 judgment = await self._judge.grade(case, answer)
                 score = min(result.ceiling, judgment.score)
-                result = self._graded(replace(result, judgment=judgment), score, judgment.reason)
+                result = self._graded(result.but(judgment=judgment), score, judgment.reason)
             return result
         except CallFailed as error:
-            return replace(result, status="error", score=None, reason=str(error))
+            return result.but(status="error", score=None, reason=str(error))
 
     async def _by_rules(self, result: CaseResult, answer: Answer) -> CaseResult:
         """Apply the checks and the scorer. A case that they leave open has no score and no reason yet."""
         try:
             result = await self._by_checks(result, answer)
             if result.score is None and (scorer := scorer_for(result.case, self._rules)):
-                result = replace(result, decided_by="scorer")
+                result = result.but(decided_by="scorer")
                 score, why = await self._scorer(scorer, result, answer)
                 reason = f"{scorer} gives {score:.2f}. {why}".rstrip()
-                result = self._graded(replace(result, ceiling=score), score, reason)
+                result = self._graded(result.but(ceiling=score), score, reason)
             return result
         except CallFailed as error:
-            return replace(result, status="error", score=None, reason=str(error))
+            return result.but(status="error", score=None, reason=str(error))
 
     async def _by_recorded_rules(self, result: CaseResult) -> CaseResult:
         """Apply the rules to an answer that held secrets. A replay lacks those, so the outcome is recorded."""
@@ -163,7 +162,7 @@ class Scoring:
                 {
                     "again": again,
                     "outcome": {**outcome, "reason": masked(ruled.reason)},
-                    "checks": [{**vars(check), "reason": masked(check.reason)} for check in ruled.checks],
+                    "checks": [{**check.to_dict(), "reason": masked(check.reason)} for check in ruled.checks],
                     # Where the case holds each secret, in the order of the seals: the judge gets it anyway.
                     "places": [[sent.find(secrets[seal]), len(secrets[seal])] for seal in sorted(secrets)],
                 }
@@ -189,10 +188,9 @@ class Scoring:
         request = ["rules", result.generation.key, result.generation.call.result, context, rules, asked]
         call = await self._calls.worked_out(request, apply)
         generation = await self._answerer.answer(case, call.result["again"])
-        places = zip(sorted(generation.seals), call.result["places"], strict=False)
+        places = zip(generation.seals, call.result["places"], strict=False)
         held = {seal: sent[start : start + length] for seal, (start, length) in places if start >= 0}
-        return replace(
-            result,
+        return result.but(
             generation=generation,
             checks=tuple(CheckOutcome(**check) for check in call.result["checks"]),
             for_judge=generation.answer_with(held),
@@ -206,18 +204,18 @@ class Scoring:
             raise CallFailed(f"The baseline has no answer to compare with. {theirs.reason}")
         theirs_failed = bool(theirs and theirs.status == "fail")
         if ours.status == "fail":
-            return replace(ours, score=TIE if theirs_failed else 0.0)
+            return ours.but(score=TIE if theirs_failed else 0.0)
         if theirs_failed:
-            return replace(ours, status="pass", score=1.0, reason="The baseline's answer fails a rule.")
+            return ours.but(status="pass", score=1.0, reason="The baseline's answer fails a rule.")
         is_settled = ours.decided_by == "checks" and ours.passed
         if is_settled and (theirs is None or theirs.decided_by == "checks"):
-            return replace(ours, score=TIE)
+            return ours.but(score=TIE)
         rival = theirs.generation.answer if theirs and theirs.generation else None
         other = theirs.for_judge if theirs else None
         judgment = await self._judge.compare(ours.case, ours.for_judge, other or ours.for_judge)
         status: Status = "pass" if judgment.score >= TIE else "fail"
-        return replace(
-            ours, status=status, score=judgment.score, reason=judgment.reason,
+        return ours.but(
+status=status, score=judgment.score, reason=judgment.reason,
             decided_by="judge", judgment=judgment, rival=rival,
         )  # fmt: skip
 
@@ -240,7 +238,7 @@ class Scoring:
 
     def _graded(self, result: CaseResult, score: float, reason: str) -> CaseResult:
         passed = score >= self._rules.passing_score - ROUNDING
-        return replace(result, status="pass" if passed else "fail", score=score, reason=reason)
+        return result.but(status="pass" if passed else "fail", score=score, reason=reason)
 
     async def _check(self, check: Check, result: CaseResult, answer: Answer) -> CheckOutcome:
         if isinstance(check, RefusalRule) and check.model:
@@ -250,7 +248,7 @@ class Scoring:
         elif isinstance(text := await self._thread.run(lambda: check.seen_text(answer)), CheckResult):
             found = text
         else:
-            found = await self._python_check(check, result, replace(answer, text=text))
+            found = await self._python_check(check, result, answer.but(text=text))
         return CheckOutcome(check.label, found.passed, found.reason, check.settles)
 
     async def _model_check(self, check: RefusalRule, name: str, result: CaseResult) -> CheckResult:
@@ -328,7 +326,7 @@ class Scoring:
             "cut_off": answer.cut_off,
             "latency": call.latency,
             "cost": call.cost,
-            "usage": call.usage and vars(call.usage),
+            "usage": call.usage and call.usage.to_dict(),
         }
 
         async def inspect() -> Call:

@@ -2,7 +2,7 @@
 
 import json
 import threading
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -26,26 +26,10 @@ RUNS_RECALLED = 32
 
 def save_run(store: Store, run: Run, commit: str | None = None) -> Run:
     """Record a run in the ledger. If its id stands for another score already, it gets an id of its own."""
-    suite, sample = run.suite, run.sample
-    suite.snapshot(store.snapshots)
-    saved = run.bill.saved if run.run_id == run_id_of(suite, sample) else 0.0  # a copy reuses nothing
-    record = RunRecord(
-        run.run_id, suite.name, suite.team, suite.versions, sample.number, sample.draw,
-        run.score, run.summary() | {"full_cost": run.bill.full, "saved": saved}, commit, now(),
-    )  # fmt: skip
-    notes = {
-        "order": [result.id for result in run.cases],
-        "errors": {result.id: result.reason for result in run.cases if result.status == "error"},
-        "stopped": run.stopped,
-        "outcomes": [[result.status, result.score] for result in run.cases],
-        "metrics": {
-            name: {r.id: [r.status, r.score] for r in m.cases} for name, m in run.named_metrics.items()
-        },
-        "rival": suite.opponent and suite.opponent.to_json(),
-        "prices": {purpose: price and price.model_dump() for purpose, price in run.prices.items()},
-    }
-    store.run_records.keep(record, notes)
-    found = store.run_records.named(run.run_id)
+    run.suite.snapshot(store.snapshots)
+    if (found := store.run_records.find(run.run_id)) is None or found.score is None:
+        store.run_records.keep(_record_of(run, commit), _notes_of(run))
+        found = store.run_records.named(run.run_id)
     kept = found.summary
     stored_scores = {name: kept["metrics"][name]["score"] for name in run.named_metrics} | {
         SCORE: kept["score"]
@@ -55,6 +39,29 @@ def save_run(store: Store, run: Run, commit: str | None = None) -> Run:
     outcomes = sorted((r.id, r.score) for each in (run, *run.named_metrics.values()) for r in each.cases)
     store.run_records.classify(run_id := digest([run.run_id, outcomes]), found.experiment)
     return save_run(store, replace(run, run_id=run_id), commit)
+
+
+def _record_of(run: Run, commit: str | None) -> RunRecord:
+    suite, sample = run.suite, run.sample
+    saved = run.bill.saved if run.run_id == run_id_of(suite, sample) else 0.0  # a copy reuses nothing
+    return RunRecord(
+        run.run_id, suite.name, suite.team, suite.versions, sample.number, sample.draw,
+        run.score, run.summary() | {"full_cost": run.bill.full, "saved": saved}, commit, now(),
+    )  # fmt: skip
+
+
+def _notes_of(run: Run) -> dict[str, Any]:
+    return {
+        "order": [result.id for result in run.cases],
+        "errors": {result.id: result.reason for result in run.cases if result.status == "error"},
+        "stopped": run.stopped,
+        "outcomes": [(result.status, result.score) for result in run.cases],
+        "metrics": {
+            name: {r.id: (r.status, r.score) for r in m.cases} for name, m in run.named_metrics.items()
+        },
+        "rival": run.suite.opponent and run.suite.opponent.to_json(),
+        "prices": {purpose: price and price.model_dump() for purpose, price in run.prices.items()},
+    }
 
 
 def label_run(store: Store, run: Run, label: str | None) -> None:
@@ -83,7 +90,7 @@ async def rederive(store: Store, record: RunRecord) -> Run:
     pricings = {purpose: Pricing(price and Price(**price)) for purpose, price in notes["prices"].items()}
     run = await derive(store, suite, Sample(record.sample, record.draw), pricings)
     errors = notes["errors"]
-    cases = (replace(r, reason=errors.get(r.id, r.reason)) if r.status == "error" else r for r in run.cases)
+    cases = (r.but(reason=errors.get(r.id, r.reason)) if r.status == "error" else r for r in run.cases)
     stopped = notes.get("stopped") if run.score is None else None
     return replace(run, run_id=record.run_id, cases=tuple(cases), stopped=stopped)
 
@@ -183,19 +190,22 @@ def write_results(store: Store, run: Run) -> None:
         "time": record.time.replace(tzinfo=None), "low": low, "high": high,
         "full_cost": run.bill.full,
     }  # fmt: skip
-    played = [(r.id, number, each) for r in run.cases for number, each in enumerate(r.each)]
+
+    def played() -> Iterator[tuple[str, int, CaseResult]]:
+        return ((r.id, number, each) for r in run.cases for number, each in enumerate(r.each))
+
     tables: Tables = {  # as generators, so that no table is whole in memory
         "runs": [headline],
         "cases": (_case_row(record.suite, result) for result in run.cases),
         "repeats": (
             {"case_id": case_id, "repeat": number, "status": r.status, "score": r.score, "reason": r.reason}
             | {"output": r.output, "state": final_state(r)}
-            for case_id, number, r in played
+            for case_id, number, r in played()
         ),
         "messages": (
             {"case_id": case_id, "repeat": number, "position": position, **vars(step)}
             | {"tool_calls": as_json(step.tool_calls) if step.tool_calls else None}
-            for case_id, number, r in played
+            for case_id, number, r in played()
             if r.generation and r.generation.answer.messages
             for position, step in enumerate(steps_of(r.generation.answer.messages))
         ),
@@ -204,7 +214,7 @@ def write_results(store: Store, run: Run) -> None:
             for r in run.cases
             for name, score in (run.metric_scores(r.id) | r.latency_and_cost).items()
         ),
-        "checks": ({"case_id": r.id, **vars(check)} for r in run.cases for check in r.checks),
+        "checks": ({"case_id": r.id, **check.to_dict()} for r in run.cases for check in r.checks),
         "model_calls": (
             {"case_id": r.id, "step": step, "reported_model": call["model"], **call}
             | {part: as_cell(call[part]) for part in ("request", "reply")}

@@ -1,7 +1,7 @@
 """A suite as it is measured: a subject, a yardstick, and the version tuple of the two."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import InitVar, dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -88,6 +88,12 @@ class Subject:
     prompt: dict[str, Any] | None = None
     retrieval: dict[str, Any] | None = None
     runtime: Runtime = field(default=Runtime(), compare=False)
+    known_version: InitVar[str | None] = (
+        None  # of `model`, which is slow to hash if it holds recorded outputs
+    )
+
+    def __post_init__(self, known_version: str | None) -> None:
+        vars(self).update({"_model_version": known_version} if known_version else {})
 
     @classmethod
     def restore(cls, snapshots: Snapshots, versions: Mapping[str, str]) -> Self:
@@ -96,7 +102,12 @@ class Subject:
 
     @cached_property
     def versions(self) -> dict[str, str]:
-        return {part: version_of(getattr(self, part)) for part in SUBJECT_PARTS}
+        prompt, retrieval = version_of(self.prompt), version_of(self.retrieval)
+        return {"prompt": prompt, "model": self._model_version, "retrieval": retrieval}
+
+    @cached_property
+    def _model_version(self) -> str:
+        return version_of(self.model)
 
     @cached_property
     def version(self) -> str:
@@ -398,8 +409,7 @@ def _cases_for(metric: Yardstick, cases: Iterable[Case]) -> Iterator[Case]:
     )
     reads_state = any(isinstance(check, StateCheck) and check.value is None for check in metric.rules.checks)
     for case in cases:
-        bare = replace(
-            case,
+        bare = case.but(
             checks=(),
             rubric="",
             expected_tools=case.expected_tools if reads_tools else (),

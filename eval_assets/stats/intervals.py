@@ -24,21 +24,22 @@ def mean_interval(scores: Sequence[float], groups: Sequence[Hashable] | None = N
     It is Agresti and Coull's interval, extended to groups and graded scores: about two imaginary
     units at each end keep thin or constant data from looking certain.
     """
+    alone: list[float] = []
     members: dict[Hashable, list[float]] = defaultdict(list)
-    for index, score in enumerate(scores):
-        group = None if groups is None else groups[index]
-        members[(index,) if group is None else group].append(score)
-    return _interval([(len(unit), fsum(unit)) for unit in members.values()], fsum(scores))
+    for score, group in zip(scores, groups or [None] * len(scores), strict=True):
+        (alone if group is None else members[group]).append(score)
+    sizes = [*[1] * len(alone), *map(len, members.values())]
+    return _interval(sizes, [*alone, *map(fsum, members.values())], fsum(scores))
 
 
-def _interval(units: Sequence[tuple[float, float]], scored: float) -> tuple[float, float]:
+def _interval(sizes: Sequence[float], totals: Sequence[float], scored: float) -> tuple[float, float]:
     """From each unit's size and total, and the sum of all scores."""
-    count = fsum(size for size, _ in units)
-    typical_size = fsum(size * size for size, _ in units) / count
+    count = fsum(sizes)
+    typical_size = fsum(size * size for size in sizes) / count
     imaginary = Z95**2 / 2
     weight = count + 2 * imaginary * typical_size
     centre = (scored + imaginary * typical_size) / weight
-    spread = fsum((total - size * centre) ** 2 for size, total in units)
+    spread = fsum((total - size * centre) ** 2 for size, total in zip(sizes, totals, strict=True))
     spread += imaginary * typical_size**2 * (centre**2 + (1 - centre) ** 2)
     half_width = Z95 * sqrt(spread) / weight
     mean = scored / count
@@ -52,9 +53,9 @@ def rate(hits: Sequence[float]) -> Estimate | None:
 
 def weighted_rate(hits: Sequence[float], weights: Sequence[float]) -> Estimate | None:
     """Estimate the share of hits, where a trial may count in part. None if none counts."""
-    units = [(weight, weight * hit) for hit, weight in zip(hits, weights, strict=True) if weight]
-    scored = fsum(total for _, total in units)
-    return Estimate(scored / fsum(weights), *_interval(units, scored)) if units else None
+    totals = [weight * hit for hit, weight in zip(hits, weights, strict=True)]
+    scored = fsum(totals)
+    return Estimate(scored / fsum(weights), *_interval(weights, totals, scored)) if any(weights) else None
 
 
 def kappa(verdicts: Sequence[Hashable], labels: Sequence[Sequence[Hashable]]) -> Estimate | None:

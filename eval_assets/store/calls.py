@@ -1,5 +1,6 @@
 """Recorded calls, and what was paid for them."""
 
+import hashlib
 import uuid
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, fields
@@ -9,6 +10,7 @@ from typing import Any, Literal, Self
 import sqlalchemy as sa
 
 from eval_assets.core.answers import Usage
+from eval_assets.core.compact import Compact
 from eval_assets.core.hashing import digest
 from eval_assets.store.database import Database, in_batches
 from eval_assets.store.tables import calls, charges, now, runs
@@ -18,8 +20,7 @@ TOKENS = ("input_tokens", "cached_tokens", "output_tokens", "reasoning_tokens")
 SUMS = ("calls", *TOKENS, "cost", "unpriced_calls")
 
 
-@dataclass(frozen=True)
-class Call:
+class Call(Compact, frozen=True):
     """The result of one call, with its usage and cost."""
 
     result: Any
@@ -27,17 +28,20 @@ class Call:
     usage: Usage | None = None
     cost: float | None = None
     latency: float | None = None
-    paid_by: str | None = field(default=None, compare=False)  # the id of the run that was billed for it
+    paid_by: str | None = None  # the id of the run that was billed for it
 
     def to_json(self) -> dict[str, Any]:
         """Return the call as it is stored. The rows of an outputs file are hashed in this form, and have no payer."""
-        data = {**vars(self), "usage": self.usage and vars(self.usage)}
-        return {name: value for name, value in data.items() if value or name != "paid_by"}
+        data = self.to_dict()
+        data["usage"] = self.usage and self.usage.to_dict()
+        if not self.paid_by:
+            del data["paid_by"]
+        return data
 
     @classmethod
     def from_json(cls, data: dict[str, Any]) -> Self:
         """Read back what `to_json` gave."""
-        return cls(**{**data, "usage": data["usage"] and Usage(**data["usage"])})
+        return cls(**{**data, "usage": Usage(**data["usage"])} if data["usage"] else data)
 
 
 @dataclass(frozen=True)
@@ -62,7 +66,7 @@ class Charge:
     def sums(self) -> dict[str, float]:
         """Return what this charge adds to each of SUMS."""
         usage, cost = self.call.usage or Usage(), self.call.cost
-        tokens = {f"{kind}_tokens": count for kind, count in vars(usage).items()}
+        tokens = {f"{kind}_tokens": count for kind, count in usage.to_dict().items()}
         return {"calls": 1, **tokens, "cost": cost or 0.0, "unpriced_calls": int(cost is None)}
 
 
@@ -111,6 +115,16 @@ class Calls:
                 rows = connection.execute(self._select, {"keys": batch})
                 found.update({row.key: Call.from_json(row.record) for row in rows})
         return found
+
+    def fingerprint(self, keys: Collection[str]) -> str:
+        """Hash what is recorded under the keys. It changes if any of those calls is removed or replaced."""
+        found, as_text = hashlib.sha256(), self._select.with_only_columns(sa.cast(calls.c.record, sa.Text))
+        with self._database.transaction() as connection:
+            for batch in in_batches(sorted(keys)):
+                found.update(
+                    "".join(connection.scalars(as_text.order_by(calls.c.key), {"keys": batch})).encode()
+                )
+        return found.hexdigest()
 
     def record(self, answers: Mapping[str, Call], paid: Sequence[Charge]) -> dict[str, Call]:
         """Keep answers with their charges, and give back what now stands under each key."""

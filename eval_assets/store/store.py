@@ -22,6 +22,7 @@ from eval_assets.store.results import Results
 from eval_assets.store.runs import EXPERIMENT, LABEL, RunRecord, RunRecords, Samples, Trend
 from eval_assets.store.sharing import Sharing
 from eval_assets.store.traffic import Traffic
+from eval_assets.store.work_cache import WorkCache
 
 
 @dataclass(frozen=True)
@@ -65,6 +66,7 @@ class Store:
         self.sharing = Sharing(self.database)
         self.labels = Labels(self.database)
         self.results = Results(self.path)
+        self.cache = WorkCache(self.path)
         self.ledger_views = LedgerViews(self.database, self.results)
 
     @classmethod

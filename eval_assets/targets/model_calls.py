@@ -7,7 +7,7 @@ import time
 from collections import Counter
 from collections.abc import AsyncIterator, Callable, Collection, Mapping, Sequence
 from contextlib import asynccontextmanager
-from dataclasses import astuple, dataclass, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 from eval_assets.calls.cache import CallCache
@@ -93,8 +93,7 @@ class CaseCalls:
             "model_calls": self._listed(),
             "startup_calls": [entry for startup in self._startups for entry in startup._listed()],
         }
-        usages = [astuple(call.usage) for _, call in made if call.usage]
-        usage = Usage(*map(sum, zip(*usages, strict=True))) if len(usages) == len(made) else None
+        usage = Usage.over([call.usage for _, call in made])
         models = [call.model for api, call in made if api != EMBEDDINGS]
         model = models[-1] if models else Secrets().mask(completion.model)
         cost = total(call.cost for _, call in made)

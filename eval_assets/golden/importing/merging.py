@@ -206,7 +206,7 @@ def _suited_case(draft: CaseDraft, destination: Destination) -> Case | None:
         case
         and case.rubric
         and destination.objection(case)
-        and not destination.objection(replace(case, rubric=""))
+        and not destination.objection(case.but(rubric=""))
     ):
         loss = (
             f"the rubric {quoted(case.rubric)} (`llm-rubric` or its like): the suite has no judge to apply it"
@@ -237,4 +237,4 @@ def _with_free_id(case: Case, known: dict[str, Case], met: set[str]) -> Case:
         return case
     if case.id not in met and (holder.input, holder.vars) == (case.input, case.vars):
         return case
-    return replace(case, id=f"{case.id}-{digest(case.to_json(), 6)}")
+    return case.but(id=f"{case.id}-{digest(case.to_json(), 6)}")

@@ -1,0 +1,69 @@
+"""Golden sets and recorded outputs, which may be large. The same bytes are parsed only once."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+from eval_assets.core.cases import Case, GoldenSet
+from eval_assets.core.secrets import Secrets
+from eval_assets.core.settings import DataFile
+from eval_assets.datasets.answer_files import read_outputs
+from eval_assets.datasets.golden_files import read_golden
+from eval_assets.files.text_files import content_hash
+from eval_assets.runs.suite import version_of
+from eval_assets.store.calls import Call
+from eval_assets.store.work_cache import WorkCache
+
+Parsed = TypeVar("Parsed")
+
+
+class ParsedFiles:
+    """Reads files for one command, by their content, since both sides of a gate mostly have the same."""
+
+    def __init__(self, cache: WorkCache) -> None:
+        self._cache = cache
+        self._known: dict[tuple[str, ...], Any] = {}
+        self._new: set[tuple[str, ...]] = set()
+
+    def golden(self, path: Path, file: DataFile) -> GoldenSet:
+        """Read a golden set as `read_golden` does."""
+        return GoldenSet(*self._once(_cases, path, file, tuple[tuple[Case, ...], str]))
+
+    def outputs(self, path: Path, file: DataFile) -> tuple[dict[str, Any], str]:
+        """Read recorded outputs as the `model` part of a tuple, and give that part's version too."""
+        return self._once(_outputs, path, file, tuple[dict[str, Any], str])
+
+    def keep(self) -> None:
+        """Keep what was parsed for later commands. The store must exist, which a faulty project never makes."""
+        while self._new:
+            self._cache.keep(key := self._new.pop(), self._known[key])
+
+    def _once(
+        self, parse: Callable[[Path, DataFile], Parsed], path: Path, file: DataFile, kind: type[Parsed]
+    ) -> Parsed:
+        if (content := content_hash(path)) is None:
+            return parse(path, file)
+        key = parse.__name__, path.name, file.model_dump_json(), content
+        if (parsed := self._known.get(key) or self._cache.find(key, kind)) is None:
+            parsed = parse(path, file)
+            if content_hash(path) != content:  # it was edited meanwhile
+                return parsed
+            self._new.add(key)
+        return cast(Parsed, self._known.setdefault(key, parsed))
+
+
+def _cases(path: Path, file: DataFile) -> tuple[tuple[Case, ...], str]:
+    golden = read_golden(path, file)
+    return golden.cases, golden.version
+
+
+def _outputs(path: Path, file: DataFile) -> tuple[dict[str, Any], str]:
+    outputs, secrets = read_outputs(path, file), Secrets()
+    content: dict[str, Any] = {"rows": {}}
+    answers = secrets.seal([made.answer.to_json() for made in outputs.values()])
+    models = secrets.mask([made.model for made in outputs.values()])
+    for ((case_id, sample), made), answer, model in zip(outputs.items(), answers, models, strict=True):
+        rows = content.setdefault("later_rows", {}).setdefault(str(sample), {}) if sample else content["rows"]
+        rows[case_id] = Call(answer, model, made.usage, made.cost, made.latency).to_json()
+    content["kind"] = "outputs"
+    return content, version_of(content)

@@ -1,0 +1,64 @@
+"""Keeping the results of a complete run, so that the same run again need not score every case again.
+
+They follow from the run's id, the recorded calls that it used and this program, so they hold while those do.
+"""
+
+from eval_assets.calls.cache import CallCache, Sample, Uses
+from eval_assets.core.cases import Case
+from eval_assets.core.compact import Compact
+from eval_assets.runs.evaluation import run_from
+from eval_assets.runs.run import CaseResult, Run
+from eval_assets.runs.suite import SCORE, Suite, run_id_of
+from eval_assets.store.store import Store
+
+NO_CASE = Case("", "")  # stands for the case, which the suite has
+
+
+class _Scored(Compact, frozen=True):
+    results: dict[str, dict[str, CaseResult]]  # by metric and case
+    uses: Uses
+    call_keys: set[str]
+    calls: str  # their fingerprint
+
+
+def remember(store: Store, run: Run, calls: CallCache) -> None:
+    """Keep a run's results, if it has no error. `calls` is the cache that scored it."""
+    if run.score is not None and not run.stopped:
+        metrics = {SCORE: run, **run.named_metrics}
+        results = {name: {r.id: _packed(r) for r in metric.cases} for name, metric in metrics.items()}
+        scored = _Scored(results, calls.uses(), calls.keys, store.calls.fingerprint(calls.keys))
+        store.cache.keep(run.run_id, scored)
+
+
+def recall(store: Store, suite: Suite, sample: Sample, calls: CallCache) -> Run | None:
+    """Give a run as it was kept, and have `calls` count its calls as reused."""
+    scored = store.cache.find(run_id_of(suite, sample), _Scored)
+    if scored is None or scored.calls != store.calls.fingerprint(scored.call_keys):
+        return None
+    calls.count_as_used(scored.uses)
+    calls.keys |= scored.call_keys
+    results = {
+        name: tuple(
+            _unpacked(kept.pop(case.id), case) for case in suite.yardstick.of_metric(name).golden.cases
+        )
+        for name, kept in scored.results.items()
+    }
+    return run_from(suite, sample, calls, results)
+
+
+def _packed(result: CaseResult) -> CaseResult:
+    is_whole = result.generation and result.for_judge is result.generation.answer
+    return result.but(
+        case=NO_CASE,
+        for_judge=None if is_whole else result.for_judge,
+        repeats=tuple(map(_packed, result.repeats)),
+    )
+
+
+def _unpacked(result: CaseResult, case: Case) -> CaseResult:
+    assert result.generation
+    return result.but(
+        case=case,
+        for_judge=result.for_judge or result.generation.answer,
+        repeats=result.repeats and tuple(_unpacked(each, case) for each in result.repeats),
+    )
