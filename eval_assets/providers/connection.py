@@ -74,6 +74,7 @@ class Connection:
         """Send a request. A broken connection raises PassingFault, and no redirect is followed with a key."""
         import aiohttp
 
+        faults: tuple[type[Exception], ...] = (aiohttp.ClientError, *self._unreachable)
         try:
             async with self._session.post(
                 url, data=json.dumps(body).encode(), allow_redirects=False
@@ -81,7 +82,7 @@ class Connection:
                 return Reply(
                     reply.status, reply.headers, await reply.text(errors="replace"), reply.content_type
                 )
-        except (aiohttp.ClientError, *self._unreachable) as error:
+        except faults as error:
             cause = Secrets().scrub(str(error) or type(error).__name__)[:LONGEST_QUOTE]
             if isinstance(error, self._unreachable):
                 raise Unreachable(f"no connection ({cause})") from None

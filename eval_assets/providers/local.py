@@ -124,7 +124,7 @@ class LocalChat(_Batcher):
     """Generates answers. Calls made together run in batches of up to `config.concurrency`."""
 
     def __init__(self, config: ModelConfig, workspace: Workspace) -> None:
-        source, decoding = _source(config, workspace), read_decoding(config.params)
+        source, decoding = versioned_source(config, workspace), read_decoding(config.params)
         self._name = source.name
         super().__init__(lambda: TextGenerator(source, decoding), config.concurrency)
 
@@ -142,7 +142,7 @@ class LocalEntailment(_Batcher):
     """Judges with an inference model, in batches."""
 
     def __init__(self, config: ModelConfig, workspace: Workspace) -> None:
-        source = _source(config, workspace)
+        source = versioned_source(config, workspace)
         super().__init__(lambda: EntailmentClassifier(source), config.concurrency)
 
     async def complete(self, premise: str, hypothesis: str) -> Completion:
@@ -193,7 +193,8 @@ async def on_model_thread(function: Callable[..., Any], *arguments: Any) -> Any:
     return await asyncio.get_running_loop().run_in_executor(_model_thread, function, *arguments)
 
 
-def _source(config: ModelConfig, workspace: Workspace) -> ModelSource:
+def versioned_source(config: ModelConfig, workspace: Workspace) -> ModelSource:
+    """Give the weights that were last put in a tuple, or else those that the settings name now."""
     assert config.local is not None
     known = _versioned.get((config.local, config.revision, workspace.root))
     return known or pinned(find_model(config.local, config.revision, workspace))

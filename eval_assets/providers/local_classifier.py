@@ -9,8 +9,8 @@ from eval_assets.core.answers import Answer, Completion, Usage
 from eval_assets.core.errors import CallFailed
 from eval_assets.core.settings import ModelConfig
 from eval_assets.core.workspace import Workspace
-from eval_assets.providers.local import _source, on_model_thread
-from eval_assets.providers.local_models import FROM_DISK, _load_weights, opening
+from eval_assets.providers.local import on_model_thread, versioned_source
+from eval_assets.providers.local_models import FROM_DISK, load_weights, opening
 from eval_assets.providers.model_files import ModelSource
 
 Kind = Literal["chat", "entailment", "classifier"]
@@ -20,7 +20,7 @@ class LocalClassifier:
     """Classifies texts. Of a long one it reads the start."""
 
     def __init__(self, config: ModelConfig, workspace: Workspace) -> None:
-        self._source = _source(config, workspace)
+        self._source = versioned_source(config, workspace)
 
     async def labels(self) -> list[str]:
         """List the model's labels in small letters, with no weights loaded. A model that writes has none."""
@@ -73,4 +73,4 @@ def _load(source: ModelSource) -> Any:
     with opening(source) as folder:
         from transformers import AutoModelForSequenceClassification
 
-        return _load_weights(source, folder, AutoModelForSequenceClassification)
+        return load_weights(source, folder, AutoModelForSequenceClassification)

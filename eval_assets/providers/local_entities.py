@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Any, Literal
 
-from eval_assets.providers.local_models import _load_weights, opening
+from eval_assets.providers.local_models import load_weights, opening
 from eval_assets.providers.model_files import ModelSource, model_error, pinned
 
 Kind = Literal["person", "place", "company", "other"]
@@ -81,7 +81,7 @@ def _load(source: ModelSource) -> tuple[Any, list[Kind | None]]:
     with opening(source) as folder:
         from transformers import AutoModelForTokenClassification
 
-        loaded = _load_weights(source, folder, AutoModelForTokenClassification)
+        loaded = load_weights(source, folder, AutoModelForTokenClassification)
     config = loaded.model.config
     labels = [str(config.id2label[place]).upper().rpartition("-")[2] for place in range(config.num_labels)]
     kinds = [None if label == "O" else KINDS.get(label, "other") for label in labels]

@@ -1,7 +1,6 @@
 """Loading a Hugging Face model, and running a batch through it to generate or to classify."""
 
 import json
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -22,6 +21,7 @@ from eval_assets.providers.model_files import (
     has_weights,
     model_error,
     require_extra,
+    silence_the_hub,
 )
 
 FROM_DISK = {"local_files_only": True, "trust_remote_code": False}
@@ -49,7 +49,9 @@ class EncodedCall:
 
 
 @dataclass(frozen=True)
-class _LoadedModel:
+class LoadedModel:
+    """A model in memory, with its tokenizer."""
+
     tokenizer: Any
     model: Any
     reported_id: str
@@ -227,7 +229,8 @@ def opening(source: ModelSource, marker: str = "config.json") -> Iterator[Path]:
         raise model_error(source.name, f"cannot be loaded: {cause}. {cure}") from error
 
 
-def _load_weights(source: ModelSource, folder: Path, model_class: Any) -> _LoadedModel:
+def load_weights(source: ModelSource, folder: Path, model_class: Any) -> LoadedModel:
+    """Load a model and its tokenizer from the folder that `opening` gave."""
     import torch
     from transformers import AutoTokenizer
 
@@ -239,17 +242,13 @@ def _load_weights(source: ModelSource, folder: Path, model_class: Any) -> _Loade
     model = model.to(torch.float32).eval()
     positions = getattr(model.config.get_text_config(), "max_position_embeddings", None)
     limit = min(positions, tokenizer.model_max_length) if positions else LIMIT_WITHOUT_POSITIONS
-    return _LoadedModel(tokenizer, model, f"{source.name}@{source.content or folder.name}", limit)
+    return LoadedModel(tokenizer, model, f"{source.name}@{source.content or folder.name}", limit)
 
 
 def _silence_libraries() -> None:
-    os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
-    import huggingface_hub.constants
-    from huggingface_hub.utils import logging as hub_logging
+    silence_the_hub()
     from transformers.utils import logging
 
-    huggingface_hub.constants.HF_HUB_DISABLE_TELEMETRY = True  # in case user code imported it first
-    hub_logging.set_verbosity_error()
     logging.set_verbosity_error()
     logging.disable_progress_bar()
 
@@ -267,7 +266,7 @@ def _plain_text(turns: list[Message]) -> str:
 
 
 @cache
-def _load_generator(source: ModelSource) -> _LoadedModel:
+def _load_generator(source: ModelSource) -> LoadedModel:
     with opening(source) as folder:
         from transformers import AutoConfig, AutoModelForCausalLM, AutoModelForSeq2SeqLM, GenerationConfig
 
@@ -276,7 +275,7 @@ def _load_generator(source: ModelSource) -> _LoadedModel:
             kind = config.architectures[0]
             raise model_error(source.name, f"is a {kind}, which writes no text. Name a chat model.")
         causal = not config.is_encoder_decoder
-        loaded = _load_weights(source, folder, AutoModelForCausalLM if causal else AutoModelForSeq2SeqLM)
+        loaded = load_weights(source, folder, AutoModelForCausalLM if causal else AutoModelForSeq2SeqLM)
     tokenizer, model = loaded.tokenizer, loaded.model
     tokenizer.padding_side = "left" if causal else "right"
     tokenizer.pad_token = tokenizer.pad_token or tokenizer.eos_token
@@ -293,7 +292,7 @@ def _labels(config: Any) -> list[str]:
 
 
 @cache
-def _load_classifier(source: ModelSource) -> _LoadedModel:
+def _load_classifier(source: ModelSource) -> LoadedModel:
     with opening(source) as folder:
         from transformers import AutoConfig, AutoModelForSequenceClassification
 
@@ -301,4 +300,4 @@ def _load_classifier(source: ModelSource) -> _LoadedModel:
         if "entailment" not in _labels(config) or config.num_labels < 2:
             cure = "Name an inference model such as cross-encoder/nli-MiniLM2-L6-H768."
             raise model_error(source.name, f"has no entailment label to judge by. {cure}")
-        return _load_weights(source, folder, AutoModelForSequenceClassification)
+        return load_weights(source, folder, AutoModelForSequenceClassification)

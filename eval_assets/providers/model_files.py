@@ -137,15 +137,22 @@ def _cached_commit(name: str, revision: str | None) -> str | None:
     return None
 
 
-@contextmanager
-def _asking_the_hub(source: ModelSource) -> Iterator[None]:
-    """Turn the hub's faults into messages."""
+def silence_the_hub() -> None:
+    """Turn off the telemetry and the warnings of the hub's client."""
     os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
-    from huggingface_hub import constants, errors
+    from huggingface_hub import constants
     from huggingface_hub.utils import logging
 
     constants.HF_HUB_DISABLE_TELEMETRY = True  # they may have been read before the variable was set
     logging.set_verbosity_error()
+
+
+@contextmanager
+def _asking_the_hub(source: ModelSource) -> Iterator[None]:
+    """Turn the hub's faults into messages."""
+    silence_the_hub()
+    from huggingface_hub import errors
+
     try:
         yield
     except errors.GatedRepoError as error:
