@@ -79,16 +79,17 @@ def test_under_a_daemon_a_pull_request_is_blocked_fixed_and_merged(hosting, proj
 
 def test_two_pages_of_pull_requests_faults_a_force_push_and_a_restart_start_each_run_once(hosting, home):
     github, daemon = hosting.github, Daemon(home, most_runs=0)
-    commits = [f"{number:040x}" for number in range(1, 112)]
-    for number, commit in enumerate(commits[:110], 1):
+    github.largest_page = 30
+    commits = [f"{number:040x}" for number in range(1, 37)]
+    for number, commit in enumerate(commits[:-1], 1):
         github.open_pull(number, commit)
     github.fail_next(429, headers={"retry-after": "2"}, path="/pulls")
     github.fail_next(502, times=2, path="/pulls")
     with daemon:
-        daemon.until(lambda: len(daemon.runs()) >= 20)
-    github.open_pull(7, commits[110])
+        daemon.until(lambda: len(daemon.runs()) >= 8)
+    github.open_pull(7, commits[-1])
     with daemon:
-        daemon.until(lambda: github.state(commits[6]) == "error" and len(daemon.runs()) >= 111)
+        daemon.until(lambda: github.state(commits[6]) == "error" and len(daemon.runs()) >= len(commits))
     assert Counter(run.tags["commit"] for run in daemon.runs()) == Counter(commits)
 
 

@@ -46,6 +46,8 @@ class GitHubServer:
     user_token = "stand-in-personal-token"  # It belongs to "maintainer".
     authors_token = "stand-in-authors-token"
 
+    largest_page = 100
+
     def __init__(self):
         self.writers = {"author", "maintainer"}
         self.default_head = "0" * 40
@@ -231,7 +233,7 @@ class GitHubServer:
         return [each for each in self.comments.values() if each["issue_url"].endswith(f"/{number}")]
 
     def _page(self, items, path, query):
-        size, page = min(int(query.get("per_page", 30)), 100), int(query.get("page", 1))
+        size, page = min(int(query.get("per_page", 30)), self.largest_page), int(query.get("page", 1))
         last = -(-len(items) // size)
         near = ({"prev": page - 1} if page > 1 else {}) | (
             {"next": page + 1, "last": last} if page < last else {}
