@@ -20,6 +20,7 @@ BROKER = "EVAL_ASSETS_BROKER_URL"
 TAKEN_TASKS = "unacked_index"  # where Celery keeps the time at which each task was taken
 GATE_SHARD = "eval_assets.gate_shard"
 POLL = 0.1  # seconds
+PATIENCE = 60  # seconds between two questions whether any worker is at work
 
 
 def celery_settings() -> dict[str, str]:
@@ -70,8 +71,15 @@ async def send_shards(key: str, count: int) -> list[Reply]:
         try:
             for number in range(count):
                 waiting.append(app.send_task(GATE_SHARD, (key, number), queue="dagster").id)
+            asked, was_idle = time.monotonic(), False
             while waiting and not any(reply.refusal for reply in replies):
                 await asyncio.sleep(POLL)
+                # Redis forgets a task whose worker dies just as it takes it, and all workers may be dead.
+                if time.monotonic() > asked + PATIENCE:
+                    is_idle = not any((await asyncio.to_thread(app.control.inspect().active) or {}).values())
+                    if is_idle and was_idle:
+                        return [*replies, Reply(problem="No worker is at work on it.")]
+                    asked, was_idle = time.monotonic(), is_idle
                 for task in list(waiting):
                     if (state := app.backend.get_task_meta(task))["status"] in app.backend.READY_STATES:
                         waiting.remove(task)

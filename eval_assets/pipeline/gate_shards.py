@@ -126,10 +126,12 @@ class ShardedEvaluator(Evaluator):
         lacking = []
         with suppress(RunStopped):  # the sample itself will say that the time is up
             async with self._deadline.enforced():
-                results = (await derive(self._store, suite, sample)).cases
-            lacking = [
-                r.case for r in results if r.status == "error" and (answers or r.decided_by != "target")
-            ]
+                known = await derive(self._store, suite, sample)
+            results = (r for scored in (known, *known.named_metrics.values()) for r in scored.cases)
+            unscored = {
+                r.id for r in results if r.status == "error" and (answers or r.decided_by != "target")
+            }
+            lacking = [case for case in suite.yardstick.golden.cases if case.id in unscored]
         if len(lacking) < LEAST_CASES:
             return None
         part, ids = suite.on_cases(lacking), [case.id for case in lacking]

@@ -1,5 +1,6 @@
 """Two real workers, each with a checkout and a store folder of its own, on Redis and PostgreSQL."""
 
+import asyncio
 import json
 import os
 import shutil
@@ -8,11 +9,12 @@ import subprocess
 import sys
 import time
 from collections import Counter
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 
 import dagster as dg
 import pytest
 
+from eval_assets.defs import workers
 from eval_assets_tests.support.judges import pairwise
 from eval_assets_tests.support.model_server import ModelServer, Reply
 from eval_assets_tests.support.project import PROMPT, RUBRIC, cases, help_desk, without_times
@@ -120,7 +122,7 @@ def shards_started():
 
 
 def test_the_result_equals_the_in_process_one_and_the_workers_share_the_concurrency(
-    project, cluster, monkeypatch, tmp_path
+    project, cluster, tmp_path
 ):
     project.golden([*cases(40), {**cases(1)[0], "id": "same-input"}])
     project.prompt("break 0-4 insult 4-9")
@@ -137,11 +139,9 @@ def test_the_result_equals_the_in_process_one_and_the_workers_share_the_concurre
         [row] = project.sql(f"select spent, score from runs where run_id = '{fanned['run_id']}'")
         assert row == {"spent": pytest.approx(fanned["cost"]["spent"]), "score": 31 / 41}
 
-        for name in cluster.settings:
-            monkeypatch.delenv(name)
-        monkeypatch.setenv("EVAL_ASSETS_STORE", str(tmp_path / "alone"))
         project.server.reply = help_desk
-        assert without_times(project.run()) == without_times(fanned)
+        with alone(cluster, tmp_path):
+            assert without_times(project.run()) == without_times(fanned)
 
 
 def test_the_workers_share_one_budget(project, cluster):
@@ -213,12 +213,14 @@ def test_a_killed_worker_loses_nothing_and_only_its_calls_in_flight_are_repeated
     assert project.server.most_in_flight == 6 and len(shards_started()) == 3
 
 
-def gate_alone(project, cluster, monkeypatch, tmp_path):
-    """The same gate in one process, on a ledger of its own."""
-    for name in cluster.settings:
-        monkeypatch.delenv(name)
-    monkeypatch.setenv("EVAL_ASSETS_STORE", str(tmp_path / "alone"))
-    return project.gate()
+@contextmanager
+def alone(cluster, folder):
+    """Commands run in one process, on a ledger of their own."""
+    with pytest.MonkeyPatch.context() as patch:
+        for name in cluster.settings:
+            patch.delenv(name)
+        patch.setenv("EVAL_ASSETS_STORE", str(folder / "alone"))
+        yield
 
 
 def by_launcher(server):
@@ -278,11 +280,19 @@ def test_workers_run_each_sides_code_and_a_pairwise_judge_whose_swap_is_noticed(
 
 
 def test_a_gate_on_two_workers_of_which_one_is_killed_equals_the_gate_in_one_process(
-    project, cluster, monkeypatch, tmp_path
+    project, cluster, tmp_path
 ):
     with_keys(project, concurrency=6)
-    project.start_from(cases(30), prompt="insult 0-8", team="gatekeepers")
-    project.prompt("insult 8-17")
+    project.golden(cases(30))
+    project.configure(judge=None, team="gatekeepers")
+    project.commit()
+    project.server.reply = lambda request: f"Surely. {help_desk(request)}"
+    project.run("--set-baseline")  # the anchor, whose answers no judge has seen
+    with alone(cluster, tmp_path):
+        project.run("--set-baseline")
+    metrics = {"tone": {"judge": {"model": "grader", "rubric": RUBRIC}}}
+    project.start_from(prompt="Be kind.\n\ninsult 0-8\n", metrics=metrics)
+    project.prompt("Be brief.\n\ninsult 8-17\n")
     project.commit()
     cluster.fetch(project)
 
@@ -296,17 +306,23 @@ def test_a_gate_on_two_workers_of_which_one_is_killed_equals_the_gate_in_one_pro
         return Reply(help_desk(request), delay=0.1 * (len(by_first) < 12))
 
     project.server.reply = kill_a_worker_mid_shard
-    fanned = project.gate("--shards", 2)
-    asked = project.server.calls()
-    assert not by_launcher(project.server) and cluster.workers[0].poll() == -signal.SIGKILL
+    fanned = project.gate("--shards", 2, "--blame")
+    asked, here = project.server.calls(), by_launcher(project.server)
+    assert cluster.workers[0].poll() == -signal.SIGKILL
     bill = paid_for(project)
-    assert {"confirming sample", "extra sample"} <= {row["activity"] for row in bill["activities"]}
+    activities = {row["activity"] for row in bill["activities"]}
+    assert {"confirming sample", "extra sample", "anchor", "blame"} <= activities
+    assert (fanned["verdict"], fanned["metrics"]["tone"]["score"]) == ("review", 0.7)
+    assert "anchor" in " ".join(fanned["reasons"])
+    assert [edit["line"] for edit in fanned["blame"]["edits"] if edit["culprit"]] == [3]
+    [blame] = [row for row in bill["activities"] if row["activity"] == "blame"]
+    assert len(here) * 110 == blame["tokens"]  # the workers made every other call
 
     project.server.reply = help_desk
-    alone = gate_alone(project, cluster, monkeypatch, tmp_path)
-    assert 1 <= asked - project.server.calls() <= 6  # the dead worker's calls in flight
-    assert without_times(alone) == without_times(fanned)
-    assert paid_for(project) == bill
+    with alone(cluster, tmp_path):
+        assert without_times(project.gate("--blame")) == without_times(fanned)
+        assert 1 <= asked - project.server.calls() <= 6  # the dead worker's calls in flight
+        assert paid_for(project) == bill
 
 
 def test_with_no_worker_the_launch_fails_instead_of_waiting(project, monkeypatch, tmp_path):
@@ -317,6 +333,10 @@ def test_with_no_worker_the_launch_fails_instead_of_waiting(project, monkeypatch
     with running_redis(tmp_path) as broker:
         monkeypatch.setenv("EVAL_ASSETS_BROKER_URL", broker)
         assert "No worker answers" in project.cli("fan-out").err
+        monkeypatch.setattr(workers, "PATIENCE", 0)  # as when the workers die in the middle of a gate
+        assert [reply.problem for reply in asyncio.run(workers.send_shards("a", 2))] == [
+            "No worker is at work on it."
+        ]
 
 
 def test_the_definitions_hold_the_job_without_importing_celery():
