@@ -15,7 +15,7 @@ STARTED = time.perf_counter()
 STAGES = {
     "reading the files": "cli.scoring:read_suites",
     "planning": "cli.scoring:plan_run",
-    "opening Dagster": "defs.jobs:open_instance",
+    "opening Dagster": "defs.instance:open_instance",
     "answering and scoring": "runs.evaluator:Evaluator.evaluate",
     "printing": "cli.scoring:report_runs",
 }
