@@ -7,7 +7,7 @@ every migration script for each file. These keep the same files and tables, so D
 import os
 import sqlite3
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 from typing import Any, Self
@@ -32,6 +32,7 @@ class _File:
     def __init__(self, path: Path, tables: sa.MetaData) -> None:
         path.parent.mkdir(parents=True, exist_ok=True)
         self.engine = sqlite_engine(path)
+        sa.event.listen(self.engine, "connect", _keep_log_short)
         sa.event.listen(self.engine, "before_cursor_execute", _note_cursor)
         with self.transaction() as connection:
             self.is_new = not sa.inspect(connection).get_table_names()
@@ -53,6 +54,11 @@ class _File:
                     cursor.close()
 
 
+def _keep_log_short(connection: sqlite3.Connection, _: object) -> None:
+    """By default each file's write-ahead log grows to 4 MB, which a nearly full disk needs for the calls."""
+    connection.execute("PRAGMA wal_autocheckpoint = 80")
+
+
 def _note_cursor(connection: sa.Connection, cursor: sqlite3.Cursor, *_: object) -> None:
     connection.info["cursors"].append(cursor)
 
@@ -72,7 +78,7 @@ class _Runs(SqliteRunStorage):
             self.migrate()
             self.optimize()
 
-    def connect(self) -> AbstractContextManager[sa.Connection]:
+    def connect(self) -> Any:
         return self._file.transaction()
 
     def dispose(self) -> None:
@@ -87,7 +93,7 @@ class _Schedules(SqliteScheduleStorage):
             self.migrate()
             self.optimize()
 
-    def connect(self) -> AbstractContextManager[sa.Connection]:
+    def connect(self) -> Any:
         return self._file.transaction()
 
     def dispose(self) -> None:
@@ -104,7 +110,7 @@ class _Events(SqliteEventLogStorage):
             self.reindex_events()
             self.reindex_assets()
 
-    def _connect(self, shard: str) -> AbstractContextManager[sa.Connection]:
+    def _connect(self, shard: str) -> Any:
         with self._db_lock:
             if shard not in self._files:
                 self._files[shard] = _File(Path(self.path_for_shard(shard)), SqlEventLogStorageMetadata)
@@ -133,7 +139,7 @@ class SqliteStorage(DagsterSqliteStorage):
         self._run_storage = _Runs(Path(base_dir, "history", "runs.db"))
         self._event_log_storage = _Events(Path(base_dir, "history", "runs"))
         self._schedule_storage = _Schedules(Path(base_dir, "schedules", "schedules.db"))
-        super(DagsterSqliteStorage, self).__init__()
+        super(DagsterSqliteStorage, self).__init__()  # type: ignore[no-untyped-call]
 
     @classmethod
     def from_config_value(cls, inst_data: Any, config_value: Any) -> Self:
