@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 
 Tables = Mapping[str, Iterable[Mapping[str, Any]]]
 OFFLINE: dict[str, Any] = {"autoinstall_known_extensions": False}
+# For our own small writes: no threads, and memory that DuckDB frees goes back to the system.
+FRUGAL = {**OFFLINE, "threads": 1, "allocator_bulk_deallocation_flush_threshold": "1KB"}
 ROWS_PER_GROUP = 4096  # which a writer holds in memory
 ROWS_PER_LINE = 64
 LINES_PER_FILE = 16  # DuckDB holds all of a file that it reads in memory, several times over
@@ -61,7 +63,7 @@ def _database(process: int) -> "duckdb.DuckDBPyConnection":
     """Starting one takes longer than writing most tables. By process, since a fork must not share it."""
     import duckdb
 
-    return duckdb.connect(config={**OFFLINE, "threads": 1})
+    return duckdb.connect(config=FRUGAL)
 
 
 @cache

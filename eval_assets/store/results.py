@@ -17,7 +17,7 @@ from filelock import FileLock
 from eval_assets.core.errors import InputError
 from eval_assets.core.hashing import digest
 from eval_assets.core.temporary import temporary_folder
-from eval_assets.store.parquet import OFFLINE, Tables, literal, load_writer, read_rows, write_tables
+from eval_assets.store.parquet import FRUGAL, OFFLINE, Tables, literal, load_writer, read_rows, write_tables
 from eval_assets.store.view_columns import LEDGER_TABLES, RESULT_TABLES, Columns
 
 if TYPE_CHECKING:
@@ -96,7 +96,7 @@ class Results:
                 staged = scratch / self.views_file.name
                 if self._names_in_copy(staged) is None:  # otherwise an analyst's own tables stay in it
                     staged.unlink(missing_ok=True)
-                self._connect(str(staged)).close()
+                self._connect(str(staged), FRUGAL).close()
                 staged.replace(self.views_file)
             # Copies under other columns would keep traffic after it is pruned.
             for copies in set(self._folder.parent.glob(f"*/{self._copies.name}")) - {self._copies}:
@@ -126,14 +126,14 @@ class Results:
         """Run SQL, and return column names and rows. Its views are in memory, so no analyst's lock matters."""
         import duckdb
 
-        with self._connect(":memory:") as connection:
+        with self._connect(":memory:", OFFLINE) as connection:
             try:
                 cursor = connection.execute(statement)
                 return [column[0] for column in cursor.description], cursor.fetchall()
             except duckdb.Error as error:
                 raise InputError(f"{error}\nThe views are {', '.join(self._views())}.") from None
 
-    def _connect(self, database: str) -> "duckdb.DuckDBPyConnection":
+    def _connect(self, database: str, config: dict[str, Any]) -> "duckdb.DuckDBPyConnection":
         import duckdb
 
         self.ids()  # one damaged file would fail every view
@@ -145,7 +145,7 @@ class Results:
                 self._write_part(folder, columns, "", {})
         for folder in self._copies.glob("*=*"):
             self._is_whole(folder, [path.stem for path in folder.glob("*.parquet")])
-        connection = duckdb.connect(database, config=OFFLINE)
+        connection = duckdb.connect(database, config=config)
         own_tables = {
             name for (name,) in connection.execute("SELECT table_name FROM duckdb_tables()").fetchall()
         }

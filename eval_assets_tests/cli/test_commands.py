@@ -4,6 +4,7 @@ import jsonschema
 import pytest
 import yaml
 
+from eval_assets.cli.common import print_json
 from eval_assets_tests.support.project import cases
 
 
@@ -85,3 +86,12 @@ def test_json_output_is_one_document_even_when_user_code_prints(project):
     project.configure(target={"python": "agent:answer"})
     out, _ = project.start("run", "--json").communicate()
     assert json.loads(out)["suites"][0]["counts"]["failed"] == 20
+
+
+def test_a_document_that_is_printed_in_pieces_reads_back_whole(capsys):
+    rows = [{"id": n, "output": "##[error] 退货 " * 40} for n in range(2050)]
+    document = {"suites": [{"cases": rows, "none": [], "empty": {}, "by_k": {1: 0.5, 2: None}}, [[], "x"]]}
+    print_json(document)
+    printed = capsys.readouterr().out
+    assert printed.count("\n") == 1 and "##[" not in printed
+    assert json.loads(printed) == json.loads(json.dumps(document))
