@@ -17,6 +17,8 @@ settings.load_profile("seeded")
 sys.dont_write_bytecode = False
 # The default has the collector walk the libraries' millions of objects again and again.
 gc.set_threshold(50_000)
+# The test processes use every core already, and a model's threads would spin while they wait for each other.
+os.environ["OMP_NUM_THREADS"] = "1"
 
 USERS_SETTINGS = ("EVAL_ASSETS_", "DAGSTER_", "GITHUB_", "OPENAI_")
 

@@ -25,7 +25,7 @@ def installed(tmp_path):
     (empty := tmp_path / "empty").mkdir()
     # Without `site`, the editable install of this checkout is out of sight.
     path = os.pathsep.join([str(tmp_path / "packages"), sysconfig.get_path("purelib")])
-    environment = {**os.environ, "PYTHONPATH": path}
+    environment = {**os.environ, "PYTHONPATH": path, "PYTHONDONTWRITEBYTECODE": ""}
 
     def run(*arguments):
         command = [sys.executable, "-S", "-m", "eval_assets", *arguments]
