@@ -202,21 +202,20 @@ class CallCache:
         call = await self._recorder.once(key, make_and_charge)
         self.keys.add(key)
         if is_paid:
-            self._used[purpose][key], self._priced_as[key] = call, pricing
+            self._used[purpose][key], self._priced_as[key] = call.but(result=None), pricing
         return key, call
 
     async def reuse(self, purpose: Purpose, key: str, pricing: str) -> Call:
         """Give a call that another record lists by its key, and count it as used."""
-        if (call := self._used[purpose].get(key) or await self._recorder.find(key)) is None:
+        if (call := await self._recorder.find(key)) is None:
             raise CallFailed("The store lacks a model call behind this answer. Run with --fresh.")
         self.keys.add(key)
-        self._used[purpose][key], self._priced_as[key] = call, pricing
+        self._used[purpose][key], self._priced_as[key] = call.but(result=None), pricing
         return call
 
     def uses(self) -> Uses:
         """List the paid calls that were used so far."""
-        calls = {p: {key: call.but(result=None) for key, call in self._used[p].items()} for p in PAID}
-        return Uses(calls, self._priced_as, {name: part.uses() for name, part in self._parts.items()})
+        return Uses(self._used, self._priced_as, {name: part.uses() for name, part in self._parts.items()})
 
     def count_as_used(self, uses: Uses) -> None:
         """Take over what `uses` gave in an earlier run, in place of making any call."""

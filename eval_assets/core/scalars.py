@@ -14,6 +14,7 @@ MEGABYTE = 2**20
 MAX_CASE_BYTES = 2 * MEGABYTE
 MAX_NESTING = 64
 
+_LISTS, _OBJECTS = (list, tuple), (dict, Mapping)  # `dict` spares the slow test for a Mapping
 TOO_DEEP = f"lists and objects are nested more than {MAX_NESTING} deep. Flatten them."
 
 
@@ -64,8 +65,8 @@ def as_text(value: object) -> str:
 
 def json_as_text(value: Any) -> Any:
     """Write an object, or a list that holds objects or lists, as JSON. Any other value comes back as it is."""
-    items = value if isinstance(value, list | tuple) else [value]
-    if any(isinstance(item, Mapping | list | tuple) for item in items):
+    items = () if isinstance(value, str) else value if isinstance(value, _LISTS) else [value]
+    if any(isinstance(item, (*_LISTS, *_OBJECTS)) for item in items):
         return json.dumps(plain(value), ensure_ascii=False)
     return value
 
@@ -76,7 +77,7 @@ def plain(value: Any) -> Any:
         return str.__str__(value)
     if value is None or isinstance(value, bool):
         return value
-    if isinstance(value, Mapping):
+    if isinstance(value, _OBJECTS):
         return {as_text(key): plain(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
         return [plain(item) for item in value]
@@ -118,9 +119,9 @@ def require_storable(value: object) -> None:
         for item in level:
             if isinstance(item, str):
                 size += len(item) if item.isascii() and "\0" not in item else _stored_size(item)
-            elif isinstance(item, list | tuple):
+            elif isinstance(item, _LISTS):
                 inner += item
-            elif isinstance(item, dict | Mapping):
+            elif isinstance(item, _OBJECTS):
                 inner += item.keys()
                 inner += item.values()
             if size + len(inner) > MAX_CASE_BYTES:

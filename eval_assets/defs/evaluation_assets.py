@@ -2,19 +2,18 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from statistics import median
 from typing import Any
 
 import dagster as dg
 
 from eval_assets.core.hashing import digest
-from eval_assets.datasets.inspection import flaws_of, lineage
+from eval_assets.datasets.inspection import Flaws, flaws_of, lineage
 from eval_assets.defs.resources import OpenWork, check, explained, table, tuples
 from eval_assets.judge.calibration import calibration_rows, judging, standing_lines
 from eval_assets.judge.labels import LabelSet
 from eval_assets.pipeline import steps
 from eval_assets.runs.run import CaseResult, Run, Stage
-from eval_assets.runs.suite import PARTS, RULES_REVISION, SCORE, SUBJECT_PARTS
+from eval_assets.runs.suite import LATENCY, PARTS, RULES_REVISION, SCORE, SUBJECT_PARTS
 
 Results = Iterator[dg.MaterializeResult[Any]]
 GROUP = "evaluation"
@@ -45,8 +44,10 @@ VERDICT_FIGURES = {
 def golden_set(work: OpenWork) -> Results:
     """The cases that this tuple is scored on, versioned by their content. Curators add to them from clusters."""
     suite = work().plan.suite
-    golden = suite.yardstick.golden
-    flaws = flaws_of(golden, (suite.subject.prompt or {}).get("template"))
+    golden, template = suite.yardstick.golden, (suite.subject.prompt or {}).get("template")
+    flaws = work().store.cache.once(
+        ["flaws", golden.version, template], Flaws, lambda: flaws_of(golden, template)
+    )
     yield dg.MaterializeResult(
         asset_key="golden_set",
         data_version=dg.DataVersion(golden.version),
@@ -160,15 +161,13 @@ def score_cases(work: OpenWork) -> Results:
     """Make three assets in one streaming step, so that a case is judged as soon as its own checks pass."""
     with explained(), work().store.results.preparing():
         run = steps.answer_and_score(work())
-    answered = {result.id: result.generation for result in run.cases if result.generation}
-    latencies = [made.call.latency for made in answered.values() if made.call.latency is not None]
-    cut_off = [case_id for case_id, made in answered.items() if made.answer.cut_off]
+    cut_off = [result.id for result in run.cases if result.generation and result.generation.answer.cut_off]
     yield dg.MaterializeResult(
         asset_key="generations",
         data_version=_version(run, GENERATION_INPUTS, "target"),
         metadata={
             **_calls(run, "generation"),
-            "median latency (s)": median(latencies) if latencies else None,
+            "median latency (s)": run.summary()["metrics"][LATENCY]["score"],
         },
         check_results=[
             _no_errors("generations", "every_case_answered", run, "target"),

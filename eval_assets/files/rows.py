@@ -2,11 +2,11 @@
 
 import os
 from collections.abc import Callable, Collection, Iterator
-from dataclasses import dataclass
 from itertools import chain, islice, pairwise
 from pathlib import Path
 from typing import Any
 
+from eval_assets.core.compact import Compact
 from eval_assets.core.errors import InputError
 from eval_assets.core.scalars import kind_of, require_storable
 from eval_assets.core.settings import DataFile
@@ -36,8 +36,7 @@ class UnfinishedRow(InputError):
     """A log ends, with no line break, in a row that cannot be read. Its writer may still be at work."""
 
 
-@dataclass(frozen=True)
-class Row:
+class Row(Compact, frozen=True):
     """One record of a file, with the line where it starts."""
 
     line: int

@@ -28,6 +28,8 @@ LARGEST_DIFFED_FILE = 1_000_000  # bytes; a larger one counts as one line
 LEAST_PAIRS = 4  # that are traced in a file, as one edited line has
 MOST_TRACED = 2000  # files, rows or pairs of lines, spread over an edit; so many are enough to know it again
 CODE = "code"
+NOTHING: dict[str, Any] = {}  # flattens to no path
+Lines = tuple[str, ...]  # the hash of each
 
 
 @dataclass(frozen=True)
@@ -43,12 +45,14 @@ class Edit:
     def between(cls, base: Suite | None, changed: Suite | None, name: str, base_commit: str) -> Self:
         """Find the edit from a base to a changed suite."""
         differing = [p for p in PARTS if not (base and changed and base.versions[p] == changed.versions[p])]
-        before, after = _without_shared(*(_parts(suite, differing) for suite in (base, changed)))
-        old, new = _Content(base, before), _Content(changed, after)
+        old, new = _Content(base, {}), _Content(changed, {})
+        before, after = (_parts(suite, differing) for suite in (base, changed))
+        for part in differing:
+            _mark_differences(part, before.get(part, NOTHING), after.get(part, NOTHING), old.marks, new.marks)
         paths = sorted(
             path for path in {*old.marks, *new.marks} if old.marks.get(path) != new.marks.get(path)
         )
-        lines = {path: list(_changed_lines(old.lines(path), new.lines(path))) for path in paths}
+        lines = {path: tuple(_changed_lines(old.lines(path), new.lines(path))) for path in paths}
         traced = [path for path in paths if base and path.split("/")[0] in (*SUBJECT_PARTS, CODE)]
         traced = _spread(traced, MOST_TRACED)
         return cls(
@@ -70,6 +74,8 @@ def contains(suite: Suite, traces: Mapping[str, Mapping[str, int]]) -> bool:
 
 def _parts(suite: Suite | None, names: Iterable[str]) -> dict[str, Any]:
     parts = {name: suite.content(name) for name in names} if suite else {}
+    if "code" in parts.get("model", ()):  # only the hash of the files
+        parts["model"] = {name: value for name, value in parts["model"].items() if name != "code"}
     if "golden" in parts:
         parts["golden"] = {case["id"]: json.dumps(case, sort_keys=True) for case in parts["golden"]}
     return parts
@@ -96,9 +102,8 @@ class _Content:
                 self.marks.update(
                     _flattened("labels" if name == SCORE else f"{name}/labels", scoring.labels.to_json())
                 )
-        self.marks.pop("model/code", None)  # only the hash of the files
 
-    def lines(self, path: str) -> list[str]:
+    def lines(self, path: str) -> Lines:
         text = self.marks.get(path, "")
         if (
             text
@@ -109,7 +114,7 @@ class _Content:
             file = workspace.repository / path.removeprefix(f"{CODE}/")
             if file.is_file() and not file.is_symlink() and file.stat().st_size <= LARGEST_DIFFED_FILE:
                 text = f"{text.split()[0]}\n{file.read_text(encoding='latin-1')}"  # the mode, and any bytes
-        return [digest(line, 12) for line in text.split("\n")] if path in self.marks else []
+        return tuple([digest(line, 12) for line in text.split("\n")]) if path in self.marks else ()
 
 
 def _flattened(path: str, value: Any) -> Iterator[tuple[str, str]]:
@@ -126,25 +131,24 @@ def _json_lines(value: Any) -> str:
     return json.dumps(value, sort_keys=True, indent=0) if has_items else json.dumps(value)
 
 
-def _without_shared(old: Any, new: Any) -> tuple[Any, Any]:
-    """Leave out the members that two objects have alike, so that the work grows with their difference."""
+def _mark_differences(path: str, old: Any, new: Any, before: dict[str, str], after: dict[str, str]) -> None:
+    """Flatten two values, less the members that they have alike, so that the work grows with their difference."""
     if not (isinstance(old, dict) and isinstance(new, dict)):
-        return old, new
-    ours, theirs = dict(old), dict(new)
-    for key in old.keys() & new.keys():
-        if old[key] == new[key] and repr(old[key]) == repr(new[key]):  # to Python, `true` equals 1
-            del ours[key], theirs[key]
-        else:
-            ours[key], theirs[key] = _without_shared(old[key], new[key])
-    return ours, theirs
+        before.update(_flattened(path, old))
+        after.update(_flattened(path, new))
+        return
+    for key in old | new:
+        was, now = old.get(key, NOTHING), new.get(key, NOTHING)
+        if was is not now and (was != now or repr(was) != repr(now)):  # to Python, `true` equals 1
+            _mark_differences(f"{path}/{key}", was, now, before, after)
 
 
-def _changed_lines(old: list[str], new: list[str]) -> Iterator[tuple[list[str], list[str]]]:
+def _changed_lines(old: Lines, new: Lines) -> Iterator[tuple[Lines, Lines]]:
     for old_start, old_end, new_start, new_end in changed_blocks(old, new):
         yield old[old_start:old_end], new[new_start:new_end]
 
 
-def _trace(old: list[str], new: list[str], most: int) -> dict[str, int]:
+def _trace(old: Lines, new: Lines, most: int) -> dict[str, int]:
     before, after = _neighbours(old), _neighbours(new)
     edited = sorted(pair for pair in {*before, *after} if before[pair] != after[pair])
     return {pair: after[pair] for pair in _spread(edited, max(most, LEAST_PAIRS))}
@@ -154,7 +158,7 @@ def _spread(items: list[str], most: int) -> list[str]:
     return items[:: (len(items) - 1) // most + 1 or 1]
 
 
-def _neighbours(lines: list[str]) -> Counter[str]:
+def _neighbours(lines: Lines) -> Counter[str]:
     """Pairs, so that a line that was deleted is not mistaken for one that was reworded."""
     return Counter(map("".join, pairwise(["start", *lines, "end"])))
 

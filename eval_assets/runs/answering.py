@@ -21,12 +21,14 @@ from eval_assets.targets.code import CodeTarget
 from eval_assets.targets.model_calls import CaseCalls, RecordedModel
 from eval_assets.targets.prompt import Prompt
 
+NO_SEALS: tuple[str, ...] = ()
+
 
 class Generation(Compact, frozen=True):
     """One recorded answer, with the call behind it."""
 
     key: str  # the same key in two runs means one reused call
-    call: Call
+    call: Call  # its result is kept only for the sake of seals
     answer: Answer  # as it may be shown
     seals: tuple[str, ...]  # what stands for each secret that it held, outside its thinking; sorted
     passages: tuple[Passage, ...] | None  # that were retrieved for a model
@@ -41,15 +43,16 @@ class Generation(Compact, frozen=True):
         model_calls: tuple[Call, ...] = (),
     ) -> Self:
         """Read the answer out of its call."""
-        answer = Answer.from_json(call.result).separated()
-        if not seals_in(call.result):
-            return cls(key, call, _with_passages(answer, passages), (), passages, model_calls)
-        seals = tuple(sorted(seals_in(answer.but(thinking="").to_json())))
-        sealed = cls(key, call, answer, seals, passages, model_calls)
-        return sealed.but(answer=sealed.answer_with({}))
+        answer, seals = Answer.from_json(call.result).separated(), NO_SEALS
+        if seals_in(call.result):
+            seals = tuple(sorted(seals_in(answer.but(thinking="").to_json())))
+            answer = Answer.from_json(unsealed(call.result, {})).separated().but(is_masked=bool(seals))
+        return cls(key, call, _with_passages(answer, passages), seals, passages, model_calls)
 
     def answer_with(self, secrets: Mapping[str, str]) -> Answer:
         """Put back the given secrets, by their seals, and mask the others."""
+        if not self.seals:
+            return self.answer
         answer = Answer.from_json(unsealed(self.call.result, secrets)).separated()
         return _with_passages(answer, self.passages).but(is_masked=not secrets.keys() >= {*self.seals})
 
@@ -75,6 +78,10 @@ class Answerer:
 
     async def answer(self, case: Case, again: int = 0) -> Generation:
         """Give the case's recorded answer, or with `again` the one from asking that many more times."""
+        found = await self._from_subject(case, again)
+        return found if found.seals else found.but(call=found.call.but(result=None))
+
+    async def _from_subject(self, case: Case, again: int) -> Generation:
         match self._subject.model["kind"]:
             case "hosted" | "local":
                 return await self._from_model(case, again)

@@ -383,8 +383,18 @@ class Run:
             **({"score_today": self.score_today} if self.recorded else {}),
             "stopped": self.stopped,
             "moved": self.moved and asdict(self.moved),
-            "cases": [{**r.to_json(), "metrics": self.metric_scores(r.id)} for r in self.cases],
+            "cases": [_CaseInRun(result, self) for result in self.cases],
         }
+
+
+class _CaseInRun(Compact, frozen=True):
+    """Becomes JSON only as it is printed, since all cases at once would take more memory than their run."""
+
+    result: CaseResult
+    run: Run
+
+    def to_json(self) -> dict[str, Any]:
+        return self.result.to_json() | {"metrics": self.run.metric_scores(self.result.id)}
 
 
 def _recorder_notes(run: Run) -> list[str]:

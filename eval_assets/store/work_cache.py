@@ -5,6 +5,7 @@ import hashlib
 import os
 import sys
 import zlib
+from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -47,6 +48,12 @@ class WorkCache:
                     file.write(gzip.compress(content, compresslevel=1))
                 os.replace(file.name, self._path(key))
                 self._trim()
+
+    def once(self, key: Any, kind: type[Kept], make: Callable[[], Kept]) -> Kept:
+        """Read a value, or else make and keep it."""
+        if (value := self.find(key, kind)) is None:
+            self.keep(key, value := make())
+        return value
 
     def clear(self) -> None:
         """Remove every value."""

@@ -96,7 +96,9 @@ def test_a_value_that_turns_out_to_be_a_secret_is_masked_and_no_longer_kept(proj
     project.golden(cases(20, vars={"key": "walrus-9931-tusk"}))
     project.write_jsonl("outputs.jsonl", [{"id": f"c{n}", "output": "Fine."} for n in range(20)])
     project.run()
-    assert entries(project) and not any(b"walrus" in gzip.decompress(path.read_bytes()) for path in entries(project))
+    assert entries(project) and not any(
+        b"walrus" in gzip.decompress(path.read_bytes()) for path in entries(project)
+    )
 
 
 def test_damage_an_upgrade_and_pruning_only_cost_the_work(project, work, tmp_path, monkeypatch):
