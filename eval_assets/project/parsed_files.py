@@ -5,16 +5,18 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 from eval_assets.core.cases import Case, GoldenSet
+from eval_assets.core.hashing import digest
 from eval_assets.core.secrets import Secrets
 from eval_assets.core.settings import DataFile
 from eval_assets.datasets.answer_files import read_outputs
 from eval_assets.datasets.golden_files import read_golden
 from eval_assets.files.text_files import content_hash
-from eval_assets.runs.suite import version_of
+from eval_assets.runs.suite import Yardstick, require_scorable, version_of
 from eval_assets.store.calls import Call
 from eval_assets.store.work_cache import WorkCache
 
 Parsed = TypeVar("Parsed")
+Key = tuple[str, ...]
 
 
 class ParsedFiles:
@@ -22,34 +24,45 @@ class ParsedFiles:
 
     def __init__(self, cache: WorkCache) -> None:
         self._cache = cache
-        self._known: dict[tuple[str, ...], Any] = {}
-        self._new: set[tuple[str, ...]] = set()
+        self._known: dict[Key, Any] = {}
+        self._new: dict[Key, Any] = {}  # those that the cache lacks
 
     def golden(self, path: Path, file: DataFile) -> GoldenSet:
         """Read a golden set as `read_golden` does."""
-        return GoldenSet(*self._once(_cases, path, file, tuple[tuple[Case, ...], str]))
+        return GoldenSet(*self._parsed(_cases, path, file, tuple[tuple[Case, ...], str]))
 
     def outputs(self, path: Path, file: DataFile) -> tuple[dict[str, Any], str]:
         """Read recorded outputs as the `model` part of a tuple, and give that part's version too."""
-        return self._once(_outputs, path, file, tuple[dict[str, Any], str])
+        return self._parsed(_outputs, path, file, tuple[dict[str, Any], str])
+
+    def require_scorable(self, yardstick: Yardstick, golden_file: str) -> None:
+        """Refuse a case that would pass or fail whatever its answer, unless this yardstick is known to have none."""
+        if not self._find(key := ("scorable", digest(yardstick.versions)), bool):
+            require_scorable(yardstick, golden_file)
+            self._known[key] = self._new[key] = True
 
     def keep(self) -> None:
-        """Keep what was parsed for later commands. The store must exist, which a faulty project never makes."""
+        """Keep what was found for later commands. The store must exist, which a faulty project never makes."""
         while self._new:
-            self._cache.keep(key := self._new.pop(), self._known[key])
+            self._cache.keep(*self._new.popitem())
 
-    def _once(
+    def _find(self, key: Key, kind: type[Parsed]) -> Parsed | None:
+        if key not in self._known:
+            self._known[key] = self._cache.find(key, kind)
+        return cast(Parsed | None, self._known[key])
+
+    def _parsed(
         self, parse: Callable[[Path, DataFile], Parsed], path: Path, file: DataFile, kind: type[Parsed]
     ) -> Parsed:
         if (content := content_hash(path)) is None:
             return parse(path, file)
-        key = parse.__name__, path.name, file.model_dump_json(), content
-        if (parsed := self._known.get(key) or self._cache.find(key, kind)) is None:
+        if (
+            parsed := self._find(key := (parse.__name__, path.name, file.model_dump_json(), content), kind)
+        ) is None:
             parsed = parse(path, file)
-            if content_hash(path) != content:  # it was edited meanwhile
-                return parsed
-            self._new.add(key)
-        return cast(Parsed, self._known.setdefault(key, parsed))
+            if content_hash(path) == content:  # or else it was edited meanwhile
+                self._known[key] = self._new[key] = parsed
+        return parsed
 
 
 def _cases(path: Path, file: DataFile) -> tuple[tuple[Case, ...], str]:

@@ -21,7 +21,7 @@ from eval_assets.project.config import Project, ScoringConfig
 from eval_assets.providers.endpoints import hosted_identity
 from eval_assets.providers.local import local_identity
 from eval_assets.providers.model_files import ModelSource, find_model, pinned
-from eval_assets.runs.suite import COST, LATENCY, SCORE, Episodes, Rules, Runtime, Yardstick, require_scorable
+from eval_assets.runs.suite import COST, LATENCY, SCORE, Episodes, Rules, Runtime, Yardstick
 from eval_assets.targets.customer import Customer
 from eval_assets.usercode.versions import function_version
 
@@ -77,7 +77,7 @@ class _YardstickReader:
             gate=settings.gate,
             budget=settings.budget,
         )
-        require_scorable(yardstick, settings.golden_file.path)
+        self._project.parsed.require_scorable(yardstick, settings.golden_file.path)
         self._require_that_metrics_apply(yardstick)
         self._require_must_pass_cases(golden)
         return LoadedYardstick(yardstick, frozenset(self._files))
@@ -107,7 +107,7 @@ class _YardstickReader:
             elif not (metric := yardstick.of_metric(name)).golden.cases:
                 problem = f"no case has the fields that `{name}` compares an answer with, such as `expected`."
             elif name in yardstick.metrics:
-                require_scorable(metric, self._settings.golden_file.path)
+                self._project.parsed.require_scorable(metric, self._settings.golden_file.path)
             if problem:
                 raise self._project.error(problem, *self._keys, "metrics", name)
 

@@ -3,6 +3,8 @@
 They follow from the run's id, the recorded calls that it used and this program, so they hold while those do.
 """
 
+from msgspec.structs import astuple
+
 from eval_assets.calls.cache import CallCache, Sample, Uses
 from eval_assets.core.cases import Case
 from eval_assets.core.compact import Compact
@@ -11,11 +13,16 @@ from eval_assets.runs.run import CaseResult, Run
 from eval_assets.runs.suite import SCORE, Suite, run_id_of
 from eval_assets.store.store import Store
 
-NO_CASE = Case("", "")  # stands for the case, which the suite has
+
+class _Packed(CaseResult, frozen=True):
+    """A result without its case, which the suite has."""
+
+    case: None  # type: ignore[assignment]
+    repeats: tuple["_Packed", ...] = ()
 
 
 class _Scored(Compact, frozen=True):
-    results: dict[str, dict[str, CaseResult]]  # by metric and case
+    results: dict[str, dict[str, _Packed]]  # by metric and case
     uses: Uses
     call_keys: set[str]
     calls: str  # their fingerprint
@@ -46,19 +53,16 @@ def recall(store: Store, suite: Suite, sample: Sample, calls: CallCache) -> Run 
     return run_from(suite, sample, calls, results)
 
 
-def _packed(result: CaseResult) -> CaseResult:
+def _packed(result: CaseResult) -> _Packed:
     is_whole = result.generation and result.for_judge is result.generation.answer
-    return result.but(
-        case=NO_CASE,
-        for_judge=None if is_whole else result.for_judge,
-        repeats=tuple(map(_packed, result.repeats)),
+    repeats = tuple(map(_packed, result.repeats))
+    return _Packed(None, *astuple(result)[1:]).but(
+        for_judge=None if is_whole else result.for_judge, repeats=repeats
     )
 
 
-def _unpacked(result: CaseResult, case: Case) -> CaseResult:
-    assert result.generation
-    return result.but(
-        case=case,
-        for_judge=result.for_judge or result.generation.answer,
-        repeats=result.repeats and tuple(_unpacked(each, case) for each in result.repeats),
-    )
+def _unpacked(packed: _Packed, case: Case) -> CaseResult:
+    assert packed.generation
+    repeats = tuple([_unpacked(each, case) for each in packed.repeats])
+    result = CaseResult(case, *astuple(packed)[1:])
+    return result.but(for_judge=packed.for_judge or packed.generation.answer, repeats=repeats)
