@@ -2,16 +2,19 @@ import re
 import runpy
 import shlex
 import subprocess
+from functools import cache
 from pathlib import Path
 
 import pytest
 
 from eval_assets.cli import main
+from eval_assets.cli.app import COMMANDS, load_command
 
 ROOT = Path(__file__).parents[1]
 DOCS = ROOT / "docs"
 MANUAL = sorted(DOCS.rglob("*.md"))
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", ROOT / "data/README.md", *MANUAL]
+command_named = cache(load_command)
 
 
 def links(page):
@@ -44,6 +47,25 @@ def test_every_link_leads_somewhere(page):
     for target, anchor in links(page):
         assert target.exists(), target
         assert not anchor or anchor in anchors(target), anchor
+
+
+def unknown_words(text):
+    """The commands and options that a text tells its reader to type, and that do not exist."""
+    scripts = "".join(re.findall(r"^```sh\n(.*?)^```", text, re.S | re.M)).replace("\n", "\n$ ")
+    for typed in re.findall(r"(?:`|\$ )eval-assets (?:-C \S+ )?([a-z][^`#\n]*)", f"{text}\n$ {scripts}"):
+        name, second, *_ = [*typed.split(), ""]
+        command = command_named(name) if name in COMMANDS else None
+        if second and hasattr(command, "commands"):
+            command = command.commands.get(second)
+        options = {option for each in getattr(command, "params", ()) for option in each.opts}
+        if command is None or not options.issuperset(re.findall(r"--[a-z-]+", typed)):
+            yield typed
+
+
+def test_every_command_and_option_that_the_manual_shows_exists():
+    wrong = "`eval-assets feedback sample`, `eval-assets run --all` or `eval-assets score`"
+    assert list(unknown_words(wrong)) == ["feedback sample", "run --all", "score"]
+    assert [typed for page in PAGES for typed in unknown_words(page.read_text())] == []
 
 
 def test_the_readme_leads_to_every_page():
