@@ -88,7 +88,7 @@ def test_json_output_is_one_document_even_when_user_code_prints(project):
     assert json.loads(out)["suites"][0]["counts"]["failed"] == 20
 
 
-def test_a_document_that_is_printed_in_pieces_reads_back_whole(capsys):
+def test_a_long_document_is_printed_on_one_line_and_reads_back_whole(capsys):
     rows = [{"id": n, "output": "##[error] 退货 " * 40} for n in range(2050)]
     document = {"suites": [{"cases": rows, "none": [], "empty": {}, "by_k": {1: 0.5, 2: None}}, [[], "x"]]}
     print_json(document)

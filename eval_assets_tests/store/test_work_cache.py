@@ -105,7 +105,7 @@ def test_damage_an_upgrade_and_pruning_only_cost_the_work(project, work, tmp_pat
     def damage():
         for path in entries(project):
             saved = path.read_bytes()
-            path.write_bytes(saved[:40] + bytes([saved[40] ^ 1]) + saved[41:])
+            path.write_bytes(saved[:11] + bytes([saved[11] ^ 1]) + saved[12:])
 
     def upgrade():
         (tmp_path / "regex-9999.1.dist-info").mkdir()
