@@ -117,7 +117,7 @@ class CallCache:
         """With no `before_calling`, the cache only reads the ledger. So it does for the `withheld` purposes."""
         self._recorder, self._account, self._sample = recorder, account, sample
         self.pricings, self._before_calling, self._withheld = pricings, before_calling, withheld
-        self._budget = budget
+        self._budget, self._secrets = budget, Secrets()
         self.wanted: dict[Purpose, dict[str, Any]] = defaultdict(dict)  # the requests that were withheld
         self._used: dict[Purpose, dict[str, Call]] = {purpose: {} for purpose in PAID}
         self._why_no_call: str | None = None
@@ -188,12 +188,12 @@ class CallCache:
                 raise CallFailed(self._why_no_call or f"The store has no {purpose} call for this case.")
             await self._before_calling()
             if not is_paid:
-                return _without_secrets(purpose, await make()), None
+                return self._without_secrets(purpose, await make()), None
             budget, concurrency = self._budget, self.pricings[pricing].concurrency
             async with budget.admit(self._whose + pricing, concurrency) if budget else nullcontext():
                 outer = on_probe.set(partial(self.charge, purpose, priced_as=pricing))
                 try:
-                    call = _without_secrets(purpose, await make())
+                    call = self._without_secrets(purpose, await make())
                 finally:
                     on_probe.reset(outer)
                 self._made.add(key)
@@ -227,7 +227,7 @@ class CallCache:
         """Give the recorded result of work that needs no call, so that even a cache that only reads may do it."""
 
         async def make() -> tuple[Call, None]:
-            return _without_secrets("check", await work_out()), None
+            return self._without_secrets("check", await work_out()), None
 
         key = digest(["worked out", 1, request, *_in_keys(self._sample)], 32)
         call = await self._recorder.once(key, make)
@@ -237,7 +237,7 @@ class CallCache:
     async def charge(self, purpose: Purpose, completion: Completion, priced_as: str | None = None) -> None:
         """Pay for a reply that is no answer."""
         self._wasted[purpose].append(
-            call := _without_secrets(purpose, self.priced(purpose, None, completion, priced_as))
+            call := self._without_secrets(purpose, self.priced(purpose, None, completion, priced_as))
         )
         await self._recorder.charge(self._charge(purpose, call, priced_as or purpose))
 
@@ -301,6 +301,14 @@ class CallCache:
             self._budget.pay(self._whose + pricing, call.cost)
         return Charge(self._account, purpose, call)
 
+    def _without_secrets(self, purpose: Purpose, call: Call) -> Call:
+        """A call as it is recorded. Passages stay whole: they are the user's files, and shape the prompt."""
+        if purpose == "retrieval":
+            return call
+        secrets = self._secrets
+        result = (secrets.seal if purpose in ("generation", "tool") else secrets.mask)(call.result)
+        return call.but(result=result, model=secrets.mask(call.model))
+
     def _cost_today(self, key: str, call: Call) -> float | None:
         """A price in evals.yaml overrides the one that the call was recorded at."""
         pricing = self.pricings.get(self._priced_as[key])
@@ -337,12 +345,3 @@ class _Batch(Generic[Item, Result]):
 
 def _in_keys(sample: Sample) -> list[int]:
     return [sample.number, sample.draw, *([sample.repeat] if sample.repeat else [])]
-
-
-def _without_secrets(purpose: Purpose, call: Call) -> Call:
-    """A call as it is recorded. Passages stay whole: they are the user's files, and shape the prompt."""
-    if purpose == "retrieval":
-        return call
-    secrets = Secrets()
-    result = (secrets.seal if purpose in ("generation", "tool") else secrets.mask)(call.result)
-    return call.but(result=result, model=secrets.mask(call.model))

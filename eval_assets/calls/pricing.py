@@ -45,10 +45,8 @@ class Pricing:
         """Return the cost of one call, or None if its price or usage is unknown."""
         if self.price is None:
             return list_price(self.endpoint, [reported_model, self.model], usage)
-        if self.price == FREE:
-            return 0.0
         if usage is None:
-            return None
+            return 0.0 if self.price == FREE else None
         price, cached = self.price, min(usage.cached, usage.input)
         cached_price = price.input if price.cached_input is None else price.cached_input
         return (

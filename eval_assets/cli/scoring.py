@@ -101,7 +101,7 @@ def launching(budget: float | None = None) -> Iterator[Launcher]:
         return lambda done, _total, _result: bars.update(task, completed=done, visible=done < total)
 
     with bars, open_store() as store:
-        yield Launcher(store, materialize, budget, new_bar)
+        yield Launcher(store, materialize, budget, new_bar if console.is_terminal else None)
 
 
 def _report_forecasts(forecasts: list[Forecast], as_json: bool) -> None:

@@ -9,7 +9,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from eval_assets.core.errors import InputError
-from eval_assets.core.secrets import Secrets
+from eval_assets.core.secrets import Secrets, storable
 from eval_assets.providers.endpoints import Endpoint
 from eval_assets.providers.faults import LONGEST_QUOTE, ErrorReply, PassingFault, Unreachable
 
@@ -75,10 +75,9 @@ class Connection:
         import aiohttp
 
         faults: tuple[type[Exception], ...] = (aiohttp.ClientError, *self._unreachable)
+        data = aiohttp.BytesPayload(storable(json.dumps(body, ensure_ascii=False)).encode())
         try:
-            async with self._session.post(
-                url, data=json.dumps(body).encode(), allow_redirects=False
-            ) as reply:
+            async with self._session.post(url, data=data, allow_redirects=False) as reply:
                 return Reply(
                     reply.status, reply.headers, await reply.text(errors="replace"), reply.content_type
                 )

@@ -8,7 +8,6 @@ from typing import Any
 from eval_assets.core.answers import Completion
 from eval_assets.core.cases import Message
 from eval_assets.core.errors import InputError
-from eval_assets.core.secrets import map_texts, storable
 from eval_assets.core.settings import ModelConfig
 from eval_assets.providers.chat_replies import may_reject_format, names_format, read_chat_reply
 from eval_assets.providers.connection import Connection, Reply
@@ -63,8 +62,8 @@ class HostedChat:
         connection = self._connection or _ModelConnection(self.name, self.config, self._throttle)
         self._connection = connection
         if schema and not has_format:
-            return await connection.call_with_schema(map_texts(request, storable), schema)
-        return await connection.retrier.call(lambda: connection.send(map_texts(request, storable)))
+            return await connection.call_with_schema(request, schema)
+        return await connection.retrier.call(lambda: connection.send(request))
 
     async def aclose(self) -> None:
         """Close the connections to the server."""

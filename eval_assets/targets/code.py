@@ -4,6 +4,7 @@ import asyncio
 import errno
 import inspect
 import json
+import os
 import time
 from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
@@ -258,9 +259,8 @@ class InProcessWorker:
                     json.dumps(await value if inspect.isawaitable(value) else value, default=plain)
                 )
             except (Exception, SystemExit) as error:
-                raise CallFailed(
-                    self._secrets.scrub(f"{name} failed: {type(error).__name__}: {error}")
-                ) from None
+                raise CallFailed(Secrets().scrub(f"{name} failed: {type(error).__name__}: {error}")) from None
+            self._secrets.learn(os.environ.copy())  # the function may have loaded more
             return map_texts(value, storable), time.perf_counter() - started
 
     async def aclose(self) -> None:

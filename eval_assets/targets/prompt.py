@@ -100,7 +100,7 @@ class Prompt:
 
     def _render(self, content: object, case: Case, passages: Sequence[Passage] | None) -> Any:
         # Keys in one order, since their order in the file is outside the golden set's version.
-        values = {**json.loads(canonical_json(case.vars)), "input": case.question}
+        values = {**(case.vars and json.loads(canonical_json(case.vars))), "input": case.question}
         if passages is not None:
             values |= {"context": "\n\n".join(passage.text for passage in passages), "passages": passages}
         try:
