@@ -159,7 +159,7 @@ def judge_calibration(work: OpenWork) -> Results:
 )
 def score_cases(work: OpenWork) -> Results:
     """Make three assets in one streaming step, so that a case is judged as soon as its own checks pass."""
-    with explained(), work().store.results.preparing():
+    with explained():
         run = steps.answer_and_score(work())
     cut_off = [result.id for result in run.cases if result.generation and result.generation.answer.cut_off]
     yield dg.MaterializeResult(

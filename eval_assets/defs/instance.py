@@ -2,14 +2,13 @@
 
 import os
 import shutil
+import tempfile
 from pathlib import Path
 from typing import Any
 
 import dagster as dg
-from dagster._core.instance.ref import InstanceRef
 from filelock import FileLock
 
-from eval_assets.core.temporary import temporary_folder
 from eval_assets.defs.resources import in_our_words
 from eval_assets.store.store import Store
 
@@ -40,7 +39,7 @@ def open_instance(store: Path) -> dg.DagsterInstance:
     with FileLock(home / "eval-assets.lock"):
         if not any(path.name != "eval-assets.lock" for path in home.iterdir()):
             _create(home)
-        return dg.DagsterInstance.from_ref(_with_our_storage(InstanceRef.from_dir(str(home))))
+        return _opened(home)
 
 
 def run_in_process(
@@ -65,14 +64,15 @@ def run_in_process(
 
 
 def _create(home: Path) -> None:
-    with temporary_folder(parent=home.parent) as scratch:  # half a file would turn telemetry on
-        (scratch / "dagster.yaml").write_text(SETTINGS)
-        shutil.move(scratch / "dagster.yaml", home)
+    with tempfile.TemporaryDirectory(dir=home.parent) as scratch:
+        (Path(scratch) / "dagster.yaml").write_text(SETTINGS)
+        _opened(Path(scratch)).dispose()
+        for path in sorted(Path(scratch).iterdir(), key=Path.is_dir):
+            shutil.move(path, home)
 
 
-def _with_our_storage(instance: InstanceRef) -> InstanceRef:
-    storage = instance.storage_data
-    if not storage or storage.class_name != "DagsterSqliteStorage":
-        return instance
-    ours = storage._replace(module_name="eval_assets.defs.sqlite_storage", class_name="SqliteStorage")
-    return instance._replace(storage_data=ours)
+def _opened(home: Path) -> dg.DagsterInstance:
+    instance = dg.DagsterInstance.from_config(str(home))
+    # Each of these storages is created at its first use, which must be under the lock.
+    _ = instance.run_storage, instance.event_log_storage, instance.schedule_storage
+    return instance

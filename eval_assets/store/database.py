@@ -34,7 +34,7 @@ class Database:
     """The ledger's connection. Opening it migrates the tables."""
 
     def __init__(self, folder: Path, url: str | None) -> None:
-        self._engine = _postgres(url) if url else sqlite_engine(folder / LEDGER_FILE)
+        self._engine = _postgres(url) if url else _sqlite(folder / LEDGER_FILE)
         self.is_local = not url
         self._work_file, self._until_closed, self._is_at_work = folder / "work.lock", ExitStack(), False
         self.name = self._engine.url.set(query={}).render_as_string(hide_password=True)
@@ -167,8 +167,7 @@ def _refuse_if_moved(note: Path) -> None:
         )
 
 
-def sqlite_engine(path: Path) -> sa.Engine:
-    """Connect to a SQLite file that several processes share. A power cut may lose its last commits."""
+def _sqlite(path: Path) -> sa.Engine:
     engine = sa.create_engine(sa.URL.create("sqlite", database=str(path)), connect_args={"timeout": 60})
 
     @sa.event.listens_for(engine, "connect")

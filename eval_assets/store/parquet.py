@@ -35,12 +35,6 @@ def write_tables(folder: Path, columns: Mapping[str, Columns], tables: Tables) -
             _write(path, columns[name], chain([first], rows))
 
 
-def load_writer(columns: Mapping[str, Columns]) -> None:
-    """Do ahead of time the part of `write_tables` that needs no rows."""
-    for each in columns.values():
-        _empty_file(tuple(each.items()))
-
-
 def read_rows(path: Path) -> list[dict[str, Any]] | None:
     """Read a file's rows, or give None if it is missing or damaged."""
     import pyarrow as pa

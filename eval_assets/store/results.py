@@ -5,10 +5,8 @@ A part is a folder of tables that are written together: one run's, or a copy of 
 
 import hashlib
 import shutil
-import threading
-import time
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -17,7 +15,7 @@ from filelock import FileLock
 from eval_assets.core.errors import InputError
 from eval_assets.core.hashing import digest
 from eval_assets.core.temporary import temporary_folder
-from eval_assets.store.parquet import FRUGAL, OFFLINE, Tables, literal, load_writer, read_rows, write_tables
+from eval_assets.store.parquet import FRUGAL, OFFLINE, Tables, literal, read_rows, write_tables
 from eval_assets.store.view_columns import LEDGER_TABLES, RESULT_TABLES, Columns
 
 if TYPE_CHECKING:
@@ -27,7 +25,6 @@ if TYPE_CHECKING:
 EMPTY = "none"  # a part with no rows, since a view fails on a glob that matches nothing
 HASHES = "hashes"  # of a part's files, as they were written
 CHECKED = "checked"  # holds the state in which files were last found whole, so that they are read once
-LULL = 0.2  # seconds; a process that computes for under a tenth of them is waiting for something
 
 
 class Results:
@@ -103,24 +100,6 @@ class Results:
                 shutil.rmtree(copies, ignore_errors=True)
             self._views_stamp.write_text(wanted, encoding="utf-8")
             self._views_checked.write_text(_state_of([self.views_file]))
-
-    @contextmanager
-    def preparing(self) -> Iterator[None]:
-        """Load DuckDB and build the views as soon as the block waits, so that less is left to do after it."""
-        ended = threading.Event()
-
-        def prepare() -> None:
-            if _wait_for_lull(ended):
-                with suppress(Exception):  # it is done again after the block, where a fault is reported
-                    load_writer(RESULT_TABLES)
-                    self.refresh_views()
-
-        (thread := threading.Thread(target=prepare)).start()
-        try:
-            yield
-        finally:
-            ended.set()
-            thread.join()
 
     def query(self, statement: str) -> tuple[list[str], list[tuple[Any, ...]]]:
         """Run SQL, and return column names and rows. Its views are in memory, so no analyst's lock matters."""
@@ -248,16 +227,6 @@ class Results:
 
     def _run_folders(self) -> dict[str, Path]:
         return {path.name.removeprefix("run_id="): path for path in self._folder.glob("run_id=*")}
-
-
-def _wait_for_lull(ended: threading.Event) -> bool:
-    """False if the work ends first."""
-    while True:
-        before = time.process_time()
-        if ended.wait(LULL):
-            return False
-        if time.process_time() - before < LULL / 10:
-            return True
 
 
 def _files_of(part: Path, tables: Iterable[str]) -> list[Path]:

@@ -1,8 +1,7 @@
-"""Spares Dagster's SQLite storages the work that they repeat from one test to the next.
+"""Spares Dagster's SQLite storages the work that they repeat, which is most of a command-line test's time.
 
-Ours compile their SQL anew for each instance. Dagster's own, which the tests of sensors use, also read all their
-migration scripts at each opening, and open the file for each statement. Here every statement still runs, on the
-same files. A command in its own process is left as it is.
+They read all their migration scripts at each opening. For each statement they build an engine, open the file and
+compile the SQL. Here every statement still runs, on the same files. A command in its own process is left as it is.
 """
 
 import shutil
@@ -22,8 +21,6 @@ from dagster._core.storage.schedules.sqlite import sqlite_schedule_storage
 from dagster._core.storage.sqlite import SQLITE_BUSY_TIMEOUT_SECONDS
 
 from eval_assets.defs import instance as our_instance
-from eval_assets.defs import sqlite_storage
-from eval_assets.store.database import sqlite_engine
 
 read_scripts, dispose, create = ScriptDirectory.from_config, DagsterInstance.dispose, our_instance._create
 scripts_by_location = {}
@@ -38,7 +35,6 @@ def kept_warm(template):
         patch.setattr(ScriptDirectory, "from_config", _scripts)
         patch.setattr(DagsterInstance, "dispose", _dispose)
         patch.setattr(our_instance, "_create", partial(_copy, template))
-        patch.setattr(sqlite_storage, "sqlite_engine", _sharing_compiled_statements)
         for storage in (sqlite_event_log, sqlite_run_storage, sqlite_schedule_storage):
             patch.setattr(storage, "create_engine", lambda address, **_: _engine(address))
         yield
@@ -87,7 +83,6 @@ def _copy(template, home):
     if not template.exists():
         template.mkdir()
         create(template)
-        DagsterInstance.from_config(str(template)).dispose()
     shutil.copytree(template, home, dirs_exist_ok=True)
 
 
@@ -111,10 +106,3 @@ def _engine(address):
     url = sa.make_url(address)
     pool = sa.NullPool(lambda: _connect(url.database), dialect=_dialect())
     return sa.Engine(pool, _dialect(), url, execution_options={"compiled_cache": compiled_statements})
-
-
-def _sharing_compiled_statements(path):
-    engine = sqlite_engine(path)
-    engine.dialect = _dialect()
-    engine.update_execution_options(compiled_cache=compiled_statements)
-    return engine
