@@ -2,13 +2,13 @@
 
 import json
 from collections.abc import Callable
-from dataclasses import dataclass, replace
 from operator import attrgetter
 from typing import Any
 
 from eval_assets.calls.cache import CallCache
 from eval_assets.core.answers import Answer
 from eval_assets.core.cases import Case, Message
+from eval_assets.core.compact import Compact
 from eval_assets.core.concurrency import together
 from eval_assets.core.errors import CallFailed
 from eval_assets.core.secrets import Secrets
@@ -44,8 +44,7 @@ FILLER = (
 )
 
 
-@dataclass(frozen=True)
-class CriterionGrade:
+class CriterionGrade(Compact, frozen=True):
     """The judge's score on one criterion, or on the whole answer if the rubric has none."""
 
     criterion: str | None
@@ -54,12 +53,11 @@ class CriterionGrade:
     reason: str
 
 
-@dataclass(frozen=True)
-class Judgment:
+class Judgment(Compact, frozen=True):
     """The grades of one answer, and the calls that gave them."""
 
     grades: tuple[CriterionGrade, ...]
-    calls: tuple[Call, ...] = ()
+    calls: tuple[Call, ...] = ()  # without their results
     orders_agree: bool | None = None  # of a pair that was asked in both orders
 
     @property
@@ -79,7 +77,7 @@ class Judgment:
     def on(self, criterion: str | None) -> "Judgment":
         """Keep one criterion's grade. A judgment that was not made by criteria stands for each."""
         grades = tuple(grade for grade in self.grades if criterion and grade.criterion == criterion)
-        return replace(self, grades=grades or self.grades)
+        return self.but(grades=grades or self.grades)
 
 
 class Judge:
@@ -143,7 +141,7 @@ class Judge:
                 return CriterionGrade(weight=0, **grade)
             return CriterionGrade(weight=criterion.weight if criterion else 1, **grade)
 
-        return Judgment(tuple(map(weighted, call.result)), (call,))
+        return Judgment(tuple(map(weighted, call.result)), (call.but(result=None),))
 
     async def _ask(
         self, messages: list[Message], schema: dict[str, Any], read: Callable[[str, list[str]], Any]
@@ -214,4 +212,6 @@ def _is_entailed(odds: dict[str, float]) -> bool:
 
 
 def _judgment(score: float, reason: str, *calls: Call, agree: bool | None = None) -> Judgment:
-    return Judgment((CriterionGrade(None, 1, score, reason),), calls, agree)
+    return Judgment(
+        (CriterionGrade(None, 1, score, reason),), tuple(call.but(result=None) for call in calls), agree
+    )

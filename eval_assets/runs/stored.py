@@ -222,7 +222,7 @@ def write_results(store: Store, run: Run) -> None:
             for step, call in enumerate(r.model_calls, 1)
         ),
         "judgments": (
-            {"case_id": r.id, **vars(grade), "reported_model": r.judgment.model}
+            {"case_id": r.id, **grade.to_dict(), "reported_model": r.judgment.model}
             for r in run.cases
             if r.judgment
             for grade in r.judgment.grades

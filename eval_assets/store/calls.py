@@ -156,9 +156,10 @@ class Calls:
 def _rows_of(paid: Sequence[Charge]) -> list[dict[str, Any]]:
     rows: dict[tuple[str | None, ...], dict[str, Any]] = {}
     time = now()
+    day = str(time.date())
     for charge in paid:
         model = charge.call.model
-        if (key := (charge.account.work, charge.purpose, model, str(time.date()))) not in rows:
+        if (key := (charge.account.work, charge.purpose, model, day)) not in rows:
             names = {name: value for name, value in vars(charge.account).items() if name != "work"}
             rows[key] = dict(id=digest(key, 32), **names, purpose=charge.purpose, model=model, time=time)
         for name, amount in charge.sums().items():

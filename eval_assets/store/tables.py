@@ -13,9 +13,10 @@ class Json(sa.TypeDecorator[Any]):
 
     impl = sa.Text
     cache_ok = True
+    _ENCODER = json.JSONEncoder(separators=(",", ":"), check_circular=False)
 
     def process_bind_param(self, value: Any, dialect: sa.Dialect) -> str:
-        return json.dumps(value, separators=(",", ":"))
+        return self._ENCODER.encode(value)
 
     def process_result_value(self, value: str | None, dialect: sa.Dialect) -> Any:
         return None if value is None else json.loads(value)
