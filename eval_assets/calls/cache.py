@@ -175,35 +175,41 @@ class CallCache:
         `priced_as` names the pricing of a call that does not go to its purpose's model.
         One that `is_free` is not billed, since the calls that it is made of are.
         """
-        is_paid = purpose in PAID and not is_free
-        pricing = priced_as or purpose
+        pricing = (priced_as or purpose) if purpose in PAID and not is_free else None
         sample = Sample() if purpose == "retrieval" else self._sample  # a search is not random
         key = digest(
             ["call", 1, purpose, request, *_in_keys(Sample(sample.number) if repeats else sample)], 32
         )
-
-        async def make_and_charge() -> tuple[Call, Charge | None]:
-            if self._before_calling is None or purpose in self._withheld:
-                self.wanted[purpose][key] = request
-                raise CallFailed(self._why_no_call or f"The store has no {purpose} call for this case.")
-            await self._before_calling()
-            if not is_paid:
-                return self._without_secrets(purpose, await make()), None
-            budget, concurrency = self._budget, self.pricings[pricing].concurrency
-            async with budget.admit(self._whose + pricing, concurrency) if budget else nullcontext():
-                outer = on_probe.set(partial(self.charge, purpose, priced_as=pricing))
-                try:
-                    call = self._without_secrets(purpose, await make())
-                finally:
-                    on_probe.reset(outer)
-                self._made.add(key)
-                return call.but(paid_by=self._account.run_id), self._charge(purpose, call, pricing)
-
-        call = await self._recorder.once(key, make_and_charge)
+        call = await self._recorder.once(key, partial(self._make, key, purpose, request, make, pricing))
         self.keys.add(key)
-        if is_paid:
+        if pricing:
             self._used[purpose][key], self._priced_as[key] = call.but(result=None), pricing
         return key, call
+
+    async def _make(
+        self,
+        key: str,
+        purpose: Purpose,
+        request: Any,
+        make: Callable[[], Awaitable[Call]],
+        pricing: str | None,
+    ) -> tuple[Call, Charge | None]:
+        """Make a call that is not recorded. With no `pricing` it is free."""
+        if self._before_calling is None or purpose in self._withheld:
+            self.wanted[purpose][key] = request
+            raise CallFailed(self._why_no_call or f"The store has no {purpose} call for this case.")
+        await self._before_calling()
+        if pricing is None:
+            return self._without_secrets(purpose, await make()), None
+        budget, concurrency = self._budget, self.pricings[pricing].concurrency
+        async with budget.admit(self._whose + pricing, concurrency) if budget else nullcontext():
+            outer = on_probe.set(partial(self.charge, purpose, priced_as=pricing))
+            try:
+                call = self._without_secrets(purpose, await make())
+            finally:
+                on_probe.reset(outer)
+            self._made.add(key)
+            return call.but(paid_by=self._account.run_id), self._charge(purpose, call, pricing)
 
     async def reuse(self, purpose: Purpose, key: str, pricing: str) -> Call:
         """Give a call that another record lists by its key, and count it as used."""

@@ -5,7 +5,7 @@ import json
 import os
 import sys
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 
 INTERRUPTED = 130
 LONGEST_INDENTED = 1_000_000  # characters of JSON; nobody reads more, and indenting is five times as slow
+ITEMS_AT_ONCE = 100
 Command = Callable[..., int | None]  # it returns its exit code
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON document and nothing else.")]
@@ -54,12 +55,30 @@ def new_group(description: str, *commands: Command) -> typer.Typer:
 
 def print_json(document: object) -> None:
     """Print a document as JSON that is safe in a CI log."""
-    encode = functools.partial(json.dumps, document, default=_as_json, allow_nan=False)
-    if len(text := encode()) <= LONGEST_INDENTED:
-        text = encode(indent=2)
-    # A CI runner obeys "##[" anywhere in a line. The escape reads back as the same text.
-    _write(text.replace("##[", "#\\u0023["))
-    _write("\n")
+    encode = functools.partial(json.dumps, default=_as_json, allow_nan=False)
+    pieces = list(_in_pieces(document, encode))
+    if sum(map(len, pieces)) <= LONGEST_INDENTED:
+        pieces = [encode(document, indent=2)]
+    for piece in [*pieces, "\n"]:
+        # A CI runner obeys "##[" anywhere in a line. The escape reads back as the same text.
+        _write(piece.replace("##[", "#\\u0023["))
+
+
+def _in_pieces(value: object, encode: Callable[[object], str]) -> Iterator[str]:
+    """Encode a long list a slice at a time, since the encoder needs three times the memory of its text."""
+    if isinstance(value, dict) and 0 < len(value) <= ITEMS_AT_ONCE:
+        for at, (key, item) in enumerate(value.items()):
+            yield (", " if at else "{") + encode({key: 0})[1:-2]
+            yield from _in_pieces(item, encode)
+        yield "}"
+    elif isinstance(value, list) and value:
+        step = ITEMS_AT_ONCE if len(value) > ITEMS_AT_ONCE else 1
+        for at in range(0, len(value), step):
+            yield ", " if at else "["
+            yield from _in_pieces(value[at], encode) if step == 1 else [encode(value[at : at + step])[1:-1]]
+        yield "]"
+    else:
+        yield encode(value)
 
 
 def _as_json(value: Any) -> object:
