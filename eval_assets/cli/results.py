@@ -38,14 +38,16 @@ def replay(
     """Re-derive a run from the store alone."""
     with open_store() as store:
         record = store.run_records.named(run_id)
-        derived = run_async(stored.replay(store, record))
+        derived = run_async(stored.replay(store, record, afresh=True))
         derived = replace(derived, calibration=stored_calibration(store.facts, record.suite, record.versions))
         if record.score is not None and derived.score != record.score:
             cause = derived.worst()[0].reason
             raise EvalAssetsError(f"The run scored {record.score}, but cannot be derived again. {cause}")
         if against is None:
             return report_runs(store, [derived], as_json)
-        found = compare_runs(derived, run_async(stored.replay(store, store.run_records.named(against))))
+        found = compare_runs(
+            derived, run_async(stored.replay(store, store.run_records.named(against), afresh=True))
+        )
     if as_json:
         print_json({"run_id": record.run_id, **found.to_json()})
     elif found.problem:

@@ -67,9 +67,13 @@ def run_from(
 
 async def derive(store: Store, suite: Suite, sample: Sample, pricings: Pricings | None = None) -> Run:
     """Score a suite from the ledger alone."""
+    return await score_suite(store, suite, sample, recorded_calls(store, suite, sample, pricings), Clients())
+
+
+def recorded_calls(store: Store, suite: Suite, sample: Sample, pricings: Pricings | None) -> CallCache:
+    """Give a cache that reads the ledger, and makes no call."""
     account = Account(run_id_of(suite, sample), suite.name, suite.team)
-    calls = CallCache(Recorder(store.calls), account, sample, pricings or {}, None)
-    return await score_suite(store, suite, sample, calls, Clients())
+    return CallCache(Recorder(store.calls), account, sample, pricings or {}, None)
 
 
 class _Metric:

@@ -11,7 +11,8 @@ from eval_assets.calls.pricing import Pricing
 from eval_assets.core.concurrency import run_async
 from eval_assets.core.hashing import digest
 from eval_assets.core.settings import Price
-from eval_assets.runs.evaluation import derive
+from eval_assets.runs.evaluation import derive, recorded_calls
+from eval_assets.runs.recall import recall
 from eval_assets.runs.run import CaseResult, Run
 from eval_assets.runs.suite import SCORE, Opponent, Rules, Subject, Suite, run_id_of
 from eval_assets.runs.transcripts import as_json, final_state, steps_of
@@ -80,24 +81,29 @@ def subject_of(store: Store, record: RunRecord) -> Subject:
     return Subject.restore(store.snapshots, record.versions)
 
 
-async def rederive(store: Store, record: RunRecord) -> Run:
-    """Score a stored run's answers again. Its cases come in the order, and with the errors, that it had."""
+async def rederive(store: Store, record: RunRecord, afresh: bool = False) -> Run:
+    """Score a stored run's answers again. Its cases come in the order, and with the errors, that it had.
+
+    Unless `afresh`, results that this same program got from the same calls may stand for that.
+    """
     notes, suite = store.run_records.notes(record.run_id), suite_of(store, record)
-    suite = suite.on_cases(suite.yardstick.golden.in_order(notes["order"]).cases)
+    suite = suite.under(replace(suite.yardstick, golden=suite.yardstick.golden.in_order(notes["order"])))
     if other := notes["rival"]:
         subject = Subject.restore(store.snapshots, other["subject"])
         suite = replace(suite, opponent=Opponent(**{**other, "subject": subject}))
     pricings = {purpose: Pricing(price and Price(**price)) for purpose, price in notes["prices"].items()}
-    run = await derive(store, suite, Sample(record.sample, record.draw), pricings)
+    sample = Sample(record.sample, record.draw)
+    kept = None if afresh else recall(store, suite, sample, recorded_calls(store, suite, sample, pricings))
+    run = kept or await derive(store, suite, sample, pricings)
     errors = notes["errors"]
     cases = (r.but(reason=errors.get(r.id, r.reason)) if r.status == "error" else r for r in run.cases)
     stopped = notes.get("stopped") if run.score is None else None
     return replace(run, run_id=record.run_id, cases=tuple(cases), stopped=stopped)
 
 
-async def replay(store: Store, record: RunRecord) -> Run:
+async def replay(store: Store, record: RunRecord, afresh: bool = False) -> Run:
     """Derive a stored run with the scores that it had, even if today's rules give others."""
-    run, notes = await rederive(store, record), store.run_records.notes(record.run_id)
+    run, notes = await rederive(store, record, afresh), store.run_records.notes(record.run_id)
     is_same_rules = run.suite.yardstick.rules.revision == Rules().revision
     lacks_calls = not all(result.generation for result in run.cases) or (run.score is None and is_same_rules)
     if record.score is None or lacks_calls:
