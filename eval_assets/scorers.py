@@ -25,7 +25,9 @@ from eval_assets.judge.prompts import JudgeSpec
 from eval_assets.judge.rubric import SHIPPED, Rubric, read_rubric
 from eval_assets.providers.endpoints import hosted_identity
 from eval_assets.runs.evaluator import Evaluator
-from eval_assets.runs.suite import Rules, Runtime, Subject, Suite, Yardstick
+from eval_assets.runs.subject import Runtime, Subject
+from eval_assets.runs.suite import Suite
+from eval_assets.runs.yardstick import Rules, Yardstick
 from eval_assets.store.store import Store
 
 __all__ = ["context_precision", "context_recall", "exact_match", "llm_judge", "rouge_l", "token_f1"]

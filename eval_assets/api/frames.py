@@ -8,8 +8,9 @@ import pandas as pd
 
 from eval_assets.core.errors import InputError
 from eval_assets.core.scalars import Cell
-from eval_assets.runs.run import CaseResult, Run
-from eval_assets.runs.suite import COST, LATENCY
+from eval_assets.runs.case_results import CaseResult
+from eval_assets.runs.run import Run
+from eval_assets.runs.yardstick import COST, LATENCY
 
 
 def records_of(frame: pd.DataFrame) -> Iterator[dict[Any, Any]]:

@@ -30,7 +30,9 @@ from eval_assets.runs.evaluator import Evaluator, sample_for
 from eval_assets.runs.run import Run
 from eval_assets.runs.served_judges import again_if_swapped, with_served_judge
 from eval_assets.runs.stored import rederive, write_results
-from eval_assets.runs.suite import Rules, Runtime, Subject, Suite, Yardstick, require_scorable
+from eval_assets.runs.subject import Runtime, Subject
+from eval_assets.runs.suite import Suite
+from eval_assets.runs.yardstick import Rules, Yardstick, require_scorable
 from eval_assets.scorers import JudgeScorer
 from eval_assets.store.runs import RunRecord
 from eval_assets.store.store import Store

@@ -8,7 +8,8 @@ from eval_assets.core.formatting import points, snippet
 from eval_assets.gate.report import GateReport, GateVerdict
 from eval_assets.reports.gate_text import all_lines, headline
 from eval_assets.reports.terminal import as_plain_text, run_report
-from eval_assets.runs.run import CaseResult, Run
+from eval_assets.runs.case_results import CaseResult
+from eval_assets.runs.run import Run
 from eval_assets.store.runs import RunRecord
 
 if TYPE_CHECKING:

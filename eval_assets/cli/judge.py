@@ -22,7 +22,7 @@ from eval_assets.project.variants import crossed
 from eval_assets.project.yardsticks import read_yardstick
 from eval_assets.reports.terminal import grid
 from eval_assets.runs.stored import RecentRuns
-from eval_assets.runs.suite import SCORE
+from eval_assets.runs.yardstick import SCORE
 
 DISAGREEMENTS_SHOWN = 10
 

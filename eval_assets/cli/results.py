@@ -24,7 +24,7 @@ from eval_assets.reports.metric_tables import COMPARISON_HEADINGS, comparison_ro
 from eval_assets.reports.terminal import grid, run_report
 from eval_assets.runs import stored
 from eval_assets.runs.run import Run
-from eval_assets.runs.suite import SCORE
+from eval_assets.runs.yardstick import SCORE
 from eval_assets.store.store import Store
 
 

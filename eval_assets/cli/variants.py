@@ -20,7 +20,7 @@ from eval_assets.project.variants import MOST_VARIANTS, Changes, crossed, public
 from eval_assets.reports import variant_tables
 from eval_assets.reports.terminal import grid
 from eval_assets.runs.forecast import Forecast, forecast
-from eval_assets.runs.suite import SCORE
+from eval_assets.runs.yardstick import SCORE
 
 Vary = Annotated[
     list[str],

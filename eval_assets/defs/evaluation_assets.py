@@ -12,8 +12,10 @@ from eval_assets.defs.resources import OpenWork, check, explained, table, tuples
 from eval_assets.judge.calibration import calibration_rows, judging, standing_lines
 from eval_assets.judge.labels import LabelSet
 from eval_assets.pipeline import steps
-from eval_assets.runs.run import CaseResult, Run, Stage
-from eval_assets.runs.suite import LATENCY, PARTS, RULES_REVISION, SCORE, SUBJECT_PARTS
+from eval_assets.runs.case_results import CaseResult, Stage
+from eval_assets.runs.run import Run
+from eval_assets.runs.subject import PARTS, SUBJECT_PARTS
+from eval_assets.runs.yardstick import LATENCY, RULES_REVISION, SCORE
 
 Results = Iterator[dg.MaterializeResult[Any]]
 GROUP = "evaluation"

@@ -21,7 +21,9 @@ from eval_assets.gate.report import GRAVEST_FIRST, Blame, BlamedEdit, Measuremen
 from eval_assets.gate.sampling import Sampler, all_ties, scores_of
 from eval_assets.gate.scores import Cases
 from eval_assets.runs.run import Run
-from eval_assets.runs.suite import SCORE, Opponent, Subject
+from eval_assets.runs.subject import Subject
+from eval_assets.runs.suite import Opponent
+from eval_assets.runs.yardstick import SCORE
 from eval_assets.stats.comparison import Scores
 from eval_assets.store.store import Store
 

@@ -24,7 +24,8 @@ from eval_assets.judge.grading import TIE
 from eval_assets.runs.calibrating import calibrate
 from eval_assets.runs.run import Run
 from eval_assets.runs.stored import rederive, subject_of
-from eval_assets.runs.suite import SCORE, SCORING_PARTS
+from eval_assets.runs.subject import SCORING_PARTS
+from eval_assets.runs.yardstick import SCORE
 from eval_assets.store.runs import RunRecord
 from eval_assets.store.store import Store
 

@@ -13,16 +13,9 @@ from eval_assets.core.cases import GoldenSet
 from eval_assets.core.diffs import changed_blocks
 from eval_assets.core.formatting import counted, some_of
 from eval_assets.core.hashing import digest
-from eval_assets.runs.suite import (
-    PARTS,
-    SCORE,
-    SUBJECT_PARTS,
-    Suite,
-    Yardstick,
-    checks_for,
-    is_judged,
-    scorer_for,
-)
+from eval_assets.runs.subject import PARTS, SUBJECT_PARTS
+from eval_assets.runs.suite import Suite
+from eval_assets.runs.yardstick import SCORE, Yardstick, checks_for, is_judged, scorer_for
 
 LARGEST_DIFFED_FILE = 1_000_000  # bytes; a larger one counts as one line
 LEAST_PAIRS = 4  # that are traced in a file, as one edited line has

@@ -21,9 +21,10 @@ from eval_assets.gate.report import (
 from eval_assets.gate.sampling import Sampler, decided_by_judge
 from eval_assets.gate.scores import Scale
 from eval_assets.judge.calibration import Calibration
-from eval_assets.runs.run import CaseResult, Run
-from eval_assets.runs.suite import SCORE
+from eval_assets.runs.case_results import CaseResult
+from eval_assets.runs.run import Run
 from eval_assets.runs.transcripts import Transcripts
+from eval_assets.runs.yardstick import SCORE
 from eval_assets.stats.comparison import ROUNDING, Scores
 
 MOST_MOVED = 50

@@ -15,10 +15,11 @@ from eval_assets.gate.plan import GatePlan
 from eval_assets.gate.sampling import Sampler
 from eval_assets.judge.self_judging import ids_of, refuse_self_judging
 from eval_assets.runs.calibrating import calibrate
+from eval_assets.runs.case_results import CaseResult
 from eval_assets.runs.evaluator import Evaluator, sample_for
-from eval_assets.runs.run import CaseResult
 from eval_assets.runs.served_judges import with_served_judge
-from eval_assets.runs.suite import Subject, Yardstick
+from eval_assets.runs.subject import Subject
+from eval_assets.runs.yardstick import Yardstick
 from eval_assets.store.store import Store
 
 NAMING = ("kind", "endpoint", "model", "local", "models")  # what tells one configured model from another

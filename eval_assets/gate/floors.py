@@ -17,8 +17,9 @@ from eval_assets.gate.report import Finding, GateVerdict, Measurement, MovedCase
 from eval_assets.gate.sampling import Sampler
 from eval_assets.gate.scores import pool
 from eval_assets.judge.calibration import Calibration
-from eval_assets.runs.run import CaseResult, Run
-from eval_assets.runs.suite import SCORE
+from eval_assets.runs.case_results import CaseResult
+from eval_assets.runs.run import Run
+from eval_assets.runs.yardstick import SCORE
 from eval_assets.stats.comparison import ROUNDING
 
 REPEATS = 4  # fresh samples of a must-pass case that failed

@@ -16,7 +16,7 @@ from eval_assets.core.settings import LatencyLimit, Limit
 from eval_assets.gate.report import Finding, Measurement, MetricChange
 from eval_assets.gate.sampling import Sampler
 from eval_assets.runs.run import Run
-from eval_assets.runs.suite import COST, LATENCY, Rules, Yardstick
+from eval_assets.runs.yardstick import COST, LATENCY, Rules, Yardstick
 from eval_assets.stats.comparison import ROUNDING
 from eval_assets.store.calls import Call
 

@@ -9,7 +9,7 @@ from eval_assets.core.errors import CallFailed
 from eval_assets.gate.sampling import Sampler
 from eval_assets.gate.scores import Scale, mean_of
 from eval_assets.judge.grading import TIE, Judge, has_grown, padded
-from eval_assets.runs.run import CaseResult
+from eval_assets.runs.case_results import CaseResult
 from eval_assets.stats.comparison import Scores
 
 NOT_GROWN = (np.nan, np.nan)

@@ -25,7 +25,9 @@ from eval_assets.runs.evaluator import sample_for
 from eval_assets.runs.plans import Origin, Plan, StoredSuite
 from eval_assets.runs.served_judges import with_served_judge
 from eval_assets.runs.stored import subject_of
-from eval_assets.runs.suite import COST, PARTS, SUBJECT_PARTS, Subject, Suite
+from eval_assets.runs.subject import PARTS, SUBJECT_PARTS, Subject
+from eval_assets.runs.suite import Suite
+from eval_assets.runs.yardstick import COST
 from eval_assets.store.store import Store
 
 LEFT_OUT_NAMED = 20

@@ -11,7 +11,8 @@ from eval_assets.core.errors import InputError
 from eval_assets.gate.sampling import scale_of, scores_of
 from eval_assets.gate.scores import Scale, ScoredSample
 from eval_assets.runs.stored import rederive
-from eval_assets.runs.suite import SCORE, SCORING_PARTS
+from eval_assets.runs.subject import SCORING_PARTS
+from eval_assets.runs.yardstick import SCORE
 from eval_assets.stats.sensitivity import Noise, unpaired_band
 from eval_assets.store.runs import RunRecord
 from eval_assets.store.store import Store

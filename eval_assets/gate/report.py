@@ -17,8 +17,8 @@ from eval_assets.core.settings import Frozen
 from eval_assets.judge.calibration import Bridge, Calibration
 from eval_assets.project.reverting import EditText
 from eval_assets.runs.run import Run
-from eval_assets.runs.suite import SCORE
 from eval_assets.runs.transcripts import Transcripts
+from eval_assets.runs.yardstick import SCORE
 
 GateVerdict = Literal["pass", "review", "block", "undecided"]
 GRAVEST_FIRST: tuple[GateVerdict, ...] = ("block", "undecided", "review", "pass")

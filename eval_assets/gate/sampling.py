@@ -13,7 +13,8 @@ from eval_assets.judge.calibration import Calibration
 from eval_assets.judge.grading import TIE
 from eval_assets.runs.evaluator import Evaluator
 from eval_assets.runs.run import Run
-from eval_assets.runs.suite import SCORE, Opponent, Suite, Yardstick
+from eval_assets.runs.suite import Opponent, Suite
+from eval_assets.runs.yardstick import SCORE, Yardstick
 
 
 @dataclass(eq=False)

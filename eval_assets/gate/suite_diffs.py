@@ -7,7 +7,8 @@ from typing import Any
 from eval_assets.core.diffs import Diff, Difference, unified
 from eval_assets.core.formatting import counted, some_of
 from eval_assets.core.secrets import Secrets
-from eval_assets.runs.suite import ABSENT, PARTS, SCORE, Yardstick
+from eval_assets.runs.subject import ABSENT, PARTS
+from eval_assets.runs.yardstick import SCORE, Yardstick
 from eval_assets.store.database import StoreError
 from eval_assets.store.documents import Snapshots
 

@@ -22,7 +22,8 @@ from eval_assets.runs.calibrating import bridge
 from eval_assets.runs.evaluator import Evaluator
 from eval_assets.runs.run import Run
 from eval_assets.runs.stored import rederive
-from eval_assets.runs.suite import COST, LATENCY, SCORE, Suite
+from eval_assets.runs.suite import Suite
+from eval_assets.runs.yardstick import COST, LATENCY, SCORE
 from eval_assets.store.gates import GateRecord
 from eval_assets.store.runs import COMMIT_SUBJECT, PointKind, RunRecord, TrendPoint
 from eval_assets.store.sharing import PIN_REQUEST

@@ -10,7 +10,8 @@ from eval_assets.core.settings import Frozen
 from eval_assets.gate.report import BucketChange, MetricChange
 from eval_assets.gate.sampling import scale_of, scores_of
 from eval_assets.runs.run import Run
-from eval_assets.runs.suite import COST, LATENCY, SCORE, SCORING_PARTS
+from eval_assets.runs.subject import SCORING_PARTS
+from eval_assets.runs.yardstick import COST, LATENCY, SCORE
 
 
 class RunComparison(Frozen):

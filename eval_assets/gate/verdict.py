@@ -29,7 +29,8 @@ from eval_assets.runs.evaluator import Evaluator
 from eval_assets.runs.run import Run
 from eval_assets.runs.served_judges import JudgeSwapped, with_served_judge
 from eval_assets.runs.stored import replay, save_run, write_results
-from eval_assets.runs.suite import SCORE, Rules, Suite, Yardstick, calibration_versions, run_id_of
+from eval_assets.runs.suite import Suite, run_id_of
+from eval_assets.runs.yardstick import SCORE, Rules, Yardstick, calibration_versions
 from eval_assets.store.store import Store
 
 TEAM_LIMITS = ("floor", "must pass", "answer latency", "answer cost", "price")  # kinds of findings

@@ -14,7 +14,7 @@ from eval_assets.github.transport import GitHubError
 from eval_assets.reports.gate_files import gate_markdown, inert
 from eval_assets.reports.gate_text import headline
 from eval_assets.reports.metric_tables import metric_difference
-from eval_assets.runs.suite import SCORE
+from eval_assets.runs.yardstick import SCORE
 from eval_assets.store.store import Store
 
 STATES = {"pass": "success", "block": "failure", "review": "pending", "undecided": "error"}

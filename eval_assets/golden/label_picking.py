@@ -17,7 +17,7 @@ from eval_assets.judge.labels import Label, answer_id, row_of
 from eval_assets.project.config import Project
 from eval_assets.runs.run import Run
 from eval_assets.runs.stored import RecentRuns
-from eval_assets.runs.suite import SCORE
+from eval_assets.runs.yardstick import SCORE
 from eval_assets.store.store import Store
 
 RECENT_RUNS = 10

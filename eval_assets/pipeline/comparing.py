@@ -19,7 +19,7 @@ from eval_assets.project.yardsticks import read_yardstick
 from eval_assets.runs.calibrating import judge_name
 from eval_assets.runs.plans import Plan
 from eval_assets.runs.run import Run
-from eval_assets.runs.suite import LATENCY, SCORE, calibration_versions
+from eval_assets.runs.yardstick import LATENCY, SCORE, calibration_versions
 from eval_assets.store.store import Store
 
 AnyPlan = TypeVar("AnyPlan", bound=Plan)

@@ -24,7 +24,9 @@ from eval_assets.runs.evaluation import derive, score_suite
 from eval_assets.runs.evaluator import Evaluator
 from eval_assets.runs.run import Run
 from eval_assets.runs.served_judges import observe_judge
-from eval_assets.runs.suite import PARTS, SCORE, Opponent, Subject, Suite, Yardstick, run_id_of
+from eval_assets.runs.subject import PARTS, Subject
+from eval_assets.runs.suite import Opponent, Suite, run_id_of
+from eval_assets.runs.yardstick import SCORE, Yardstick
 from eval_assets.store.calls import Spending
 from eval_assets.store.store import Store
 

@@ -22,7 +22,8 @@ from eval_assets.project.variants import Changes, public, varied
 from eval_assets.runs.evaluator import sample_for
 from eval_assets.runs.plans import Origin, Plan
 from eval_assets.runs.served_judges import served_as, with_served_judge
-from eval_assets.runs.suite import SCORE, Suite, Yardstick, calibration_versions, run_id_of
+from eval_assets.runs.suite import Suite, run_id_of
+from eval_assets.runs.yardstick import SCORE, Yardstick, calibration_versions
 from eval_assets.store.runs import Experiment
 from eval_assets.store.store import Store
 from eval_assets.usercode.checkouts import checkout_of_commit

@@ -19,7 +19,8 @@ from eval_assets.runs.evaluator import Evaluator
 from eval_assets.runs.plans import Plan
 from eval_assets.runs.run import Run
 from eval_assets.runs.served_judges import JudgeSwapped, with_served_judge
-from eval_assets.runs.suite import PARTS, Suite, run_id_of
+from eval_assets.runs.subject import PARTS
+from eval_assets.runs.suite import Suite, run_id_of
 from eval_assets.store.calls import Spending
 from eval_assets.store.store import Store
 

@@ -25,7 +25,8 @@ from eval_assets.runs.plans import Plan
 from eval_assets.runs.run import Run
 from eval_assets.runs.served_judges import again_if_swapped, with_served_judge
 from eval_assets.runs.stored import replay, write_results
-from eval_assets.runs.suite import SCORE, Suite, run_id_of
+from eval_assets.runs.suite import Suite, run_id_of
+from eval_assets.runs.yardstick import SCORE
 from eval_assets.store.store import Store
 
 Result = TypeVar("Result")

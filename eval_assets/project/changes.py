@@ -17,7 +17,9 @@ from eval_assets.project.reverting import EditText, SplitChange
 from eval_assets.project.suites import Scope, read_subject, read_suite, scope_of
 from eval_assets.providers.endpoints import http_identity
 from eval_assets.providers.model_files import borrowed_folder
-from eval_assets.runs.suite import Rules, Subject, Suite, Yardstick
+from eval_assets.runs.subject import Subject
+from eval_assets.runs.suite import Suite
+from eval_assets.runs.yardstick import Rules, Yardstick
 from eval_assets.usercode.checkouts import checkout_of_commit, lend, share, snapshot
 from eval_assets.usercode.listing import list_files, tracked_names, walk
 from eval_assets.usercode.processes import find_module

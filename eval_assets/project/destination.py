@@ -13,7 +13,7 @@ from eval_assets.datasets.golden_files import add_cases, cases_in
 from eval_assets.files.text_files import read_text
 from eval_assets.judge.prompts import JudgeSpec
 from eval_assets.project.config import Project
-from eval_assets.runs.suite import Rules, Yardstick, require_scorable
+from eval_assets.runs.yardstick import Rules, Yardstick, require_scorable
 from eval_assets.targets.prompt import Prompt
 
 

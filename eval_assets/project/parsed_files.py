@@ -11,7 +11,8 @@ from eval_assets.core.settings import DataFile
 from eval_assets.datasets.answer_files import read_outputs
 from eval_assets.datasets.golden_files import read_golden
 from eval_assets.files.text_files import content_hash
-from eval_assets.runs.suite import Yardstick, require_scorable, version_of
+from eval_assets.runs.subject import version_of
+from eval_assets.runs.yardstick import Yardstick, require_scorable
 from eval_assets.store.calls import Call
 from eval_assets.store.work_cache import WorkCache
 

@@ -19,7 +19,9 @@ from eval_assets.project.config import Project
 from eval_assets.project.locations import CONFIG_FILE
 from eval_assets.project.yardsticks import model_identity, read_yardstick
 from eval_assets.providers.endpoints import http_identity
-from eval_assets.runs.suite import SCORE, Runtime, Subject, Suite, Yardstick
+from eval_assets.runs.subject import Runtime, Subject
+from eval_assets.runs.suite import Suite
+from eval_assets.runs.yardstick import SCORE, Yardstick
 from eval_assets.targets.prompt import Prompt
 from eval_assets.targets.retrieval import index_snapshot
 from eval_assets.usercode.input_history import VersionedCode

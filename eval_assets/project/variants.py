@@ -15,7 +15,8 @@ from eval_assets.project.config import Project
 from eval_assets.project.locations import CONFIG_FILE
 from eval_assets.project.suites import read_suite
 from eval_assets.project.yardsticks import read_yardstick
-from eval_assets.runs.suite import SCORE, Suite
+from eval_assets.runs.suite import Suite
+from eval_assets.runs.yardstick import SCORE
 
 MOST_VARIANTS = 24
 Changes = Mapping[str, Any]  # values by dotted key

@@ -21,7 +21,8 @@ from eval_assets.project.config import Project, ScoringConfig
 from eval_assets.providers.endpoints import hosted_identity
 from eval_assets.providers.local import local_identity
 from eval_assets.providers.model_files import ModelSource, find_model, pinned
-from eval_assets.runs.suite import COST, LATENCY, SCORE, Episodes, Rules, Runtime, Yardstick
+from eval_assets.runs.subject import Runtime
+from eval_assets.runs.yardstick import COST, LATENCY, SCORE, Episodes, Rules, Yardstick
 from eval_assets.targets.customer import Customer
 from eval_assets.usercode.versions import function_version
 

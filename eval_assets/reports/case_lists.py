@@ -9,10 +9,11 @@ from eval_assets.core.settings import MustPass
 from eval_assets.gate.case_moves import Moves
 from eval_assets.gate.confirming import MOST_DRAWS
 from eval_assets.gate.decision import MOST_EXTRA_SAMPLES
+from eval_assets.runs.case_results import CaseResult
 from eval_assets.runs.evaluation import derive
-from eval_assets.runs.run import CaseResult, Run
-from eval_assets.runs.suite import SCORE
+from eval_assets.runs.run import Run
 from eval_assets.runs.transcripts import Played, Transcripts, as_json
+from eval_assets.runs.yardstick import SCORE
 from eval_assets.store.store import Store
 
 

@@ -8,8 +8,9 @@ from collections.abc import Iterable, Sequence
 from eval_assets.core.formatting import money
 from eval_assets.files.csv_files import guarded
 from eval_assets.reports.case_lists import CasePair
-from eval_assets.runs.run import CaseResult, Run
-from eval_assets.runs.suite import SCORE
+from eval_assets.runs.case_results import CaseResult
+from eval_assets.runs.run import Run
+from eval_assets.runs.yardstick import SCORE
 from eval_assets.store.spending import NO_TEAM, Change, Cost, RunCost
 
 CASE_COLUMNS = [

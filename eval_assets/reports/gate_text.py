@@ -13,7 +13,8 @@ from eval_assets.gate.report import GRAVEST_FIRST, GateReport, MetricChange, Mov
 from eval_assets.judge.calibration import standing_lines
 from eval_assets.reports.blame_text import blame_lines
 from eval_assets.reports.metric_tables import GATE_HEADINGS, gate_rows, metrics_of
-from eval_assets.runs.suite import SCORE, SUBJECT_PARTS
+from eval_assets.runs.subject import SUBJECT_PARTS
+from eval_assets.runs.yardstick import SCORE
 
 HEADLINES = {"pass": "passed", "review": "waits for review", "block": "blocked", "undecided": "undecided"}
 NEXT_STEPS = {

@@ -6,7 +6,7 @@ from typing import Any
 from eval_assets.core.formatting import counted, dollars_an_answer, points, seconds, signed_points
 from eval_assets.gate.report import GateReport, MetricChange
 from eval_assets.gate.two_runs import RunComparison
-from eval_assets.runs.suite import COST, LATENCY, SCORE
+from eval_assets.runs.yardstick import COST, LATENCY, SCORE
 
 GATE_HEADINGS = ["suite", "metric", "base", "change", "difference", "interval", "verdict"]
 GATE_FIGURES = GATE_HEADINGS[2:-1]

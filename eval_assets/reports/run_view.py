@@ -18,7 +18,7 @@ from eval_assets.reports.case_lists import CasePair, pair_cases
 from eval_assets.reports.differences import gate_diff
 from eval_assets.runs.run import Run
 from eval_assets.runs.stored import RecentRuns
-from eval_assets.runs.suite import SCORE
+from eval_assets.runs.yardstick import SCORE
 from eval_assets.store.database import StoreError
 from eval_assets.store.gates import GateRecord
 from eval_assets.store.runs import SHORTEST_PREFIX, RunRecord

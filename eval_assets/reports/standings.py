@@ -16,7 +16,8 @@ from eval_assets.judge.calibration import Calibration, judging, of_judge, stored
 from eval_assets.project.config import Project
 from eval_assets.project.yardsticks import read_yardstick
 from eval_assets.runs.served_judges import with_served_judge
-from eval_assets.runs.suite import ABSENT, COST, LATENCY, SCORE, calibration_versions
+from eval_assets.runs.subject import ABSENT
+from eval_assets.runs.yardstick import COST, LATENCY, SCORE, calibration_versions
 from eval_assets.store.gates import GateRecord
 from eval_assets.store.runs import RunRecord
 from eval_assets.store.spending import NO_TEAM, Cost, RunCost, grouped, statement_of

@@ -14,7 +14,8 @@ from eval_assets.judge.calibration import standing_lines
 from eval_assets.reports import blame_text, gate_text
 from eval_assets.reports.gate_text import bill_lines
 from eval_assets.reports.metric_tables import GATE_FIGURES, GATE_HEADINGS, RUN_HEADINGS, gate_rows, run_rows
-from eval_assets.runs.run import CaseResult, Run, Tally
+from eval_assets.runs.case_results import CaseResult, Tally
+from eval_assets.runs.run import Run
 from eval_assets.store.runs import RunRecord
 
 WORST_SHOWN = 5

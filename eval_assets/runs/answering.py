@@ -15,7 +15,8 @@ from eval_assets.judge.self_judging import ids_of
 from eval_assets.providers.local_models import read_decoding
 from eval_assets.runs.clients import Clients
 from eval_assets.runs.episodes import Episode, with_secrets
-from eval_assets.runs.suite import Subject, Suite
+from eval_assets.runs.subject import Subject
+from eval_assets.runs.suite import Suite
 from eval_assets.store.calls import Call
 from eval_assets.targets.code import CodeTarget
 from eval_assets.targets.model_calls import CaseCalls, RecordedModel

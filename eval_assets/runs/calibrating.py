@@ -14,7 +14,8 @@ from eval_assets.judge.labels import Label
 from eval_assets.judge.rubric import SHIPPED, read_rubric
 from eval_assets.runs.evaluator import Evaluator
 from eval_assets.runs.run import Run
-from eval_assets.runs.suite import SCORE, Suite, Yardstick, calibration_versions
+from eval_assets.runs.suite import Suite
+from eval_assets.runs.yardstick import SCORE, Yardstick, calibration_versions
 from eval_assets.stats.comparison import compare
 from eval_assets.stats.intervals import Estimate, attenuation, kappa, rate, weighted_rate
 from eval_assets.store.store import Store

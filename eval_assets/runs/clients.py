@@ -14,7 +14,8 @@ from eval_assets.providers.local import LocalChat, LocalEntailment, embed, on_mo
 from eval_assets.providers.local_classifier import LocalClassifier
 from eval_assets.providers.model_files import require_extra
 from eval_assets.providers.retries import Throttle
-from eval_assets.runs.suite import Runtime, Subject, Yardstick
+from eval_assets.runs.subject import Runtime, Subject
+from eval_assets.runs.yardstick import Yardstick
 from eval_assets.targets.code import CodeTarget, FunctionTarget, InProcessWorker
 from eval_assets.targets.http import HttpTarget
 from eval_assets.targets.retrieval import Retriever

@@ -18,7 +18,9 @@ from eval_assets.core.hashing import digest
 from eval_assets.core.secrets import Secrets, seals_in, unsealed
 from eval_assets.core.settings import MOCK
 from eval_assets.runs.clients import Clients
-from eval_assets.runs.suite import CUSTOMER, Episodes, Subject
+from eval_assets.runs.subject import Subject
+from eval_assets.runs.suite import CUSTOMER
+from eval_assets.runs.yardstick import Episodes
 from eval_assets.store.calls import Call
 from eval_assets.targets.tools import World, misuse, mocked
 

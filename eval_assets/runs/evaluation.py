@@ -11,10 +11,12 @@ from eval_assets.core.errors import CallFailed, RunStopped
 from eval_assets.core.secrets import Secrets
 from eval_assets.judge.self_judging import ids_of, refuse_self_judging
 from eval_assets.runs.answering import Answerer, Generation
+from eval_assets.runs.case_results import CaseResult
 from eval_assets.runs.clients import Clients
-from eval_assets.runs.run import CaseResult, Run
+from eval_assets.runs.run import Run
 from eval_assets.runs.scoring import Scoring
-from eval_assets.runs.suite import SCORE, Suite, Yardstick, run_id_of
+from eval_assets.runs.suite import Suite, run_id_of
+from eval_assets.runs.yardstick import SCORE, Yardstick
 from eval_assets.store.calls import Account
 from eval_assets.store.store import Store
 

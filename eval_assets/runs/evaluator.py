@@ -16,7 +16,8 @@ from eval_assets.runs.recall import recall, remember
 from eval_assets.runs.run import Run
 from eval_assets.runs.served_judges import observe_judge
 from eval_assets.runs.stored import replay, save_run
-from eval_assets.runs.suite import SCORE, Suite, run_id_of
+from eval_assets.runs.suite import Suite, run_id_of
+from eval_assets.runs.yardstick import SCORE
 from eval_assets.store.calls import Account, Purpose
 from eval_assets.store.runs import Experiment
 from eval_assets.store.store import Store

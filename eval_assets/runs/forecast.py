@@ -18,7 +18,8 @@ from eval_assets.runs.evaluation import score_suite
 from eval_assets.runs.evaluator import sample_for
 from eval_assets.runs.run import Run
 from eval_assets.runs.served_judges import with_served_judge
-from eval_assets.runs.suite import Suite, calibration_versions, checks_for, run_id_of
+from eval_assets.runs.suite import Suite, run_id_of
+from eval_assets.runs.yardstick import calibration_versions, checks_for
 from eval_assets.store.calls import Account, Purpose
 from eval_assets.store.store import Store
 

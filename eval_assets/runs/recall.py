@@ -8,9 +8,11 @@ from msgspec.structs import astuple
 from eval_assets.calls.cache import CallCache, Sample, Uses
 from eval_assets.core.cases import Case
 from eval_assets.core.compact import Compact
+from eval_assets.runs.case_results import CaseResult
 from eval_assets.runs.evaluation import run_from
-from eval_assets.runs.run import CaseResult, Run
-from eval_assets.runs.suite import SCORE, Suite, run_id_of
+from eval_assets.runs.run import Run
+from eval_assets.runs.suite import Suite, run_id_of
+from eval_assets.runs.yardstick import SCORE
 from eval_assets.store.store import Store
 
 

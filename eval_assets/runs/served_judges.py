@@ -7,7 +7,7 @@ from typing import TypeVar
 from eval_assets.core.errors import EvalAssetsError
 from eval_assets.core.hashing import digest
 from eval_assets.judge.prompts import JudgeSpec
-from eval_assets.runs.suite import Yardstick
+from eval_assets.runs.yardstick import Yardstick
 from eval_assets.store.documents import Facts
 
 Result = TypeVar("Result")

@@ -11,11 +11,14 @@ from eval_assets.calls.pricing import Pricing
 from eval_assets.core.concurrency import run_async
 from eval_assets.core.hashing import digest
 from eval_assets.core.settings import Price
+from eval_assets.runs.case_results import CaseResult
 from eval_assets.runs.evaluation import derive, recorded_calls
 from eval_assets.runs.recall import recall
-from eval_assets.runs.run import CaseResult, Run
-from eval_assets.runs.suite import SCORE, Opponent, Rules, Subject, Suite, run_id_of
+from eval_assets.runs.run import Run
+from eval_assets.runs.subject import Subject
+from eval_assets.runs.suite import Opponent, Suite, run_id_of
 from eval_assets.runs.transcripts import as_json, final_state, steps_of
+from eval_assets.runs.yardstick import SCORE, Rules
 from eval_assets.store.ledger_views import as_cell
 from eval_assets.store.parquet import Tables
 from eval_assets.store.runs import RunRecord

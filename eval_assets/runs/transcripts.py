@@ -14,7 +14,7 @@ from eval_assets.core.cases import Case, Message
 from eval_assets.core.formatting import counted
 from eval_assets.core.secrets import Secrets
 from eval_assets.core.settings import Frozen
-from eval_assets.runs.run import CaseResult
+from eval_assets.runs.case_results import CaseResult
 
 PROMPT_ROLES = ("system", "developer")
 MOST_STEPS = 15  # in a stored report: before the difference, and of each side from there on

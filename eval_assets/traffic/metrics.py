@@ -15,7 +15,8 @@ from eval_assets.core.formatting import some_of
 from eval_assets.core.hashing import digest
 from eval_assets.core.workspace import Workspace
 from eval_assets.project.config import Project
-from eval_assets.runs.suite import SCORE, SCORING_PARTS, Yardstick
+from eval_assets.runs.subject import SCORING_PARTS
+from eval_assets.runs.yardstick import SCORE, Yardstick
 from eval_assets.usercode.processes import find_module
 
 BARE = Case("", "")

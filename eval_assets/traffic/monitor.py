@@ -18,7 +18,7 @@ from eval_assets.feedback.redaction import redact
 from eval_assets.judge.self_judging import ids_of, refuse_self_judging
 from eval_assets.project.config import Project
 from eval_assets.project.yardsticks import model_identity, read_yardstick
-from eval_assets.runs.run import CaseResult
+from eval_assets.runs.case_results import CaseResult
 from eval_assets.runs.served_judges import JudgeSwapped, again_if_swapped, with_served_judge
 from eval_assets.stats.alerts import DailySample, find_alerts
 from eval_assets.stats.intervals import mean_interval

@@ -17,11 +17,13 @@ from eval_assets.core.secrets import MASK, Secrets, map_texts
 from eval_assets.judge.prompts import has_context
 from eval_assets.judge.self_judging import ids_of, refuse_self_judging
 from eval_assets.runs.answering import Answerer
+from eval_assets.runs.case_results import CaseResult
 from eval_assets.runs.clients import Clients
-from eval_assets.runs.run import CaseResult
 from eval_assets.runs.scoring import Scoring
 from eval_assets.runs.served_judges import observe_judge
-from eval_assets.runs.suite import Subject, Suite, Yardstick
+from eval_assets.runs.subject import Subject
+from eval_assets.runs.suite import Suite
+from eval_assets.runs.yardstick import Yardstick
 from eval_assets.store.calls import Account, Call
 from eval_assets.store.store import Store
 from eval_assets.store.traffic import TrafficRow

@@ -19,7 +19,7 @@ from eval_assets.golden.label_picking import RECENT_RUNS, LabelFile, pick_answer
 from eval_assets.project.config import Project
 from eval_assets.project.opening import open_project
 from eval_assets.runs.stored import RUNS_RECALLED, RecentRuns
-from eval_assets.runs.suite import ABSENT
+from eval_assets.runs.subject import ABSENT
 from eval_assets.store.store import Store
 from eval_assets.web.access import cookie_name
 from eval_assets.web.forms import PAGE_FORMS, PageForms, SentForm

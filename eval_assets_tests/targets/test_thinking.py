@@ -111,7 +111,7 @@ def test_no_scorer_or_judge_sees_thinking_in_an_answer_or_a_label(project):
 def test_an_answer_that_was_recorded_before_thinking_was_known_is_reused_and_separated(project, monkeypatch):
     with monkeypatch.context() as earlier:
         earlier.setattr(Answer, "separated", lambda answer: answer)
-        earlier.setattr("eval_assets.runs.suite.RULES_REVISION", 1)
+        earlier.setattr("eval_assets.runs.yardstick.RULES_REVISION", 1)
         old = run_on(project, [TAGGED])
     assert seen(project.run()) == [("fail", "Sydney.", THOUGHT)] and project.calls == (0, 0)
     assert project.cli("replay", old["run_id"], "--json").suite["score"] == 1

@@ -17,8 +17,8 @@ from eval_assets.pipeline.steps import Launcher
 from eval_assets.project.yardsticks import read_yardstick
 from eval_assets.reports.standings import calibrations_of
 from eval_assets.runs.served_judges import with_served_judge
-from eval_assets.runs.suite import SCORE, Yardstick, calibration_versions
 from eval_assets.runs.transcripts import lines_of
+from eval_assets.runs.yardstick import SCORE, Yardstick, calibration_versions
 from eval_assets.stats.intervals import rate
 from eval_assets.web.rendering import link, paged
 from eval_assets.web.workbench import LAUNCHING, Field, Visit, Visiting, as_problem

@@ -14,7 +14,7 @@ from eval_assets.reports.case_lists import filter_cases, status_counts, with_sam
 from eval_assets.reports.exports import cases_csv
 from eval_assets.reports.run_view import RunView, gates_of_runs, view_of
 from eval_assets.reports.standings import COST_DAYS, metric_series, standings
-from eval_assets.runs.suite import SCORE
+from eval_assets.runs.yardstick import SCORE
 from eval_assets.web.rendering import paged
 from eval_assets.web.workbench import Visiting, download
 
