@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from datetime import UTC, datetime
+from datetime import datetime
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +18,7 @@ from eval_assets.files.names import fold, quoted
 from eval_assets.files.rows import Row
 from eval_assets.files.splices import cell_text
 from eval_assets.files.text_files import content_hash
+from eval_assets.files.times import Times
 from eval_assets.judge.labels import PAIR, SINGLE, Choice, Label, LabelSet, Source, answer_id
 from eval_assets.targets.replies import meant_key, parse_reply, refuse_near_misses
 
@@ -143,9 +144,10 @@ def _parse_labels(path: Path, file: DataFile, pairwise: bool) -> list[Label]:
     needed = [] if any(f"output{side}" in names for side in SINGLE + PAIR) else outputs
     require_fields(rows, ("input", *needed, "label"), file, "labels", _OF_LABELS)
     by_key: dict[str, list[Label]] = {}
+    times = Times((row.fields.get("labelled_at") for row in rows), str)
     for row in rows:
         try:
-            label = _label(row, name, pairwise)
+            label = _label(row, name, pairwise, times)
             others = by_key.setdefault(label.key, [])
             _refuse_conflict(label, others)
         except ValueError as error:
@@ -158,7 +160,7 @@ def _parse_labels(path: Path, file: DataFile, pairwise: bool) -> list[Label]:
     return [label for labels in by_key.values() for label in labels]
 
 
-def _label(row: Row, name: str, pairwise: bool) -> Label:
+def _label(row: Row, name: str, pairwise: bool, times: Times) -> Label:
     fields = row.fields
     _require_mode(fields, pairwise)
     of_case = {
@@ -169,15 +171,14 @@ def _label(row: Row, name: str, pairwise: bool) -> Label:
     label_id = _word(fields, "id") or answer_id(case, answers)
     by = _word(fields, "by")
     choice, source = _choice(_word(fields, "label"), pairwise), _source(_word(fields, "source"), by)
-    time, why = _time(fields.get("labelled_at")), cell_text(plain(fields.get("why"))).strip() or None
+    time, why = _time(fields.get("labelled_at"), times), cell_text(plain(fields.get("why"))).strip() or None
     return Label(label_id, case.but(id=label_id), answers, choice, by or None, source, time, why, row)
 
 
-def _time(value: Any) -> datetime | None:
+def _time(value: Any, times: Times) -> datetime | None:
     try:
-        time = datetime.fromisoformat(str(value).strip())
-        return time.astimezone(UTC) if time.tzinfo else time.replace(tzinfo=UTC)
-    except (ValueError, OverflowError):  # it only orders the list of recent labels, so it must stop no run
+        return None if is_blank(value) else times.read(value)
+    except ValueError:  # it only orders the list of recent labels, so it must stop no run
         return None
 
 

@@ -18,10 +18,11 @@ from eval_assets.core.scalars import MEGABYTE
 from eval_assets.core.secrets import Secrets
 from eval_assets.core.settings import MonitorConfig
 from eval_assets.feedback.batches import Batch, Layout, Rejection, batch_of, redacted_errors
-from eval_assets.feedback.event_rows import Times
 from eval_assets.feedback.intake import Drop, Intake, dropped_files, set_aside
+from eval_assets.feedback.redaction import redact
 from eval_assets.files.rows import ends_within_a_row, format_of
 from eval_assets.files.text_files import require_file
+from eval_assets.files.times import Times
 from eval_assets.project.config import Project
 from eval_assets.store.store import Store
 from eval_assets.store.tables import now
@@ -54,7 +55,7 @@ def add_traffic(
     batch = layout.apply(
         batch_of([rows] if isinstance(rows, Mapping) else rows, "add_traffic", layout.columns)
     )
-    times = Times(row.fields.get("time") for row in batch.rows)
+    times = Times((row.fields.get("time") for row in batch.rows), redact)
     reader.add_rows(batch, list(rows_of(batch, suite, times, Counter(), now())))
     return _unless_all_bad(reader.intake)
 

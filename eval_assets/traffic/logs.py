@@ -15,10 +15,11 @@ from eval_assets.core.scalars import Cell, as_text, is_blank, plain
 from eval_assets.core.secrets import Secrets
 from eval_assets.datasets.values import parse_input
 from eval_assets.feedback.batches import Batch, Layout, Schema, read_batches
-from eval_assets.feedback.event_rows import Times, parse_id, read_fields
-from eval_assets.feedback.redaction import hashed_id, redact_value
+from eval_assets.feedback.event_rows import parse_id, read_fields
+from eval_assets.feedback.redaction import hashed_id, redact, redact_value
 from eval_assets.files.csv_files import cell_json, cell_json_or_text
 from eval_assets.files.mapping import ABSENT, reach
+from eval_assets.files.times import Times
 from eval_assets.store.traffic import TrafficRow
 from eval_assets.targets.replies import parse_reply
 
@@ -49,7 +50,7 @@ def read_log(
     def all_times() -> Iterator[Any]:
         yield from (row.fields.get("time") for batch in batches() for row in layout.rename(batch).rows)
 
-    times, seen = Times(all_times()), Counter[str]()
+    times, seen = Times(all_times(), redact), Counter[str]()
     for batch in map(layout.rename, batches()):
         # A row with no id is read again, since it counts among its equals.
         batch.rows = [row for row in batch.rows if row.line > known_lines or is_blank(row.fields.get("id"))]

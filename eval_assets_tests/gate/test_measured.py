@@ -9,6 +9,7 @@ from eval_assets import Store, run_suite
 from eval_assets.checks import parse_check
 from eval_assets.checks.scorers import exact_match
 from eval_assets.runs import yardstick
+from eval_assets.store import work_cache
 from eval_assets_tests.support.judges import labels, with_labels
 from eval_assets_tests.support.model_server import Reply
 from eval_assets_tests.support.project import RUBRIC, cases, help_desk
@@ -394,6 +395,7 @@ def test_a_release_with_other_rules_rewrites_no_stored_score(project, monkeypatc
             check, case, type(answer)("" if case.id == "c0" else answer.text)
         ),
     )
+    monkeypatch.setattr(work_cache, "_program", lambda: "the next release")
     monkeypatch.setattr(yardstick, "RULES_REVISION", yardstick.RULES_REVISION + raises_the_revision)
     new = project.run()
     assert (new["score"], project.calls) == (0.95, (0, 0))

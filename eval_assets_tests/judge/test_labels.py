@@ -110,3 +110,12 @@ def test_a_written_label_reads_back_the_same(tmp_path, suffix, pairwise):
     found = read_labels(path, path.name, pairwise)
     assert found == LabelSet((done,), (pending,))
     assert found.version == LabelSet((done,)).version
+
+
+@pytest.mark.parametrize(
+    "spelt", ["2024-01-31T14:05:00Z", "31/01/2024 14:05", "1/31/24 2:05 PM", "45322.586805556"]
+)
+def test_a_labels_time_survives_a_spreadsheet(tmp_path, spelt):
+    (path := tmp_path / "labels.csv").write_text(f"input,output,label,labelled_at\nHi,Hello,pass,{spelt}\n")
+    [label] = read_labels(path, "labels.csv", pairwise=False).labels
+    assert label.time.isoformat() == "2024-01-31T14:05:00+00:00"

@@ -16,7 +16,8 @@ from eval_assets.store.store import Store
 TEXT = "a\0b \x010000 \udc80 退货 \U0001f600 %_\\ '; --"
 THEN = datetime(2026, 3, 1, 12, 0, 0, 123456, UTC)
 LATER = THEN + timedelta(days=1)
-RUN = RunRecord("abcdef01", TEXT, TEXT, {"prompt": "v1"}, 2**52, 0, 1 / 3, {TEXT: TEXT}, "c0ffee", THEN)
+SUMMARY = {TEXT: TEXT, "kept_from_judge": None, "counts": {"total": 3}, "full_cost": 0, "saved": 0}
+RUN = RunRecord("abcdef01", TEXT, TEXT, {"prompt": "v1"}, 2**52, 0, 1 / 3, SUMMARY, "c0ffee", THEN)
 POINT = TrendPoint(TEXT, RUN.run_id, "pin", TEXT, None, THEN, 1, THEN)
 GATE = GateRecord("fedcba01", TEXT, RUN.run_id, TEXT, TEXT, "review", THEN, [TEXT])
 REVIEW = Review(TEXT, GATE.gate_id, RUN.run_id, TEXT, TEXT, "approve", TEXT, TEXT, True, THEN, {TEXT: 1})
