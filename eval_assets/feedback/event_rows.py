@@ -15,10 +15,8 @@ from eval_assets.datasets.values import parse_input
 from eval_assets.feedback.batches import Batch
 from eval_assets.feedback.redaction import redact, redact_value, safe_id
 from eval_assets.files.names import quoted
-from eval_assets.files.times import _HOURS, Times
+from eval_assets.files.times import Times
 from eval_assets.store.feedback import Event, Source
-
-_HOURS |= {"UTC": 0, "GMT": 0, "Z": 0, "BST": 1, "CET": 1, "CEST": 2, "EET": 2, "EEST": 3, "JST": 9}
 
 SPELLINGS: dict[Source, str] = {
     "thumbs_down": r"thumbs?down|downvoted?|down|disliked?|negative|👎",
