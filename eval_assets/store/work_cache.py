@@ -7,7 +7,6 @@ import sys
 import zlib
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cache
 from pathlib import Path
 from shutil import rmtree
 from tempfile import NamedTemporaryFile
@@ -60,7 +59,7 @@ class WorkCache:
         rmtree(self._folder, ignore_errors=True)
 
     def _path(self, key: Any) -> Path:
-        return self._folder / digest([_program(), key], 32)
+        return self._folder / digest([PROGRAM, key], 32)
 
     def _trim(self) -> None:
         files = {path: path.stat() for path in self._folder.iterdir()}
@@ -71,7 +70,6 @@ class WorkCache:
                 path.unlink()
 
 
-@cache
 def _program() -> str:
     """Hash our own source, and the releases of Python and of every installed package."""
     found = hashlib.sha256(sys.version.encode())
@@ -79,3 +77,6 @@ def _program() -> str:
         found.update(path.read_bytes())
     installed = {info.name for folder in sys.path for info in Path(folder).glob("*.*-info")}
     return digest([found.hexdigest(), sorted(installed)], 32)
+
+
+PROGRAM = _program()  # now, since an upgrade may replace the files under a worker that keeps running

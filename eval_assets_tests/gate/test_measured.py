@@ -395,7 +395,7 @@ def test_a_release_with_other_rules_rewrites_no_stored_score(project, monkeypatc
             check, case, type(answer)("" if case.id == "c0" else answer.text)
         ),
     )
-    monkeypatch.setattr(work_cache, "_program", lambda: "the next release")
+    monkeypatch.setattr(work_cache, "PROGRAM", "the next release")
     monkeypatch.setattr(yardstick, "RULES_REVISION", yardstick.RULES_REVISION + raises_the_revision)
     new = project.run()
     assert (new["score"], project.calls) == (0.95, (0, 0))

@@ -110,7 +110,7 @@ def test_damage_an_upgrade_and_pruning_only_cost_the_work(project, work, tmp_pat
     def upgrade():
         (tmp_path / "regex-9999.1.dist-info").mkdir()
         monkeypatch.syspath_prepend(tmp_path)
-        work_cache._program.cache_clear()
+        monkeypatch.setattr(work_cache, "PROGRAM", work_cache._program())
 
     record(project)
     first = project.run()
