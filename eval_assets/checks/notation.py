@@ -3,7 +3,7 @@
 import unicodedata
 from dataclasses import dataclass
 from decimal import Context, Decimal
-from functools import reduce
+from functools import cache, reduce
 
 import regex
 
@@ -39,7 +39,8 @@ _SCALES = {
     12: (r"trillion|трлн|триллион\w*|تريليون", r"兆(?![瓦字赫帕])|조(?= ?[\d원]|\W*$)"),
 }
 _ABBREVIATIONS = {3: "[kK]", 6: "[mM]", 9: "[bB]"}  # only of money, since 5m may be metres
-# The long patterns stay strings: `regex` compiles each at its first use, which most commands never reach.
+# The long patterns stay strings until their first use, which most commands never reach.
+_compiled = cache(regex.compile)
 _SCALE = "|".join(
     f"(?P<e{power}>{form})"
     for power, (words, signs) in _SCALES.items()
@@ -137,7 +138,7 @@ def last_numbers(text: str, count: int) -> list[Number]:
     text = _FRACTION_SIGN.sub(lambda m: (" " if m[1] else "") + unicodedata.normalize("NFKC", m[0]), text)
     text = without_markup(text)
     groups: list[list[_Term]] = []
-    for match in regex.finditer(_NUMBER, text):
+    for match in _compiled(_NUMBER).finditer(text):
         if not _NAME_BEFORE.match(text, match.start()):
             term = _Term.at(match)
             if groups and term.continues(groups[-1][-1]):
@@ -149,8 +150,8 @@ def last_numbers(text: str, count: int) -> list[Number]:
 
 def scales_as_powers(text: str) -> str:
     """Rewrite scale words in LaTeX, so that 7 million is a product. The k of 7k stays a variable."""
-    text = regex.sub(r"\\text\{([^{}]*)\}", lambda m: m[1] if regex.match(_SCALE, m[1]) else m[0], text)
-    return regex.sub(_SCALE_AFTER_DIGIT, lambda m: rf"\cdot10^{{{str(m.lastgroup)[1:]}}}", text)
+    text = regex.sub(r"\\text\{([^{}]*)\}", lambda m: m[1] if _compiled(_SCALE).match(m[1]) else m[0], text)
+    return _compiled(_SCALE_AFTER_DIGIT).sub(lambda m: rf"\cdot10^{{{str(m.lastgroup)[1:]}}}", text)
 
 
 def without_thousands_commas(text: str) -> str:
@@ -161,7 +162,7 @@ def without_thousands_commas(text: str) -> str:
 def offsets_inside_numbers(text: str) -> set[int]:
     """Find where a cut would change a number: within 15, 2.5 or -5, but not before the .00 of 5.00."""
     offsets: set[int] = set()
-    for match in regex.finditer(_NUMBER, text):
+    for match in _compiled(_NUMBER).finditer(text):
         offsets.update(range(match.start() + 1, match.end()))
         if match["part"] and not match["part"].strip("0") and len(match["part"]) != 3:  # 5.000 may be 5000
             offsets.difference_update(range(match.start("part") - 1, match.end("part")))
@@ -182,7 +183,7 @@ class _Term:
     @classmethod
     def at(cls, match: regex.Match[str]) -> "_Term":
         powers, end = [], match.end()
-        while scale := regex.match(_SCALE, match.string, pos=end):
+        while scale := _compiled(_SCALE).match(match.string, pos=end):
             powers.append(int(str(scale.lastgroup)[1:]))
             end = scale.end()
         return cls(match, powers, end)
@@ -222,6 +223,6 @@ def _number(text: str, terms: list[_Term]) -> Number:
         parts.append((value, power))
     value = reduce(ARITHMETIC.add, (part for part, _ in parts))
     first, end = terms[0].match, terms[-1].end
-    before = regex.match(_EXPRESSION_BEFORE, text, pos=first.start())
-    is_fragment = before or regex.match(_EXPRESSION_AFTER, text, pos=end)
+    before = _compiled(_EXPRESSION_BEFORE).match(text, pos=first.start())
+    is_fragment = before or _compiled(_EXPRESSION_AFTER).match(text, pos=end)
     return Number(value.copy_negate() if first["minus"] else value, bool(is_fragment))
