@@ -182,8 +182,7 @@ class _Log:
         """The answer is the agent's last, and the usage, cost and time are those of all its steps."""
         keys, calls, answers = zip(*self._steps, strict=True)
         passages: dict[Passage, None] = {passage: None for answer in answers for passage in answer.context}
-        answer = replace(
-            answers[-1],
+        answer = answers[-1].but(
             context=tuple(passages),
             tool_calls=tuple(self.tool_calls),
             cut_off=any(answer.cut_off for answer in answers),
