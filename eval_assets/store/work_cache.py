@@ -8,7 +8,6 @@ import zlib
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from shutil import rmtree
 from tempfile import NamedTemporaryFile
 from typing import Any, TypeVar
 
@@ -19,6 +18,7 @@ from eval_assets.core.secrets import Secrets
 
 Kept = TypeVar("Kept")
 MOST_BYTES, MOST_ENTRIES = 256 * 2**20, 256
+SUFFIX = ".eval-work"  # a store may share its folder, and so this one, with the user's files
 PACKAGE = Path(__file__).parents[1]
 
 
@@ -43,7 +43,7 @@ class WorkCache:
         with suppress(OSError, OverflowError, TypeError, UnicodeError):
             if not Secrets().occur_in(content := msgspec.msgpack.encode(value)):
                 self._folder.mkdir(exist_ok=True)
-                with NamedTemporaryFile(dir=self._folder, delete=False) as file:
+                with NamedTemporaryFile(dir=self._folder, suffix=SUFFIX, delete=False) as file:
                     file.write(gzip.compress(content, compresslevel=1))
                 os.replace(file.name, self._path(key))
                 self._trim()
@@ -56,13 +56,14 @@ class WorkCache:
 
     def clear(self) -> None:
         """Remove every value."""
-        rmtree(self._folder, ignore_errors=True)
+        for path in self._folder.glob(f"*{SUFFIX}"):
+            path.unlink(missing_ok=True)
 
     def _path(self, key: Any) -> Path:
-        return self._folder / digest([PROGRAM, key], 32)
+        return self._folder / (digest([PROGRAM, key], 32) + SUFFIX)
 
     def _trim(self) -> None:
-        files = {path: path.stat() for path in self._folder.iterdir()}
+        files = {path: path.stat() for path in self._folder.glob(f"*{SUFFIX}")}
         size = 0
         for count, path in enumerate(sorted(files, key=lambda path: -files[path].st_mtime_ns), 1):
             size += files[path].st_size

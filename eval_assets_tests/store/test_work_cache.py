@@ -132,6 +132,19 @@ def test_the_least_recently_used_value_goes_first(tmp_path, monkeypatch):
     assert [cache.find(key, int) for key in ("old", "unused", "new")] == [1, None, 3]
 
 
+def test_a_store_in_a_folder_of_the_users_leaves_their_own_cache_alone(tmp_path, monkeypatch):
+    monkeypatch.setattr(work_cache, "MOST_ENTRIES", 1)
+    (tmp_path / "cache/models").mkdir(parents=True)
+    theirs = [tmp_path / "cache/models/weights.bin", tmp_path / "cache" / ("0" * 32)]
+    for path in theirs:
+        path.write_text("Mine.")
+    cache = WorkCache(tmp_path)
+    cache.keep("key", 1)
+    assert cache.find("key", int) == 1
+    cache.clear()
+    assert cache.find("key", int) is None and all(path.exists() for path in theirs)
+
+
 @pytest.mark.parametrize("value", [2**70, "half a \ud83d character"])
 def test_a_value_that_cannot_be_kept_exactly_is_not_kept(tmp_path, value):
     WorkCache(tmp_path).keep("key", [value])
