@@ -123,3 +123,9 @@ def test_the_tutorial_prints_what_it_shows(tmp_path, monkeypatch, capsys, warm_d
             Path(name).write_text(text)
 
     assert [code for code, _ in results] == [0, 1, 0, 0]
+
+
+def test_every_command_and_option_that_a_message_names_exists():
+    sources = [*(ROOT / "eval_assets").rglob("*.py"), *(ROOT / "eval_assets").rglob("*.html")]
+    named = [found for path in sources for found in re.findall(r"`eval-assets [^`{\n]*`", path.read_text())]
+    assert named and list(unknown_words(" ".join(named))) == []

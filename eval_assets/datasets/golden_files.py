@@ -270,7 +270,7 @@ def _not_a_field(name: str, meant: str) -> str:
     if meant == "output":  # as a reference, it would make the application's own mistakes the right answers
         return (
             f"`{name}` is not a field of a case. If it holds what the application answered, nobody has "
-            "checked it: draw cases from such a log with `eval-assets feedback sample`, score it with "
+            "checked it: draw cases from such a log with `eval-assets golden sample`, score it with "
             f"`target.outputs`, or rename it to `metadata.{name}` to keep it as a note."
         )
     return (

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from eval_assets.core.hashing import digest
+from eval_assets.core.secrets import Secrets
 from eval_assets.feedback.event_rows import cleaned, content_of
 from eval_assets.feedback.redaction import safe_id
 from eval_assets.store.feedback import Event
@@ -31,9 +32,9 @@ def as_stored(store: Store, suite: str, events: Sequence[tuple[int, Event]]) -> 
     contents = Counter(map(content_of, stored))
     # An event that came with no id has one made of its content and its number among equal rows.
     derived = {f"fb-{digest([content, n + 1])}" for content, count in contents.items() for n in range(count)}
-    earlier, seen = {}, Counter[str]()
+    earlier, seen, secrets = {}, Counter[str](), Secrets()
     for event in stored:
-        texts = {name: cleaned(getattr(event, name)) for name in ("input", "output", "comment")}
+        texts = {name: cleaned(getattr(event, name), secrets) for name in ("input", "output", "comment")}
         content = content_of(replace(event, **texts))
         seen[content] += event.id in derived
         new_id = f"fb-{digest([content, seen[content]])}" if event.id in derived else safe_id(event.id)

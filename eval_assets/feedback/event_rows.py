@@ -5,6 +5,7 @@ import unicodedata
 from collections import Counter
 from dataclasses import replace
 from datetime import UTC, datetime
+from functools import partial
 from typing import Any
 
 from eval_assets.core.hashing import canonical_json, digest
@@ -41,7 +42,14 @@ def parse_source(value: Any) -> Source:
 def events_of(batch: Batch, suite: str, source: Source) -> list[tuple[int, Event]]:
     """Turn each good row into its line and event. The batch takes note of the bad ones."""
     times = Times((row.fields.get("time") for row in batch.rows), redact)
-    parsers = {"id": parse_id, "input": _input, "output": _text, "comment": _text, "extra": _text}
+    text = partial(_text, secrets=(secrets := Secrets()))
+    parsers = {
+        "id": parse_id,
+        "input": partial(_input, secrets=secrets),
+        "output": text,
+        "comment": text,
+        "extra": text,
+    }
     readers: dict[str, Any] = {**parsers, "source": parse_source, "time": times.read}
     now, seen, events = datetime.now(UTC), Counter[str](), []
     for row in batch.rows:
@@ -99,20 +107,20 @@ def parse_id(value: Any) -> str:
     return safe_id(typed)
 
 
-def cleaned(value: Any) -> Any:
+def cleaned(value: Any, secrets: Secrets) -> Any:
     """Take secrets and then personal data out of a JSON value. Redacted first, a secret could stay in part."""
     # A provider's key has the mark that redaction gives it, since the ids of stored events rest on that.
     marked = map_texts(value, lambda text: ISSUED_KEY.sub("[KEY]", text))
-    return redact_value(Secrets().mask(marked))
+    return redact_value(secrets.mask(marked))
 
 
-def _input(value: Any) -> Any:
-    return cleaned(parse_input(value))
+def _input(value: Any, secrets: Secrets) -> Any:
+    return cleaned(parse_input(value), secrets)
 
 
-def _text(value: Any) -> str:
+def _text(value: Any, secrets: Secrets) -> str:
     if isinstance(value, dict) and "role" in value and isinstance(value.get("content"), str):
         value = value["content"]
     if isinstance(value, dict | list | tuple):
-        return canonical_json(cleaned(plain(value)))
-    return str(cleaned(as_text(value)))
+        return canonical_json(cleaned(plain(value), secrets))
+    return str(cleaned(as_text(value), secrets))
