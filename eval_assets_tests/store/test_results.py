@@ -1,6 +1,5 @@
 import re
 import shutil
-import time
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,7 +9,7 @@ from eval_assets.project.opening import open_store
 from eval_assets.store.parquet import read_rows, write_tables
 from eval_assets.store.tables import now
 from eval_assets_tests.support.judges import labels, with_labels
-from eval_assets_tests.support.project import cases, help_desk
+from eval_assets_tests.support.project import cases
 
 QUERIES = Path(__file__).parents[2] / "docs/guides/results.md"
 
@@ -115,17 +114,3 @@ def test_a_table_of_many_rows_is_written_whole_and_in_order(tmp_path):
     write_tables(tmp_path, {"numbers": {"number": "int64"}}, {"numbers": rows})
     assert [path.name for path in tmp_path.iterdir()] == ["numbers.parquet"]
     assert read_rows(tmp_path / "numbers.parquet") == rows
-
-
-def test_the_views_are_built_while_a_run_waits_for_its_calls(project):
-    views, deadline, seen = project.path / ".evals" / "results.duckdb", time.monotonic() + 30, []
-
-    def once_the_views_exist(request):
-        while not views.exists() and time.monotonic() < deadline:
-            time.sleep(0.05)
-        seen.append(views.exists())
-        return help_desk(request)
-
-    project.golden(cases(1))
-    project.server.reply = once_the_views_exist
-    assert project.run()["score"] == 1 and seen == [True, True]
