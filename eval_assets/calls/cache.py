@@ -68,7 +68,7 @@ class Recorder:
         self._calls = calls
         self._reads = _Batch(self._read)
         self._writes = _Batch(self._write)
-        self._in_flight: dict[str, asyncio.Event] = {}
+        self._in_flight: dict[str, asyncio.Event | None] = {}  # with an event once another caller waits
 
     async def find(self, key: str) -> Call | None:
         """Return the call recorded under the key, if there is one."""
@@ -77,12 +77,14 @@ class Recorder:
     async def once(self, key: str, make: Callable[[], Awaitable[tuple[Call, Charge | None]]]) -> Call:
         """Return the call recorded under the key. If there is none, one caller makes it while the others wait."""
         while key in self._in_flight:
-            await self._in_flight[key].wait()
-        self._in_flight[key] = asyncio.Event()
+            ended = self._in_flight[key] = self._in_flight[key] or asyncio.Event()
+            await ended.wait()
+        self._in_flight[key] = None
         try:
-            return await self.find(key) or await self._writes.submit((key, *await make()))
+            return await self._reads.submit(key) or await self._writes.submit((key, *await make()))
         finally:
-            self._in_flight.pop(key).set()
+            if awaited := self._in_flight.pop(key):
+                awaited.set()
 
     async def charge(self, charge: Charge) -> None:
         """Record the cost of a reply that is no answer."""

@@ -102,8 +102,7 @@ class Usage(Compact, frozen=True):
         return cls(*map(sum, zip(*counts, strict=True))) if len(counts) == len(usages) else None
 
 
-@dataclass(frozen=True)
-class Completion:
+class Completion(Compact, frozen=True):
     """An answer, with what its maker says about the call."""
 
     answer: Answer

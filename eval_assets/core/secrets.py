@@ -226,11 +226,12 @@ class Secrets:
 
     def _replaced(self, value: Any, mark: Callable[[str], str]) -> Any:
         spellings = self._spellings()
+        harmless: set[str] = set()  # keys and roles come again and again
 
-        @lru_cache(maxsize=256)  # keys and roles come again and again
         def replaced(text: str) -> str:
             text, parts, done = storable(text), [], 0
-            if not _may_hold_any(text, spellings):
+            if text in harmless or not _may_hold_any(text, spellings):
+                harmless.add(text)
                 return text
             for start, end in sorted(_places(text, spellings), key=lambda place: (place[0], -place[1])):
                 if end > done:

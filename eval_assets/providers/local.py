@@ -5,7 +5,6 @@ import threading
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -218,7 +217,7 @@ def _run(model: _BatchModel, batch: list[EncodedCall]) -> list[Completion | Call
             return [CallFailed(f"the model failed on this input: {error}")]
         return [outcome for call in batch for outcome in _run(model, [call])]
     latency = time.perf_counter() - started
-    return [replace(completion, latency=latency) for completion in completions]
+    return [completion.but(latency=latency) for completion in completions]
 
 
 @cache

@@ -5,10 +5,9 @@ import copy
 import random
 import time
 from collections import deque
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
-from contextlib import asynccontextmanager, contextmanager
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager
 from contextvars import ContextVar
-from dataclasses import replace
 
 from eval_assets.core.answers import Completion
 from eval_assets.core.errors import CallFailed, EvalAssetsError, InputError, RunStopped
@@ -78,7 +77,8 @@ class Retrier:
         retries = queued = 0
         answers_before = self._watch.answers
         while True:
-            async with self._throttle.slot() as ticket:
+            ticket = await self._throttle.enter()
+            try:
                 if self._stopped:
                     raise copy.copy(self._stopped)
                 try:
@@ -106,6 +106,8 @@ class Retrier:
                 if limited:
                     await asyncio.sleep(wait)  # in the slot, or the next call would hit the same limit
                     continue
+            finally:
+                self._throttle.leave()
             await asyncio.sleep(wait)
 
     async def _attempt(self, send: Send) -> Completion:
@@ -118,7 +120,7 @@ class Retrier:
                 raise PassingFault(f"no reply within the `timeout` of {self._timeout:g} s") from None
         self._throttle.answered()
         self._last_answered = send
-        return replace(completion, latency=time.perf_counter() - started)
+        return completion.but(latency=time.perf_counter() - started)
 
     async def _is_down(self, fault: PassingFault) -> bool:
         if self._probing or not self._watch.looks_down(fault):
@@ -157,20 +159,24 @@ class Throttle:
         self._falls = 0
         self._open_window()
 
-    @asynccontextmanager
-    async def slot(self) -> AsyncIterator[int]:
-        """Wait for a turn. Gives the ticket that `rate_limited` takes."""
+    async def enter(self) -> int:
+        """Wait for a turn, which must end with `leave`. Gives the ticket that `rate_limited` takes."""
         turn = asyncio.get_running_loop().create_future()
         self._waiting.append(turn)
         self._admit()
         try:
             await turn
-            self._count_start()
-            yield self._falls
-        finally:
-            if turn.done() and not turn.cancelled():
-                self._taken -= 1
-                self._admit()
+        except asyncio.CancelledError:
+            if not turn.cancelled():  # the turn had just come
+                self.leave()
+            raise
+        self._count_start()
+        return self._falls
+
+    def leave(self) -> None:
+        """End a turn."""
+        self._taken -= 1
+        self._admit()
 
     def answered(self) -> None:
         """Count an answer, which may raise the limit."""

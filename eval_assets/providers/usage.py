@@ -1,6 +1,5 @@
 """Reading token counts, under any vendor's names."""
 
-from functools import lru_cache
 from typing import Any
 
 from eval_assets.core.answers import Usage
@@ -39,12 +38,16 @@ def read_usage(usage: object) -> Usage | None:
     """Read one call's tokens. None means that they are unknown, and a malformed count is a ValueError."""
     if usage is None or usage == {}:
         return None
-    counts = _flattened(usage) if isinstance(usage, dict) else {}
-    if not any(_folded(name) in counts for name in (*INPUT, *OUTPUT, *TOTAL)):
+    given = _flattened(usage) if isinstance(usage, dict) else {}
+    counts = {_NAMES[folded]: value for folded, value in given.items() if folded in _NAMES}
+    if counts.keys().isdisjoint((*INPUT, *OUTPUT, *TOTAL)):
         raise ValueError("`usage` must be an object with `input_tokens` and `output_tokens`.")
 
     def count(*names: str) -> int:
         return _count(counts, *names) or 0
+
+    def each(names: tuple[str, ...]) -> list[int]:
+        return [count(name) for name in names if name in counts]
 
     prompt, output = _count(counts, *INPUT), _count(counts, *OUTPUT)
     if output is None and count("prompt_token_count") and count(*TOTAL):
@@ -53,12 +56,12 @@ def read_usage(usage: object) -> Usage | None:
         return None  # an unknown cost is not a cost of 0
     prompt += count("tool_use_prompt_token_count")
     if not count("prompt_tokens"):
-        prompt += sum(map(count, CACHE_BESIDE_INPUT))
-    reasoning = max(map(count, REASONING))
+        prompt += sum(each(CACHE_BESIDE_INPUT))
+    reasoning = max(each(REASONING), default=0)
     if count("thoughts_token_count") or (reasoning > output and not count(*TOTAL)):
         output += reasoning
     output = max(output, count(*TOTAL) - prompt)  # some servers count reasoning in the total alone
-    return Usage(prompt, output, min(max(map(count, CACHED)), prompt), min(reasoning, output))
+    return Usage(prompt, output, min(max(each(CACHED), default=0), prompt), min(reasoning, output))
 
 
 def _flattened(usage: dict[str, Any]) -> dict[str, Any]:
@@ -72,7 +75,7 @@ def _flattened(usage: dict[str, Any]) -> dict[str, Any]:
 
 def _count(counts: dict[str, Any], *names: str) -> int | None:
     for name in names:
-        if (value := counts.get(_folded(name))) is None:
+        if (value := counts.get(name)) is None:
             continue
         if isinstance(value, bool) or not isinstance(value, int | float) or not 0 <= value < MOST_TOKENS:
             raise ValueError(f"`{name}` must be a number of tokens, zero or more.")
@@ -80,6 +83,19 @@ def _count(counts: dict[str, Any], *names: str) -> int | None:
     return None
 
 
-@lru_cache(maxsize=256)
 def _folded(name: str) -> str:
     return name.replace("_", "").lower()
+
+
+_NAMES = {
+    _folded(name): name
+    for name in (
+        *INPUT,
+        *OUTPUT,
+        *TOTAL,
+        *CACHED,
+        *REASONING,
+        *CACHE_BESIDE_INPUT,
+        "tool_use_prompt_token_count",
+    )
+}

@@ -1,7 +1,8 @@
 """Every case of a suite from input to score, each as soon as its own calls return."""
 
-from collections.abc import Callable, Coroutine, Iterable, Mapping
+from collections.abc import Callable, Coroutine, Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Any, TypeVar
 
 from eval_assets.calls.cache import CallCache, Pricings, Recorder, Sample
@@ -153,7 +154,7 @@ class _Evaluation:
 
     async def _settle(self, case: Case) -> None:
         names = [name for name, metric in self.metrics.items() if case.id in metric.cases]
-        played = await _all(self._play(case, names, repeat) for repeat in range(len(self._answerers)))
+        played = await _all(*map(partial(self._play, case, names), range(len(self._answerers))))
         for name, repeats in zip(names, zip(*played, strict=True), strict=True):
             result = self.metrics[name].settled[case.id] = CaseResult.over([*map(_scrubbed, repeats)])
             # A run is complete only with all its metrics, so that the next one asks again.
@@ -169,9 +170,9 @@ class _Evaluation:
         except CallFailed as error:
             cases = (self.metrics[name].cases[case.id] for name in names)
             return [CaseResult(each, "error", None, str(error), "target") for each in cases]
-        return await _all(self._score(name, case.id, generation, repeat) for name in names)
+        return await _all(*map(partial(self._score, case.id, generation, repeat), names))
 
-    async def _score(self, name: str, case_id: str, generation: Generation, repeat: int) -> CaseResult:
+    async def _score(self, case_id: str, generation: Generation, repeat: int, name: str) -> CaseResult:
         metric = self.metrics[name]
         theirs = self._opposing.get(case_id) if name == SCORE else None
         theirs = theirs and theirs.each[repeat % len(theirs.each)]
@@ -193,7 +194,6 @@ def _scrubbed(result: CaseResult) -> CaseResult:
     return result.but(reason=Secrets().scrub(result.reason)) if result.status == "error" else result
 
 
-async def _all(work: Iterable[Coroutine[Any, Any, Result]]) -> list[Result]:
+async def _all(*work: Coroutine[Any, Any, Result]) -> list[Result]:
     """Most often there is one piece of work, which needs no task of its own."""
-    first, *others = work
-    return await together([first, *others]) if others else [await first]
+    return await together(work) if len(work) > 1 else [await work[0]]

@@ -9,7 +9,6 @@ import time
 from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -50,7 +49,7 @@ class FunctionTarget:
         """Call the function with a case, and read its reply."""
         reply, seconds = await self._worker.timed_call(self._function, case.input, vars=case.vars, id=case.id)
         try:
-            return replace(parse_reply(reply), latency=seconds)
+            return parse_reply(reply).but(latency=seconds)
         except ValueError as error:
             raise CallFailed(f"{self._function}: {error}") from error
 
@@ -89,7 +88,7 @@ class CommandTarget:
             raise CallFailed(f"the command {fault}.{process.last_words()}")
         reply = _reply_in(process.stdout.decode("utf-8-sig", errors="replace"))
         try:
-            return replace(parse_reply(reply), latency=latency)
+            return parse_reply(reply).but(latency=latency)
         except ValueError as error:
             raise CallFailed(f"the command's output: {error}") from error
 

@@ -39,6 +39,7 @@ class Prompt:
         if plain_json:
             self._environment.filters["tojson"] = _to_json
         self._templates: dict[str, Template] = {}
+        self._fixed: dict[str, str] = {}  # those that are the same for every case, rendered
         contents = [message.get("content") for message in chat] if chat else [template or ""]
         self._uses_by_message = [self._compile(content) for content in contents]
         self._uses = set[str]().union(*self._uses_by_message)
@@ -89,6 +90,8 @@ class Prompt:
             syntax = self._environment.parse(text)
             uses.update(meta.find_undeclared_variables(syntax))
             self._templates[text] = self._environment.from_string(syntax)
+            if "{" not in text:
+                self._fixed[text] = self._templates[text].render()
             return text
 
         try:
@@ -104,7 +107,9 @@ class Prompt:
         if passages is not None:
             values |= {"context": "\n\n".join(passage.text for passage in passages), "passages": passages}
         try:
-            return map_texts(content, lambda text: self._templates[text].render(values))
+            return map_texts(
+                content, lambda text: self._fixed.get(text) or self._templates[text].render(values)
+            )
         except UndefinedError as error:
             problem = f'{error.message} for the case "{case.id}". Give it under the case\'s `vars`.'
             raise self._error(problem, _template_line(error)) from None
