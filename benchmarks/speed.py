@@ -91,7 +91,6 @@ def measure(label, command, server, folder, calls, repeats, cold=True):
 
 def against_peers(size, latency, options):
     label, calls = f"{size:,} cases, {latency} s a call", size * 17 // 10
-    repeats = options.repeats if size <= 1000 else 1
     with work(size, latency, latency) as (server, folder):
         measure(f"{label}, eval-assets", [*OURS, "run", "--json"], server, folder, calls, options.repeats)
         measure(
@@ -111,7 +110,7 @@ def against_peers(size, latency, options):
         }
         for name, (python, script) in others.items():
             command = [python, str(Path(__file__).parent / "peers" / script), server.url, str(folder)]
-            measure(f"{label}, {name}", command, server, folder, calls, repeats)
+            measure(f"{label}, {name}", command, server, folder, calls, options.repeats)
 
 
 def whole_gate(options):
