@@ -1,4 +1,4 @@
-"""The base of the frozen values that a run holds one of for every case."""
+"""The base of the frozen values of which there may be a hundred thousand at once."""
 
 from typing import Any, Self
 

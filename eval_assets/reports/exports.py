@@ -78,7 +78,7 @@ def _grounds(result: CaseResult | None) -> list[object]:
 
 def costs_csv(costs: Sequence[RunCost]) -> bytes:
     """Export costs as CSV, a row for each run, day and team. A cost that is unknown is an empty cell."""
-    columns = ["run_id", "suite", "team", "time", *Cost.__dataclass_fields__]
+    columns = ["run_id", "suite", "team", "time", *Cost.__struct_fields__]
     return _table(columns, ([row[name] for name in columns] for row in map(RunCost.to_json, costs)))
 
 

@@ -3,7 +3,7 @@
 import hashlib
 import uuid
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, Literal, Self
 
@@ -70,8 +70,7 @@ class Charge:
         return {"calls": 1, **tokens, "cost": cost or 0.0, "unpriced_calls": int(cost is None)}
 
 
-@dataclass(frozen=True)
-class Spending:
+class Spending(Compact, frozen=True):
     """The summed charges of one piece of work on one day in UTC, for one purpose and model."""
 
     run_id: str
@@ -139,7 +138,7 @@ class Calls:
 
     def spending(self, since: datetime | None = None) -> list[Spending]:
         """List all spending, or that from a time on, oldest first."""
-        query = sa.select(*(charges.c[each.name] for each in fields(Spending))).order_by(charges.c.time)
+        query = sa.select(*(charges.c[name] for name in Spending.__struct_fields__)).order_by(charges.c.time)
         query = query.where(charges.c.time >= since) if since else query
         return [Spending(*row) for row in self._database.rows(query)]
 

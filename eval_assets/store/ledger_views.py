@@ -129,7 +129,7 @@ class LedgerViews:
         def copy(view: str, state: str, rows: Callable[[], Iterable[Row]]) -> None:
             self._results.copy_ledger([view], {"all": state}, lambda _: {view: _cells(view, rows())})
 
-        copy("spending", paid, lambda: map(vars, calls.spending()))
+        copy("spending", paid, lambda: (each.to_dict() for each in calls.spending()))
         copy("costs", f"{paid} {runs}", lambda: map(RunCost.to_json, statement_of(self._database).runs))
         copy("annotations", runs, lambda: ({"run_id": r.run_id, **r.annotations} for r in records.all()))
         copy("variants", digest(comparisons), lambda: (r for c in comparisons.items() for r in _variants(*c)))

@@ -9,6 +9,7 @@ from operator import attrgetter
 from typing import Any, TypeVar
 
 from eval_assets.core.answers import total
+from eval_assets.core.compact import Compact
 from eval_assets.core.errors import InputError
 from eval_assets.store.calls import Calls, Spending
 from eval_assets.store.database import Database
@@ -21,8 +22,7 @@ NO_TEAM = "(no team)"
 Item = TypeVar("Item")
 
 
-@dataclass(frozen=True)
-class Cost:
+class Cost(Compact, frozen=True):
     """Dollars are None where any call behind them had no known price."""
 
     runs: int
@@ -50,19 +50,18 @@ class Cost:
     @classmethod
     def summed(cls, costs: Iterable["Cost"]) -> "Cost":
         """Add up costs. A sum is unknown if any part is."""
-        listed = [vars(cost) for cost in costs]
+        listed = [cost.to_dict() for cost in costs]
         figures: dict[str, Any] = {
             name: (total if "spent" in name or name == "saved" else sum)(each[name] for each in listed)
-            for name in cls.__dataclass_fields__
+            for name in cls.__struct_fields__
         }
         return cls(**figures)
 
     def to_json(self) -> dict[str, Any]:
-        return {**vars(self), "kept_share": self.kept_share}
+        return {**self.to_dict(), "kept_share": self.kept_share}
 
 
-@dataclass(frozen=True)
-class RunCost:
+class RunCost(Compact, frozen=True):
     """What one team paid on one day for a run, or for work that left none. A run counts on its first day."""
 
     run_id: str
@@ -77,7 +76,7 @@ class RunCost:
             "suite": self.suite,
             "team": self.team,
             "time": self.time,
-            **vars(self.cost),
+            **self.cost.to_dict(),
         }
 
 
@@ -114,8 +113,7 @@ class Change:
         }
 
 
-@dataclass(frozen=True)
-class _CountedRun:
+class _CountedRun(Compact, frozen=True):
     """The figures that come from a run's record, and from no charge."""
 
     run_id: str
