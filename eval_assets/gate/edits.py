@@ -38,7 +38,7 @@ class Edit:
     def between(cls, base: Suite | None, changed: Suite | None, name: str, base_commit: str) -> Self:
         """Find the edit from a base to a changed suite."""
         differing = [p for p in PARTS if not (base and changed and base.versions[p] == changed.versions[p])]
-        old, new = _Content(base, {}), _Content(changed, {})
+        old, new = _Content(base), _Content(changed)
         before, after = (_parts(suite, differing) for suite in (base, changed))
         for part in differing:
             _mark_differences(part, before.get(part, NOTHING), after.get(part, NOTHING), old.marks, new.marks)
@@ -59,7 +59,9 @@ class Edit:
 
 def contains(suite: Suite, traces: Mapping[str, Mapping[str, int]]) -> bool:
     """Tell whether a suite holds an edit, as it does once that is merged."""
-    content = _Content(suite, _parts(suite, SUBJECT_PARTS))
+    content = _Content(suite)
+    for part, value in _parts(suite, SUBJECT_PARTS).items():
+        content.marks.update(_flattened(part, value))
     counts = {path: _neighbours(content.lines(path)) for path in traces}
     wanted = [(counts[path][line], count) for path, trace in traces.items() for line, count in trace.items()]
     return bool(wanted) and all(found == count for found, count in wanted)
@@ -75,16 +77,14 @@ def _parts(suite: Suite | None, names: Iterable[str]) -> dict[str, Any]:
 
 
 class _Content:
-    """A suite as texts by path. Code is read only where it is asked for."""
+    """A suite as texts by path, to which the caller adds the parts of its tuple. Code is read only when asked for."""
 
-    def __init__(self, suite: Suite | None, parts: Mapping[str, Any]) -> None:
+    def __init__(self, suite: Suite | None) -> None:
         self._suite = suite
         self.marks: dict[str, str] = {}
         if suite is None:
             return
         self.marks = {f"{CODE}/{name}": mark for name, mark in suite.subject.runtime.code_files.items()}
-        for part, content in parts.items():
-            self.marks.update(_flattened(part, content))
         self.marks.update(_flattened("gate", suite.yardstick.gate.model_dump()))
         self.marks.update(_flattened("declared", vars(suite.yardstick.declared)))
         self.marks.update(

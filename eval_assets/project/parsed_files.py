@@ -57,9 +57,8 @@ class ParsedFiles:
     ) -> Parsed:
         if (content := content_hash(path)) is None:
             return parse(path, file)
-        if (
-            parsed := self._find(key := (parse.__name__, path.name, file.model_dump_json(), content), kind)
-        ) is None:
+        key = parse.__name__, path.name, file.model_dump_json(), content
+        if (parsed := self._find(key, kind)) is None:
             parsed = parse(path, file)
             if content_hash(path) == content:  # or else it was edited meanwhile
                 self._known[key] = self._new[key] = parsed
