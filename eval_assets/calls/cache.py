@@ -81,7 +81,7 @@ class Recorder:
             await ended.wait()
         self._in_flight[key] = None
         try:
-            return await self._reads.submit(key) or await self._writes.submit((key, *await make()))
+            return await self.find(key) or await self._writes.submit((key, *await make()))
         finally:
             if awaited := self._in_flight.pop(key):
                 awaited.set()

@@ -61,7 +61,9 @@ def describe(
             moved_case(cases[at], change, base, before[at], after[at]) for at in islice(places, MOST_MOVED)
         ]
 
-    repeated = sum(_always_lower(results_of(cases[at], change), results_of(cases[at], base)) for at in worse)
+    repeated = sum(
+        _repeats(results_of(cases[at], change), results_of(cases[at], base), moves[at]) for at in worse
+    )
     findings = [f.but(metric=name) for f in _findings(decision, name, scale.threshold, repeated)]
     if calibration and calibration.is_chance:
         by_judge = decided_by_judge([*change.all_runs, *base.all_runs], cases)
@@ -263,10 +265,7 @@ def _in_true_points(decision: Decision, scale: Scale) -> float:
 def moved_case(case: Case, change: Sampler, base: Sampler, before: float, after: float) -> MovedCase:
     """Show a case by the sample of each side that tells its move best."""
     ours, theirs = (results_of(case, side) for side in (change, base))
-    if after > before:
-        ours, theirs = ours[::-1], theirs[::-1]
-    new, old = ours[0], theirs[-1]
-    gap = (theirs[0].score or 0) - (ours[-1].score or 0)
+    new, old = (ours[-1], theirs[0]) if after > before else (ours[0], theirs[-1])
     transcripts = Transcripts.of(old, new)
     return MovedCase(
         id=case.id,
@@ -279,14 +278,15 @@ def moved_case(case: Case, change: Sampler, base: Sampler, before: float, after:
         reason=cut(new.reason, LONGEST_TEXT),
         metric=change.metric,
         samples=len(ours),
-        repeats=len(ours) > 1 and gap * (before - after) > 0,
+        repeats=_repeats(ours, theirs, after - before),
         transcripts=transcripts and transcripts.bounded(),
     )
 
 
-def _always_lower(ours: Sequence[CaseResult], theirs: Sequence[CaseResult]) -> bool:
-    """Of what `results_of` gives: whether there are several of ours, and all lie below all of theirs."""
-    return len(ours) > 1 and (ours[-1].score or 0) < (theirs[0].score or 0)
+def _repeats(ours: Sequence[CaseResult], theirs: Sequence[CaseResult], move: float) -> bool:
+    """Of what `results_of` gives: whether there are several of ours, and all lie on the move's side of theirs."""
+    nearest, their_nearest = (ours[0], theirs[-1]) if move > 0 else (ours[-1], theirs[0])
+    return len(ours) > 1 and bool(((nearest.score or 0) - (their_nearest.score or 0)) * move > 0)
 
 
 def results_of(case: Case, side: Sampler) -> list[CaseResult]:

@@ -109,10 +109,8 @@ class Sampler:
 
 def scores_of(run: Run, cases: Sequence[Case]) -> ScoredSample:
     """Line up a run's scores with the given cases. A case that the run lacks, or had otherwise, has none."""
-    scores, (calls, outcomes) = (
-        np.full(len(cases), np.nan),
-        np.full((2, len(cases)), hash(()), dtype=np.int64),
-    )
+    scores = np.full(len(cases), np.nan)
+    calls, outcomes = np.full((2, len(cases)), hash(()), dtype=np.int64)
     by_id, sample = run.by_id, hash(run.sample)
     for at, case in enumerate(cases):
         if (result := by_id.get(case.id)) and result.case == case:

@@ -52,7 +52,7 @@ class CaseResult(Compact, frozen=True):
         score = None if worst.score is None else fsum(r.score or 0 for r in repeats) / len(repeats)
         passes = f"{sum(r.passed for r in repeats)} of {len(repeats)} repeats passed. " * (score is not None)
         return first.but(
-status=worst.status, score=score, reason=passes + worst.reason,
+            status=worst.status, score=score, reason=passes + worst.reason,
             decided_by=worst.decided_by, repeats=tuple(repeats),
         )  # fmt: skip
 

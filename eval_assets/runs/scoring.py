@@ -164,7 +164,7 @@ class Scoring:
         judgment = await self._judge.compare(ours.case, ours.for_judge, other or ours.for_judge)
         status: Status = "pass" if judgment.score >= TIE else "fail"
         return ours.but(
-status=status, score=judgment.score, reason=judgment.reason,
+            status=status, score=judgment.score, reason=judgment.reason,
             decided_by="judge", judgment=judgment, rival=rival,
         )  # fmt: skip
 

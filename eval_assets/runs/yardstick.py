@@ -118,6 +118,16 @@ class Yardstick:
 
     def of_metric(self, name: str) -> "Yardstick":
         """Give the yardstick that measures one metric alone, on the cases that it applies to."""
+        if name not in self._of_metrics:
+            self._of_metrics[name] = self._alone(name)
+        return self._of_metrics[name]
+
+    @cached_property
+    def _of_metrics(self) -> dict[str, "Yardstick"]:
+        """Those asked for so far, since choosing a metric's cases goes through them all."""
+        return {}
+
+    def _alone(self, name: str) -> "Yardstick":
         source, _ = self.metric_sources[name]
         alone = replace(self.scorings[source], episodes=self.episodes, metrics={}, limits={})
         if source != SCORE:

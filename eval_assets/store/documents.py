@@ -10,13 +10,12 @@ import sqlalchemy as sa
 
 from eval_assets.store.database import Repository, StoreError, in_batches
 from eval_assets.store.pieces import USUAL, name_of, pieces_of
-from eval_assets.store.tables import facts, labels, now, plans, snapshots
+from eval_assets.store.tables import compact_json, facts, labels, now, plans, snapshots
 
 PIECE = "piece/"  # with a piece's name, its key among the snapshots
 IN_PIECES = "\0pieces"  # the one key of a content that lists the pieces of its JSON text
 LARGEST_WHOLE = 2 * USUAL  # characters of JSON
 PIECES_AT_ONCE = 200
-_ENCODER = json.JSONEncoder(separators=(",", ":"), check_circular=False)
 
 
 class Facts(Repository):
@@ -111,7 +110,7 @@ class Snapshots(Repository):
 
     def _stored(self, content: Any) -> Any:
         """Give a small content as it is. Store a large one's pieces, and give their list, which may be large too."""
-        if len(text := _ENCODER.encode(content)) <= LARGEST_WHOLE:
+        if len(text := compact_json(content)) <= LARGEST_WHOLE:
             return content
         names, pieces = [], pieces_of(text)
         while batch := [(name_of(piece), piece) for piece in islice(pieces, PIECES_AT_ONCE)]:

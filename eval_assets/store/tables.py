@@ -7,16 +7,17 @@ from typing import Any
 
 import sqlalchemy as sa
 
+compact_json = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
+
 
 class Json(sa.TypeDecorator[Any]):
     """JSON as ASCII text, which both databases hold whatever characters a model wrote."""
 
     impl = sa.Text
     cache_ok = True
-    _ENCODER = json.JSONEncoder(separators=(",", ":"), check_circular=False)
 
     def process_bind_param(self, value: Any, dialect: sa.Dialect) -> str:
-        return self._ENCODER.encode(value)
+        return compact_json(value)
 
     def process_result_value(self, value: str | None, dialect: sa.Dialect) -> Any:
         return None if value is None else json.loads(value)
