@@ -1,6 +1,7 @@
 """Making each call once: the calls that a run used, those that it had to make, and what they cost."""
 
 import asyncio
+import time
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Collection, Mapping
 from contextlib import nullcontext
@@ -202,7 +203,9 @@ class CallCache:
             raise CallFailed(self._why_no_call or f"The store has no {purpose} call for this case.")
         await self._before_calling()
         if pricing is None:
-            return self._without_secrets(purpose, await make()), None
+            call = self._without_secrets(purpose, await make())
+            # A free answer is made of other calls, and is as old as they are.
+            return call if purpose in PAID else call.but(time=time.time()), None
         budget, concurrency = self._budget, self.pricings[pricing].concurrency
         async with budget.admit(self._whose + pricing, concurrency) if budget else nullcontext():
             outer = on_probe.set(partial(self.charge, purpose, priced_as=pricing))
@@ -211,7 +214,9 @@ class CallCache:
             finally:
                 on_probe.reset(outer)
             self._made.add(key)
-            return call.but(paid_by=self._account.run_id), self._charge(purpose, call, pricing)
+            return call.but(paid_by=self._account.run_id, time=time.time()), self._charge(
+                purpose, call, pricing
+            )
 
     async def reuse(self, purpose: Purpose, key: str, pricing: str) -> Call:
         """Give a call that another record lists by its key, and count it as used."""
@@ -235,7 +240,7 @@ class CallCache:
         """Give the recorded result of work that needs no call, so that even a cache that only reads may do it."""
 
         async def make() -> tuple[Call, None]:
-            return self._without_secrets("check", await work_out()), None
+            return self._without_secrets("check", await work_out()).but(time=time.time()), None
 
         key = digest(["worked out", 1, request, *_in_keys(self._sample)], 32)
         call = await self._recorder.once(key, make)
@@ -256,7 +261,14 @@ class CallCache:
         cost = completion.cost
         if cost is None:
             cost = self.pricings[priced_as or purpose].dollars(completion.usage, completion.model)
-        return Call(result, completion.model, completion.usage, cost, completion.latency)
+        return Call(
+            result,
+            completion.model,
+            completion.usage,
+            cost,
+            completion.latency,
+            fingerprint=completion.fingerprint,
+        )
 
     def bill(self, *others: "CallCache") -> Bill:
         """Add up the bill of this cache and the others. A call that several used counts once."""
@@ -315,7 +327,9 @@ class CallCache:
             return call
         secrets = self._secrets
         result = (secrets.seal if purpose in ("generation", "tool") else secrets.mask)(call.result)
-        return call.but(result=result, model=secrets.mask(call.model))
+        return call.but(
+            result=result, model=secrets.mask(call.model), fingerprint=secrets.mask(call.fingerprint)
+        )
 
     def _cost_today(self, key: str, call: Call) -> float | None:
         """A price in evals.yaml overrides the one that the call was recorded at."""

@@ -111,6 +111,7 @@ class Completion(Compact, frozen=True):
     cost: float | None = None  # dollars, where user code states them
     latency: float | None = None  # seconds, without the wait for a free slot
     message: Message | None = None  # the reply as its server wants it back in a later request
+    fingerprint: str | None = None  # the server's `system_fingerprint`
 
 
 def total(amounts: Iterable[float | None]) -> float | None:

@@ -82,6 +82,12 @@ def names_format(error: ErrorReply) -> bool:
     return error.status >= 400 and bool(FORMAT_WORDS.search(f"{error.param} {error.message}"))
 
 
+def reported(body: Mapping[str, Any], field: str) -> str | None:
+    """Read a text that a reply gives about itself, such as its `model`."""
+    value = body.get(field)
+    return storable(value) if value and isinstance(value, str) else None
+
+
 def _filtered(error: ErrorReply) -> bool:
     # OpenAI also uses `invalid_prompt` for prompts that are merely malformed.
     flagged = "invalid_prompt" in error.codes and re.search("flagged|policy|safety", error.message)
@@ -115,11 +121,16 @@ def _completion(text: str) -> Completion | None:
         kept = {name: map_texts(message[name], storable) for name in SENT_BACK if message.get(name)}
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
         return None
-    model, usage = body.get("model"), None
+    usage = None
     with suppress(ValueError):  # the answer is paid for, so it stands, at an unknown cost
         usage = read_usage(body.get("usage"))
-    reported = storable(model) if model and isinstance(model, str) else None
-    return Completion(answer, usage, reported, message={"role": "assistant", "content": None, **kept})
+    return Completion(
+        answer,
+        usage,
+        reported(body, "model"),
+        message={"role": "assistant", "content": None, **kept},
+        fingerprint=reported(body, "system_fingerprint"),
+    )
 
 
 def _answer(choice: dict[str, Any]) -> Answer:

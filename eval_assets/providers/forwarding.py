@@ -8,7 +8,7 @@ from eval_assets.core.answers import Answer, Completion
 from eval_assets.core.errors import CallFailed
 from eval_assets.core.secrets import Secrets
 from eval_assets.core.settings import ModelConfig
-from eval_assets.providers.chat_replies import read_chat_reply
+from eval_assets.providers.chat_replies import read_chat_reply, reported
 from eval_assets.providers.connection import Connection, Reply
 from eval_assets.providers.endpoints import hosted_endpoint
 from eval_assets.providers.faults import as_object
@@ -64,7 +64,8 @@ class Forwarder:
         with suppress(ValueError):  # the reply is paid for, so it stands, at an unknown cost
             usage = read_usage({"completion_tokens": 0, **counts} if api == EMBEDDINGS else counts)
         model = body.get("model") or request["model"]
-        return Completion(Answer(""), usage, str(model), message=body)
+        fingerprint = reported(body, "system_fingerprint")
+        return Completion(Answer(""), usage, str(model), message=body, fingerprint=fingerprint)
 
 
 def _is_whole(api: str, body: dict[str, Any]) -> bool:

@@ -73,7 +73,10 @@ def as_chat_reply(status: int, text: str) -> tuple[int, str]:
         if body.get("status") in ("completed", "incomplete", None):
             choice = {"message": _message(body["output"]), "finish_reason": _finish_reason(body)}
             return 200, json.dumps(
-                {"choices": [choice], **{key: body.get(key) for key in ("model", "usage")}}
+                {
+                    "choices": [choice],
+                    **{key: body.get(key) for key in ("model", "usage", "system_fingerprint")},
+                }
             )
     return status, text
 

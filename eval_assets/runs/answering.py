@@ -34,6 +34,7 @@ class Generation(Compact, frozen=True):
     seals: tuple[str, ...]  # what stands for each secret that it held, outside its thinking; sorted
     passages: tuple[Passage, ...] | None  # that were retrieved for a model
     model_calls: tuple[Call, ...]  # that code made through the recorder
+    customer_calls: tuple[Call, ...] = ()  # the simulated customer's turns, without their results
 
     @classmethod
     def of(
@@ -112,9 +113,9 @@ class Answerer:
         except InputError as error:  # only on another version's cases: its own were tried when it was read
             raise CallFailed(str(error)) from None
         if case.goal or "run_tools" in self._subject.model:
-            return Generation.of(
-                *await self._episode(case, again).of_model(messages, self._is_greedy), passages or ()
-            )
+            episode = self._episode(case, again)
+            key, call = await episode.of_model(messages, self._is_greedy)
+            return Generation.of(key, call, passages or ()).but(customer_calls=episode.customer_calls)
         tools = (self._subject.prompt or {}).get("tools")
 
         async def complete() -> Call:
@@ -133,8 +134,11 @@ class Answerer:
             model_calls.extend(reply.model_calls)
             return reply.key, reply.call
 
-        key, call = await self._episode(case, again).of_code(turn)
-        return Generation.of(key, call, model_calls=tuple(model_calls))
+        episode = self._episode(case, again)
+        key, call = await episode.of_code(turn)
+        return Generation.of(key, call, model_calls=tuple(model_calls)).but(
+            customer_calls=episode.customer_calls
+        )
 
     def _episode(self, case: Case, again: int) -> Episode:
         return Episode(

@@ -21,7 +21,7 @@ from eval_assets.runs.clients import Clients
 from eval_assets.runs.subject import Subject
 from eval_assets.runs.suite import CUSTOMER
 from eval_assets.runs.yardstick import Episodes
-from eval_assets.store.calls import Call
+from eval_assets.store.calls import Call, oldest_time
 from eval_assets.targets.tools import World, misuse, mocked
 
 MOST_RESTARTS = 5
@@ -47,6 +47,7 @@ class Episode:
         self._subject, self._rules, self._case = subject, rules, case
         self._calls, self._clients, self._salt = calls, clients, salt
         self._tools = (subject.prompt or {}).get("tools") or []
+        self.customer_calls: tuple[Call, ...] = ()  # once it is played; without their results
 
     async def of_model(self, opening: list[Message], is_greedy: bool) -> tuple[str, Call]:
         """Play a model, which starts from its rendered prompt. Gives the episode as one call, with its key."""
@@ -59,7 +60,7 @@ class Episode:
                     log = _Log(opening)
                     await self._converse(log, lambda: self._model_turn(log, tools, is_greedy))  # noqa: B023
                     log.state = await tools.state()
-                    return log.as_one_call()
+                    return log.as_one_call(self.customer_calls)
             except ToolsDiverged:
                 continue
         raise CallFailed(
@@ -86,10 +87,10 @@ class Episode:
             log.state = log.state if answer.state is None else answer.state
 
         await self._converse(log, code_turn)
-        return log.as_one_call()
+        return log.as_one_call(self.customer_calls)
 
     async def _converse(self, log: "_Log", agent_turn: Callable[[], Awaitable[None]]) -> None:
-        customer = self._rules.customer
+        customer, self.customer_calls = self._rules.customer, ()
         await agent_turn()
         if not (self._case.goal and customer):
             return
@@ -123,6 +124,7 @@ class Episode:
             _, call = await self._calls.once("generation", request, speak, priced_as=CUSTOMER)
         except CallFailed as error:
             raise CallFailed(f"The simulated customer failed. {error}") from None
+        self.customer_calls += (call.but(result=None),)
         return str(call.result)
 
     async def _model_turn(self, log: "_Log", tools: "_RecordedTools", is_greedy: bool) -> None:
@@ -178,8 +180,8 @@ class _Log:
         self._steps.append((key, call, answer := Answer.from_json(call.result).separated()))
         return answer
 
-    def as_one_call(self) -> tuple[str, Call]:
-        """The answer is the agent's last, and the usage, cost and time are those of all its steps."""
+    def as_one_call(self, customer_calls: Sequence[Call]) -> tuple[str, Call]:
+        """The answer is the agent's last, and the usage, cost and latency are those of all its steps."""
         keys, calls, answers = zip(*self._steps, strict=True)
         passages: dict[Passage, None] = {passage: None for answer in answers for passage in answer.context}
         answer = answers[-1].but(
@@ -194,7 +196,9 @@ class _Log:
         usage = Usage.over([call.usage for call in calls])
         cost, latency = total(call.cost for call in calls), total(call.latency for call in calls)
         result = answer.to_json()
-        return digest([keys, result], 32), Call(result, calls[-1].model, usage, cost, latency)
+        last, time = calls[-1], oldest_time([*calls, *customer_calls])
+        call = Call(result, last.model, usage, cost, latency, time=time, fingerprint=last.fingerprint)
+        return digest([keys, result], 32), call
 
 
 class _RecordedTools:

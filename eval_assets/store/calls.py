@@ -29,19 +29,28 @@ class Call(Compact, frozen=True):
     cost: float | None = None
     latency: float | None = None
     paid_by: str | None = None  # the id of the run that was billed for it
+    time: float | None = None  # when it was recorded, in seconds since the epoch
+    fingerprint: str | None = None  # the server's `system_fingerprint`
 
     def to_json(self) -> dict[str, Any]:
-        """Return the call as it is stored. The rows of an outputs file are hashed in this form, and have no payer."""
+        """Return the call as it is stored. The rows of an outputs file are hashed in this form."""
         data = self.to_dict()
         data["usage"] = self.usage and self.usage.to_dict()
-        if not self.paid_by:
-            del data["paid_by"]
+        for name in ("paid_by", "time", "fingerprint"):
+            if data[name] is None:
+                del data[name]
         return data
 
     @classmethod
     def from_json(cls, data: dict[str, Any]) -> Self:
         """Read back what `to_json` gave."""
         return cls(**{**data, "usage": Usage(**data["usage"])} if data["usage"] else data)
+
+
+def oldest_time(calls: Sequence[Call]) -> float | None:
+    """Date what rests on one or more calls. The time is None if that of any is unknown."""
+    times = [call.time for call in calls if call.time is not None]
+    return min(times) if len(times) == len(calls) else None
 
 
 @dataclass(frozen=True)

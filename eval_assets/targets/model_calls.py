@@ -18,7 +18,7 @@ from eval_assets.core.secrets import Secrets, seals_in, unsealed
 from eval_assets.core.settings import Price
 from eval_assets.providers.faults import as_object
 from eval_assets.providers.forwarding import APIS, EMBEDDINGS, Forwarder, Rejected
-from eval_assets.store.calls import Call
+from eval_assets.store.calls import Call, oldest_time
 
 OTHER_MODEL = "generation by another model"  # the name of a pricing; a model with its own adds its id
 
@@ -94,10 +94,17 @@ class CaseCalls:
             "startup_calls": [entry for startup in self._startups for entry in startup._listed()],
         }
         usage = Usage.over([call.usage for _, call in made])
-        models = [call.model for api, call in made if api != EMBEDDINGS]
-        model = models[-1] if models else Secrets().mask(completion.model)
-        cost = total(call.cost for _, call in made)
-        return Call(result, model, usage, cost, self._latency(completion.latency or 0))
+        steps = [call for api, call in made if api != EMBEDDINGS]
+        rested_on = [each.call for part in (self, *self._startups) for each in part._exchanges if each.call]
+        return Call(
+            result,
+            steps[-1].model if steps else Secrets().mask(completion.model),
+            usage,
+            total(call.cost for _, call in made),
+            self._latency(completion.latency or 0),
+            time=oldest_time(rested_on) if rested_on else time.time(),
+            fingerprint=steps[-1].fingerprint if steps else None,
+        )
 
     def _listed(self) -> list[list[str]]:
         return [[each.key, each.pricing] for each in self._exchanges if each.call]
