@@ -34,6 +34,10 @@ class MissingKey(InputError):
     """The variable that should hold a model's key is unset or empty."""
 
 
+class NotFound(InputError):
+    """A server does not know a model or an address, which may have been retired."""
+
+
 class RunStopped(EvalAssetsError):
     """Every further call would fail the same way: a bad key, a spent quota, a dead server."""
 
