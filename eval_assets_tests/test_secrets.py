@@ -120,7 +120,7 @@ def test_a_judge_is_told_of_a_leak_and_gets_only_the_secrets_that_the_case_holds
     asked = leaking.server.requests[-1]
     assert section(asked, "answer") == f"[secret] {example}"
     assert "a key or a password in full" in section(asked, "note")
-    assert run["cases"][0]["reason"] == "It says [secret] [secret]"
+    assert run["cases"][0]["reason"] == f"It says [secret] {example}"
 
 
 def test_a_setting_named_key_is_no_secret(project, monkeypatch):

@@ -55,7 +55,12 @@ def new_group(description: str, *commands: Command) -> typer.Typer:
 
 def print_json(document: object) -> None:
     """Print a document as JSON that is safe in a CI log."""
-    encode = functools.partial(json.dumps, default=_as_json, allow_nan=False)
+    secrets = Secrets()
+
+    def encode(value: object, indent: int | None = None) -> str:
+        text = json.dumps(value, default=_as_json, allow_nan=False, indent=indent)
+        return json.dumps(secrets.withhold(json.loads(text)), indent=indent) if secrets.is_in(text) else text
+
     pieces = list(_in_pieces(document, encode))
     if sum(map(len, pieces)) <= LONGEST_INDENTED:
         pieces = [encode(document, indent=2)]
@@ -103,7 +108,7 @@ def show(*parts: "RenderableType") -> None:
     with console.capture() as captured:
         for part in parts:
             console.print(part)
-    _write(captured.get())
+    _write(Secrets().withhold(captured.get()))
 
 
 def _write(text: str) -> None:

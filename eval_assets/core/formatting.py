@@ -5,6 +5,8 @@ import re
 from collections.abc import Mapping, Sequence
 from decimal import Decimal
 
+from eval_assets.core.secrets import Secrets
+
 CONTROL_CHARACTERS = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 
 
@@ -50,6 +52,8 @@ def defused(text: str) -> str:
 def snippet(text: str | None, length: int = 160) -> str:
     """Cut someone else's text to one line, with nothing that a terminal or a CI log would obey."""
     line = defused(" ".join(CONTROL_CHARACTERS.sub(" ", text or "").split()))
+    if len(line) > length:  # the start of a secret could not be found afterwards
+        line = Secrets().withhold(line)
     return line if len(line) <= length else f"{line[: length - 1]}…"
 
 

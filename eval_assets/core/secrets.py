@@ -36,30 +36,54 @@ _KEY_START = (
     r"(?:(?<![A-Za-z0-9])|(?<=\\[nrtbfv])|(?<=\\u[0-9a-fA-F]{4})|(?<=\\x[0-9a-fA-F]{2})"
     r"|(?<=%[0-9a-fA-F]{2})|(?<=%25[0-9a-fA-F]{2})|(?<=\[\dm)|(?<=\[\d\dm))"
 )
+# People join words and numbers into names, such as sk-learn-tutorial-part-2. An issuer's key is random.
+_WORD = r"(?:[a-z\d]{1,8}|\d{1,14}|(?:[A-Z]{1,15}|[a-z]{1,19}|[a-z]{0,15}(?:[A-Z][a-z]{2,15}){1,8})\d{0,4})"
+_NO_NAME = rf"(?!(?:(?>{_WORD}(?![A-Za-z\d]))[-_]*+){{1,30}}+(?![\w-]))"
+_NO_EXAMPLE = r"(?![\w.-]{0,200}?(?i:example))"  # the way to write a made-up key
+_KEY_BODY = r"(?=[\s\S]{0,120}?[A-Za-z\d+/]{32})(?:[^-<]|-(?!----))*+"  # a header alone is no key
+_UUID = r"[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}"
 ISSUED_KEY = re.compile(
-    "(?=[-AISeghlnprswxy])"  # the first letters alone, which spares most of the work
+    "(?=[-AGSeghlnprstwxy])"  # the first letters alone, which spares most of the work
     + _KEY_START
-    + r"""(?:
-        (?:sk|pk|rk|xai|pplx)[-_](?=[\w-]{0,80}(?:\d|[A-Z]))[\w-]{16,}+ | sk-[a-z]{20,}+
-      | (?:gh[pousr]|github_pat|hf|gsk|npm|whsec|r8|shpat|lsv2)_(?=\w{0,80}[A-Za-z0-9]{16})\w++
-      | (?:glpat|xox[abeprs]|xapp|pypi)-(?=[\w-]{0,80}(?:\d|[A-Z]))[\w-]{14,}+
-      | (?:AKIA|ASIA)[A-Z0-9]{16}\b | AIza[\w-]{30,}+ | (?:ya29|SG)\.[\w.-]{30,}+
-      | (?<![_-])eyJ[\w-]{8,}+\.[\w-]{2,}+\.[\w-]*+
+    + rf"""(?:
+        sk-(?:[a-z]{{2,8}}-)?{_UUID}
+      | (?:sk|glpat|xox[abeprs]|xapp|tvly)-{_NO_EXAMPLE}{_NO_NAME}[\w-]{{20,}}+
+      | (?:[sr]k_(?:live|test|prod)|sk|hf|gsk|npm|whsec|r8|lsv2_[a-z]{{2}})_
+        {_NO_EXAMPLE}{_NO_NAME}[A-Za-z\d]{{20}}\w*+
+      | (?:gh[pousr]_|github_pat_|shp(?:at|ca|pa|ss)_|xai-|pplx-){_NO_EXAMPLE}[A-Za-z\d]{{22}}\w*+
+      | (?:AKIA|ASIA){_NO_EXAMPLE}[A-Z\d]{{16}}\b
+      | (?:AIza|pypi-AgE|GOCSPX-){_NO_EXAMPLE}[\w-]{{28,}}+
+      | (?:ya29\.|SG\.(?=[\w-]{{22}}\.)){_NO_EXAMPLE}[\w.-]{{30,}}+
+      | hooks\.slack\.com/services/T\w++/B\w++/{_NO_EXAMPLE}\w{{23,}}+
+      | (?<![_-])eyJ{_NO_EXAMPLE}[\w-]{{8,}}+\.[\w-]{{2,}}+\.[\w-]*+
     )
-    | -----BEGIN[A-Z ]{1,30}PRIVATE\ KEY-----(?:[^-]|-(?!----))*+(?:-----END[A-Z ]{1,30}-----)?""",
+    | -----BEGIN[A-Z ]{{1,30}}PRIVATE\ KEY(?:\ BLOCK)?-----{_KEY_BODY}(?:-----END[A-Z ]{{1,30}}-----)?""",
     re.VERBOSE | re.ASCII,
 )
 URL_PASSWORD = re.compile(r"(://[^\s:/@]{0,64}:)(?!\d{1,5}[?#,)\x22\x27])([^\s/]{1,256})(?=@)")  # no port
 _ANY_SHAPE = re.compile(rf"{ISSUED_KEY.pattern}|://|\[secret:", ISSUED_KEY.flags)
+# A key of no known issuer, which the words before it give away.
+_ANNOUNCED_KEY = re.compile(
+    rf"""(?i:bearer\ |api[_ -]?key[\\"']{{0,2}}\ ?[=:]\ ?[\\"']{{0,2}})
+    {_NO_EXAMPLE}{_NO_NAME}(?=[\w-]{{0,64}}\d)([\w-]{{20}}[\w.~+/=-]*+)""",
+    re.VERBOSE | re.ASCII,
+)
+_KEY_CHARACTERS = re.sub(rb"[\w.+/-]", b"k", bytes(range(256)))  # a table for `bytes.translate`
+_PLAIN_WORD = r"[A-Z]?[a-z]{1,11}"  # a password such as "production" may stand in a text by chance
+_SAMPLE_PASSWORD = re.compile(rf"{_PLAIN_WORD}|(?i:[a-z_-]*(?:passw|secret)[a-z_-]*\d*|.*example.*)")
 
 # The patterns for names read a name as lower-case words joined by underscores.
 _CREDENTIAL = (
     r"(?:api|access|secret|private|subscription|account|master)_?key|secret|password|passwd|passphrase"
     r"|token|authorization|cookie|credentials?|jwt"
 )
-_SURE_NAME = re.compile(rf"(?:{_CREDENTIAL})(?:_(?:prod|production|staging|dev|test|live|old|new|\d+))*$")
+_WHICH_ONE = (
+    r"prod|production|stage|staging|dev|development|test|live|qa|uat|ci|local|sandbox|old|new|backup"
+    r"|primary|secondary|admin|readonly|ro|rw|eu|us|uk|base|value|v?_?\d+"
+)
+_SURE_NAME = re.compile(rf"(?:{_CREDENTIAL}|_pwd|(?:db|smtp|mail|redis|admin)_pass)(?:_(?:{_WHICH_ONE}))*$")
 _LIKELY_NAME = re.compile(
-    rf"(?:{_CREDENTIAL}|key|keys|secrets|auth|signature|assertion|(?:^|_)(?:pass|pat|sig)|_pwd|^code)(?:_|$)"
+    rf"(?:{_CREDENTIAL}|key|keys|secrets|auth|signature|assertion|(?:^|_)(?:pass|pat|sig)|_pwd|^code$)(?:_|$)"
 )
 _SETTING_NAME = re.compile(
     r"(?:^|_)(?:sort|routing|route|partition|shard|cache|primary|foreign|model|prompt|index|group|variant"
@@ -75,7 +99,10 @@ _UNLIKE_A_SETTING = re.compile(
 )
 _PAIR = re.compile(r"""(?<![\w-])([\w-]++)(?:=|"\s*:\s*")([^\s&;,"]++)""")
 _PRESENTED = re.compile(r"\b(?:Bearer|Basic) ([\w.~+/=-]{8,}+)")
-_PRINTED_PAIR = re.compile(r"""(?<![\w-])([\w-]++)\\?["']?\ ?[=:]\ ?\\?["']?([^\s&;,"'\\]{6,512}+)""")
+# Only in a URL's query is `code` a credential. Elsewhere it is an error's code, or the hash of a program.
+_PRINTED_PAIR = re.compile(
+    r"""(?<![\w-])(?!(?<![?&])(?i:code)\b)([\w-]++)\\?["']?\ ?[=:]\ ?\\?["']?([^\s&;,"'\\]{6,512}+)"""
+)
 # These would blank out ordinary text, and protect nothing.
 _STAND_IN = re.compile(
     r".{0,5}|[a-z]{6,7}|\d{6,7}|(?:your|my)?[_-]?(?:password|api[_-]?key)(?:[_-]here)?|anything|something|whatever"
@@ -192,6 +219,31 @@ class Secrets:
         """Put `[secret]` for each secret in a text or a JSON value."""
         return self._replaced(value, lambda secret: MASK)
 
+    def withhold(self, value: Any) -> Any:
+        """Mask only what cannot be ordinary text, as suits a user's own files and a whole report."""
+        if not isinstance(value, str) and not self.is_in(json.dumps(value, default=str)):  # one fast search
+            return value
+        return map_texts(value, lambda text: _marked(text, self._sure_places(text), lambda secret: MASK))
+
+    def is_in(self, text: str) -> bool:
+        """Tell whether `withhold` would change a text."""
+        return any(self._sure_places(text))
+
+    def before_first(self, text: str) -> str:
+        """Give a text up to the first thing that `withhold` would mask."""
+        return text[: min((start for start, _ in self._sure_places(text)), default=None)]
+
+    def _sure_places(self, text: str) -> Iterator[tuple[int, int]]:
+        yield from _places_of(self._unmistakable, text)
+        yield from (url.span(2) for url in _url_passwords(text) if not _SAMPLE_PASSWORD.fullmatch(url[2]))
+        if _has_long_word(text):
+            yield from (found.span() for found in ISSUED_KEY.finditer(text))
+            yield from (found.span(1) for found in _ANNOUNCED_KEY.finditer(text))
+
+    @cached_property
+    def _unmistakable(self) -> tuple[str, ...]:
+        return _without_words(self._spellings())
+
     def seal(self, value: Any) -> Any:
         """Put a seal for each secret in a text or a JSON value."""
 
@@ -229,15 +281,11 @@ class Secrets:
         harmless: set[str] = set()  # keys and roles come again and again
 
         def replaced(text: str) -> str:
-            text, parts, done = storable(text), [], 0
+            text = storable(text)
             if text in harmless or not _may_hold_any(text, spellings):
                 harmless.add(text)
                 return text
-            for start, end in sorted(_places(text, spellings), key=lambda place: (place[0], -place[1])):
-                if end > done:
-                    parts += [text[done:start], mark(text[max(start, done) : end])]
-                    done = end
-            return "".join(parts) + text[done:]
+            return _marked(text, _places(text, spellings), mark)
 
         return map_texts(value, replaced)
 
@@ -271,13 +319,35 @@ def _may_hold_any(text: str, spellings: tuple[str, ...]) -> bool:
     return bool(_ANY_SHAPE.search(text)) or any(map(text.__contains__, spellings))
 
 
+def _marked(text: str, places: Iterable[tuple[int, int]], mark: Callable[[str], str]) -> str:
+    parts, done = [], 0
+    for start, end in sorted(places, key=lambda place: (place[0], -place[1])):
+        if end > done:
+            parts += [text[done:start], mark(text[max(start, done) : end])]
+            done = end
+    return "".join(parts) + text[done:]
+
+
 def _places(text: str, spellings: Iterable[str]) -> Iterator[tuple[int, int]]:
+    yield from _places_of(spellings, text)
+    yield from (found.span() for found in ISSUED_KEY.finditer(text))
+    yield from (url.span(2) for url in _url_passwords(text))
+    yield from (found.span() for found in SEAL.finditer(text))  # text that imitates one
+
+
+def _places_of(spellings: Iterable[str], text: str) -> Iterator[tuple[int, int]]:
     for spelling in spellings:
         if spelling in text:
             yield from (found.span() for found in re.finditer(re.escape(spelling), text))
-    yield from (found.span() for found in ISSUED_KEY.finditer(text))
-    yield from (url.span(2) for url in URL_PASSWORD.finditer(text) if not _PLACEHOLDER.fullmatch(url[2]))
-    yield from (found.span() for found in SEAL.finditer(text))  # text that imitates one
+
+
+def _has_long_word(text: str) -> bool:
+    """Every key has 20 of its characters in a row. This tells so ten times as fast as the patterns can."""
+    return b"k" * 20 in text.encode(errors="replace").translate(_KEY_CHARACTERS)
+
+
+def _url_passwords(text: str) -> Iterator[re.Match[str]]:
+    return (url for url in URL_PASSWORD.finditer(text) if not _PLACEHOLDER.fullmatch(url[2]))
 
 
 def _masked_if_keylike(found: re.Match[str], name: str) -> str:
@@ -306,6 +376,11 @@ def _spellings_of(*secrets: frozenset[str]) -> tuple[str, ...]:
                 quote_plus(secret), html.escape(secret), base64.b64encode(secret.encode()).decode().rstrip("="),
             }  # fmt: skip
     return tuple(sorted(spellings))
+
+
+@lru_cache(maxsize=16)
+def _without_words(spellings: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(each for each in spellings if not re.fullmatch(_PLAIN_WORD, each))
 
 
 @lru_cache(maxsize=4096)

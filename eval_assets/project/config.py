@@ -113,6 +113,7 @@ class Project:
         self.history = InputHistory(store_folder := store_folder or store_path(workspace.working_tree.root))
         self.parsed = ParsedFiles(WorkCache(store_folder))
         self.branches = branches or Branches(workspace.working_tree.repository)
+        self.refuses_secrets = True  # or else a suite is read with its secrets masked
         self.yardsticks: dict[str, Any] = {}  # those read so far, since versioning any code needs them all
         self._configure(read_yaml((configured_by or workspace).path(CONFIG_FILE), CONFIG_FILE))
 
@@ -125,11 +126,14 @@ class Project:
             keys, folders=[workspace.repository, workspace.origin]
         )  # from here on, these are masked everywhere
 
-    def at(self, workspace: Workspace, configured_by: Workspace | None = None) -> "Project":
-        """Read the same project in another checkout."""
+    def at(
+        self, workspace: Workspace, configured_by: Workspace | None = None, refuses_secrets: bool = False
+    ) -> "Project":
+        """Read the same project in another checkout. Nobody can take a secret out of a past commit."""
         ours = [*self.our_files, *workspace.counterparts(self.our_files, self.workspace.working_tree)]
         other = Project(workspace, ours, None, configured_by, self.branches)
         other.history, other.parsed = self.history, self.parsed
+        other.refuses_secrets = refuses_secrets
         return other
 
     def with_settings(self, changes: Mapping[tuple[str, ...], Any]) -> "Project":

@@ -2,9 +2,11 @@
 
 import os
 from collections.abc import Iterable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
+from eval_assets.core.errors import InputError
+from eval_assets.core.secrets import Secrets
 from eval_assets.core.workspace import Workspace
 from eval_assets.git.branches import Branches
 from eval_assets.git.commands import workspace_of
@@ -24,6 +26,8 @@ def working_tree() -> Workspace:
 @contextmanager
 def open_store() -> Iterator[Store]:
     """Open the project's store, which needs no evals.yaml."""
+    with suppress(InputError):
+        Secrets(folders=[find_root()])  # the store may hold a value from before it was in a .env file
     with closing(Store(find_store())) as store:
         yield store
 

@@ -6,6 +6,7 @@ import json
 from collections.abc import Iterable, Sequence
 
 from eval_assets.core.formatting import money
+from eval_assets.core.secrets import Secrets
 from eval_assets.files.csv_files import guarded
 from eval_assets.reports.case_lists import CasePair
 from eval_assets.runs.case_results import CaseResult
@@ -121,7 +122,7 @@ def _table(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> bytes:
     text = io.StringIO()
     # Quoted throughout, so that a spreadsheet which splits at semicolons cannot start a cell inside a text.
     writer = csv.writer(text, quoting=csv.QUOTE_ALL)
-    writer.writerows([columns, *([_cell(value) for value in row] for row in rows)])
+    writer.writerows(Secrets().withhold([columns, *([_cell(value) for value in row] for row in rows)]))
     return text.getvalue().encode("utf-8-sig", "replace")  # Excel needs the mark to read UTF-8
 
 

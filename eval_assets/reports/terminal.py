@@ -9,6 +9,7 @@ from rich.table import Table
 from rich.text import Text
 
 from eval_assets.core.formatting import counted, points, signed_points, snippet
+from eval_assets.core.secrets import Secrets
 from eval_assets.gate.report import Blame, GateReport, gravest
 from eval_assets.judge.calibration import standing_lines
 from eval_assets.reports import blame_text, gate_text
@@ -31,8 +32,9 @@ def grid(headings: Sequence[str], rows: Iterable[Sequence[object]], numbers: Ite
     right = set(numbers)
     for heading in headings:
         table.add_column(Text(heading), justify="right" if heading in right else "left", overflow="fold")
-    for row in rows:
-        table.add_row(*(Text(snippet(str(cell), 400)) for cell in row))
+    # A narrow column may fold a secret, which could then not be found.
+    for row in Secrets().withhold([[*map(str, row)] for row in rows]):
+        table.add_row(*(Text(snippet(cell, 400)) for cell in row))
     return table
 
 

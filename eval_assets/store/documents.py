@@ -8,6 +8,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from eval_assets.core.secrets import Secrets
 from eval_assets.store.database import Repository, StoreError, in_batches
 from eval_assets.store.pieces import USUAL, name_of, pieces_of
 from eval_assets.store.tables import compact_json, facts, labels, now, plans, snapshots
@@ -55,7 +56,7 @@ class Labels(Repository):
 
     def keep(self, suite: str, metric: str, version: str, rows: list[dict[str, Any]]) -> None:
         """Store a metric's labels, in place of another version of them."""
-        row = {"suite": suite, "metric": metric, "version": version}
+        row, rows = {"suite": suite, "metric": metric, "version": version}, Secrets().withhold(rows)
         kept = self._database.rows(sa.select(labels.c.rows).filter_by(**row))
         if not kept or kept[0][0] != rows:
             self._database.put(labels, {**row, "rows": rows, "time": now()})

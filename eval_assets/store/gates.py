@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 import sqlalchemy as sa
 
+from eval_assets.core.secrets import Secrets
 from eval_assets.store.database import Repository
 from eval_assets.store.tables import gates, reviews
 
@@ -59,7 +60,8 @@ class Gates(Repository):
     def details(self, gate_id: str, part: Literal["terms", "report"]) -> dict[str, Any]:
         """Read a gate's terms or its report."""
         [(found,)] = self._database.rows(sa.select(gates.c[part]).where(gates.c.gate_id == gate_id))
-        return dict(found)
+        # A value may have become known as a secret since the report was made.
+        return dict(Secrets().withhold(found) if part == "report" else found)
 
     def named(self, gate_id: str) -> GateRecord:
         """Return the gate with this id, which must exist."""

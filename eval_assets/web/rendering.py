@@ -17,6 +17,7 @@ from markupsafe import Markup
 
 from eval_assets.core import formatting
 from eval_assets.core.cases import message_text
+from eval_assets.core.secrets import Secrets
 from eval_assets.gate.report import GRAVEST_FIRST, Outcome
 from eval_assets.judge import calibration as judge_text
 from eval_assets.reports import blame_text, exports, gate_text, metric_tables
@@ -70,8 +71,16 @@ def link(path: str, **query: object) -> str:
 
 def render(template: str, **facts: Any) -> bytes:
     """Fill in a template."""
-    # A model may write half of a surrogate pair, which UTF-8 cannot hold.
-    return TEMPLATES.get_template(template).render(facts).encode(errors="replace")
+    page = TEMPLATES.get_template(template).render(facts)
+    if (secrets := Secrets()).is_in(page):  # value by value, so that no mask takes markup with it
+        masking = TEMPLATES.overlay(finalize=partial(_withheld, secrets), cache_size=50)
+        page = masking.get_template(template).render(facts)
+    return page.encode(errors="replace")  # a model may write half of a surrogate pair
+
+
+def _withheld(secrets: Secrets, value: object) -> object:
+    masked = secrets.withhold(str(value))
+    return Markup(masked) if isinstance(value, Markup) else masked
 
 
 def html(template: str, status: int, **facts: Any) -> "Response":
