@@ -1,6 +1,7 @@
 """Where a call goes: the part that identifies its answers, and the credentials, which never do."""
 
 import base64
+import ipaddress
 import os
 import re
 from dataclasses import dataclass, field
@@ -28,6 +29,7 @@ RESPONSES_PATH = "/responses"
 DEFAULT_PORTS = {"http": 80, "https": 443}
 OPENAI_ACCOUNT_HEADERS = {"openai-organization": "OPENAI_ORG_ID", "openai-project": "OPENAI_PROJECT_ID"}
 HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
+PRIVATE_DOMAINS = {"localhost", "localdomain", "local", "internal", "lan", "home", "arpa", "svc", "test"}
 UNLIKE_A_KEY = re.compile(r"[A-Z_][A-Z0-9_]*|[A-Za-z_]+")
 
 
@@ -107,6 +109,16 @@ def api_key(name: str, config: ModelConfig) -> str | None:
 def has_openais_host(address: SplitResult) -> bool:
     """Tell whether an address is on OpenAI's own API."""
     return f".{address.hostname}".endswith(".api.openai.com")
+
+
+def is_private(endpoint: str) -> bool:
+    """Tell whether an address may lead to another server from another machine, as `localhost` does."""
+    host = (urlsplit(endpoint).hostname or "").rstrip(".")
+    try:
+        return not ipaddress.ip_address(host).is_global
+    except ValueError:
+        name, _, domain = host.rpartition(".")
+        return not name or domain.isdecimal() or domain in PRIVATE_DOMAINS
 
 
 def _base_url(config: ModelConfig) -> SplitResult:

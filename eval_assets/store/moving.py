@@ -29,6 +29,7 @@ from eval_assets.store.documents import Facts
 from eval_assets.store.results import Results
 from eval_assets.store.runs import RunRecords
 from eval_assets.store.sharing import REPLACEABLE
+from eval_assets.store.sites import FIRST_SITE, NOBODY
 
 LATER_WINS = {table.name for table in (*REPLACEABLE, tables.plans, tables.shared)}
 LARGEST_BATCH = 4_000_000  # characters and bytes
@@ -105,6 +106,10 @@ def _copy(source: Database, target: Database, move: Move, fact: str) -> None:
     with source.transaction() as reading, target.transaction() as writing:
         # Others may go on reading. What they write waits, so that a row stays as it was compared.
         writing.exec_driver_sql(f"LOCK TABLE {', '.join(tables.metadata.tables)} IN EXCLUSIVE MODE")
+        if writing.scalar(sa.select(sa.exists().select_from(tables.calls))):
+            # The calls of two machines are about to share their sample numbers.
+            writing.execute(tables.facts.delete().where(tables.facts.c.key == FIRST_SITE))
+            writing.execute(tables.facts.insert().values(key=FIRST_SITE, value=NOBODY, time=tables.now()))
         for table in map(_unparsed, tables.metadata.sorted_tables):
             for rows in _batches(reading, table):
                 clashes.update({table.name: _merge(writing, table, rows, move)})

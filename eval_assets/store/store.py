@@ -21,6 +21,7 @@ from eval_assets.store.production import ProductionScores
 from eval_assets.store.results import Results
 from eval_assets.store.runs import EXPERIMENT, LABEL, RunRecord, RunRecords, Samples, Trend
 from eval_assets.store.sharing import Sharing
+from eval_assets.store.sites import Sites
 from eval_assets.store.traffic import Traffic
 from eval_assets.store.work_cache import WorkCache
 
@@ -66,6 +67,7 @@ class Store:
         self.sharing = Sharing(self.database)
         self.labels = Labels(self.database)
         self.results = Results(self.path)
+        self.sites = Sites(self.database, self.path, self.results)
         self.cache = WorkCache(self.path)
         self.ledger_views = LedgerViews(self.database, self.results)
 
