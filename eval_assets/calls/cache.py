@@ -5,7 +5,7 @@ import time
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Collection, Mapping
 from contextlib import nullcontext
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, Generic, TypeVar
 
@@ -15,7 +15,7 @@ from eval_assets.core.compact import Compact
 from eval_assets.core.errors import CallFailed
 from eval_assets.core.hashing import digest
 from eval_assets.core.secrets import Secrets
-from eval_assets.providers.retries import on_probe
+from eval_assets.providers.retries import on_waste
 from eval_assets.store.calls import Account, Call, Calls, Charge, Purpose
 
 Item = TypeVar("Item")
@@ -23,6 +23,7 @@ Result = TypeVar("Result")
 Entry = tuple[str | None, Call, Charge | None]  # with no key, a reply that is paid for but is no answer
 
 PAID: tuple[Purpose, ...] = ("generation", "judge")
+RETRY = "retry-"  # starts the key of the result that takes the place of a tool's failure
 Pricings = Mapping[str, Pricing]  # by purpose, and one for each model that a check asks
 
 
@@ -33,6 +34,8 @@ class Sample:
     number: int = 0
     draw: int = 0
     repeat: int = 0  # where a suite plays each case several times
+    # For a replay, the keys of the retries that its run used. Without them, every recorded retry counts.
+    retries: frozenset[str] | None = field(default=None, compare=False)
 
 
 @dataclass(frozen=True)
@@ -52,6 +55,7 @@ class Bill:
     full: float | None  # with nothing reused
     calls: dict[str, CallCount]  # by purpose
     saved: float | None = 0.0  # what other work paid for the calls that were used
+    cut_prompts: int = 0  # the calls of whose prompt the server read only a part
 
 
 class Uses(Compact, frozen=True):
@@ -65,8 +69,9 @@ class Uses(Compact, frozen=True):
 class Recorder:
     """Reads and writes recorded calls in batches, and lets only one caller make each."""
 
-    def __init__(self, calls: Calls) -> None:
+    def __init__(self, calls: Calls, began: float | None = None) -> None:
         self._calls = calls
+        self.began = began or time.time()  # the time of all its calls, so that one sitting can be told
         self._reads = _Batch(self._read)
         self._writes = _Batch(self._write)
         self._in_flight: dict[str, asyncio.Event | None] = {}  # with an event once another caller waits
@@ -86,6 +91,10 @@ class Recorder:
         finally:
             if awaited := self._in_flight.pop(key):
                 awaited.set()
+
+    async def keep(self, key: str, call: Call) -> Call:
+        """Record a call that was free, and return what now stands under the key."""
+        return await self._writes.submit((key, call, None))
 
     async def charge(self, charge: Charge) -> None:
         """Record the cost of a reply that is no answer."""
@@ -125,6 +134,7 @@ class CallCache:
         self._used: dict[Purpose, dict[str, Call]] = {purpose: {} for purpose in PAID}
         self._why_no_call: str | None = None
         self.keys: set[str] = set()  # of every call used, free ones too
+        self.tool_failures: set[str] = set()  # the keys of those that were met, whether or not they stand
         self._made: set[str] = set()
         self._wasted: dict[Purpose, list[Call]] = defaultdict(list)  # paid for, but no answer
         self._paid: list[float | None] = []  # dollars, for each reply
@@ -148,6 +158,15 @@ class CallCache:
             part = self._part(repeat, replace(self._sample, repeat=repeat), self.pricings)
             part.wanted, part.judges_heard = self.wanted, self.judges_heard
         return self._parts[repeat] if repeat else self
+
+    @property
+    def began(self) -> float:
+        return self._recorder.began
+
+    @property
+    def only_reads(self) -> bool:
+        """Whether it was never meant to make a call, as in a replay."""
+        return not (self.may_call or self._why_no_call)
 
     @property
     def may_call(self) -> bool:
@@ -203,20 +222,42 @@ class CallCache:
             raise CallFailed(self._why_no_call or f"The store has no {purpose} call for this case.")
         await self._before_calling()
         if pricing is None:
-            call = self._without_secrets(purpose, await make())
-            # A free answer is made of other calls, and is as old as they are.
-            return call if purpose in PAID else call.but(time=time.time()), None
+            return self._without_secrets(purpose, await make()), None
         budget, concurrency = self._budget, self.pricings[pricing].concurrency
         async with budget.admit(self._whose + pricing, concurrency) if budget else nullcontext():
-            outer = on_probe.set(partial(self.charge, purpose, priced_as=pricing))
+            outer = on_waste.set(partial(self.charge, purpose, priced_as=pricing))
             try:
                 call = self._without_secrets(purpose, await make())
             finally:
-                on_probe.reset(outer)
+                on_waste.reset(outer)
             self._made.add(key)
-            return call.but(paid_by=self._account.run_id, time=time.time()), self._charge(
+            return call.but(paid_by=self._account.run_id, time=self.began), self._charge(
                 purpose, call, pricing
             )
+
+    async def after_failure(
+        self, key: str, retry: Callable[[], Awaitable[Call | None]]
+    ) -> tuple[str, Call] | None:
+        """Give what takes the place of a tool's recorded failure, with its key, or None if the failure stands.
+
+        Each run calls `retry` once, which gives None if the tool fails as it did.
+        """
+        later, listed = RETRY + digest(key, 32), self._sample.retries
+        if self.only_reads and listed is not None and later not in listed:
+            self.tool_failures.add(key)
+            return None
+        call = await self._recorder.find(later)
+        is_due = not (key in self.tool_failures or self.only_reads or "tool" in self._withheld)
+        if call is None and is_due:
+            if self._why_no_call:
+                raise CallFailed(self._why_no_call)
+            call = await retry()
+            call = call and await self._recorder.keep(later, self._without_secrets("tool", call))
+        self.tool_failures.add(key)
+        if call is None:
+            return None
+        self.keys.add(later)
+        return later, call
 
     async def reuse(self, purpose: Purpose, key: str, pricing: str) -> Call:
         """Give a call that another record lists by its key, and count it as used."""
@@ -240,7 +281,7 @@ class CallCache:
         """Give the recorded result of work that needs no call, so that even a cache that only reads may do it."""
 
         async def make() -> tuple[Call, None]:
-            return self._without_secrets("check", await work_out()).but(time=time.time()), None
+            return self._without_secrets("check", await work_out()), None
 
         key = digest(["worked out", 1, request, *_in_keys(self._sample)], 32)
         call = await self._recorder.once(key, make)
@@ -268,6 +309,7 @@ class CallCache:
             cost,
             completion.latency,
             fingerprint=completion.fingerprint,
+            looks_cut=completion.looks_cut,
         )
 
     def bill(self, *others: "CallCache") -> Bill:
@@ -285,6 +327,11 @@ class CallCache:
             new = len(made & used[purpose].keys())
             return CallCount(new + len(wasted), len(used[purpose]) - new, tokens)
 
+        by_model = defaultdict(list)
+        for purpose in PAID:
+            for call, _ in used[purpose].values():
+                by_model[call.model].append(call)
+
         return Bill(
             spent=total(cost for cache in caches for cost in cache._paid),
             full=total(cache._cost_today(key, call) for p in PAID for key, (call, cache) in used[p].items()),
@@ -295,6 +342,7 @@ class CallCache:
                 for call, cache in used[purpose].values()
                 if call.paid_by != cache._account.run_id
             ),
+            cut_prompts=sum(map(_count_cut, by_model.values())),
         )
 
     def _part(self, name: str | int, sample: Sample, pricings: Pricings) -> "CallCache":
@@ -307,7 +355,7 @@ class CallCache:
             self._withheld,
             self._budget,
         )
-        part.keys, part._whose = self.keys, self._whose
+        part.keys, part.tool_failures, part._whose = self.keys, self.tool_failures, self._whose
         return part
 
     def _with_parts(self) -> list["CallCache"]:
@@ -339,22 +387,33 @@ class CallCache:
 
 
 class _Batch(Generic[Item, Result]):
+    """Handles items on a thread, since a wait for the ledger on the loop would count as the latency of calls."""
+
     def __init__(self, handle: Callable[[list[Item]], list[Result]]) -> None:
         self._handle = handle
         self._waiting: list[tuple[Item, asyncio.Future[Result]]] = []
+        self._handling: asyncio.Task[None] | None = None
 
-    def submit(self, item: Item) -> asyncio.Future[Result]:
-        loop = asyncio.get_running_loop()
-        if not self._waiting:
-            loop.call_soon(self._flush)
-        self._waiting.append((item, future := loop.create_future()))
-        return future
-
-    def _flush(self) -> None:
-        # Items of cancelled callers are handled too: a reply that was paid for must be kept.
-        waiting, self._waiting = self._waiting, []
+    async def submit(self, item: Item) -> Result:
+        self._waiting.append((item, future := asyncio.get_running_loop().create_future()))
+        handling = self._handling = self._handling or asyncio.create_task(self._handle_all())
         try:
-            results = self._handle([item for item, _ in waiting])
+            return await future
+        except asyncio.CancelledError:
+            await asyncio.wait([handling])  # a reply that was paid for must be kept
+            raise
+
+    async def _handle_all(self) -> None:
+        try:
+            while self._waiting:
+                waiting, self._waiting = self._waiting, []
+                await self._settle(waiting)
+        finally:
+            self._handling = None
+
+    async def _settle(self, waiting: list[tuple[Item, asyncio.Future[Result]]]) -> None:
+        try:
+            results = await asyncio.to_thread(self._handle, [item for item, _ in waiting])
         except Exception as error:
             for _, future in waiting:
                 if not future.done():
@@ -363,6 +422,15 @@ class _Batch(Generic[Item, Result]):
             for (_, future), result in zip(waiting, results, strict=True):
                 if not future.done():
                     future.set_result(result)
+
+
+def _count_cut(calls: Collection[Call]) -> int:
+    """Count one model's calls whose prompts its server cut.
+
+    A server keeps half of its context or more. So one that has counted far more tokens was leaving out cached ones.
+    """
+    most = max((call.usage.input for call in calls if call.usage), default=0)
+    return sum(most <= 2 * call.usage.input for call in calls if call.looks_cut and call.usage)
 
 
 def _in_keys(sample: Sample) -> list[int]:

@@ -112,6 +112,7 @@ class Completion(Compact, frozen=True):
     latency: float | None = None  # seconds, without the wait for a free slot
     message: Message | None = None  # the reply as its server wants it back in a later request
     fingerprint: str | None = None  # the server's `system_fingerprint`
+    looks_cut: bool = False  # the server counted fewer tokens than the prompt can have
 
 
 def total(amounts: Iterable[float | None]) -> float | None:

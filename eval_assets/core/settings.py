@@ -81,6 +81,9 @@ class ModelConfig(Settings):
     price: Price | None = Field(
         None, description="What the model costs. Defaults to its list price, if known."
     )
+    finish_reasons: list[Text] = Field(
+        [], description="The server's own finish reasons that mean a complete answer, beside the usual ones."
+    )
     concurrency: int = Field(32, ge=1, le=4096, description="The most calls to this model at once.")
     timeout: float = Field(120, gt=0, description="Seconds for one attempt.")
     retries: int = Field(6, ge=0, le=20, description="Further attempts after a temporary fault.")

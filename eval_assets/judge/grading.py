@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable
+from contextlib import suppress
 from operator import attrgetter
 from typing import Any
 
@@ -146,24 +147,40 @@ class Judge:
     async def _ask(
         self, messages: list[Message], schema: dict[str, Any], read: Callable[[str, list[str]], Any]
     ) -> Call:
+        """The verdict is read from the recorded reply each time, so that a mended reader reaches old ones."""
+        shown = [messages[-1]["content"]]
+
         async def until_readable() -> Call:
             for attempt in range(ATTEMPTS):
                 asked = with_reminder(messages) if attempt else messages
                 # Only the first attempt has the schema, which may be what spoiled the reply.
                 completion = await self._connect().complete(asked, schema=None if attempt else schema)
+                reply = Secrets().mask(completion.answer.text)  # as it will be recorded
                 try:
                     if completion.answer.cut_off:
                         raise Unreadable("was cut off; raise the judge's token limit")
-                    reading = read(completion.answer.text, [messages[-1]["content"]])
+                    reading = read(reply, shown)
                 except Unreadable as error:
-                    problem = f'{error}. It began "{Secrets().scrub(completion.answer.text)[:80]}"'
+                    problem = f'{error}. It began "{Secrets().scrub(reply)[:80]}"'
                     await self._calls.charge("judge", completion)
                 else:
-                    return self._calls.priced("judge", reading, completion)
+                    return self._calls.priced("judge", {"reply": reply, "reading": reading}, completion)
             raise CallFailed(f"The judge was asked {ATTEMPTS} times, and its reply {problem}.")
 
-        request = [self._spec.model, self._spec.served, messages]
-        return (await self._calls.once("judge", request, until_readable))[1]
+        request: list[Any] = [self._spec.model, self._spec.served, messages]
+        _, call = await self._calls.once("judge", request, until_readable)
+        while "reply" in (record := call.result):  # an earlier release kept only the reading
+            with suppress(Unreadable):
+                reading = read(record["reply"], shown)
+                return call.but(result=reading if reading == record["reading"] else Secrets().mask(reading))
+            request = [*request, "again"]
+            try:
+                _, call = await self._calls.once("judge", request, until_readable)
+            except CallFailed:
+                if not self._calls.only_reads:
+                    raise
+                return call.but(result=record["reading"])  # a stored run keeps its verdict
+        return call
 
     async def _by_entailment(self, case: Case, answer: Answer) -> Judgment:
         if not answer.text.strip():

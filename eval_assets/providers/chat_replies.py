@@ -7,10 +7,10 @@ from contextlib import suppress
 from typing import Any
 
 from eval_assets.core.answers import Answer, Completion, ToolCall, Usage
-from eval_assets.core.errors import CallFailed, InputError
+from eval_assets.core.errors import CallFailed, InputError, NotFound
 from eval_assets.core.secrets import map_texts, storable
 from eval_assets.core.thinking import text_of_parts, thinking_of
-from eval_assets.providers.faults import ErrorReply
+from eval_assets.providers.faults import ErrorReply, Unfinished
 from eval_assets.providers.responses_api import OUTPUT_ITEMS
 from eval_assets.providers.usage import read_usage
 
@@ -37,7 +37,11 @@ FILTER_CODES = {
 FILTERED_FINISH = re.compile(
     r"content_filter|refusal|safety|prohibited_content|blocklist|spii|recitation|guardrail", re.I
 )
-CUT_OFF_FINISH = re.compile(r"length|max_tokens|model_length", re.I)
+CUT_OFF_FINISH = re.compile(r"length|max_(output_)?tokens|model_length|model_context_window", re.I)
+COMPLETE_FINISH = re.compile(
+    r"stop(_sequence)?|eos(_token)?|end(_turn)?|completed?|finished|tool_(calls?|use)|function_call|null|none",
+    re.I,
+)
 FORMAT_WORDS = re.compile(r"response.?format|text\.format|json.?schema|structured.output|grammar", re.I)
 TOO_LONG = re.compile(r"context[ _](length|window|size)|too long|too many tokens|max_model_len", re.I)
 UNSUPPORTED = re.compile(
@@ -51,10 +55,18 @@ UNKNOWN_MODEL = re.compile(
 
 
 def read_chat_reply(
-    status: int, headers: Mapping[str, str], text: str, settings: Collection[str], who: str
+    status: int,
+    headers: Mapping[str, str],
+    text: str,
+    settings: Collection[str],
+    who: str,
+    complete: Collection[str],
 ) -> Completion:
-    """Read the completion in a reply, or raise what the reply amounts to. `settings` are those sent."""
-    if status == 200 and (completion := _completion(text)):
+    """Read the completion in a reply, or raise what the reply amounts to.
+
+    `settings` are those sent, and `complete` the model's own `finish_reasons`.
+    """
+    if status == 200 and (completion := _completion(text, complete)):
         return completion
     error = ErrorReply.read(status, headers, text)
     if _filtered(error):
@@ -63,13 +75,21 @@ def read_chat_reply(
     rejected = isinstance(failure, CallFailed)
     if error.status == 404 or (rejected and _unknown_model(error)):
         cure = "Check `model` and `base_url`, and that the server has the `api`."
-        raise InputError(f"{who} was not found: {error}. {cure}", file="evals.yaml")
+        raise NotFound(f"{who} was not found: {error}. {cure}", file="evals.yaml")
     if rejected and (setting := _rejected_setting(error, settings)):
         raise InputError(
             f"{who} does not take the setting `{setting}`: {error}. Change it or remove it.",
             file="evals.yaml",
         )
     raise failure
+
+
+def require_finished(reason: object, complete: Collection[str], completion: Completion) -> None:
+    """Raise Unfinished unless a finish reason is missing, known or among the model's `complete` ones."""
+    if not reason or (word := str(reason)) in complete:
+        return
+    if not (COMPLETE_FINISH.fullmatch(word) or CUT_OFF_FINISH.match(word) or FILTERED_FINISH.match(word)):
+        raise Unfinished(word, completion)
 
 
 def may_reject_format(error: ErrorReply) -> bool:
@@ -112,25 +132,29 @@ def _rejected_setting(error: ErrorReply, settings: Collection[str]) -> str | Non
     return next((word for word in words if word in settings), None)
 
 
-def _completion(text: str) -> Completion | None:
+def _completion(text: str, complete: Collection[str]) -> Completion | None:
     try:
         body = json.loads(text)
         if body.get("error"):
             return None
         answer, message = _answer(body["choices"][0]), body["choices"][0].get("message") or {}
+        reasons = [choice.get("finish_reason") for choice in body["choices"]]
         kept = {name: map_texts(message[name], storable) for name in SENT_BACK if message.get(name)}
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
         return None
     usage = None
     with suppress(ValueError):  # the answer is paid for, so it stands, at an unknown cost
         usage = read_usage(body.get("usage"))
-    return Completion(
+    completion = Completion(
         answer,
         usage,
         reported(body, "model"),
         message={"role": "assistant", "content": None, **kept},
         fingerprint=reported(body, "system_fingerprint"),
     )
+    for reason in reasons:
+        require_finished(reason, complete, completion)
+    return completion
 
 
 def _answer(choice: dict[str, Any]) -> Answer:

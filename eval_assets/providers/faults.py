@@ -9,7 +9,8 @@ from dataclasses import dataclass
 from email.utils import parsedate_to_datetime
 from typing import Any, Self
 
-from eval_assets.core.errors import CallFailed, InputError, RunStopped
+from eval_assets.core.answers import Completion
+from eval_assets.core.errors import CallFailed, InputError, NotFound, RunStopped
 from eval_assets.core.secrets import Secrets
 
 LONGEST_QUOTE = 400
@@ -32,6 +33,17 @@ class RateLimited(PassingFault):
 
 class Unreachable(PassingFault):
     """No connection was made, so the case cannot be the cause."""
+
+
+class Unfinished(PassingFault):
+    """A reply ended for a reason that is not known to mean a whole answer. It was paid for all the same."""
+
+    def __init__(self, reason: str, completion: Completion) -> None:
+        super().__init__(
+            f'its reply ended with "{Secrets().scrub(reason)[:LONGEST_QUOTE]}" '
+            "(if that means a complete answer, list it under the model's `finish_reasons`)"
+        )
+        self.completion = completion
 
 
 @dataclass(frozen=True)
@@ -96,7 +108,7 @@ class ErrorReply:
                 file="evals.yaml",
             )
         if status in (404, 405):
-            return InputError(f"{who} was not found: {self}. Check the address.", file="evals.yaml")
+            return NotFound(f"{who} was not found: {self}. Check the address.", file="evals.yaml")
         return CallFailed(f"{who} rejected the case: {self}")
 
 

@@ -8,10 +8,12 @@ from eval_assets.core.answers import Answer, Completion
 from eval_assets.core.errors import CallFailed
 from eval_assets.core.secrets import Secrets
 from eval_assets.core.settings import ModelConfig
-from eval_assets.providers.chat_replies import read_chat_reply, reported
+from eval_assets.providers.chat_replies import read_chat_reply, reported, require_finished
 from eval_assets.providers.connection import Connection, Reply
+from eval_assets.providers.cut_prompts import looks_cut
 from eval_assets.providers.endpoints import hosted_endpoint
 from eval_assets.providers.faults import as_object
+from eval_assets.providers.responses_api import finish_reason
 from eval_assets.providers.retries import Retrier, Throttle
 from eval_assets.providers.usage import read_usage
 
@@ -39,6 +41,7 @@ class Forwarder:
     def __init__(self, name: str, config: ModelConfig, throttle: Throttle) -> None:
         self._endpoint = hosted_endpoint(name, config)
         self._who = f"Model `{name}` ({config.model} at {self._endpoint.shown})"
+        self._finish_reasons = config.finish_reasons
         self._retrier = Retrier(self._who, config, throttle)
         self._connection = Connection(self._endpoint, config.concurrency)
 
@@ -55,7 +58,7 @@ class Forwarder:
         body = read_object(reply.text)
         if reply.status != 200 or not _is_whole(api, body):
             try:
-                read_chat_reply(reply.status, reply.headers, reply.text, (), self._who)
+                read_chat_reply(reply.status, reply.headers, reply.text, (), self._who, self._finish_reasons)
             except CallFailed as error:
                 raise Rejected(str(error), reply) from None
             if reply.status != 200 or not body.get("choices") or body.get("error"):
@@ -65,14 +68,14 @@ class Forwarder:
             usage = read_usage({"completion_tokens": 0, **counts} if api == EMBEDDINGS else counts)
         model = body.get("model") or request["model"]
         fingerprint = reported(body, "system_fingerprint")
-        return Completion(Answer(""), usage, str(model), message=body, fingerprint=fingerprint)
+        completion = Completion(Answer(""), usage, str(model), message=body, fingerprint=fingerprint)
+        if api == RESPONSES:
+            require_finished(finish_reason(body), self._finish_reasons, completion)
+        return completion.but(looks_cut=api != EMBEDDINGS and looks_cut(request, usage))
 
 
 def _is_whole(api: str, body: dict[str, Any]) -> bool:
     """Whether a reply is an answer. That of a chat completion is left to `read_chat_reply`."""
     if api == CHAT or body.get("error"):
         return False
-    if api == EMBEDDINGS:
-        return isinstance(body.get("data"), list)
-    has_ended = body.get("status") in (None, "completed", "incomplete")
-    return has_ended and isinstance(body.get("output"), list)
+    return isinstance(body.get("data" if api == EMBEDDINGS else "output"), list)

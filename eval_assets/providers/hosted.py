@@ -11,6 +11,7 @@ from eval_assets.core.errors import InputError
 from eval_assets.core.settings import ModelConfig
 from eval_assets.providers.chat_replies import may_reject_format, names_format, read_chat_reply
 from eval_assets.providers.connection import Connection, Reply
+from eval_assets.providers.cut_prompts import looks_cut
 from eval_assets.providers.endpoints import CHAT_PATH, RESPONSES_PATH, api_key, hosted_endpoint
 from eval_assets.providers.faults import as_object
 from eval_assets.providers.responses_api import (
@@ -87,6 +88,7 @@ class _ModelConnection(Connection):
         self.retrier = Retrier(self._who, config, throttle)
         self._url = endpoint.url_of(CHAT_PATH if config.api == "chat" else RESPONSES_PATH)
         self._is_chat = config.api == "chat"
+        self._finish_reasons = config.finish_reasons
         self._takes_schema = self._encrypts_reasoning = True
         self._schema_tried: asyncio.Event | None = None
 
@@ -129,7 +131,8 @@ class _ModelConnection(Connection):
         status, text = reply.status, reply.text
         if not self._is_chat:
             status, text = as_chat_reply(status, text)
-        return read_chat_reply(status, reply.headers, text, settings, self._who)
+        completion = read_chat_reply(status, reply.headers, text, settings, self._who, self._finish_reasons)
+        return completion.but(looks_cut=looks_cut(request, completion.usage))
 
     async def _post(self, request: dict[str, Any]) -> Reply:
         if self._is_chat:

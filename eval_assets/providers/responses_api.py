@@ -70,15 +70,16 @@ def as_chat_reply(status: int, text: str) -> tuple[int, str]:
         if body.get("error") or body.get("status") == "failed":
             error = body.get("error") or "The model failed to respond."
             return _status_of(str(as_object(error).get("code") or "")), json.dumps({"error": error})
-        if body.get("status") in ("completed", "incomplete", None):
-            choice = {"message": _message(body["output"]), "finish_reason": _finish_reason(body)}
-            return 200, json.dumps(
-                {
-                    "choices": [choice],
-                    **{key: body.get(key) for key in ("model", "usage", "system_fingerprint")},
-                }
-            )
+        choice = {"message": _message(body["output"]), "finish_reason": finish_reason(body)}
+        about = {key: body.get(key) for key in ("model", "usage", "system_fingerprint")}
+        return 200, json.dumps({"choices": [choice], **about})
     return status, text
+
+
+def finish_reason(response: Item) -> object:
+    """Give a response's status, or if that is `incomplete`, the reason for it."""
+    status, details = response.get("status"), as_object(response.get("incomplete_details"))
+    return details.get("reason") or status if status == "incomplete" else status
 
 
 def _assistant_items(message: Message) -> Iterator[Item]:
@@ -127,13 +128,6 @@ def _status_of(code: str) -> int:
     if "rate_limit" in code:
         return 429
     return 500 if not code or SERVER_FAULT.search(code) else 400
-
-
-def _finish_reason(body: Item) -> str:
-    if body.get("status") != "incomplete":
-        return "stop"
-    is_filtered = as_object(body.get("incomplete_details")).get("reason") == "content_filter"
-    return "content_filter" if is_filtered else "length"
 
 
 def _message(output: list[Item]) -> Message:

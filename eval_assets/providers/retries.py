@@ -12,7 +12,7 @@ from contextvars import ContextVar
 from eval_assets.core.answers import Completion
 from eval_assets.core.errors import CallFailed, EvalAssetsError, InputError, RunStopped
 from eval_assets.core.settings import ModelConfig, TargetConfig
-from eval_assets.providers.faults import PassingFault, RateLimited, Unreachable
+from eval_assets.providers.faults import PassingFault, RateLimited, Unfinished, Unreachable
 
 # The limit follows the share of attempts that are refused, not single refusals: a server that
 # refuses one call in five whatever the load gains nothing from a slower client.
@@ -33,8 +33,8 @@ PROBES = 3
 
 Send = Callable[[], Awaitable[Completion]]
 
-# Set by whoever pays for the call under way, since a probe's reply is paid for too.
-on_probe: ContextVar[Callable[[Completion], Awaitable[None]] | None] = ContextVar("on_probe", default=None)
+# Set by whoever pays for the call under way, since a reply that is no answer is paid for too.
+on_waste: ContextVar[Callable[[Completion], Awaitable[None]] | None] = ContextVar("on_waste", default=None)
 
 _jitter = random.Random()  # its own generator: user code may seed the shared one
 
@@ -118,6 +118,9 @@ class Retrier:
                     completion = await send()
             except TimeoutError:
                 raise PassingFault(f"no reply within the `timeout` of {self._timeout:g} s") from None
+            except Unfinished as fault:
+                await _pay_for(fault.completion)
+                raise
         self._throttle.answered()
         self._last_answered = send
         return completion.but(latency=time.perf_counter() - started)
@@ -136,8 +139,7 @@ class Retrier:
                     completion = await self._attempt(self._last_answered)
                 except (PassingFault, CallFailed):
                     continue
-                if charge := on_probe.get():
-                    await charge(completion)
+                await _pay_for(completion)
         finally:
             self._probing = False
         return self._watch.answers == answers_before
@@ -263,6 +265,11 @@ class _OutageWatch:
         oldest = next(iter(self._in_flight), self._attempts + 1)
         failed = sum(number < oldest for number in self._failed_calls.values())
         return failed >= (1 if isinstance(fault, Unreachable) else DOWN_CALLS)
+
+
+async def _pay_for(completion: Completion) -> None:
+    if charge := on_waste.get():
+        await charge(completion)
 
 
 def _wait(fault: PassingFault, retries: int) -> float:

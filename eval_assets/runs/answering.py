@@ -186,6 +186,8 @@ class Answerer:
         made = tuple([await self._calls.reuse("generation", *entry) for entry in listed])
         if listed:  # two versions that give one answer from the same calls are one sample
             key = digest([sorted(listed), Answer.from_json(call.result).to_json()], 32)
+        elif call.time is None:  # an earlier release took an answer with no recorded call to be free
+            call = call.but(usage=None, cost=None)
         return Generation.of(key, call, model_calls=made)
 
     def _from_file(self, case: Case) -> Generation:

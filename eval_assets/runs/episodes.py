@@ -5,9 +5,9 @@ Messages hold a seal in place of each secret, as records do, so that a replay fi
 
 import json
 from collections.abc import Awaitable, Callable, Sequence
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, suppress
 from dataclasses import replace
-from itertools import takewhile
+from itertools import count, takewhile
 from typing import Any
 
 from eval_assets.calls.cache import CallCache
@@ -22,9 +22,9 @@ from eval_assets.runs.subject import Subject
 from eval_assets.runs.suite import CUSTOMER
 from eval_assets.runs.yardstick import Episodes
 from eval_assets.store.calls import Call, oldest_time
-from eval_assets.targets.tools import World, misuse, mocked
+from eval_assets.targets.tools import World, is_failure, misuse, mocked
 
-MOST_RESTARTS = 5
+DIVERGED = Call({})  # recorded in place of a tool's result, where the episode had to start anew
 CodeTurn = Callable[[list[Message]], Awaitable[tuple[str, Call]]]  # from the conversation so far to a reply
 
 
@@ -51,21 +51,22 @@ class Episode:
 
     async def of_model(self, opening: list[Message], is_greedy: bool) -> tuple[str, Call]:
         """Play a model, which starts from its rendered prompt. Gives the episode as one call, with its key."""
-        for attempt in range(MOST_RESTARTS):
-            try:
+        attempts = count()  # one of which nothing is recorded cannot diverge
+        while True:
+            with suppress(ToolsDiverged):
                 async with AsyncExitStack() as cleanup:
                     tools = _RecordedTools(
-                        self._subject, self._case, self._calls, self._clients, cleanup, [*self._salt, attempt]
+                        self._subject,
+                        self._case,
+                        self._calls,
+                        self._clients,
+                        cleanup,
+                        [*self._salt, next(attempts)],
                     )
                     log = _Log(opening)
                     await self._converse(log, lambda: self._model_turn(log, tools, is_greedy))  # noqa: B023
                     log.state = await tools.state()
                     return log.as_one_call(self.customer_calls)
-            except ToolsDiverged:
-                continue
-        raise CallFailed(
-            "The episode could not be resumed, since its tools never gave the same results twice."
-        )
 
     async def of_code(self, turn: CodeTurn) -> tuple[str, Call]:
         """Play code or a URL, which gets the conversation so far at each turn."""
@@ -202,7 +203,7 @@ class _Log:
 
 
 class _RecordedTools:
-    """One episode's tools. The user's class is made only when a result is not recorded yet."""
+    """One episode's tools. The user's class is made only when a result is not recorded, or is a failure."""
 
     def __init__(
         self,
@@ -224,6 +225,7 @@ class _RecordedTools:
         self._last_key = digest([subject.versions, case.id, case.vars, salt])
         self._world: World | None = None
         self._not_yet_run: list[tuple[ToolCall | None, Any]] = []  # recorded, but unknown to the world
+        self._has_diverged = False
 
     async def ready(self) -> None:
         """Find a class that cannot serve before the model is paid."""
@@ -243,22 +245,40 @@ class _RecordedTools:
 
         async def run() -> Call:
             nonlocal was_run
-            if self._world is None:
-                opening = self._clients.worlds(self._subject).open(self._case.vars)
-                self._world = await self._cleanup.enter_async_context(opening)
-            while self._not_yet_run:
-                earlier, result = self._not_yet_run.pop(0)
-                if Secrets().seal(await self._world.use(_real(earlier))) != result:
-                    return Call({})
-            was_run = True
-            return Call({"value": await self._world.use(_real(call))})
+            world, was_run = await self._caught_up(), True
+            return DIVERGED if self._has_diverged else Call({"value": await world.use(_real(call))})
 
-        self._last_key, found = await self._calls.once("tool", [self._last_key, call and vars(call)], run)
+        async def retry() -> Call | None:
+            nonlocal was_run
+            if was_run:
+                return None
+            world, was_run = await self._caught_up(), True
+            value = await world.use(_real(call))
+            if Secrets().seal(value) == found.result["value"]:
+                return None
+            return DIVERGED if self._has_diverged else Call({"value": value})
+
+        key, found = await self._calls.once("tool", [self._last_key, call and vars(call)], run)
+        while call and is_failure(found.result.get("value")):
+            if (later := await self._calls.after_failure(key, retry)) is None:
+                break
+            key, found = later
         if not found.result:
             raise ToolsDiverged
         if not was_run:
             self._not_yet_run.append((call, found.result["value"]))
+        self._last_key = key
         return found.result["value"]
+
+    async def _caught_up(self) -> World:
+        """The world, once it has had the calls whose results came from the record."""
+        if self._world is None:
+            opening = self._clients.worlds(self._subject).open(self._case.vars)
+            self._world = await self._cleanup.enter_async_context(opening)
+        while self._not_yet_run:
+            earlier, result = self._not_yet_run.pop(0)
+            self._has_diverged |= Secrets().seal(await self._world.use(_real(earlier))) != result
+        return self._world
 
 
 def with_secrets(value: Any) -> Any:

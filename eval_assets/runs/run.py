@@ -8,7 +8,7 @@ from math import comb
 from statistics import fmean, median
 from typing import Any
 
-from eval_assets.calls.cache import Bill, Sample
+from eval_assets.calls.cache import RETRY, Bill, Sample
 from eval_assets.core.answers import total
 from eval_assets.core.cases import BUCKETS
 from eval_assets.core.compact import Compact
@@ -120,7 +120,18 @@ class Run:
     @property
     def notes(self) -> list[str]:
         cut_off = f"The length limit cut off {self.cut_off:,} of {counted(len(self.cases), 'answer')}."
-        return [*self.remarks, *[cut_off] * bool(self.cut_off), *_recorder_notes(self), *_judge_notes(self)]
+        return [
+            *self.remarks,
+            *[cut_off] * bool(self.cut_off),
+            *cut_prompt_notes(self.bill),
+            *_recorder_notes(self),
+            *_judge_notes(self),
+        ]
+
+    @property
+    def retries(self) -> list[str]:
+        """The keys of the results that took the place of tools' failures. A replay must use no others."""
+        return sorted(key for key in self.call_keys if key.startswith(RETRY))
 
     @cached_property
     def tally(self) -> Tally:
@@ -248,6 +259,16 @@ class _CaseInRun(Compact, frozen=True):
 
     def to_json(self) -> dict[str, Any]:
         return self.result.to_json() | {"metrics": self.run.metric_scores(self.result.id)}
+
+
+def cut_prompt_notes(bill: Bill) -> list[str]:
+    """Say that a server cut prompts, if one did."""
+    if not bill.cut_prompts:
+        return []
+    return [
+        f"The server cut the prompts of {counted(bill.cut_prompts, 'call')}: it counted far fewer tokens than "
+        "they have. Raise its context length, and then run with `--fresh`."
+    ]
 
 
 def _recorder_notes(run: Run) -> list[str]:

@@ -29,15 +29,16 @@ class Call(Compact, frozen=True):
     cost: float | None = None
     latency: float | None = None
     paid_by: str | None = None  # the id of the run that was billed for it
-    time: float | None = None  # when it was recorded, in seconds since the epoch
+    time: float | None = None  # when the work that paid for it began, in seconds since the epoch
     fingerprint: str | None = None  # the server's `system_fingerprint`
+    looks_cut: bool = False  # the server counted fewer tokens than the prompt can have
 
     def to_json(self) -> dict[str, Any]:
         """Return the call as it is stored. The rows of an outputs file are hashed in this form."""
         data = self.to_dict()
         data["usage"] = self.usage and self.usage.to_dict()
-        for name in ("paid_by", "time", "fingerprint"):
-            if data[name] is None:
+        for name in ("paid_by", "time", "fingerprint", "looks_cut"):
+            if not data[name]:
                 del data[name]
         return data
 

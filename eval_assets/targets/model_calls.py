@@ -3,6 +3,7 @@
 import asyncio
 import itertools
 import json
+import math
 import time
 from collections import Counter
 from collections.abc import AsyncIterator, Callable, Collection, Mapping, Sequence
@@ -21,6 +22,7 @@ from eval_assets.providers.forwarding import APIS, EMBEDDINGS, Forwarder, Reject
 from eval_assets.store.calls import Call, oldest_time
 
 OTHER_MODEL = "generation by another model"  # the name of a pricing; a model with its own adds its id
+HELD_IN_FULL, HELD_SHARE = 0.5, 0.1  # seconds of a call's time, and the share of the rest
 
 
 @dataclass(frozen=True)
@@ -93,16 +95,20 @@ class CaseCalls:
             "model_calls": self._listed(),
             "startup_calls": [entry for startup in self._startups for entry in startup._listed()],
         }
-        usage = Usage.over([call.usage for _, call in made])
+        usage, cost = Usage.over([call.usage for _, call in made]), total(call.cost for _, call in made)
+        if not any(
+            each.call and (each.api != EMBEDDINGS or each.pricing == "generation") for each in self._exchanges
+        ):
+            usage, cost = completion.usage, completion.cost  # the code may have gone around the recorder
         steps = [call for api, call in made if api != EMBEDDINGS]
         rested_on = [each.call for part in (self, *self._startups) for each in part._exchanges if each.call]
         return Call(
             result,
             steps[-1].model if steps else Secrets().mask(completion.model),
             usage,
-            total(call.cost for _, call in made),
+            cost,
             self._latency(completion.latency or 0),
-            time=oldest_time(rested_on) if rested_on else time.time(),
+            time=oldest_time(rested_on) if rested_on else self._model.calls.began,
             fingerprint=steps[-1].fingerprint if steps else None,
         )
 
@@ -140,6 +146,7 @@ class CaseCalls:
             if (secrets := Secrets().behind(seals_in(reply))) is not None:
                 break
         exchange.key, exchange.call = key, call
+        await asyncio.sleep(exchange.began + _hold(call.latency or 0) - time.perf_counter())
         return unsealed(reply, secrets) if secrets else reply
 
     def _pricing(self, api: str, request: dict[str, Any]) -> str:
@@ -176,20 +183,22 @@ class CaseCalls:
                 )
 
     def _latency(self, measured: float) -> float:
-        """Put each call's recorded time in place of the wait for it. Calls that overlap share their time."""
-        groups: list[list[_Exchange]] = []
+        """Put each call's recorded time in place of the wait for it. It follows those that had ended before it."""
+        ends: list[tuple[float, float]] = []  # of each call: when it was, and when it would have been
+
+        def shift(moment: float) -> float:
+            before = [pair for pair in ends if pair[0] <= moment]
+            return max(would for _, would in before) - max(was for was, _ in before) if before else 0
+
         for each in self._exchanges:
             if each.call and not each.is_abandoned:
-                if not groups or each.began > max(other.ended for other in groups[-1]):
-                    groups.append([])
-                groups[-1].append(each)
-        waited = recorded = 0.0
-        for group in groups:
-            span = max(each.ended for each in group) - group[0].began
-            seconds = [each.call.latency or 0 for each in group if each.call]
-            at_once = sum(each.ended - each.began for each in group) / span
-            waited, recorded = waited + span, recorded + max(*seconds, sum(seconds) / at_once)
-        return max(measured - waited, 0) + recorded
+                ends.append((each.ended, each.began + shift(each.began) + (each.call.latency or 0)))
+        return max(measured + shift(math.inf), 0)
+
+
+def _hold(latency: float) -> float:
+    """The seconds for which a reused reply is held back. Without that, calls side by side would not overlap."""
+    return min(latency, HELD_IN_FULL + HELD_SHARE * (latency - HELD_IN_FULL))
 
 
 def other_pricings(own: Pricing, prices: Mapping[str, Price | None]) -> dict[str, Pricing]:

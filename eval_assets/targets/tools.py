@@ -38,6 +38,11 @@ def misuse(call: ToolCall, tools: Definitions) -> str | None:
     return None
 
 
+def is_failure(result: Any) -> bool:
+    """Tell whether a tool's result is an error, as an exception's is."""
+    return isinstance(result, str) and result.startswith("Error: ")
+
+
 def mocked(call: ToolCall, tools: Definitions, case: Case) -> Any:
     """Answer a call from the case's `tool_results`."""
     required = (functions_of(tools)[call.name].get("parameters") or {}).get("required") or ()
