@@ -17,6 +17,7 @@ from eval_assets.git.commands import is_work_tree
 from eval_assets.judge.self_judging import ids_of, refuse_self_judging
 from eval_assets.project.config import Project
 from eval_assets.project.locations import CONFIG_FILE
+from eval_assets.project.screening import screened_subject, screened_yardstick
 from eval_assets.project.yardsticks import model_identity, read_yardstick
 from eval_assets.providers.endpoints import http_identity
 from eval_assets.runs.subject import Runtime, Subject
@@ -39,7 +40,7 @@ class Scope:
 
 def read_suite(project: Project, name: str, scope: Scope | None = None) -> Suite:
     """Read a suite, and find every fault of its files before any call is paid for."""
-    settings, yardstick = project.settings(name), read_yardstick(project, name).yardstick
+    settings, yardstick = project.settings(name), screened_yardstick(project, name)
     subject = read_subject(project, name, yardstick.golden, scope)
     _require_playable(project, name, subject, yardstick)
     for metric, scoring in yardstick.scorings.items():
@@ -100,7 +101,7 @@ def read_suites(project: Project, chosen: str | None) -> list[Suite]:
 
 def read_subject(project: Project, name: str, golden: GoldenSet, scope: Scope | None = None) -> Subject:
     """Read what a suite tests, and try its prompt on these cases."""
-    return _SubjectReader(project, name, golden, scope).read()
+    return screened_subject(project, name, _SubjectReader(project, name, golden, scope).read())
 
 
 def scope_of(project: Project, name: str) -> Scope:
