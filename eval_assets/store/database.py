@@ -16,7 +16,7 @@ from eval_assets.core.errors import EvalAssetsError, InputError
 WORK_LOCK = 0x6576616D  # any number that other users of the database are unlikely to lock
 DECISION_LOCK = 0x65766164
 
-FORMAT = "0002"  # the newest migration
+FORMAT = "0003"  # the newest migration
 FORMAT_TABLE = "eval_format"
 MIGRATIONS = Path(__file__).parent / "migrations"
 MIGRATION_LOCK = 0x6576616C  # any number that other users of the database are unlikely to lock

@@ -5,11 +5,12 @@
     results.tar.gz     the store's Parquet results
     said.json          what that release's commands said about them
 
-When the format changes, run this file with WRITE_STORE_FIXTURE=1 to add a folder. Never rewrite an old one.
+To release a new format, run this file with WRITE_STORE_FIXTURE=1, which adds its folder. Never rewrite an old one.
 """
 
 import json
 import os
+import re
 import shutil
 import sqlite3
 import sys
@@ -18,34 +19,69 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
+import yaml
 
 from eval_assets import Store
+from eval_assets.gate.reviews import standing_approvals
 from eval_assets.store.database import FORMAT
+from eval_assets_tests.support.code_targets import PLAIN_CLIENT
 from eval_assets_tests.support.github_server import GitHubServer
 from eval_assets_tests.support.hosting import Hosting
-from eval_assets_tests.support.judges import LABELS, judged_by, labels, pairwise, with_labels
-from eval_assets_tests.support.project import GOLDEN, RUBRIC, cases, help_desk
+from eval_assets_tests.support.judges import LABELS, labels, pairwise, with_labels
+from eval_assets_tests.support.model_server import Reply
+from eval_assets_tests.support.project import GOLDEN, PROMPT, RUBRIC, cases, help_desk
 
 FORMATS = Path(__file__).parent / "formats"
 DATA_BRANCH = "eval-assets-data"
-MODEL_SUITES = ("support", "pairs")
-SUITES = (*MODEL_SUITES, "agent")
+CHANGELOG = Path(__file__).parents[2] / "CHANGELOG.md"
 VIEWS = ("runs", "cases", "checks", "judgments", "costs", "spending", "team_costs", "suite_costs")
-LATER_VIEWS = ("reviews", "labels", "traffic", "production_scores")  # of format 0002
+LATER_VIEWS = (  # of format 0002
+    *("repeats", "messages", "metrics", "model_calls", "variants", "gates", "reviews", "labels"),
+    *("calibrations", "feedback", "traffic", "production_scores"),
+)
 WORDING = ("ceiling", "notes")  # written anew by each release
 EVENTS = [{"id": "f1", "input": "退货?"}, {"id": "f2", "input": "Hello"}, {"id": "f3"}]
 TRAFFIC = [
     {"id": f"t{n}", "input": "退货?", "output": output, "time": "2025-03-04T12:00:00Z"}
     for n, output in enumerate(["Hello.", "How rude."])
 ]
+SHOP = """\
+class Shop:
+    def __init__(self, vars):
+        self.orders = {"A1": "open"}
+
+    def cancel(self, order):
+        self.orders[order] = "cancelled"
+        return "Done."
+
+    def state(self):
+        return self.orders
+"""
 each_format = pytest.mark.parametrize("folder", sorted(FORMATS.glob("*")), ids=lambda folder: folder.name)
+
+
+def models(request):
+    """The help desk and its judge, a clerk and its customer, and two servers that report other ids."""
+    if request.model == "customer-1":
+        return "###STOP###" if "cancelled" in request.last else "It is A1."
+    if request.model == "clerk-1":
+        if request.messages[-1]["role"] == "tool":
+            return "It is cancelled."
+        cancel = {"name": "cancel", "arguments": {"order": "A1"}}
+        return Reply(None, tool_calls=[cancel]) if "A1" in request.last else "Which order?"
+    if request.model == "gateway-1":
+        return Reply(help_desk(request), model="mix-b" if "break" in request.text else "mix-a")
+    if request.model == "grader-of-tone":
+        return Reply(help_desk(request), model="tone-old" if "at first" in request.text else "tone-new")
+    if request.model.startswith("grader") and "answer-A" in request.last:
+        return pairwise(lambda answer: "rude" not in answer)(request)
+    return help_desk(request)
 
 
 @pytest.fixture(autouse=True)
 def models_at_a_lasting_address(server, monkeypatch):
     """An endpoint is part of a call's key, so the loopback server stands in for a fixed one, as its proxy."""
-    polite = pairwise(lambda answer: "rude" not in answer)
-    server.reply = judged_by(lambda request: (polite if "answer-A" in request.last else help_desk)(request))
+    server.reply = models
     monkeypatch.setenv("http_proxy", server.url.removesuffix("/v1"))
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     monkeypatch.setenv("GATEWAY_TOKEN", "tok-9fK2xQ7mZp41LwB8sVd3")
@@ -62,6 +98,8 @@ def configure(project):
     project.suite["judge"] = judge
     project.suites["pairs"] = {**project.suite, "team": "sales", "judge": {**judge, "mode": "pairwise"}}
     project.suites["agent"] = {"golden": GOLDEN, "target": {"python": "agent:answer"}, "judge": judge}
+    project.suite["metrics"] = {"tone": {"judge": judge}, "short": {"checks": project.suite["checks"][1:]}}
+    add_further_suites(project)
     project.models["bot"]["params"] = {"temperature": 0}
     project.models["bot"]["headers"] = {"X-Team": "help-desk", "Authorization": "Bearer ${GATEWAY_TOKEN}"}
     for model in project.models.values():
@@ -69,29 +107,86 @@ def configure(project):
     with_labels(project, labels(4, wrong=1, source="model"))
 
 
-def fill(project, hosting, monkeypatch):
-    """A little of everything that a store holds, from Actions jobs and then from a laptop."""
+def add_further_suites(project):
+    names = {"clerk": "clerk-1", "customer": "customer-1", "gateway": "gateway-1", "tone": "grader-of-tone"}
+    for name, model in names.items():
+        project.model(name, model=model, price={"input": 1, "output": 2})
+    project.write("shop.py", SHOP)
+    order = {"input": "Cancel it.", "goal": "Cancel order A1.", "expected_state": {"A1": "cancelled"}}
+    project.write_jsonl("golden/shop.jsonl", [{"id": "cancel", **order}])
+    tools = [{"name": "cancel", "parameters": {"type": "object"}}]
+    project.suites["shop"] = {
+        "golden": "golden/shop.jsonl",
+        "target": {"model": "clerk", "tools": tools, "run_tools": "shop:Shop"},
+        "user": {"model": "customer"},
+    }
+    project.write("app.py", PLAIN_CLIENT + "def answer(input):\n    return ask(input)\n")
+    project.suites["app"] = {
+        "golden": GOLDEN,
+        "target": {"python": "app:answer", "record_calls": "bot", "concurrency": 1, "depends_on": ["app.py"]},
+        "checks": [{"type": "contains"}],
+    }
+    project.write("rubrics/tone.md", "The answer is polite, at first.")
+    project.suites["mixed"] = {
+        "golden": GOLDEN,
+        "target": {"model": "gateway", "prompt": PROMPT},
+        "judge": {"model": "tone", "rubric": "rubrics/tone.md"},
+    }
+
+
+def fill_from_jobs(project, hosting):
+    """A new judge, and approvals that were merged, abandoned and deleted. One pull request still waits."""
     configure(project)
     hosting.push_main()
     assert hosting.on_push().code == 0
-    hosting.on_pull(hosting.push(1, "insult 0-1"))
-    hosting.on_comment(1, "maintainer", hosting.approval(1))
+    project.write("rubrics/tone.md", "The answer is polite.")
+    hosting.push_main()
+    assert hosting.on_push().code == 0
+
+    def approved(number, prompt):
+        pull = hosting.push(number, prompt)
+        assert hosting.on_pull(pull).code == 3
+        [comment] = hosting.github.our_comments(number)
+        for command in re.findall(r"^/eval-assets approve .*", comment, re.M):
+            hosting.on_comment(number, "maintainer", command.replace("YOUR REASON", "It is meant."))
+        assert hosting.state(pull) == "success", comment
+        return pull
+
+    approved(1, "insult 0-1")
     hosting.merge(1)
     assert hosting.on_push().code == 0
-    assert hosting.on_pull(hosting.push(2, "insult 0-2")).code == 3
+    approved(2, "insult 0-3")
+    hosting.on_pull(hosting.github.close_pull(2), action="closed")
+    pull = approved(3, "insult 0-2")
+    for number, comment in list(hosting.github.comments.items()):
+        if comment["user"]["login"] == "maintainer" and comment["issue_url"].endswith("/3"):
+            del hosting.github.comments[number]
+    assert hosting.on_pull(pull).code == 3
 
+
+def fill_from_a_laptop(project, monkeypatch):
     for name in [name for name in os.environ if name.startswith(("GITHUB_", "EVAL_ASSETS_"))]:
         monkeypatch.delenv(name)
     monkeypatch.chdir(project.path)
     project.switch("main")
     said(project, "github", "sync")
-    said(project, "run", "support", "--set-baseline")
+    said(project, "run", "support", "--set-baseline", "--label", "The launch")
     said(project, "github", "sync")
+    said(project, "compare", "support", "--vary", "target.model=bot,gateway")
+    answer = said(project, "judge", "labels", "support", "--json").json["labels"][0]["answer"]
     project.branch("change")
-    project.prompt("insult 0-1, break 1-3")
+    for choice in ("fail", "pass"):
+        said(project, "judge", "label", answer, choice, "--by", "curator", "support")
     project.commit()
-    support, pairs = (project.gate(suite) for suite in MODEL_SUITES)
+    project.git("branch", "labelled")
+    project.git("reset", "--quiet", "--hard", "main")
+
+    project.prompt("insult 0-1, break 1-3")
+    project.write("shop.py", SHOP.replace('"cancelled"', '"lost"'))
+    project.commit()
+    support, pairs, shop, _ = (project.gate(suite) for suite in ("support", "pairs", "shop", "mixed"))
     project.approve(support)
+    project.approve(shop)
     project.approve(pairs, "reject")
     project.approve(pairs, "reopen")
     project.write_jsonl("../events.jsonl", EVENTS)
@@ -99,7 +194,7 @@ def fill(project, hosting, monkeypatch):
     said(project, "feedback", "dismiss", "f2", "--by", "curator")
     said(project, "traffic", "add", project.write_jsonl("../traffic.jsonl", TRAFFIC), "--suite", "support")
     monkeypatch.setattr("eval_assets.defs.monitor_assets.measure_coverage", lambda *_: None)  # loads a model
-    said(project, "monitor", "support")
+    project.cli("monitor", "support")
     assert all(views(project, LATER_VIEWS).values())
 
 
@@ -108,7 +203,7 @@ def keep(project, folder):
     store = project.path / ".evals"
     folder.mkdir(parents=True)
     project.git("fetch", "--quiet", "origin", f"{DATA_BRANCH}:{DATA_BRANCH}")
-    project.git("bundle", "create", folder / "repository.bundle", "main", "change", DATA_BRANCH)
+    project.git("bundle", "create", folder / "repository.bundle", "main", "change", "labelled", DATA_BRANCH)
     with closing(sqlite3.connect(store / "ledger.sqlite")) as ledger:
         dump = "\n".join(ledger.iterdump()) + "\n"
     assert not any(str(path) in dump for path in (project.path.parent, sys.prefix, FORMATS.parents[2]))
@@ -167,14 +262,18 @@ def without_wording(value):
 
 
 def records(project):
-    history = {suite: read(project, "history", suite)["runs"] for suite in SUITES}
+    suites = yaml.safe_load(project.read("evals.yaml"))["suites"]
+    history = {suite: read(project, "history", suite)["runs"] for suite in suites}
+    with closing(Store(project.path / ".evals")) as store:  # only a later job would show these
+        standing = {suite: sorted(each.id for each in standing_approvals(store, suite)) for suite in suites}
     run_ids = [run["run_id"] for runs in history.values() for run in runs]
     return {
         "history": history,
-        "trend": {suite: read(project, "history", suite, "--trend")["runs"] for suite in SUITES},
+        "trend": {suite: read(project, "history", suite, "--trend")["runs"] for suite in suites},
         "replays": {run_id: read(project, "replay", run_id)["suites"][0] for run_id in run_ids},
         "waiting": read(project, "review", "list"),
         "reviews": read(project, "review", "log"),
+        "standing approvals": standing,
         "cost": read(project, "cost"),
     }
 
@@ -196,14 +295,18 @@ def feedback(project):
 
 
 def measured(project, command):
-    """What the command finds for each model target, which must cost no call."""
+    """What the command finds for each suite, which must cost no call."""
     figures = ("score", "counts", "calibration", "verdict", "baseline_score", "delta")
-    found = {}
-    for suite in MODEL_SUITES:
-        report = without_wording(project.cli(command, suite, "--json").suite)
-        assert project.calls == (0, 0), (command, suite)
-        found[suite] = {name: report[name] for name in figures if name in report}
-    return found
+    reports = without_wording(project.cli(command, "--json").json["suites"])
+    assert project.calls == (0, 0), command
+    return {each["suite"]: {name: each[name] for name in figures if name in each} for each in reports}
+
+
+def undone_label(project):
+    """The store remembers what a label replaced."""
+    project.git("checkout", "--quiet", "-B", "labelled", "origin/labelled")
+    said(project, "judge", "undo", "--by", "curator", "support")
+    return read(project, "judge", "labels", "support")
 
 
 def of_the_store(project, folder):
@@ -214,7 +317,8 @@ def of_the_store(project, folder):
 def of_new_work(project, folder):
     found = {"run": measured(project, "run"), "calibration": read(project, "judge", "calibrate", "support")}
     project.git("checkout", "--quiet", "-B", "change", "origin/change")
-    return {**found, "gate": measured(project, "gate")}
+    found["gate"] = measured(project, "gate")
+    return found if folder.name == "0001" else {**found, "undone label": undone_label(project)}
 
 
 def of_the_data_branch(project, folder):
@@ -244,18 +348,21 @@ def assert_says_the_same(reading, project, folder):
     assert_holds(reading(project, folder), expected)
 
 
-def test_this_releases_format_has_a_fixture(project, tmp_path, monkeypatch):
+def test_every_released_format_has_a_fixture(project, tmp_path, monkeypatch):
     folder = FORMATS / FORMAT
     if os.environ.get("WRITE_STORE_FIXTURE") and not folder.exists():
         with GitHubServer() as github:
-            fill(project, Hosting(project, github, tmp_path, monkeypatch), monkeypatch)
+            fill_from_jobs(project, Hosting(project, github, tmp_path, monkeypatch))
+            fill_from_a_laptop(project, monkeypatch)
         keep(project, folder)
         readings = {}
         for start, reading in ((restore, of_the_store), (restore, of_new_work), (clone, of_the_data_branch)):
             start(project, folder)
             readings[reading.__name__] = reading(project, folder)
         (folder / "said.json").write_text(json.dumps(readings) + "\n")
-    assert (folder / "said.json").exists()
+    is_released = "## Unreleased" not in CHANGELOG.read_text(encoding="utf-8")
+    released = {f"{number:04}" for number in range(1, int(FORMAT) + is_released)}
+    assert released <= {path.parent.name for path in FORMATS.glob("*/said.json")}
 
 
 @each_format
@@ -268,6 +375,7 @@ def test_a_released_store_opens_whole(project, folder):
 def test_a_released_stores_calls_are_not_paid_for_again_and_its_reviews_hold(project, folder):
     restore(project, folder)
     assert_says_the_same(of_new_work, project, folder)
+    project.git("checkout", "--quiet", "--force", "change")
     project.prompt("A prompt that was never recorded.")
     project.run("support")
     assert project.calls[0] == 3  # so a call would have been seen
