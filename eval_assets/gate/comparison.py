@@ -152,7 +152,7 @@ class _Trend:
         versions = base.suite.yardstick.versions
         alike = takewhile(lambda r: all(r.versions[p] == versions[p] for p in SCORING_PARTS), records[::-1])
         others = {record.run_id: record for record in alike if record.run_id != base.run.run_id}
-        window = [await rederive(store, record) for record in list(others.values())[: WINDOW - 1]]
+        window = [await _as_of_today(store, record, base) for record in list(others.values())[: WINDOW - 1]]
         if not earlier.is_anchored or change.stopped or base.stopped:
             return cls(window)
         return cls(window, await _anchor(store, records[0], earlier.anchor_draws, base))
@@ -171,6 +171,18 @@ class _Trend:
 def _scores(runs: Sequence[Run], change: Sampler) -> list[ScoredSample]:
     cases, name = change.suite.yardstick.golden.cases, change.metric
     return [scores_of(run.metrics[name], cases) for run in runs if name in run.metrics]
+
+
+async def _as_of_today(store: Store, record: RunRecord, base: Sampler) -> Run:
+    """An earlier run's answers, scored with the data that the base's Python functions read now."""
+    yardstick = base.suite.yardstick
+    if yardstick.is_pairwise or not yardstick.has_functions:
+        return await rederive(store, record)
+    suite = replace(base.suite, subject=subject_of(store, record))
+    run = await base.evaluator.evaluate(suite, Sample(record.sample), "anchor", generate=False)
+    if run.stopped:
+        raise RunStopped(run.stopped)
+    return run
 
 
 async def _anchor(store: Store, record: RunRecord, draws: Sequence[int], base: Sampler) -> Sampler | None:

@@ -74,11 +74,18 @@ def working_on_partition(key: str, store: Store) -> Iterator[Work]:
     """Open a stored plan. One that has its result is worked from the store alone, and so gives the same."""
     plan = stored_plan(store, key)
     last = store.plans.read(f"{key}/{'gate_verdict' if isinstance(plan, GatePlan) else 'run_results'}")
+    for suite, results in zip(_scoring_suites(plan), (last or {}).get("function_results", ()), strict=False):
+        suite.yardstick.function_results.update(results)
     with (
         ExitStack() as checkouts,
         working_on(plan if last and last["is_final"] else reopened(store, plan, checkouts), store) as work,
     ):
         yield work
+
+
+def _scoring_suites(plan: Plan) -> list[Suite]:
+    """Those whose yardsticks a plan scores with."""
+    return [plan.suite, plan.own] if isinstance(plan, GatePlan) and plan.own else [plan.suite]
 
 
 def answer_and_score(work: Work) -> Run:
@@ -101,7 +108,8 @@ def answer_and_score(work: Work) -> Run:
         )
         return await evaluator.evaluate(suite, plan.sample)
 
-    if not is_live and (record := store.run_records.find(run_id_of(plan.suite, plan.sample))):
+    last = store.plans.read(f"{plan.key}/run_results") or {"run_id": run_id_of(plan.suite, plan.sample)}
+    if not is_live and (record := store.run_records.find(last["run_id"])):
         run = run_async(replay(store, record))
     elif (run := run_async(again_if_swapped(evaluate))).tally.errors and not is_live:
         raise InputError(f"{run.tally.errors} cases of {plan.key} have no recorded answer. {GONE}")
@@ -195,7 +203,13 @@ def decide_gate(work: Work) -> Outcome:
     measured = measured.but(blame=run_async(blame(store, plan, sides, measured)))
     outcome = record_gate(store, plan, measured, run, work.evaluator.bill)
     is_final = not any(f.verdict == "undecided" and f.kind == "errors" for f in measured.findings)
-    work.keep("gate_verdict", gate_id=outcome.report.gate_id, run_id=run and run.run_id, is_final=is_final)
+    work.keep(
+        "gate_verdict",
+        gate_id=outcome.report.gate_id,
+        run_id=run and run.run_id,
+        is_final=is_final,
+        function_results=[suite.yardstick.function_results for suite in _scoring_suites(plan)],
+    )
     return outcome
 
 

@@ -10,6 +10,7 @@ from eval_assets.core.cases import GoldenSet
 from eval_assets.core.diffs import Diff
 from eval_assets.core.errors import InputError
 from eval_assets.git.branches import Branches
+from eval_assets.project.check_data import with_edited_data
 from eval_assets.project.config import Project
 from eval_assets.project.file_diffs import Side, diff_files
 from eval_assets.project.locations import CONFIG_FILE
@@ -181,10 +182,22 @@ class _ChangeReader:
             with suppress(InputError):
                 as_named = self._project.at(self._ours, configured_by=self._base.workspace)
                 change = replace(change, subject=read_subject(as_named, name, base.yardstick.golden, ours))
+        if change.own and base.yardstick.has_functions:
+            change = replace(change, own=self._with_edited_data(change.own, base))
         could_read = "code" in base.subject.model or "documents" in (base.subject.retrieval or {})
         lent = partial(self._base_with_ignored_files, base, theirs) if self._left_out and could_read else None
         split = partial(self._split, self._base, base, change.own, ours) if change.own else None
         return replace(change, base=base, base_with_them=lent, split=split)
+
+    def _with_edited_data(self, own: Suite, base: Suite) -> Suite:
+        theirs, ours = (side.files for side in self._sides)
+        edited = {name: ours.get(name, "") for name, _ in sorted(theirs.items() ^ ours.items())}
+        if not edited:
+            return own
+        with checkout_of_commit(self._project.workspace, self._commit) as spare:
+            share([spare], self._shared, self._project.our_files)
+            changed = self._ours.repository
+            return own.under(with_edited_data(own.yardstick, base.yardstick, spare, changed, edited))
 
     def _split(
         self, project: Project, base: Suite, own: Suite, scope: Scope | None

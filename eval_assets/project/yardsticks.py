@@ -54,7 +54,8 @@ class _YardstickReader:
     def read(self) -> LoadedYardstick:
         settings, opened = self._settings, set[str]()
         golden = suite_golden(self._project, self._keys[1], opened)
-        self._files |= set(map(self._project.path, opened))
+        self._files.add(self._project.path(settings.golden_file.path))
+        self._files |= _unless_shared(self._project, map(self._project.path, opened))
         named = {name: metric for name, metric in settings.metrics.items() if metric.scores_something}
         has_checks = [case.has_rules for case in golden.cases]
         own: ScoringConfig = settings
@@ -77,6 +78,8 @@ class _YardstickReader:
             limits=limits,
             gate=settings.gate,
             budget=settings.budget,
+            # A `setup` whose model calls are recorded can run only with its target.
+            setup=None if settings.target.record_calls else settings.target.setup,
         )
         self._project.parsed.require_scorable(yardstick, settings.golden_file.path)
         self._require_that_metrics_apply(yardstick)
@@ -170,7 +173,7 @@ class _ScoringReader:
 
     def _inlined(self, check: Check, *keys: str | int) -> Check:
         def read(name: str) -> Any:
-            self._file(name, *keys)
+            self._files |= _unless_shared(self._project, [self._project.path(name, *self._keys, *keys)])
             return self._project.read_data(name)
 
         with self._project.blaming(*self._keys, *keys):
@@ -214,6 +217,12 @@ class _ScoringReader:
         path = self._project.path(name, *self._keys, *keys)
         self._files.add(path)
         return path
+
+
+def _unless_shared(project: Project, check_files: Iterable[Path]) -> set[Path]:
+    """An app often reads the schema that checks it, and nothing shows what a command opens."""
+    has_command = any(suite.target.command for suite in project.config.suites.values())
+    return set() if has_command else set(check_files)
 
 
 def read_yardstick(project: Project, suite: str) -> LoadedYardstick:

@@ -17,8 +17,8 @@ from eval_assets.checks.sources import SourceMatch
 from eval_assets.core.answers import Answer
 from eval_assets.core.cases import Case
 from eval_assets.core.errors import CallFailed
-from eval_assets.core.hashing import canonical_json
-from eval_assets.core.secrets import without_pieces
+from eval_assets.core.hashing import canonical_json, digest
+from eval_assets.core.secrets import Secrets, without_pieces
 from eval_assets.judge.grading import TIE
 from eval_assets.providers.local import on_model_thread, similarity
 from eval_assets.runs.answering import Answerer, Generation
@@ -27,8 +27,29 @@ from eval_assets.runs.clients import Clients
 from eval_assets.runs.rule_thread import RuleThread
 from eval_assets.runs.yardstick import Yardstick, checks_for, is_judged, scorer_for
 from eval_assets.store.calls import Call
+from eval_assets.targets.code import InProcessWorker
+from eval_assets.usercode.processes import set_up_checkout
+from eval_assets.usercode.worker import PythonWorker
 
+Make = Callable[[], Awaitable[Call]]
 ROUNDING = 1e-9  # so that 0.6 reached by division passes at 0.6
+
+
+def case_arguments(case: Case) -> dict[str, Any]:
+    """List the fields of a case that a Python check or scorer may ask for."""
+    names = ("id", "bucket", "group", "tags", "metadata", "expected_sources")
+    return {name: getattr(case, name) for name in names}
+
+
+async def call_function(
+    worker: InProcessWorker | PythonWorker, function: str, case: Case, answer: Answer, extras: dict[str, Any]
+) -> Any:
+    """Call a Python check or scorer with an answer."""
+    details = answer.to_json()
+    expected = list(case.expected) if len(case.expected) > 1 else next(iter(case.expected), None)
+    offered = {"vars": case.vars, "context": details["context"], "tool_calls": details["tool_calls"]}
+    offered |= {"messages": answer.messages, "state": answer.state}
+    return await worker.call(function, case.input, expected, answer.text, **offered, **extras)
 
 
 class Scoring:
@@ -40,7 +61,9 @@ class Scoring:
         self._judge = clients.judge(yardstick, calls) if yardstick.judge else None
         self._thread = RuleThread()
         self._taken: dict[str, list[str]] = {}  # the optional arguments of each function
+        self._reused: dict[str, bool] = {}  # whether each function asks that its results be reused
         self._inspecting = asyncio.Lock()
+        self._calls_again = calls.may_call and yardstick.runtime.workspace is not None
 
     async def score(
         self,
@@ -97,6 +120,14 @@ class Scoring:
         for check in filter(model_of, checks_for(case, self._rules)):
             await self._check(check, result, result.generation.answer)  # so that a replay counts its call too
 
+        own = {check.function for check in checks_for(case, self._rules) if isinstance(check, PythonCheck)}
+        functions = sorted(f for f in self._rules.functions if f in own or f == self._rules.scorer)
+
+        async def without_secrets() -> list[Any]:
+            assert result.generation
+            ruled = await self._by_rules(result, result.generation.answer)
+            return [ruled.score, [check.passed for check in ruled.checks]]
+
         async def apply() -> Call:
             again, generation, secrets = await self._answerer.real_answer(case)
             ruled = await self._by_rules(result, generation.answer_with(secrets))
@@ -110,12 +141,26 @@ class Scoring:
             return Call(
                 {
                     "again": again,
+                    **({"without_secrets": await without_secrets()} if functions else {}),
                     "outcome": {**outcome, "reason": masked(ruled.reason)},
                     "checks": [{**check.to_dict(), "reason": masked(check.reason)} for check in ruled.checks],
                     # Where the case holds each secret, in the order of the seals: the judge gets it anyway.
                     "places": [[sent.find(secrets[seal]), len(secrets[seal])] for seal in sorted(secrets)],
                 }
             )
+
+        async def apply_again(recorded: dict[str, Any]) -> Any:
+            """To learn a lost secret costs an answer, so that waits until the rules show that they have moved."""
+            seals = (await self._answerer.answer(case, recorded["again"])).seals
+            with_secrets = [recorded["outcome"]["score"], [check["passed"] for check in recorded["checks"]]]
+            then = recorded.get("without_secrets", with_secrets)
+            if Secrets().behind(seals) is None and await without_secrets() == then:
+                return recorded
+            return (await apply()).result
+
+        async def look_up(make: Make) -> tuple[str, Call]:
+            self._calls.keys.add(key := digest(request, 32))  # so that the run keeps the result under it
+            return key, await self._calls.worked_out(request, make)
 
         rules = [self._yardstick.versions["checks"], is_judged(case, self._yardstick)]
         asked: list[Any] = [
@@ -126,8 +171,7 @@ class Scoring:
             case.expected_tools,
             case.bucket,
         ]
-        own = {check.function for check in checks_for(case, self._rules) if isinstance(check, PythonCheck)}
-        for function in sorted(f for f in self._rules.functions if f in own or f == self._rules.scorer):
+        for function in functions:
             if extras := await self._extras(function, result):
                 asked.append(extras)
         if self._rules.scorer in SOURCE_SCORERS:
@@ -135,15 +179,15 @@ class Scoring:
         asked += [case.expected_state] if case.expected_state else []
         context = [vars(passage) for passage in result.generation.passages or ()]
         request = ["rules", result.generation.key, result.generation.call.result, context, rules, asked]
-        call = await self._calls.worked_out(request, apply)
-        generation = await self._answerer.answer(case, call.result["again"])
-        places = zip(generation.seals, call.result["places"], strict=False)
+        found = await self._of_today(functions, look_up, apply, apply_again)
+        generation = await self._answerer.answer(case, found["again"])
+        places = zip(generation.seals, found["places"], strict=False)
         held = {seal: sent[start : start + length] for seal, (start, length) in places if start >= 0}
         return result.but(
             generation=generation,
-            checks=tuple(CheckOutcome(**check) for check in call.result["checks"]),
+            checks=tuple(CheckOutcome(**check) for check in found["checks"]),
             for_judge=generation.answer_with(held),
-            **call.result["outcome"],
+            **found["outcome"],
         )
 
     async def _against(self, ours: CaseResult, theirs: CaseResult | None) -> CaseResult:
@@ -243,24 +287,19 @@ class Scoring:
 
         model_version = self._rules.code[EMBEDDING_SIMILARITY]
         request = [EMBEDDING_SIMILARITY, model_version, result.case.expected, answer.text]
-        return float(await self._once(request, result, measure))
+        return float(await self._once([], request, result, measure))
 
     async def _function(
         self, kind: str, function: str, result: CaseResult, answer: Answer, interpret: Callable[[Any], Any]
     ) -> Any:
-        """Call a Python check or scorer once for all that it is given."""
+        """Call a Python check or scorer, once in each command for all that it is given."""
         case, details, extras = result.case, answer.to_json(), await self._extras(function, result)
 
         async def call() -> Call:
-            expected = list(case.expected) if len(case.expected) > 1 else next(iter(case.expected), None)
-            offered = {"vars": case.vars, "context": details["context"], "tool_calls": details["tool_calls"]}
-            offered |= {"messages": answer.messages, "state": answer.state}
-            worker = self._clients.functions(self._yardstick.runtime)
-            value = await worker.call(function, case.input, expected, answer.text, **offered, **extras)
-            return Call(interpret(value))
+            return Call(interpret(await call_function(await self._worker(), function, case, answer, extras)))
 
         request = [kind, function, self._rules.code[function], case.input, case.expected, case.vars, details]
-        return await self._once([*request, extras] if extras else request, result, call)
+        return await self._once([function], [*request, extras] if extras else request, result, call)
 
     async def _extras(self, function: str, result: CaseResult) -> dict[str, Any]:
         """The arguments that join a call's key only if the function takes them, which is recorded for a replay."""
@@ -269,8 +308,7 @@ class Scoring:
         assert result.generation
         case, call, answer = result.case, result.generation.call, result.generation.answer
         offered = {
-            **{name: getattr(case, name) for name in ("id", "bucket", "group", "tags", "metadata")},
-            "expected_sources": case.expected_sources,
+            **case_arguments(case),
             "refused": answer.refused,
             "cut_off": answer.cut_off,
             "latency": call.latency,
@@ -279,7 +317,7 @@ class Scoring:
         }
 
         async def inspect() -> Call:
-            return Call(await self._clients.functions(self._yardstick.runtime).takes(function, 3, offered))
+            return Call(await (await self._worker()).takes(function, 3, offered))
 
         async with self._inspecting:
             if function not in self._taken:
@@ -288,10 +326,55 @@ class Scoring:
                 self._taken[function] = taken.result
         return {name: offered[name] for name in self._taken[function]}
 
-    async def _once(self, request: list[Any], result: CaseResult, make: Callable[[], Awaitable[Call]]) -> Any:
+    async def _once(self, functions: list[str], request: list[Any], result: CaseResult, make: Make) -> Any:
         if result.generation and result.generation.seals:
             if not self._calls.may_call:
                 raise CallFailed("The store has no check call for this case.")
             return (await make()).result  # it may quote a secret, and is recorded with the other rules
-        _, call = await self._calls.once("check", request, make)
-        return call.result
+
+        async def make_again(_recorded: Any) -> Any:
+            return (await make()).result
+
+        return await self._of_today(functions, partial(self._calls.once, "check", request), make, make_again)
+
+    async def _of_today(
+        self,
+        functions: list[str],
+        look_up: Callable[[Make], Awaitable[tuple[str, Call]]],
+        make: Make,
+        make_again: Callable[[Any], Awaitable[Any]],
+    ) -> Any:
+        """Give what these functions return now. The ledger has what they first returned, for those who cannot ask."""
+        made: list[Call] = []
+
+        async def make_first() -> Call:
+            made.append(await make())
+            return made[0]
+
+        key, recorded = await look_up(make_first)
+        known = self._yardstick.function_results
+        if known.get(key) is None and functions and self._calls_again:
+            known[key] = None
+            if self._calls.may_call:  # or else the run has stopped
+                if made or await self._are_reused(functions):
+                    now = (made[0] if made else recorded).result
+                else:
+                    now = await make_again(recorded.result)
+                if known[key] is None:  # where both sides ask at once, they get one result
+                    known[key] = Secrets().mask(now)
+        if (result := known.get(key, recorded.result)) is None:
+            raise CallFailed("A Python check or scorer gave no result for this case.")
+        return result
+
+    async def _are_reused(self, functions: list[str]) -> bool:
+        async with self._inspecting:
+            for function in set(functions) - self._reused.keys():
+                worker = await self._worker()
+                self._reused[function] = isinstance(worker, PythonWorker) and await worker.is_reused(function)
+        return all(self._reused[function] for function in functions)
+
+    async def _worker(self) -> InProcessWorker | PythonWorker:
+        runtime = self._yardstick.runtime
+        if runtime.workspace:
+            await set_up_checkout(runtime.workspace, self._yardstick.setup)
+        return self._clients.functions(runtime)

@@ -34,15 +34,31 @@ def save_run(store: Store, run: Run, commit: str | None = None) -> Run:
     if (found := store.run_records.find(run.run_id)) is None or found.score is None:
         store.run_records.keep(_record_of(run, commit), _notes_of(run))
         found = store.run_records.named(run.run_id)
-    kept = found.summary
-    stored_scores = {name: kept["metrics"][name]["score"] for name in run.named_metrics} | {
-        SCORE: kept["score"]
-    }
-    if run.score is None or all(run.metrics[name].score == score for name, score in stored_scores.items()):
+    if _stands_for(store, found, run):
         return run
-    outcomes = sorted((r.id, r.score) for each in (run, *run.named_metrics.values()) for r in each.cases)
+    outcomes = [sorted((r.id, r.score) for r in each.cases) for each in (run, *run.named_metrics.values())]
     store.run_records.classify(run_id := digest([run.run_id, outcomes]), found.experiment)
     return save_run(store, replace(run, run_id=run_id), commit)
+
+
+def _stands_for(store: Store, record: RunRecord, run: Run) -> bool:
+    """Whether a record may be read in place of a run. Python functions can move cases and leave the mean."""
+    if record.score is None:
+        return True
+    has_functions = run.suite.yardstick.has_functions
+    if run.score is None:
+        return not has_functions
+    scores = {name: record.summary["metrics"][name]["score"] for name in run.named_metrics}
+    if any(run.metrics[name].score != score for name, score in {**scores, SCORE: record.score}.items()):
+        return False
+    if not has_functions or "outcomes" not in (notes := store.run_records.notes(record.run_id)):
+        return True
+    stored = {SCORE: dict(zip(notes["order"], notes["outcomes"], strict=True)), **notes["metrics"]}
+    return all(
+        list(stored[name][r.id]) == [r.status, r.score]
+        for name, each in {SCORE: run, **run.named_metrics}.items()
+        for r in each.cases
+    )
 
 
 def _record_of(run: Run, commit: str | None) -> RunRecord:
@@ -55,7 +71,9 @@ def _record_of(run: Run, commit: str | None) -> RunRecord:
 
 
 def _notes_of(run: Run) -> dict[str, Any]:
+    results = run.suite.yardstick.function_results
     return {
+        "function_results": {key: results[key] for key in sorted(results.keys() & run.call_keys)},
         "order": [result.id for result in run.cases],
         "errors": {result.id: result.reason for result in run.cases if result.status == "error"},
         "stopped": run.stopped,
@@ -91,6 +109,7 @@ async def rederive(store: Store, record: RunRecord, afresh: bool = False) -> Run
     """
     notes, suite = store.run_records.notes(record.run_id), suite_of(store, record)
     suite = suite.under(replace(suite.yardstick, golden=suite.yardstick.golden.in_order(notes["order"])))
+    suite.yardstick.function_results.update(notes.get("function_results", {}))
     if other := notes["rival"]:
         subject = Subject.restore(store.snapshots, other["subject"])
         suite = replace(suite, opponent=Opponent(**{**other, "subject": subject}))

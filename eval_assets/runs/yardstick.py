@@ -17,6 +17,7 @@ from eval_assets.judge.prompts import JudgeSpec
 from eval_assets.judge.rubric import Rubric
 from eval_assets.runs.subject import SCORING_PARTS, Runtime, version_of
 from eval_assets.targets.customer import Customer
+from eval_assets.usercode.processes import Setup
 from eval_assets.usercode.versions import Declarations
 
 SCORE = "score"  # the metric that a suite's own rules and judge make
@@ -87,6 +88,15 @@ class Yardstick:
     labels: LabelSet | None = None
     budget: float | None = None
     declared: Declarations = field(default_factory=Declarations)
+    setup: Setup = field(default=None, compare=False)  # the target's, since a check may read what it builds
+    # What its Python functions have returned, by each call's key, and None where one failed. They may read
+    # anything, so each command calls them again. A stored run or gate brings back the results that it had.
+    function_results: dict[str, Any] = field(default_factory=dict, compare=False, repr=False)
+
+    @property
+    def has_functions(self) -> bool:
+        """Whether a Python check or scorer takes part in any metric."""
+        return any(scoring.rules.functions for scoring in self.scorings.values())
 
     @property
     def is_pairwise(self) -> bool:
@@ -129,7 +139,14 @@ class Yardstick:
 
     def _alone(self, name: str) -> "Yardstick":
         source, _ = self.metric_sources[name]
-        alone = replace(self.scorings[source], episodes=self.episodes, metrics={}, limits={})
+        alone = replace(
+            self.scorings[source],
+            episodes=self.episodes,
+            metrics={},
+            limits={},
+            setup=self.setup,
+            function_results=self.function_results,
+        )
         if source != SCORE:
             alone = replace(alone, golden=GoldenSet.of(_cases_for(alone, self.golden.cases)))
         if name == SCORE:

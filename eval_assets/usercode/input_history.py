@@ -1,6 +1,6 @@
 """What the store's folder remembers of code targets' inputs, and watching them during a run.
 
-Losing that memory costs calls and explanations, never a score, so it stays out of the ledger.
+It belongs to one machine's files, so it stays out of the ledger.
 """
 
 import asyncio
@@ -22,6 +22,7 @@ from eval_assets.core.formatting import some_of
 from eval_assets.core.hashing import digest
 from eval_assets.core.workspace import Workspace
 from eval_assets.usercode.listing import fingerprint, stamp, tracked_names, walk
+from eval_assets.usercode.reads import ReadLog
 from eval_assets.usercode.versions import CodeInputs
 
 VERSIONS_KEPT = 6  # for each suite
@@ -40,7 +41,16 @@ class InputHistory:
 
     def version_of(self, inputs: CodeInputs) -> str:
         """Return the version under which answers from these inputs are filed."""
+        filed, edited = self.filed_as(inputs), self._edited_since_read(inputs)
+        return digest([filed, edited]) if edited else filed
+
+    def filed_as(self, inputs: CodeInputs) -> str:
+        """Return the version of these inputs, apart from the yardsticks' files that their target has opened."""
         return str(self._read("versions.json").get(inputs.digest, inputs.digest))
+
+    def reads_of(self, inputs: CodeInputs) -> ReadLog:
+        """Give the log of the yardsticks' files that a target with these inputs has opened."""
+        return ReadLog(self._folder / f"{self.filed_as(inputs)}.reads")
 
     def file_under(self, inputs: CodeInputs, version: str) -> None:
         """From now on, give these inputs another version than their digest."""
@@ -60,6 +70,9 @@ class InputHistory:
             return None
         candidates = [_differences(inputs, found) for path in seen if (found := self._read(path))]
         nearest = min(candidates, key=lambda kinds: sum(map(len, kinds.values())), default={})
+        nearest |= (
+            {"file": sorted(edited)} if not nearest and (edited := self._edited_since_read(inputs)) else {}
+        )
         causes = [f"the {kind}{'s' * (len(names) > 1)} {some_of(names)}" for kind, names in nearest.items()]
         avoidable = [
             kind for kind, names in nearest.items() if (inputs.marks[kind].keys() & names) - inputs.declared
@@ -82,6 +95,10 @@ class InputHistory:
         written = [path for path in (*reports, *_redirected_to(repository)) if path.is_file()]
         if written and self._folder.parent.is_dir():
             self._add("outputs.json", {str(path): fingerprint(path) for path in written})
+
+    def _edited_since_read(self, inputs: CodeInputs) -> dict[str, str]:
+        then = self.reads_of(inputs).opened()
+        return {name: mark for name, mark in inputs.watched.items() if then.get(name, mark) != mark}
 
     def _seen(self, suite: str) -> list[Path]:
         """Newest first."""
@@ -113,13 +130,17 @@ class VersionedCode:
     history: InputHistory
     read_again: Callable[[], CodeInputs]
 
+    def watching(self, workspace: Workspace) -> dict[str, str]:
+        """Give the variables with which the target's processes tell which yardsticks' files they open."""
+        return self.history.reads_of(self.inputs).watching(workspace.repository, self.inputs.watched)
+
 
 class TreeWatch:
     """Watches the working tree, which its user may edit or switch to another branch while a run goes on."""
 
     def __init__(self, workspace: Workspace, code: VersionedCode) -> None:
         self._repository, self._code, self._now = workspace.repository, code, code.inputs
-        self._version, self._is_spoiled = code.history.version_of(code.inputs), False
+        self._version, self._is_spoiled = code.history.filed_as(code.inputs), False
         self._tracked = tracked_names(self._repository)
         self._looking, self._looked, self._rest = asyncio.Lock(), 0.0, 0.0
 

@@ -12,7 +12,7 @@ from dotenv import dotenv_values
 
 from eval_assets.core.secrets import without_secrets
 from eval_assets.core.temporary import temporary_folder
-from eval_assets.git.commands import SUBMODULE_MODE, git, is_work_tree
+from eval_assets.git.commands import SUBMODULE_MODE, GitError, git, is_work_tree
 from eval_assets.usercode.startup.sitecustomize import is_environment
 
 LINK_MODE = "120000"
@@ -44,6 +44,22 @@ def tracked_names(repository: Path) -> set[str]:
 def untracked_names(repository: Path, paths: Collection[str]) -> list[str]:
     """List what git does not track at or under these paths, whether it ignores them or not."""
     return _ls_files(repository, "--others", "--", *(f":(literal){path}" for path in paths)) if paths else []
+
+
+def mentions(repository: Path, words: Collection[str]) -> list[tuple[str, str]]:
+    """Search the text files that git tracks or would add. Gives each file with each word that it holds."""
+    if not (words and is_work_tree(repository)):
+        return []
+    options = ("-IFowz", "--untracked", "--no-color", "--no-line-number", "--no-column", "-f", "-")
+    try:
+        found = git(
+            repository, "grep", *options, stdin="\n".join(words), settings=["submodule.recurse=false"]
+        )
+    except GitError as error:
+        if error.status != 1:  # which means that nothing was found
+            raise
+        return []
+    return re.findall(r"([^\0]*)\0(.*)\n?", found)
 
 
 def walk(folder: Path, wanted: Wanted = lambda _: True, prefix: str = "") -> Iterator[str]:

@@ -8,12 +8,13 @@ import signal
 import subprocess
 import sys
 from collections.abc import Mapping, Sequence
-from contextlib import ExitStack, suppress
-from dataclasses import dataclass
+from contextlib import ExitStack, closing, suppress
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import takewhile
 from pathlib import Path
 from typing import Self, cast
+from weakref import WeakKeyDictionary
 
 import psutil
 
@@ -25,6 +26,7 @@ from eval_assets.git.commands import environment_outside_hooks
 from eval_assets.usercode.startup import sitecustomize
 from eval_assets.usercode.startup.sitecustomize import ProjectFinder, is_project_path
 
+Setup = list[str] | str | None
 STARTUP = str(Path(sitecustomize.__file__).parent)
 
 LARGEST_REPLY = 16 * 2**20  # bytes
@@ -41,7 +43,6 @@ class Module:
     file: Path | None  # None for one that is built in, or a folder with no __init__.py
     project_files: frozenset[Path]  # the repository's files that importing it can run
     complete: bool  # false if it may import more than its source names
-    libraries: list[str]  # the top-level modules that those files import from elsewhere
     texts: list[str]  # their string literals
     import_path: list[str]
 
@@ -109,7 +110,7 @@ def find_module(workspace: Workspace, name: str) -> Module | None:
         return None
     file = Path(report["file"]) if report["file"] else None
     files = frozenset(map(Path, report["project_files"]))
-    return Module(file, files, *(report[key] for key in ("complete", "libraries", "texts", "import_path")))
+    return Module(file, files, *(report[key] for key in ("complete", "texts", "import_path")))
 
 
 def module_not_found(function: str) -> InputError:
@@ -135,8 +136,8 @@ def _refuse_isolated_python(command: list[str]) -> None:
 class ProcessOwner:
     """Marks the programs of one workspace, so that `close` finds all that they started and left running."""
 
-    def __init__(self, workspace: Workspace) -> None:
-        self.workspace = workspace
+    def __init__(self, workspace: Workspace, variables: Mapping[str, str] | None = None) -> None:
+        self.workspace, self.variables = workspace, dict(variables or {})  # for all its programs
         self._cleanup = ExitStack()
 
     @cached_property
@@ -192,7 +193,12 @@ class Process(asyncio.SubprocessProtocol):
                 lambda: process,
                 *command,
                 cwd=owner.workspace.root,
-                env={**environment_for(owner.workspace), **(variables or {}), **owner.mark},
+                env={
+                    **environment_for(owner.workspace),
+                    **owner.variables,
+                    **(variables or {}),
+                    **owner.mark,
+                },
                 stderr=subprocess.PIPE if keep_stdout else subprocess.STDOUT,
                 process_group=process._leader.pid,
                 pass_fds=pass_fds,
@@ -279,12 +285,39 @@ async def happens(event: asyncio.Event, timeout: float) -> bool:
     return event.is_set()
 
 
-async def run_setup(
-    owner: ProcessOwner, setup: list[str] | str | None, variables: Mapping[str, str] | None = None
-) -> None:
+@dataclass
+class _Build:
+    """The `setup` that last ran in a checkout, which its target and its Python checks share."""
+
+    setup: Setup = None
+    running: asyncio.Lock = field(default_factory=asyncio.Lock)
+
+
+_BUILDS: WeakKeyDictionary[Workspace, _Build] = WeakKeyDictionary()
+
+
+async def set_up_checkout(workspace: Workspace, setup: Setup) -> None:
+    """Give a checkout what `setup` builds, even if no case needs a call. A working tree still has it."""
+    if workspace.origin:
+        with closing(ProcessOwner(workspace)) as owner:
+            await run_setup(owner, setup)
+
+
+async def run_setup(owner: ProcessOwner, setup: Setup, variables: Mapping[str, str] | None = None) -> None:
     """Run a target's `setup`, and stop the run if it fails."""
     if not setup:
         return
+    is_shared = owner.workspace.origin and not variables
+    build = _BUILDS.setdefault(owner.workspace, _Build()) if is_shared else _Build()
+    async with build.running:
+        if build.setup != setup:
+            await _run_setup(owner, setup, variables)
+            build.setup = setup
+
+
+async def _run_setup(
+    owner: ProcessOwner, setup: list[str] | str, variables: Mapping[str, str] | None
+) -> None:
     command = command_for(
         owner.workspace, ["/bin/sh", "-e", "-c", setup] if isinstance(setup, str) else setup
     )

@@ -93,13 +93,6 @@ def programs(workspace: Workspace, command: list[str]) -> tuple[dict[str, str], 
     return {Path(name).name: mark for name, mark in fingerprints(root, outside).items()}, folders
 
 
-def providers(folders: Iterable[str], modules: Collection[str]) -> dict[str, str]:
-    """Digest the installed distributions that provide these top-level modules."""
-    records = (record for folder in folders for record in Path(folder).glob("*.dist-info/RECORD"))
-    found = {record.parent.name: _record(record, stamp(record)) for record in records if modules}
-    return {name: mark for name, (mark, provided) in found.items() if provided.intersection(modules)}
-
-
 def _is_ours(path: Path, workspace: Workspace) -> bool:
     """Whether a path is the project's, which is versioned file by file, or is eval-assets itself."""
     versions = (workspace.repository, workspace.working_tree.repository)

@@ -25,6 +25,7 @@ from eval_assets.usercode.listing import (
     dotenv_settings,
     fingerprints,
     list_files,
+    mentions,
     stamp,
     tracked_names,
     walk,
@@ -69,6 +70,7 @@ class CodeInputs:
     stamps: dict[str, Stamp] = field(default_factory=dict)  # of each file, from before it was read
     fixed: frozenset[str] = frozenset()  # the files that must not change while the target runs
     declared: frozenset[str] = frozenset()  # the files and variables that no narrowing would leave out
+    watched: dict[str, str] = field(default_factory=dict)  # yardsticks' files, which count once it opens them
 
     @cached_property
     def marks(self) -> dict[str, dict[str, str]]:
@@ -113,7 +115,11 @@ def read_inputs(
     named = own | {workspace.name_of(workspace.path(entry)) for entry in entries}
     matched = {name for entry in entries for name in _matches(workspace, entry, names)}
     chosen = names if declared.depends_on is None else matched | set(filter(DOTENV.search, names))
-    links = _follow_links(workspace, chosen := (chosen - left_out) | (named & (names | matched)), names)
+    spared = (chosen & left_out) - named - {workspace.name_of(workspace.root / "evals.yaml")}
+    chosen = (chosen - left_out) | (named & (names | matched))
+    if not target.http:
+        chosen |= _mentioned(workspace, spared, chosen, declared)
+    links = _follow_links(workspace, chosen, names)
 
     ignored = fingerprints(repository, chosen - listed.keys() - matched, MOST_HASHED)
     ignored |= fingerprints(repository, (chosen & matched) - listed.keys(), float("inf"))
@@ -132,11 +138,15 @@ def read_inputs(
         {name: stamps[name] if name in stamps else stamp(repository / name) for name in chosen},
         frozenset(chosen & (tracked_names(repository) | named)),
         frozenset({*named, *matched, *(declared.env or ())}),
+        {name: _source_hash(path) for name in spared - chosen if (path := repository / name).is_file()},
     )
 
 
 def function_version(workspace: Workspace, name: str) -> str:
-    """Version a Python check or scorer: its code, and the files, variables and libraries that the code names."""
+    """Version a Python check or scorer: its code, and the project's files that the code names.
+
+    An edit of these goes to review. The function is called again whether or not its version has changed.
+    """
     module = find_module(workspace, name)
     if module is None:
         raise module_not_found(name)
@@ -154,11 +164,7 @@ def function_version(workspace: Workspace, name: str) -> str:
         for path in paths
         if os.path.isfile(path) and path.is_relative_to(workspace.repository) and not DOTENV.search(path.name)
     }
-    named = {text for text in module.texts if not surroundings.HOUSEKEEPING.fullmatch(text)}
-    around = surroundings.variables(workspace, named) | surroundings.providers(
-        module.import_path, module.libraries
-    )
-    return digest([name, module.file and _source_hash(module.file), sources | data | around])
+    return digest([name, module.file and _source_hash(module.file), sources | data])
 
 
 def expand(workspace: Workspace, entry: str) -> list[str]:
@@ -174,6 +180,19 @@ def _own_files(workspace: Workspace, target: TargetConfig, module: Module | None
     modules = [module, *_modules_run_by(workspace, target.command or [])]
     paths = [*scripts, *(file for each in modules if each for file in each.project_files)]
     return set(map(workspace.name_of, paths))
+
+
+def _mentioned(workspace: Workspace, files: set[str], code: set[str], declared: Declarations) -> set[str]:
+    """Those of the files whose names stand in the target's files or variables. Markdown is only prose."""
+    names = set(map(os.path.basename, files))
+    found = {
+        name for file, name in mentions(workspace.repository, names) if file in code and file[-3:] != ".md"
+    }
+    values = [os.environ.get(name, "") for name in surroundings.variables(workspace, declared.env)]
+    for file in filter(DOTENV.search, code):
+        values += dotenv_settings(path).values() if (path := workspace.repository / file).is_file() else ()
+    found.update(map(os.path.basename, values))
+    return {file for file in files if os.path.basename(file) in found}
 
 
 def _scripts(workspace: Workspace, command: list[str]) -> Iterator[Path]:

@@ -172,6 +172,11 @@ class PythonWorker:
         taken, _ = await self._request(function, message)
         return list(taken)
 
+    async def is_reused(self, function: str) -> bool:
+        """Tell whether a check or a scorer asks that its recorded results be reused."""
+        reuses, _ = await self._request(function, {"do": "attribute", "name": "reuse_results"})
+        return reuses is True
+
     async def _request(self, function: str, message: dict[str, Any]) -> tuple[Any, float]:
         message = {**message, "function": function}
         outcome: dict[str, Any] | _Attempt = _Attempt.FIRST

@@ -45,8 +45,7 @@ def _file_of(name: str) -> str | None:
 class _ImportWalk:
     def __init__(self, module: str) -> None:
         self.files: set[str] = set()
-        self.libraries: set[str] = set()  # the top-level modules from outside the project
-        self.texts: set[str] = set()  # the literals that could name a file or a variable
+        self.texts: set[str] = set()  # the literals that could name a file
         self.complete = True  # false once the code picks a module at run time
         seen, waiting = {""}, [module]
         while waiting:
@@ -61,8 +60,6 @@ class _ImportWalk:
                 # A file that does not parse still counts. Importing it reports the fault.
                 with suppress(SyntaxError, ValueError), open(file, "rb") as source:
                     waiting.extend(self._named_in(ast.parse(source.read()), spec.parent, file))
-            elif spec and "." not in name:
-                self.libraries.add(name)
 
     def _named_in(self, tree: ast.AST, package: str | None, file: str) -> Iterator[str]:
         for node in ast.walk(tree):
@@ -115,7 +112,6 @@ if __name__ == "__main__":
         "file": file,
         "project_files": sorted(imports.files),
         "complete": imports.complete,
-        "libraries": sorted(imports.libraries - sys.stdlib_module_names),
         "texts": sorted(imports.texts),
         "import_path": import_path,
     }

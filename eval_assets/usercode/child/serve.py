@@ -44,6 +44,9 @@ class _FunctionServer:
                     self._functions[request["function"]], request["positional"], request["offered"]
                 )
                 self._answer(request["id"], time.perf_counter(), list(names))
+            elif request["do"] == "attribute":
+                value = getattr(self._functions[request["function"]], request["name"], None)
+                self._answer(request["id"], time.perf_counter(), value)
             elif self._threads:
                 self._threads.submit(self._call, request)
             else:

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 CHECKOUT_PREFIX = "eval-assets-checkout-"
 REPOSITORY_VARIABLE = "EVAL_ASSETS_CODE_REPOSITORY"
 ORIGIN_VARIABLE = "EVAL_ASSETS_CODE_ORIGIN"
+READS_VARIABLE = "EVAL_ASSETS_CODE_READS"
 STANDARD_LIBRARY = os.path.realpath(os.path.dirname(os.__file__))
 
 
@@ -167,6 +168,23 @@ def _refuse_to_read_another_version(finder: ProjectFinder) -> None:
     sys.addaudithook(on_event)
 
 
+def _log_reads(log: str, notes: dict[str, str]) -> None:
+    """Add a file's note to the log, as a line, when this process first opens that file."""
+
+    def on_event(event: str, args: tuple[Any, ...]) -> None:
+        if event not in ("open", "sqlite3.connect") or not isinstance(args[0], (str, bytes, os.PathLike)):
+            return
+        path = os.fsdecode(args[0])
+        if path.startswith("file:"):  # SQLite's URI
+            path = path[len("file:") :].partition("?")[0]
+        if notes and "\0" not in path and (note := notes.pop(os.path.realpath(path), None)):
+            os.makedirs(os.path.dirname(log), exist_ok=True)
+            with open(log, "a", encoding="utf-8") as file:
+                file.write(f"{note}\n")
+
+    sys.addaudithook(on_event)
+
+
 def _run_the_sitecustomize_that_this_one_hides() -> None:
     spec = PathFinder.find_spec("sitecustomize")
     if spec and spec.loader:
@@ -183,3 +201,7 @@ if __name__ == "sitecustomize" and REPOSITORY_VARIABLE in os.environ:
     first_site = next((at for at, entry in enumerate(sys.path) if entry.endswith("-packages")), 0)
     sys.path[first_site:first_site] = list(_sources_of_installed_copies(project))
     _run_the_sitecustomize_that_this_one_hides()
+    if READS_VARIABLE in os.environ:
+        import json
+
+        _log_reads(*json.loads(os.environ[READS_VARIABLE]))

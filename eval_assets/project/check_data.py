@@ -1,0 +1,90 @@
+"""The files that a change edits and that the base's Python checks and scorers read. They are part of the yardstick."""
+
+import asyncio
+import shutil
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import aclosing, suppress
+from dataclasses import replace
+from pathlib import Path
+
+from eval_assets.checks import PythonCheck
+from eval_assets.core.answers import Answer
+from eval_assets.core.cases import Case
+from eval_assets.core.concurrency import run_async, together
+from eval_assets.core.errors import CallFailed, InputError
+from eval_assets.core.hashing import digest
+from eval_assets.core.temporary import temporary_folder
+from eval_assets.core.workspace import Workspace
+from eval_assets.runs.clients import CHECK_CONCURRENCY, CHECK_TIMEOUT
+from eval_assets.runs.scoring import call_function, case_arguments
+from eval_assets.runs.yardstick import Yardstick, checks_for
+from eval_assets.usercode.reads import ReadLog, clear_access_time, was_accessed
+from eval_assets.usercode.worker import PythonWorker
+
+MOST_NAMED = 200  # files that Python watches by name, since a variable's length is limited
+NO_CALL = {"refused": False, "cut_off": False, "latency": 0.0, "cost": 0.0, "usage": None}
+
+
+def with_edited_data(
+    own: Yardstick, base: Yardstick, spare: Workspace, changed: Path, edited: Mapping[str, str]
+) -> Yardstick:
+    """Give a new version to each of the change's functions that reads an edited file.
+
+    `spare` is a checkout of the base to try them in, and `changed` is the change's repository.
+    `edited` has the change's fingerprint of each file that differs, which is empty for a deleted one.
+    """
+    for name in edited:  # a function may find an added file by a pattern
+        with suppress(OSError):
+            if not (path := spare.repository / name).exists():
+                path.parent.mkdir(parents=True, exist_ok=True)
+                shutil.copy(changed / name, path)
+    files = [name for name in edited if (spare.repository / name).is_file()]
+    read = {
+        function: run_async(_files_read(function, base, spare, files))
+        for function in sorted(_functions(base) & _functions(own))
+    }
+
+    def revised(_name: str, scoring: Yardstick) -> Yardstick:
+        code = dict(scoring.rules.code)
+        for function in filter(read.get, scoring.rules.functions):
+            code[function] = digest([code[function], {name: edited[name] for name in read[function]}])
+        return replace(scoring, rules=replace(scoring.rules, code=code))
+
+    return own.with_each_scoring(revised)
+
+
+def _functions(yardstick: Yardstick) -> set[str]:
+    return {function for scoring in yardstick.scorings.values() for function in scoring.rules.functions}
+
+
+def _cases_of(function: str, yardstick: Yardstick) -> Iterator[Case]:
+    for name, scoring in yardstick.scorings.items():
+        for case in yardstick.of_metric(name).golden.cases:
+            checks = [c.function for c in checks_for(case, scoring.rules) if isinstance(c, PythonCheck)]
+            if function in (*checks, scoring.rules.scorer):
+                yield case
+
+
+async def _files_read(function: str, base: Yardstick, spare: Workspace, files: Collection[str]) -> list[str]:
+    """Try a function on each case's expected answer, which needs no model and is the same on every store."""
+    waiting = _cases_of(function, base)
+
+    async def try_in_turn() -> None:
+        for case in waiting:
+            answer = Answer(next(iter(case.expected), case.question))
+            with suppress(CallFailed):
+                await call_function(worker, function, case, answer, case_arguments(case) | NO_CALL)
+
+    for name in files:
+        clear_access_time(spare.repository / name)
+    with temporary_folder() as folder:
+        log = ReadLog(folder / "reads")
+        watch = log.watching(spare.repository, dict.fromkeys(list(files)[:MOST_NAMED], ""))
+        worker = PythonWorker(spare, concurrency=CHECK_CONCURRENCY, timeout=CHECK_TIMEOUT, variables=watch)
+        # The gate itself reports a function that cannot be imported, or that uses up its time.
+        with suppress(InputError, TimeoutError):
+            async with aclosing(worker), asyncio.timeout(base.gate.time_budget):
+                if not await worker.is_reused(function):
+                    await together(try_in_turn() for _ in range(CHECK_CONCURRENCY))
+        opened = log.opened()
+    return [name for name in files if name in opened or was_accessed(spare.repository / name)]
