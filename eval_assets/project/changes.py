@@ -221,7 +221,7 @@ class _ChangeReader:
 
     @cached_property
     def _changed(self) -> Project:
-        return self._project.at(self._ours)
+        return self._project.at(self._ours, refuses_secrets=True)
 
     def _scopes(self, name: str) -> tuple[Scope | None, Scope | None]:
         """The base's and the change's. The change cannot take anything out of a version that the base has in."""

@@ -1,7 +1,7 @@
 """Keeping the results of a complete run, so that the same run again need not score every case again.
 
 They follow from the run's id, the recorded calls that it used and this program, so they hold while those do.
-A Python check or scorer may read anything else, so a run that has one is never kept.
+A Python check or scorer may read anything else, and a failed tool is called again, so such runs are never kept.
 """
 
 from msgspec.structs import astuple
@@ -33,7 +33,8 @@ class _Scored(Compact, frozen=True):
 
 def remember(store: Store, run: Run, calls: CallCache) -> None:
     """Keep a run's results, if it has no error. `calls` is the cache that scored it."""
-    if run.score is not None and not run.stopped and not run.suite.yardstick.has_functions:
+    may_differ = run.suite.yardstick.has_functions or calls.tool_failures
+    if run.score is not None and not run.stopped and not may_differ:
         metrics = {SCORE: run, **run.named_metrics}
         results = {name: {r.id: _packed(r) for r in metric.cases} for name, metric in metrics.items()}
         scored = _Scored(results, calls.uses(), calls.keys, store.calls.fingerprint(calls.keys))

@@ -77,6 +77,7 @@ def _notes_of(run: Run) -> dict[str, Any]:
         "order": [result.id for result in run.cases],
         "errors": {result.id: result.reason for result in run.cases if result.status == "error"},
         "stopped": run.stopped,
+        "retries": run.retries,
         "outcomes": [(result.status, result.score) for result in run.cases],
         "metrics": {
             name: {r.id: (r.status, r.score) for r in m.cases} for name, m in run.named_metrics.items()
@@ -114,7 +115,7 @@ async def rederive(store: Store, record: RunRecord, afresh: bool = False) -> Run
         subject = Subject.restore(store.snapshots, other["subject"])
         suite = replace(suite, opponent=Opponent(**{**other, "subject": subject}))
     pricings = {purpose: Pricing(price and Price(**price)) for purpose, price in notes["prices"].items()}
-    sample = Sample(record.sample, record.draw)
+    sample = Sample(record.sample, record.draw, retries=frozenset(notes.get("retries", ())))
     kept = None if afresh else recall(store, suite, sample, recorded_calls(store, suite, sample, pricings))
     run = kept or await derive(store, suite, sample, pricings)
     errors = notes["errors"]
