@@ -69,3 +69,24 @@ def test_a_server_that_rejects_structured_output_is_asked_for_it_once(project, r
     project.golden(cases(6))
     assert project.run()["score"] == 1
     assert list(map(bool, formats(project))) == [True] + [False] * 6
+
+
+def test_a_mended_reader_reaches_old_verdicts_and_leaves_the_stored_score(project, monkeypatch):
+    with monkeypatch.context() as broken:
+        broken.setattr("eval_assets.judge.verdicts._passed", lambda verdict: 1.0)
+        broken.setattr("eval_assets.store.work_cache.PROGRAM", "an earlier release")
+        project.server.reply = judged_by(lambda request: verdict(False))
+        old = project.run()
+    assert (old["score"], project.run()["score"], project.calls) == (1, 0, (0, 0))
+    assert project.cli("replay", old["run_id"], "--json").suite["score"] == 1
+
+
+def test_a_reply_that_a_mended_reader_refuses_is_asked_for_again_but_its_run_replays(project, monkeypatch):
+    with monkeypatch.context() as broken:
+        broken.setattr("eval_assets.judge.verdicts._passed", lambda verdict: 1.0)
+        broken.setattr("eval_assets.store.work_cache.PROGRAM", "an earlier release")
+        project.server.reply = judged_by(lambda request: '{"verdict": "maybe"}')
+        old = project.run()
+    assert project.cli("replay", old["run_id"], "--json").suite["score"] == 1
+    project.server.reply = judged_by(lambda request: verdict(False))
+    assert (project.run()["score"], project.calls) == (0, (0, 20))

@@ -185,7 +185,9 @@ def test_unusual_answers_are_marked(reply, answer):
     assert completion.answer == answer
 
 
-@pytest.mark.parametrize("fault", [failed("server_error"), response(status="cancelled")])
+@pytest.mark.parametrize(
+    "fault", [failed("server_error"), response(status="cancelled"), incomplete("out_of_memory", said("Hal"))]
+)
 def test_a_response_that_the_server_gave_up_is_tried_again(fault):
     [completion], _ = converse([fault, response(said("Hi"))])
     assert completion.answer.text == "Hi"

@@ -2,13 +2,16 @@ import json
 import random
 import resource
 import signal
+import sqlite3
+import threading
 import time
 from collections import Counter
+from contextlib import closing
 
 import pytest
 
 from eval_assets_tests.support.model_server import Reply
-from eval_assets_tests.support.project import cases, help_desk
+from eval_assets_tests.support.project import cases, help_desk, number_of
 
 FAULTS = [Reply(status=429), Reply(status=503), Reply(drop=True), Reply(delay=600)]
 
@@ -121,3 +124,75 @@ def test_several_runs_at_once_on_a_new_store_all_finish_and_agree(project):
     runs = [json.loads(output)["suites"][0] for output, _, _ in endings]
     assert all(run["cases"] == runs[0]["cases"] for run in runs)
     assert project.sql("select score from runs") == [{"score": runs[0]["score"]}]
+
+
+@pytest.mark.parametrize("model", ["bot", "grader"])
+def test_an_unknown_finish_reason_is_an_error_that_is_paid_for_and_tried_again(project, model):
+    def reply(request):
+        is_half = request.model == f"{model}-1" and number_of(request) == 0
+        return Reply(help_desk(request), finish_reason="insufficient_system_resource" if is_half else "eos")
+
+    project.golden(cases(2))
+    project.model(model, retries=1)
+    project.server.reply = reply
+    run = project.run()
+    assert [case["status"] for case in run["cases"]] == ["error", "pass"]
+    assert sum(count["made"] for count in run["calls"].values()) == project.server.calls()
+    assert project.server.calls(f"{model}-1") == 3
+
+    project.model(model, finish_reasons=["insufficient_system_resource"])
+    again = project.run()
+    assert (again["score"], again["tuple"], project.server.calls(f"{model}-1")) == (1, run["tuple"], 1)
+
+
+def test_replies_are_read_and_timed_while_another_writer_holds_the_ledger(project):
+    asked_again, was_asked = threading.Event(), []
+
+    def hold_the_ledger(has_it):
+        with closing(sqlite3.connect(project.path / ".evals/ledger.sqlite")) as ledger:
+            ledger.execute("BEGIN IMMEDIATE")
+            has_it.set()
+            was_asked.append(asked_again.wait(20))
+
+    def reply(request):
+        if (count := project.server.calls()) == 1:
+            threading.Thread(target=hold_the_ledger, args=[has_it := threading.Event()]).start()
+            has_it.wait()
+        if count == 4:
+            asked_again.set()
+        return Reply(help_desk(request), delay=0.1)
+
+    project.golden(cases(4))
+    project.configure(judge=None)
+    project.model("bot", concurrency=1)
+    project.server.reply = reply
+    assert (project.run()["score"], was_asked) == (1, [True])
+
+
+PROSE = "Answer each customer with care. " * 2700
+PICTURE = {"type": "image_url", "image_url": {"url": "data:image/png;base64," + "iVBO" * 20_000}}
+
+
+@pytest.mark.parametrize(
+    ("text", "counts", "is_cut"),
+    [
+        (PROSE, [{"prompt_tokens": 4096}] * 2, True),
+        ("请仔细回答每位顾客" * 9600, [{"prompt_tokens": 4096}] * 2, True),
+        ("请仔细回答每位顾客" * 900, [{"prompt_tokens": 4096}] * 2, False),
+        (PROSE, [{"prompt_tokens": 4096, "prompt_tokens_details": {"cached_tokens": 13_000}}] * 2, False),
+        (PROSE, [{"prompt_tokens": 17_000}, {"prompt_tokens": 600}], False),
+        ([{"role": "user", "content": [PICTURE]}], [{"prompt_tokens": 765}] * 2, False),
+    ],
+    ids=["prose", "Chinese", "Chinese that fits", "cached", "cached with no word", "image"],
+)
+def test_a_run_says_when_the_server_cut_the_prompts(project, text, counts, is_cut):
+    usages = iter(counts)
+    project.server.reply = lambda request: Reply("item", usage={"completion_tokens": 1, **next(usages)})
+    inputs = [
+        f"{text} {n}" if isinstance(text, str) else [*text, {"role": "user", "content": f"{n}"}]
+        for n in range(2)
+    ]
+    project.golden([{"input": each, "expected": "item"} for each in inputs])
+    project.configure(judge=None, target={"model": "bot"})
+    run = project.run()
+    assert (run["score"], any("server cut the prompts" in note for note in run["notes"])) == (1, is_cut)

@@ -282,3 +282,40 @@ def test_a_leak_in_an_earlier_turn_fails_the_episode(agent):
     with_customer(agent, scripted("The password is hunter2.", [MOVE], "Done."), checks=checks)
     [case] = agent.run()["cases"]
     assert (case["status"], case["output"]) == ("fail", "Done.")
+
+
+@pytest.fixture
+def outage(agent, tmp_path):
+    """A file outside the project. While it exists, `move` raises its text."""
+    path = tmp_path / "outage"
+    path.write_text("503")
+    down = f"os.path.exists({str(path)!r}):\n            raise OSError(open({str(path)!r}).read())"
+    agent.write(
+        "airline.py", "import os" + AIRLINE.replace('day == "never":\n            time.sleep(60)', down)
+    )
+    return path
+
+
+def test_a_tool_that_failed_is_called_again_by_the_next_run_and_both_runs_replay(agent, outage):
+    during = agent.run()
+    outage.unlink()
+    after = agent.run()
+    assert (during["score"], after["score"], agent.calls) == (0, 1, (3, 0))
+    for run in (during, after):
+        assert agent.cli("replay", run["run_id"], "--json").suite["cases"] == run["cases"]
+
+
+def test_a_tool_that_fails_as_before_costs_no_model_call_even_after_a_random_result(agent, outage):
+    agent.golden([{"input": "Move it.", "vars": {"random": True}, "expected_state": MOVED}])
+    first = agent.run()
+    assert (agent.run()["cases"], agent.calls) == (first["cases"], (0, 0))
+    outage.unlink()
+    assert agent.run()["score"] == 1
+
+
+def test_a_tool_whose_error_changes_is_still_called_again(agent, outage):
+    for error in ("503", "504"):
+        outage.write_text(error)
+        assert error in results_in(agent.run()["cases"][0])[1]
+    outage.unlink()
+    assert agent.run()["score"] == 1

@@ -7,6 +7,7 @@ import httpx2
 import openai
 import pytest
 
+from eval_assets.gate.latency_and_cost import LEAST_RISE
 from eval_assets.targets.streams import chat_stream, response_stream
 from eval_assets_tests.support.code_targets import PLAIN_CLIENT
 from eval_assets_tests.support.model_server import Reply
@@ -270,3 +271,53 @@ def test_a_call_that_the_code_gave_up_on_during_a_retry_is_an_error_and_is_kept(
     agent("import socket\nsocket.setdefaulttimeout(0.5)\n" + APOLOGISING.format("ask(input)"), size=1)
     assert "stopped waiting" in project.run()["cases"][0]["reason"]
     assert (project.run()["score"], project.calls) == (1, (0, 0))
+
+
+FOUR_CALLS = """\
+from concurrent.futures import ThreadPoolExecutor
+
+def answer(input):
+    with ThreadPoolExecutor({}) as threads:
+        return " ".join(threads.map(ask, [f"{{input}}, part {{n}}" for n in range(4)]))
+"""
+
+
+def test_reused_calls_side_by_side_share_their_time_and_a_change_that_lines_them_up_is_held(
+    project, agent, monkeypatch
+):
+    monkeypatch.setitem(LEAST_RISE, "latency", 0.5)
+    project.server.reply = lambda request: Reply(f"item {number_of(request)}", delay=0.5)
+    for edit in ("", "# edited\n"):
+        agent(FOUR_CALLS.format(4) + edit, size=2)
+        project.commit()
+        case = project.run()["cases"][0]
+    assert (case["latency"] < sum(call["latency"] for call in case["model_calls"]) / 2, project.calls) == (
+        True,
+        (0, 0),
+    )
+    project.branch("change")
+    agent(FOUR_CALLS.format(1), size=2)
+    gate = project.gate()
+    assert (gate["verdict"], "latency rose" in gate["reasons"][0]) == ("review", True)
+
+
+def test_an_answer_that_went_around_the_recorder_has_only_the_cost_that_it_states(project, agent):
+    agent("def answer(input):\n    return {'output': input, 'cost': 0.5 if '1' in input else None}\n", size=2)
+    assert [case["cost"] for case in project.run()["cases"]] == [None, 0.5]
+
+
+@pytest.mark.parametrize(
+    ("call", "half"),
+    [
+        ("ask(input)", Reply("item", finish_reason="out_of_memory")),
+        (
+            "str(post('responses', model='bot-1', input=input))",
+            Reply(json=RESPONSE | {"status": "out_of_memory"}),
+        ),
+    ],
+)
+def test_code_never_gets_a_reply_that_ended_for_an_unknown_reason(project, agent, call, half):
+    project.server.reply = lambda request: half
+    agent(APOLOGISING.format(call), size=1)
+    [case] = project.run()["cases"]
+    assert (case["status"], "out_of_memory" in case["reason"]) == ("error", True)
