@@ -133,7 +133,10 @@ def _open(
     if not target.python:
         return CommandTarget(target, owner, variables)
     worker = PythonWorker(
-        owner.workspace, concurrency=target.concurrency, timeout=target.timeout, variables=variables
+        owner.workspace,
+        concurrency=target.concurrency,
+        timeout=target.timeout,
+        variables={**owner.variables, **variables},
     )
     return FunctionTarget(worker, target.python)
 
@@ -189,7 +192,10 @@ class CodeTarget:
         code: VersionedCode | None = None,
         recorded: ModelConfig | None = None,
     ) -> None:
-        self._setup, self._owner = target.setup, ProcessOwner(workspace)
+        self._setup, self._owner = (
+            target.setup,
+            ProcessOwner(workspace, code.watching(workspace) if code else {}),
+        )
         self._target = (
             RecordedTarget(target, self._owner, recorded) if recorded else _open(target, self._owner, {})
         )

@@ -124,7 +124,8 @@ class Worlds:
     ) -> None:
         assert target.run_tools
         self._target, self._name, self._tools = target, target.run_tools, list(functions_of(tools))
-        self._owner, self._slots = ProcessOwner(workspace), asyncio.Semaphore(concurrency)
+        self._owner = ProcessOwner(workspace, code.watching(workspace) if code else {})
+        self._slots = asyncio.Semaphore(concurrency)
         self._cleanup = ExitStack()
         self._cleanup.callback(self._owner.close)
         self._watch = TreeWatch(workspace, code) if code and workspace.origin is None else None
