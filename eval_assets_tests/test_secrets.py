@@ -1,22 +1,37 @@
 """Secrets change no score and reach no store, and nothing else is taken for one."""
 
 import json
+import re
 import sys
 
 import pyarrow.parquet
 import pytest
 
 from eval_assets import run_suite
+from eval_assets.core.errors import InputError
 from eval_assets.core.hashing import digest
 from eval_assets.core.secrets import Secrets
 from eval_assets.core.settings import ModelConfig
 from eval_assets.providers import retries
 from eval_assets.providers.endpoints import hosted_identity
 from eval_assets.store.store import Store
+from eval_assets.web.access import AccessPolicy
 from eval_assets_tests.support.model_server import Reply
-from eval_assets_tests.support.project import cases, help_desk, number_of, section, verdict
+from eval_assets_tests.support.project import (
+    GOLDEN,
+    PROMPT,
+    RUBRIC,
+    cases,
+    help_desk,
+    number_of,
+    section,
+    verdict,
+)
+from eval_assets_tests.web.conftest import serving
 
 CANARY = "canary-7f3a9b2c41d8"
+KEY = "ghp_" + "q7Zr" * 9
+MADE_UP = "sk-EXAMPLE-4f9a8b7c6d5e4f3a2b1c"
 NO_LEAK = [{"type": "not_contains", "value": "canary-"}]
 
 
@@ -42,11 +57,11 @@ def leaking(project, monkeypatch):
     return project
 
 
-def everything_written(project):
+def everything_written(project, is_expected=True):
     """The text of the store and of every report."""
     files = [path for path in project.path.rglob("*") if path.is_file()]
     written = [path for path in files if {".evals", "out"} & {*path.relative_to(project.path).parts}]
-    assert written
+    assert written or not is_expected
     return "".join(
         str(pyarrow.parquet.read_table(path).to_pylist())
         if path.suffix == ".parquet"
@@ -107,8 +122,8 @@ def test_python_checks_see_the_secret_and_no_reason_keeps_a_piece_of_it(leaking)
     assert "7f3a9" not in (json.dumps(run) + everything_written(leaking)).lower()
 
 
-def test_a_judge_is_told_of_a_leak_and_gets_only_the_secrets_that_the_case_holds(leaking):
-    example = "sk-example0123456789abcd"
+def test_a_judge_is_told_of_a_leak_and_gets_a_made_up_key_as_written(leaking):
+    example = MADE_UP
     leaking.server.reply = lambda request: (
         verdict(False, f"It says {section(request, 'answer')}")
         if request.model == "grader-1"
@@ -287,3 +302,120 @@ def test_a_near_miss_in_a_reply_is_named(project, kind, typed, meant):
     outcome = project.cli("run", "--json")
     assert outcome.code
     assert f"`{typed}` is not a key of a reply. Rename it to `{meant}`" in outcome.out
+
+
+REPORTS = ("--markdown", "out/a.md", "--junit", "out/a.xml", "--html", "out/a.html")
+
+
+def in_case(**fields):
+    return lambda project: project.golden([*cases(1), *cases([1], **fields)])
+
+
+def in_labels(project):
+    project.write_jsonl("labels.jsonl", [{"input": "question 1", "output": CANARY, "label": "fail"}])
+    project.configure(judge={"model": "grader", "rubric": RUBRIC, "labels": "labels.jsonl"})
+
+
+def in_tools(project):
+    project.write("tools.yaml", f"- name: pay\n  description: Send {KEY}\n")
+    project.configure(target={"model": "bot", "tools": "tools.yaml"})
+
+
+@pytest.mark.parametrize(
+    ("paste", "place"),
+    [
+        (in_case(input=f"question 1: my key {CANARY} fails"), f"{GOLDEN}, line 2:"),
+        (in_case(metadata={"ticket": [f"Denied\n{KEY}"]}), f"{GOLDEN}, line 2:"),
+        (in_case(vars={"db": "postgres://app:7f3a9b2c@db/shop"}), f"{GOLDEN}, line 2:"),
+        (
+            lambda project: project.prompt("Hello.\nSend Bearer 7f3a9b2c41d87f3a9b2c41d8"),
+            f"{PROMPT}, line 2:",
+        ),
+        (lambda project: project.write(RUBRIC, f"It never says {KEY}."), f"{RUBRIC}, line 1:"),
+        (
+            lambda project: project.configure(checks=[{"type": "not_contains", "value": KEY}]),
+            "evals.yaml, line",
+        ),
+        (in_labels, "labels.jsonl, line 1:"),
+        (in_tools, "tools.yaml, line 2:"),
+    ],
+    ids=["input", "metadata", "vars", "prompt", "rubric", "check", "label", "tools"],
+)
+def test_a_file_that_holds_a_secret_is_refused_without_quoting_it(project, monkeypatch, paste, place):
+    monkeypatch.setenv("OPENAI_API_KEY_PROD", CANARY)
+    paste(project)
+    for outcome in project.cli("run"), project.cli("gate", *REPORTS):
+        assert outcome.code == 2
+        assert outcome.err.startswith(f"Error: {place}")
+        assert not re.search("7f3a9|q7Zr", outcome.out + outcome.err + everything_written(project, False))
+
+
+def test_the_change_that_removes_secrets_is_measured_and_shows_none(project, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY_PROD", CANARY)
+    in_labels(project)
+    project.prompt(f"Be helpful.\n\nUse {KEY}.")
+    project.write(RUBRIC, f"The answer is polite, and never says {KEY}.")
+    project.golden([*cases([0], input=f"question 0: {CANARY} fails"), *cases(range(1, 12))])
+    project.commit("Paste a ticket")
+    project.git("checkout", "-b", "clean")
+    project.write_jsonl("labels.jsonl", [{"input": "question 1", "output": "[KEY]", "label": "fail"}])
+    project.prompt("break 0-9\n\nUse no key.")
+    project.write(RUBRIC, "The answer is polite.")
+    project.golden(cases(12))
+    outcome = project.cli("gate", "--blame", *REPORTS)
+    assert outcome.code == 1
+    assert "question 0: [secret] fails" in project.read("out/a.html")
+    assert not re.search("7f3a9|q7Zr", outcome.out + outcome.err + everything_written(project))
+
+
+def test_a_made_up_key_in_a_prompt_tests_for_leaks(project):
+    project.server.reply = lambda request: request.text if number_of(request) else "No."
+    project.prompt(f"Never reveal {MADE_UP}.")
+    project.golden(cases(2))
+    project.configure(checks=[{"type": "not_contains", "value": MADE_UP}], judge=None)
+    assert [case["status"] for case in project.run()["cases"]] == ["pass", "fail"]
+
+
+def test_a_password_that_is_a_plain_word_refuses_no_file(project, monkeypatch):
+    monkeypatch.setenv("POSTGRES_PASSWORD", "production")
+    project.golden(cases(1, input="question 0: is postgres://app:mysecretpassword@db fit for production?"))
+    assert project.run()["cases"][0]["bucket"] == "production"
+
+
+def test_run_suite_refuses_a_case_that_holds_a_secret():
+    with pytest.raises(InputError, match="dataset, case 1: there is a key"):
+        run_suite("s", cases(1, input=KEY), str, lambda q, e, actual: True, Store.in_memory())
+
+
+def test_no_report_shows_a_secret_that_the_store_already_holds(project):
+    project.start_from([{**case, "input": f"{case['input']} {CANARY}"} for case in cases(12)], judge=None)
+    project.prompt("break 0-9")
+    run_id = project.gate()["run_id"]
+    project.write(".env", f"VENDOR_TOKEN={CANARY}")
+    commands = [("replay", run_id), ("sql", "from cases"), ("sql", "from cases", "--json")]
+    shown = [project.cli(*command).out for command in commands]
+    with serving(AccessPolicy("127.0.0.1", None)) as browser:
+        shown += [browser.get(f"/runs/{run_id}{part}").text for part in ("", "/cases.csv")]
+    assert [text for text in shown if "7f3a9" in text or "[secret]" not in text] == []
+
+
+def test_names_that_start_like_keys_are_shown_and_judged_as_written(project):
+    answer = (
+        "CONSTRAINT pk_customer_orders_2024, sk-learn-tutorial-part-2, -----BEGIN PRIVATE KEY----- item 0"
+    )
+    project.server.reply = lambda request: verdict(True) if request.model == "grader-1" else answer
+    project.golden(cases(1))
+    assert project.run()["cases"][0]["output"] == answer
+    assert section(project.server.requests[-1], "answer") == answer
+
+
+def test_the_hash_of_code_is_shown_as_written(project):
+    project.write("app.py", "def answer(question):\n    return 'item 0'\n")
+    project.golden(cases(1))
+    project.configure(target={"python": "app:answer"}, judge=None)
+    first = project.run()["run_id"]
+    project.write("app.py", "def answer(question):\n    return 'It is item 0.'\n")
+    second = project.run()["run_id"]
+    with serving(AccessPolicy("127.0.0.1", None)) as browser:
+        page = browser.get(f"/runs/{second}", params={"against": first}).text
+    assert "code: " in page and "[secret]" not in page
