@@ -419,3 +419,18 @@ def test_the_hash_of_code_is_shown_as_written(project):
     with serving(AccessPolicy("127.0.0.1", None)) as browser:
         page = browser.get(f"/runs/{second}", params={"against": first}).text
     assert "code: " in page and "[secret]" not in page
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "code"),
+    [
+        ("DB_PASSWORD_READONLY", "tulip-garden", 2),
+        ("MYSQL_PWD", "tulip-garden", 2),
+        ("PROD_VENDOR_TOKEN_FOR_BILLING", "7f3a9b2c41d8", 2),
+        ("AUTH_DOMAIN", "dev-7f3a9b2c.auth.test", 0),
+    ],
+)
+def test_a_variables_name_says_whether_a_file_may_hold_its_value(project, monkeypatch, name, value, code):
+    monkeypatch.setenv(name, value)
+    project.golden(cases(1, input=f"question 0 about {value}"))
+    assert project.cli("run").code == code

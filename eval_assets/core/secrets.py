@@ -77,19 +77,22 @@ _CREDENTIAL = (
     r"(?:api|access|secret|private|subscription|account|master)_?key|secret|password|passwd|passphrase"
     r"|token|authorization|cookie|credentials?|jwt"
 )
-_WHICH_ONE = (
-    r"prod|production|stage|staging|dev|development|test|live|qa|uat|ci|local|sandbox|old|new|backup"
-    r"|primary|secondary|admin|readonly|ro|rw|eu|us|uk|base|value|v?_?\d+"
-)
-_SURE_NAME = re.compile(rf"(?:{_CREDENTIAL}|_pwd|(?:db|smtp|mail|redis|admin)_pass)(?:_(?:{_WHICH_ONE}))*$")
+_SURE_NAME = re.compile(rf"(?:{_CREDENTIAL})(?:_(?:prod|production|staging|dev|test|live|old|new|\d+))*$")
 _LIKELY_NAME = re.compile(
-    rf"(?:{_CREDENTIAL}|key|keys|secrets|auth|signature|assertion|(?:^|_)(?:pass|pat|sig)|_pwd|^code$)(?:_|$)"
+    rf"(?:{_CREDENTIAL}|key|keys|secrets|auth|signature|assertion|(?:^|_)(?:pass|pat|sig)|_pwd|^code)(?:_|$)"
 )
 _SETTING_NAME = re.compile(
     r"(?:^|_)(?:sort|routing|route|partition|shard|cache|primary|foreign|model|prompt|index|group|variant"
     r"|experiment|eos|bos|pad|stop|max|per)_(?:key|token)$"
     r"|_(?:file|path|dir|sock|name|env|header|type|mode|version|model)$"
 )
+# The three patterns above shape stored versions. These two only choose which variables are masked.
+_ANY_ONE_OF_A_KIND = re.compile(
+    rf"(?:{_CREDENTIAL}|_pwd|(?:db|smtp|mail|redis|admin)_pass)(?:_(?:prod|production|stage|staging|dev|test"
+    r"|development|live|qa|uat|ci|local|sandbox|old|new|backup|primary|secondary|admin|readonly|ro|rw|eu|us|uk"
+    r"|base|value|v?\d+))*$"
+)
+_ABOUT_A_SECRET = re.compile(r"^code_(?:hash|sha)$|_(?:domain|host|issuer|audience|subject|message|label)$")
 _NO_VALUE = re.compile(r"|true|false|yes|no|on|off|none|null|\d{1,3}|<.*>", re.I)
 _SHORT_CHOICE = re.compile(r"(?:token|cookie) (?:[a-z_]+=)?[a-z]{1,7}")  # X-Tier-Token: gold
 _LOCATION = re.compile(r"\w+://.*|[~.]*(?:/[\w.-]+)+\.\w+|~?(?:/[a-z_.-]+)+/?")
@@ -101,7 +104,7 @@ _PAIR = re.compile(r"""(?<![\w-])([\w-]++)(?:=|"\s*:\s*")([^\s&;,"]++)""")
 _PRESENTED = re.compile(r"\b(?:Bearer|Basic) ([\w.~+/=-]{8,}+)")
 # Only in a URL's query is `code` a credential. Elsewhere it is an error's code, or the hash of a program.
 _PRINTED_PAIR = re.compile(
-    r"""(?<![\w-])(?!(?<![?&])(?i:code)\b)([\w-]++)\\?["']?\ ?[=:]\ ?\\?["']?([^\s&;,"'\\]{6,512}+)"""
+    r"""(?<![\w-])(?!(?<![?&])(?i:code(?:[_-]hash)?)\b)([\w-]++)\\?["']?\ ?[=:]\ ?\\?["']?([^\s&;,"'\\]{6,512}+)"""
 )
 # These would blank out ordinary text, and protect nothing.
 _STAND_IN = re.compile(
@@ -358,7 +361,15 @@ def _masked_if_keylike(found: re.Match[str], name: str) -> str:
 
 @lru_cache(maxsize=16)
 def _secrets_among(variables: tuple[tuple[str, str], ...]) -> frozenset[str]:
-    return frozenset(secret for name, value in variables for secret in secrets_in(name, value))
+    return frozenset(secret for name, value in variables for secret in secrets_in(_kind_of(name), value))
+
+
+def _kind_of(variable: str) -> str:
+    """Give the plain name of a credential for one such as DB_PASSWORD_READONLY, and none for AUTH_DOMAIN."""
+    words = _words(variable)
+    if _ANY_ONE_OF_A_KIND.search(words) and is_credential_name(words) and not _SURE_NAME.search(words):
+        return "password"
+    return "" if _ABOUT_A_SECRET.search(words) else variable
 
 
 @lru_cache(maxsize=16)

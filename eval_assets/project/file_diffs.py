@@ -106,7 +106,8 @@ def _masked(name: str, content: bytes) -> str:
     """Mask the file as a whole, since a hunk may hold only the middle of a private key."""
 
     def blanked(found: re.Match[str]) -> str:
-        value = found[2] if VARIABLE.search(found[2]) else without_secrets(found[1], found[2])
+        is_plain = VARIABLE.search(found[2]) or found[1].lower() == "code"  # a credential only in a URL
+        value = found[2] if is_plain else without_secrets(found[1], found[2])
         return found[0].removesuffix(found[2]) + value
 
     text = Secrets().scrub(content.decode(errors="replace").replace("\r\n", "\n"))
