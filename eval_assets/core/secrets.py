@@ -64,7 +64,8 @@ URL_PASSWORD = re.compile(r"(://[^\s:/@]{0,64}:)(?!\d{1,5}[?#,)\x22\x27])([^\s/]
 _ANY_SHAPE = re.compile(rf"{ISSUED_KEY.pattern}|://|\[secret:", ISSUED_KEY.flags)
 # A key of no known issuer, which the words before it give away.
 _ANNOUNCED_KEY = re.compile(
-    rf"""(?i:bearer\ |api[_ -]?key[\\"']{{0,2}}\ ?[=:]\ ?[\\"']{{0,2}})
+    rf"""(?i:bearer\ |(?:(?:api|secret)[_ -]?key|(?:api|access|auth)[_ -]?token|client_secret)
+    [\\"']{{0,2}}\ ?[=:]\ ?[\\"']{{0,2}})
     {_NO_EXAMPLE}{_NO_NAME}(?=[\w-]{{0,64}}\d)([\w-]{{20}}[\w.~+/=-]*+)""",
     re.VERBOSE | re.ASCII,
 )

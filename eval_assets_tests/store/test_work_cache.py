@@ -93,9 +93,10 @@ def test_a_value_that_turns_out_to_be_a_secret_is_masked_and_no_longer_kept(proj
     monkeypatch.setenv("SHOP_PASSWORD", "walrus-9931-tusk")
     assert project.run()["cases"][0]["output"] == "It is item 0, says [secret]."
     shutil.rmtree(project.path / ".evals/cache")
-    project.golden(cases(20, vars={"key": "walrus-9931-tusk"}))
     project.write_jsonl("outputs.jsonl", [{"id": f"c{n}", "output": "Fine."} for n in range(20)])
-    project.run()
+    project.start_from(cases(20, vars={"key": "walrus-9931-tusk"}))
+    project.golden(cases(20))
+    project.gate()
     assert entries(project) and not any(
         b"walrus" in gzip.decompress(path.read_bytes()) for path in entries(project)
     )
