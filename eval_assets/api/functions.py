@@ -7,15 +7,17 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
+from eval_assets.api.fingerprints import fingerprint
 from eval_assets.api.results import SuiteReport
 from eval_assets.checks.scorers import BUILT_IN
 from eval_assets.core.cases import Case, GoldenSet
 from eval_assets.core.concurrency import run_async
 from eval_assets.core.errors import InputError
 from eval_assets.core.formatting import counted, points, some_of
+from eval_assets.core.hashing import digest
 from eval_assets.core.settings import GateConfig, TargetConfig
 from eval_assets.datasets.golden_files import golden_from_records, read_golden
-from eval_assets.gate.comparison import compare_sides
+from eval_assets.gate.comparison import compare_sides, why_nothing_counts
 from eval_assets.gate.findings import first_error
 from eval_assets.gate.report import Finding, GateReport, Measurement
 from eval_assets.gate.sampling import Sampler
@@ -24,6 +26,7 @@ from eval_assets.gate.verdict import finding_without_base
 from eval_assets.git.branches import Place
 from eval_assets.judge.calibration import judging
 from eval_assets.judge.self_judging import ids_of, refuse_self_judging
+from eval_assets.project.screening import refuse_secrets
 from eval_assets.runs.calibrating import calibrate
 from eval_assets.runs.evaluation import OnCase
 from eval_assets.runs.evaluator import Evaluator, sample_for
@@ -42,6 +45,8 @@ if TYPE_CHECKING:
     import pandas as pd
 
 Dataset: TypeAlias = "Iterable[Mapping[str, Any]] | pd.DataFrame | str | os.PathLike[str]"
+CURE = "Accept that with set_baseline=True."
+UNREADABLE = "unreadable"  # in place of a scorer's fingerprint
 
 
 def run_suite(
@@ -56,16 +61,18 @@ def run_suite(
     on_sample: OnCase | None = None,
     *,
     version: str | None = None,
+    scorer_version: str | None = None,
     concurrency: int = 8,
     team: str | None = None,
     models: Sequence[str] = (),
     min_score: float | None = None,
 ) -> SuiteReport:
-    """Score an agent, and compare it with the pinned run or else the suite's first complete one.
+    """Score an agent, and compare it with the pinned run or else the suite's first that measured something.
 
     `dataset` is a list of cases, a DataFrame of them, or the path of a golden file.
     The agent's answers are reused only under a `version`. `models` are the ids that it uses, which no
     judge may share. A score under `min_score` blocks, with or without a baseline.
+    A scorer is known by its code and the values that it refers to, or else by its `scorer_version`.
     """
     fractions = (passing_score, regression_threshold, min_score or 0)
     if not (all(0 <= each <= 1 for each in fractions) and regression_threshold < 1 and concurrency >= 1):
@@ -74,16 +81,19 @@ def run_suite(
         )
     runtime = Runtime(target=TargetConfig.model_construct(concurrency=concurrency), function=agent)
     subject = Subject({"kind": "callable", "version": version, "models": list(models)}, runtime=runtime)
-    yardstick = _yardstick(_golden_set(dataset), scorer, passing_score, regression_threshold)
+    yardstick = _yardstick(_golden_set(dataset), scorer, scorer_version, passing_score, regression_threshold)
     if yardstick.judge:
         refuse_self_judging(ids_of(yardstick.judge.model), models)
-    complete = [record for record in reversed(store.runs(name, None)) if record.score is not None]
-    baseline = max(complete, key=lambda record: record.is_baseline, default=None)
+    earlier = store.runs(name, None)
     suite, first_sample = Suite(name, team, subject, yardstick), iter([on_sample])
     with Evaluator(store, progress=lambda _label, _total: next(first_sample, None)) as evaluator:
-        run, measured = run_async(again_if_swapped(lambda: _measure(store, evaluator, suite, baseline)))
+        run, measured = run_async(again_if_swapped(lambda: _measure(store, evaluator, suite, earlier)))
     write_results(store, run)
-    if set_baseline and run.score is not None:
+    if set_baseline and not _can_be_baseline(run):
+        measured = measured.but(
+            notes=[*measured.notes, "This run was not pinned, since it cannot be a baseline."]
+        )
+    elif set_baseline:
         mark(store, run, "pin", Place(None, now()))
         # A pin accepts a changed dataset or scorer.
         kept = [finding for finding in measured.findings if finding.kind != "yardstick"]
@@ -108,7 +118,11 @@ def _golden_set(dataset: Dataset) -> GoldenSet:
 
 
 def _yardstick(
-    golden: GoldenSet, scorer: Callable[..., Any], passing_score: float, threshold: float
+    golden: GoldenSet,
+    scorer: Callable[..., Any],
+    scorer_version: str | None,
+    passing_score: float,
+    threshold: float,
 ) -> Yardstick:
     if any(check["type"] == "python" for case in golden.cases for check in case.checks):
         raise InputError("a `python` check needs a project. Put its logic in the scorer.", file="dataset")
@@ -116,27 +130,50 @@ def _yardstick(
         yardstick = replace(scorer.yardstick, golden=golden, rules=Rules(passing_score=passing_score))
     else:
         built_in = next((name for name, function in BUILT_IN.items() if function is scorer), None)
-        # Nothing tells whether a closure has changed, so its scores are never reused.
         name = built_in or f"callable:{getattr(scorer, '__name__', type(scorer).__name__)}"
-        rules = Rules((), name, passing_score, {} if built_in else {name: uuid.uuid4().hex})
+        rules = Rules(
+            (), name, passing_score, {} if built_in else {name: _code_version(scorer, scorer_version)}
+        )
         yardstick = Yardstick(golden, rules, runtime=Runtime(function=scorer))
     yardstick = replace(yardstick, gate=GateConfig(threshold=threshold))
+    refuse_secrets(yardstick)
     require_scorable(yardstick, "dataset")
     return yardstick
 
 
+def _code_version(scorer: Callable[..., Any], scorer_version: str | None) -> str:
+    """Say which scorer it is. It may read a file or a service, so a random end keeps its scores from reuse."""
+    identity = digest(scorer_version) if scorer_version else fingerprint(scorer) or UNREADABLE
+    return f"{identity}/{uuid.uuid4().hex}"
+
+
+def _scorer_identity(yardstick: Yardstick) -> str:
+    return yardstick.rules.code.get(yardstick.rules.scorer or "", "").partition("/")[0]
+
+
+def _can_be_baseline(run: Run) -> bool:
+    """No later run could fail against one that is unfinished, or that measured nothing."""
+    return bool(run.score) and not why_nothing_counts([run])
+
+
+async def _baseline(store: Store, earlier: Sequence[RunRecord]) -> Run | None:
+    for record in sorted(earlier, key=lambda record: (not record.is_baseline, record.time)):
+        if record.score and not why_nothing_counts([run := await rederive(store, record)]):
+            return run
+    return None
+
+
 async def _measure(
-    store: Store, evaluator: Evaluator, suite: Suite, baseline: RunRecord | None
+    store: Store, evaluator: Evaluator, suite: Suite, earlier: Sequence[RunRecord]
 ) -> tuple[Run, Measurement]:
     suite = suite.under(with_served_judge(store.facts, suite.yardstick))
     change = Sampler(evaluator, suite, sample_for(store, suite), "run")
     await change.start()
     run = change.run
     calibration = await calibrate(store, evaluator, suite, run.run_id)
-    if baseline is None:
+    if (theirs := await _baseline(store, earlier)) is None:
         measured = Measurement(findings=[finding_without_base(run)])
     else:
-        theirs = await rederive(store, baseline)
         common, edits = _in_common(suite.yardstick, theirs.suite.yardstick)
         measured = Measurement()
         if common:
@@ -145,6 +182,9 @@ async def _measure(
                 await change.start()
             base = replace(change, runs={0: theirs}, is_live=False)
             measured = await compare_sides(store, change, base, calibration)
+            if doubt := _doubt_about_scorer(suite.yardstick, theirs.suite.yardstick):
+                undecided = [finding for finding in measured.findings if finding.verdict == "undecided"]
+                measured = measured.but(findings=[*undecided, Finding.review("yardstick", doubt)])
         measured = measured.with_findings(*edits)
         if run.tally.errors and "undecided" not in [finding.verdict for finding in measured.findings]:
             measured = measured.with_findings(Finding.undecided("errors", f"The run has {first_error(run)}"))
@@ -152,15 +192,29 @@ async def _measure(
     return run, measured.but(notes=notes, calibration=calibration, is_judged=bool(suite.yardstick.judge))
 
 
+def _doubt_about_scorer(ours: Yardstick, theirs: Yardstick) -> str | None:
+    """Say why a difference, or the lack of one, may be the scorer's doing and not the agent's."""
+    if _scorer_identity(ours) == UNREADABLE:
+        return (
+            "The scorer refers to a value that cannot be compared, such as a connection, so it may not be "
+            "the baseline's. Give it a `scorer_version`, and run once with set_baseline=True."
+        )
+    if _scorer_identity(ours) != _scorer_identity(theirs):
+        return (
+            "The scorer's code, its values or its `scorer_version` are not the baseline's, so the two scores "
+            f"say nothing of the agent. {CURE}"
+        )
+    return None
+
+
 def _in_common(ours: Yardstick, theirs: Yardstick) -> tuple[list[Case], list[Finding]]:
     """The cases on which two yardsticks can be compared, and what a person must accept about the rest."""
-    cure = "Accept that with set_baseline=True."
     if (ours.rules.scorer, judging(ours.versions)) != (theirs.rules.scorer, judging(theirs.versions)):
         return [], [
-            Finding.review("yardstick", f"The baseline had another scorer, so nothing was compared. {cure}")
+            Finding.review("yardstick", f"The baseline had another scorer, so nothing was compared. {CURE}")
         ]
     known = {case.id: case for case in theirs.golden.cases}
     common = [case for case in ours.golden.cases if known.get(case.id) == case]
     gone = sorted(known.keys() - {case.id for case in common})
-    lost = f"The dataset lacks or alters {counted(len(gone), 'baseline case')} ({some_of(gone)}). {cure}"
+    lost = f"The dataset lacks or alters {counted(len(gone), 'baseline case')} ({some_of(gone)}). {CURE}"
     return common, [Finding.review("yardstick", lost)] * bool(gone)

@@ -96,8 +96,8 @@ class Pruning:
             g for suite in store.gates.suites() for g in store.gates.of(suite) if g.time >= self._before
         ]
         ids: set[str | None] = {record.run_id for record in trend_records(store)}
-        # With no trend, `run_suite` compares with a suite's first complete run.
-        firsts = {r.suite: r.run_id for r in records if r.score is not None and not (r.draw or r.experiment)}
+        # With no trend, `run_suite` compares with a suite's first run that scores above 0.
+        firsts = {r.suite: r.run_id for r in records if r.score and not (r.draw or r.experiment)}
         ids |= {run_id for suite, run_id in firsts.items() if not store.trend.of(suite)}
         for gate in [*waiting(store), *recent]:
             ids |= {gate.run_id, report_of(store, gate.gate_id).base_run_id}

@@ -1,4 +1,9 @@
 import asyncio
+import functools
+import subprocess
+import sys
+import threading
+from dataclasses import dataclass
 
 import pytest
 
@@ -110,6 +115,100 @@ def test_another_scorer_does_not_pass_until_it_is_pinned(store):
     scored(store, right)
     assert not run_suite("qa", cases(30), wrong_below(30), lambda *arguments: 1, store).passed
     assert run_suite("qa", cases(30), right, lambda *arguments: 1, store, set_baseline=True).passed
+
+
+def defined(source):
+    """The function `score` of a source, as a notebook's cell would define it."""
+    exec(source, names := {})
+    return names["score"]
+
+
+def at_least(floor, input, expected, actual):
+    return max(floor, expected == actual)
+
+
+def closing_over(floor):
+    return lambda *arguments: at_least(floor, *arguments)
+
+
+@dataclass
+class AtLeast:
+    floor: int
+
+    def __call__(self, input, expected, actual):
+        return at_least(self.floor, input, expected, actual)
+
+
+SCORE = "def score(input, expected, actual):\n    return max({}, expected == actual)\n"
+SCORERS = {
+    "lambda": lambda floor: (lambda i, e, a: 1) if floor else (lambda i, e, a: e == a),
+    "edited": lambda floor: defined(SCORE.format(floor)),
+    "global": lambda floor: defined(f"FLOOR = {floor}\n" + SCORE.format("FLOOR")),
+    "helper": lambda floor: defined(f"def floor():\n    return {floor}\n" + SCORE.format("floor()")),
+    "closure": closing_over,
+    "cached": lambda floor: functools.cache(closing_over(floor)),
+    "partial": lambda floor: functools.partial(at_least, floor),
+    "object": AtLeast,
+    "method": lambda floor: AtLeast(floor).__call__,
+}
+
+
+@pytest.mark.parametrize("scorer_with", SCORERS.values(), ids=SCORERS)
+def test_a_lenient_scorer_under_the_same_name_does_not_pass_a_broken_agent(store, scorer_with):
+    def verdict(agent, floor):
+        return run_suite("qa", cases(20), agent, scorer_with(floor), store).verdict
+
+    verdicts = [verdict(right, 0), verdict(right, 0), verdict(wrong_below(20), 1)]
+    assert verdicts == ["pass", "pass", "review"]
+
+
+def test_a_stricter_scorer_is_not_blamed_on_the_agent(store):
+    run_suite("qa", cases(20), wrong_below(15), closing_over(1), store)
+    assert run_suite("qa", cases(20), wrong_below(15), closing_over(0), store).verdict == "review"
+
+
+def test_a_scorer_is_known_again_in_another_process_after_a_comment(tmp_path):
+    script = """
+import json, re
+from eval_assets import Store, run_suite
+from eval_assets.scorers import token_f1
+
+WORD, NOISE = re.compile(r"\\w+"), {"a", "an", "the", "of", "is"}
+
+def score(input, expected, actual):
+    return token_f1(input, expected, json.dumps([w for w in WORD.findall(actual) if w not in NOISE]))
+
+report = run_suite("qa", [{"input": "Paris", "expected": "Paris"}], lambda text: text, score, Store("kept"))
+print(report.verdict, report.baseline_score)
+"""
+    said = [
+        subprocess.check_output([sys.executable, "-c", start + script], cwd=tmp_path, text=True).strip()
+        for start in ("", "# A comment.\n")
+    ]
+    assert said == ["pass None", "pass 1.0"]
+
+
+def test_a_scorer_that_cannot_be_read_needs_a_version(store):
+    lock = threading.Lock()
+
+    def scorer(input, expected, actual):
+        with lock:
+            return expected == actual
+
+    def report(**options):
+        return run_suite("qa", cases(20), right, scorer, store, **options)
+
+    report()
+    assert "Give it a `scorer_version`" in report().reasons[0]
+    report(scorer_version="1", set_baseline=True)
+    assert [report(scorer_version=version).verdict for version in "12"] == ["pass", "review"]
+
+
+@pytest.mark.parametrize("set_baseline", [False, True])
+def test_an_undecided_run_is_no_baseline(store, set_baseline):
+    first = scored(store, wrong_below(30), set_baseline=set_baseline)
+    later = [scored(store, agent).verdict for agent in (right, wrong_below(28))]
+    assert [first.verdict, *later] == ["undecided", "pass", "block"]
 
 
 def test_a_judge_reads_the_rubric_file_that_a_text_names(server, tmp_path):
