@@ -13,7 +13,7 @@ from eval_assets.gate.local_branches import note_branch
 from eval_assets.gate.plan import Blames, GatePlan, plan_gate, with_edits
 from eval_assets.gate.reviews import close_deleted_branches
 from eval_assets.gate.trend import TrendEntry, lineage_of, trend_entry
-from eval_assets.git.commands import GitError, commit_subjects, head_commit
+from eval_assets.git.commands import commit_subjects, head_commit
 from eval_assets.project.changes import read_changes
 from eval_assets.project.config import Project
 from eval_assets.project.opening import open_project, project_at
@@ -173,32 +173,35 @@ def stored_plan(store: Store, key: str) -> Plan:
 
 
 def reopened(store: Store, plan: Plan, checkouts: ExitStack) -> Plan:
-    """Give a stored plan its models and code back, if the project still has the same files."""
-    with suppress(InputError, GitError):
-        if plan.origin.is_checkout and plan.origin.commit:
-            project = checkouts.enter_context(project_at(plan.origin.commit, store.path))
-        else:
-            project = open_project(store_folder=store.path)
-        if not isinstance(plan, GatePlan):
-            metric = plan.metric if isinstance(plan, CalibrationPlan) else SCORE
-            project = varied(project, plan.suite.name, plan.variant, metric)
-            live = _for_metric(read_suite(project, plan.suite.name), metric)
-            if isinstance(plan, RunPlan) and plan.experiment:
-                chosen = {case.id for case in plan.suite.yardstick.golden.cases}
-                live = live.on_cases(case for case in live.yardstick.golden.cases if case.id in chosen)
-            return plan.but(suite=_live(plan.suite, live))
-        [change] = read_changes(project, plan.base_commit, plan.suite.name, checkouts)
-        served = change.base and change.subject and change.live_base()
-        split = with_edits(plan, change)
-        return plan.but(
-            suite=_live(plan.suite, change.measured),
-            own=plan.own and _live(plan.own, change.own),
-            baseline=plan.baseline
-            and _live(plan.baseline, replace(change.measured, subject=served) if served else None),
-            base_with_them=change.base_with_them,
-            without=split.without if split.edits == plan.edits else None,
-        )
-    return plan
+    """Give a stored plan its models and code back, if the project still has the same files.
+
+    Raises the project's own fault if it cannot be read, since then nothing is known about its files.
+    """
+    if plan.origin.is_checkout and plan.origin.commit:
+        project = checkouts.enter_context(project_at(plan.origin.commit, store.path))
+    else:
+        project = open_project(store_folder=store.path)
+    if plan.suite.name not in project.config.suites:
+        return plan
+    if not isinstance(plan, GatePlan):
+        metric = plan.metric if isinstance(plan, CalibrationPlan) else SCORE
+        project = varied(project, plan.suite.name, plan.variant, metric)
+        live = _for_metric(read_suite(project, plan.suite.name), metric)
+        if isinstance(plan, RunPlan) and plan.experiment:
+            chosen = {case.id for case in plan.suite.yardstick.golden.cases}
+            live = live.on_cases(case for case in live.yardstick.golden.cases if case.id in chosen)
+        return plan.but(suite=_live(plan.suite, live))
+    [change] = read_changes(project, plan.base_commit, plan.suite.name, checkouts)
+    served = change.base and change.subject and change.live_base()
+    split = with_edits(plan, change)
+    return plan.but(
+        suite=_live(plan.suite, change.measured),
+        own=plan.own and _live(plan.own, change.own),
+        baseline=plan.baseline
+        and _live(plan.baseline, replace(change.measured, subject=served) if served else None),
+        base_with_them=change.base_with_them,
+        without=split.without if split.edits == plan.edits else None,
+    )
 
 
 def _live(stored: Suite, live: Suite | None) -> Suite:

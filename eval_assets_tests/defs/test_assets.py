@@ -135,6 +135,14 @@ def test_an_old_gate_gives_the_same_verdict_with_no_checkout_and_no_model(
     assert project.cli("review", "list", "--json").json == queue
 
 
+def test_a_plan_that_is_reopened_while_the_settings_have_a_typo_reports_the_typo(project, instance):
+    project.server.reply = lambda request: Reply(status=401, error="No.")
+    project.run()
+    project.configure(cheks=[])
+    failure = failure_of(launch(instance, latest(instance, "golden_set").partition))
+    assert "cheks" in failure and "no longer" not in failure
+
+
 def test_a_gate_that_an_outage_left_undecided_is_finished_from_the_ui(project, instance):
     project.start_from()
     project.prompt("break 0-10")
