@@ -75,6 +75,8 @@ def split(config: FanOutConfig, store: dg.ResourceParam[Store]) -> Iterator[dg.D
 @dg.op
 def score_shard(context: dg.OpExecutionContext, store: dg.ResourceParam[Store], shard: Shard) -> Shard:
     """Make the calls of one shard."""
+    if (run := context.instance.get_run_by_id(context.run.run_id)) and run.is_finished:
+        return shard  # Redis kept it while no worker was alive, and a new run may be making the same calls
     starts = context.instance.get_records_for_run(context.run.run_id, of_type=dg.DagsterEventType.STEP_START)
     steps = [record.event_log_entry.step_key for record in starts.records]
     with explained():

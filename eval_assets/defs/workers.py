@@ -3,9 +3,11 @@
 import asyncio
 import os
 import sys
+import threading
 import time
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from importlib.util import find_spec
 from typing import Any
 
@@ -21,6 +23,11 @@ TAKEN_TASKS = "unacked_index"  # where Celery keeps the time at which each task 
 GATE_SHARD = "eval_assets.gate_shard"
 POLL = 0.1  # seconds
 PATIENCE = 60  # seconds between two questions whether any worker is at work
+LONGEST_SILENCE = 30  # seconds without an answer from any worker, which allows for a restart
+ALL_GONE = (
+    "Every worker has stopped answering. Start `eval-assets worker`, and launch the run again. "
+    "The calls that had returned are kept."
+)
 
 
 def celery_settings() -> dict[str, str]:
@@ -38,8 +45,64 @@ def on_workers(_: dg.InitExecutorContext) -> dg.Executor:
     """Run each step on a Celery worker."""
     # Dagster registers its one task anew for each step that it sends.
     warnings.filterwarnings("ignore", "Task name 'execute_plan' is already registered")
-    executor: dg.Executor = _executor()
-    return executor
+    return _WatchedExecutor(_executor())
+
+
+class _WatchedExecutor(dg.Executor):
+    """Dagster's Celery executor, which by itself would wait for dead workers for ever."""
+
+    def __init__(self, celery: Any) -> None:
+        self._celery = celery
+
+    @property
+    def retries(self) -> Any:
+        return self._celery.retries
+
+    def app_args(self) -> Any:
+        """Celery's executor asks the run's executor for these, and not itself."""
+        return self._celery.app_args()
+
+    def execute(self, plan_context: Any, execution_plan: Any) -> Iterator[dg.DagsterEvent]:
+        with _while_workers_answer():
+            yield from self._celery.execute(plan_context, execution_plan)
+
+
+@contextmanager
+def _while_workers_answer() -> Iterator[None]:
+    """Fail the tasks that the block has sent once no worker answers, which ends its wait for them."""
+    from celery.signals import after_task_publish
+    from kombu.exceptions import KombuError
+    from redis import RedisError
+
+    tasks: list[str] = []
+    is_over, are_gone = threading.Event(), threading.Event()
+
+    def note_task(headers: dict[str, Any], **_: object) -> None:
+        tasks.append(headers["id"])
+
+    def watch() -> None:
+        with _app() as app:
+            heard = time.monotonic()
+            while not is_over.wait(1):
+                with suppress(KombuError, RedisError):  # the executor reports a Redis that stays away
+                    if app.control.ping(timeout=2, limit=1):
+                        heard = time.monotonic()
+                    elif time.monotonic() > heard + LONGEST_SILENCE:
+                        are_gone.set()
+                        for task in tasks:
+                            app.backend.mark_as_failure(task, RuntimeError(ALL_GONE))
+
+    after_task_publish.connect(note_task)
+    threading.Thread(target=watch, daemon=True).start()
+    try:
+        yield
+    except dg.DagsterError:
+        if are_gone.is_set():
+            raise EvalAssetsError(ALL_GONE) from None
+        raise
+    finally:
+        is_over.set()
+        after_task_publish.disconnect(note_task)
 
 
 def require_workers() -> None:

@@ -325,6 +325,20 @@ def test_a_gate_on_two_workers_of_which_one_is_killed_equals_the_gate_in_one_pro
         assert paid_for(project) == bill
 
 
+def test_a_run_whose_workers_all_die_fails_and_says_so(project, cluster, monkeypatch):
+    def after_killing_the_workers(request):
+        for worker in cluster.workers:
+            cluster.kill(worker)
+        monkeypatch.setattr(workers, "LONGEST_SILENCE", 0)
+        return help_desk(request)
+
+    project.prompt("Nobody lives to answer this.")
+    cluster.deploy(project)
+    project.server.reply = after_killing_the_workers
+    outcome = project.cli("fan-out")
+    assert outcome.code == 4 and "Every worker has stopped answering" in outcome.err
+
+
 def test_with_no_worker_the_launch_fails_instead_of_waiting(project, monkeypatch, tmp_path):
     assert "EVAL_ASSETS_BROKER_URL" in project.cli("gate", "--shards", 2).err
     monkeypatch.setenv("EVAL_ASSETS_BROKER_URL", f"redis://:hidden-word@127.0.0.1:{free_port()}/0")
