@@ -1,10 +1,12 @@
 """The demo. Each of its steps is a command that a user would type."""
 
+import json
 import os
 import shlex
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
+from datetime import datetime, timedelta
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated
@@ -16,7 +18,9 @@ from eval_assets.cli.app import app
 from eval_assets.cli.common import show
 from eval_assets.core.errors import EvalAssetsError, ExitCode, InputError
 from eval_assets.git.commands import git
+from eval_assets.store.tables import now
 
+TRAFFIC = "traffic/support.jsonl"
 MARKER = ".git/eval-assets-demo"
 AUTHOR = ("user.name=eval-assets demo", "user.email=demo@example.invalid", "commit.gpgsign=false")
 
@@ -39,6 +43,15 @@ def demo_data() -> Path:
     return in_wheel if in_wheel.is_dir() else Path(__file__).parents[2] / "data"
 
 
+def _end_yesterday(log: Path) -> None:
+    """Move a log's dates forward, or `monitor` would report a feed that has stopped."""
+    rows = [json.loads(line) for line in log.read_text(encoding="utf-8").splitlines()]
+    times = [datetime.fromisoformat(row["time"]) for row in rows]
+    shift = now().date() - max(times).date() - timedelta(days=1)
+    moved = (row | {"time": (time + shift).isoformat()} for row, time in zip(rows, times, strict=True))
+    log.write_text("".join(f"{json.dumps(row)}\n" for row in moved), encoding="utf-8")
+
+
 class DemoRepository:
     """The git repository in which the demo runs."""
 
@@ -47,6 +60,7 @@ class DemoRepository:
         self.root = folder.resolve()
         self._clear(folder)
         shutil.copytree(demo_data(), self.root, ignore=shutil.ignore_patterns(".evals"), dirs_exist_ok=True)
+        _end_yesterday(self.root / TRAFFIC)
         self.git("init", "--quiet", "--initial-branch=main", "--template=")
         self.commit("Add the help desk")
 
@@ -123,7 +137,7 @@ def _story(repository: DemoRepository) -> dict[str, ExitCode]:
     _command("run")
 
     _step("5. Traffic is monitored, complaints come in, and a curator promotes one")
-    _command("traffic", "add", str(repository.root / "traffic/support.jsonl"))
+    _command("traffic", "add", str(repository.root / TRAFFIC))
     _command("monitor")
     _command("feedback", "add", str(repository.root / "feedback/support.jsonl"))
     _command("feedback", "cluster")

@@ -19,7 +19,7 @@ def monitor(
     ] = False,
     as_json: AsJson = False,
 ) -> int:
-    """Score a sample of each day's traffic. Exits with 1 if the latest day is a real drop."""
+    """Score a sample of each day's traffic. Exits with 1 while a drop lasts, or if the traffic has stopped."""
     project = open_project()
     with open_store() as store:
         report = materialize_days(project, store, project.only_suite(suite), budget, rescore)

@@ -54,7 +54,7 @@ def monitored_suites(context: dg.InitResourceContext) -> Callable[[], Monitoring
     group_name="production",
     code_version="1",
     deps=[dg.AssetDep("traffic", partition_mapping=dg.AllPartitionMapping())],
-    check_specs=[dg.AssetCheckSpec(name, asset=NAME) for name in ("no_drop", "scored")],
+    check_specs=[dg.AssetCheckSpec(name, asset=NAME) for name in ("no_drop", "scored", "has_traffic")],
 )
 def production_scores(
     context: dg.AssetExecutionContext,
@@ -74,15 +74,20 @@ def production_scores(
             measure_coverage(work.project, store, suite)
         if faults:
             raise faults[0]
-    scores = [each for suite in work.suites for each in store.production.of(suite)]
+    reports = [MonitorReport.of(store, suite) for suite in work.suites]
+    scores = [each for report in reports for each in report.scores]
     # A range of partitions would also claim the days between, which may be years with no traffic.
     for day in sorted({each.day for each in scores if each.revision and each.day >= FIRST_DAY} & tried - own):
         metadata = _metadata([each for each in scores if each.day == day])
         context.log_event(dg.AssetMaterialization(NAME, partition=day.isoformat(), metadata=metadata))
     ours = [each for each in scores if each.day in own]
     checked = [each for each in scores if each.day >= min(own)] if config.catch_up else ours
-    drops = [f"{each.suite} {each.day} {name}" for each in checked for name in each.alerts]
-    ids = [id for each in checked for name in each.alerts for id in each.metrics[name].failed]
+    alerts = [(name, each) for each in checked for name in each.alerts]
+    if config.catch_up:
+        alerts += [drop for report in reports for drop in report.drops.items() if drop not in alerts]
+    drops = [f"{each.suite} {each.day} {name}" for name, each in alerts]
+    ids = [id for name, each in alerts for id in each.metrics[name].failed]
+    silent = [f"{each.suite} since {each.silent_since}" for each in reports if each.silent_since]
     unfinished = [f"{e.suite} {e.day}: {e.problem}" for e in scores if e.problem and e.day in tried]
     yield dg.MaterializeResult(
         data_version=dg.DataVersion(digest([[e.suite, str(e.day), e.revision] for e in ours])),
@@ -90,6 +95,7 @@ def production_scores(
         check_results=[
             check(NAME, "no_drop", not drops, drops=drops, ids=list(dict.fromkeys(ids))),
             check(NAME, "scored", not unfinished, unfinished=unfinished),
+            check(NAME, "has_traffic", not silent, silent=silent),
         ],
     )
 

@@ -74,6 +74,7 @@ def marks_of(report: MonitorReport) -> list[list[str]]:
         versions = {name: metric.yardstick for name, metric in day.metrics.items()}
         applying = {
             "alert": day.alerts,
+            "not recovered": any(finding.get("unrecovered") for finding in day.findings.values()),
             "new yardstick": any(latest.get(name, version) != version for name, version in versions.items()),
             f"revision {day.revision}": day.revision > 1,
             "incomplete" if day.revision else "not scored": day.problem,
@@ -93,18 +94,23 @@ def problem_lines(report: MonitorReport) -> Iterator[str]:
 
 
 def verdict_lines(report: MonitorReport) -> Iterator[str]:
-    """Say whether the latest day alerts, and how many of its rows fail."""
+    """Say which alerts stand, and how many rows of the latest day fail."""
     day = report.scores[-1]
-    for name in day.alerts:
+    if report.silent_since:
+        yield f"Alert: there has been no traffic since {report.silent_since}. Check what sends it."
+    for name, drop in report.drops.items():
         yield (
-            f"Alert on {day.day}: `{snippet(name, 60)}` is {points(day.metrics[name].score)}, "
-            f"down from {points(day.findings[name]['baseline'])} on the days before."
+            f"Alert on {drop.day}: `{snippet(name, 60)}` is {points(drop.metrics[name].score)}, "
+            f"down from {points(drop.findings[name]['baseline'])} on the days before."
+            + ("" if drop is day else " The traffic since then does not yet show that it has recovered.")
         )
-    if day.findings and not day.alerts:
+    if day.findings and not report.alert:
         yield f"No alert on {day.day}."
     if new := [name for name, metric in day.metrics.items() if metric.scored and name not in day.findings]:
         names = ", ".join(f"`{snippet(name, 60)}`" for name in new)
         yield f"No day before {day.day} has a score under this yardstick, so {names} cannot alert yet."
+    if report.uncompared:
+        yield "`eval-assets monitor --rescore` scores the earlier days again, and compares it with them."
     if day.failed:
         yield f"The feedback queue has the {counted(len(day.failed), 'row')} that failed on that day."
 

@@ -22,7 +22,6 @@ from eval_assets.store.gates import GateRecord
 from eval_assets.store.runs import RunRecord
 from eval_assets.store.spending import NO_TEAM, Cost, RunCost, grouped, statement_of
 from eval_assets.store.store import Store
-from eval_assets.traffic.coverage import stored_coverage
 from eval_assets.traffic.daily_report import MonitorReport
 
 COST_DAYS = 30
@@ -47,7 +46,7 @@ class Standing:
     is_judged: bool
     calibration: Calibration | None
     outdated_by: list[str]  # those of the judge, the rubric and the labels that have changed since
-    production: MonitorReport | None  # of the latest day alone
+    production: MonitorReport | None
     has_variants: bool
     waiting: int
     cost: Cost
@@ -65,7 +64,7 @@ def standings(store: Store, suites: list[str], project: Project | None) -> list[
         latest, pin = last.record if last else None, store.trend.latest_pin(suite)
         unmerged = (e.record for e in entries if UNMERGED in e.marks and pin in e.points)
         calibration, outdated_by = _calibration(store, project, suite, latest)
-        days = store.production.of(suite)[-1:]
+        production = MonitorReport.of(store, suite)
         gates = store.gates.of(suite, RECENT)
         reports = (report_of(store, gate.gate_id) for gate in gates)
         return Standing(
@@ -80,7 +79,7 @@ def standings(store: Store, suites: list[str], project: Project | None) -> list[
             bool(latest and latest.versions["judge"] != ABSENT),
             calibration,
             outdated_by,
-            MonitorReport(suite, days, stored_coverage(store, suite), [], 0) if days else None,
+            production if production.scores else None,
             bool(rankings_of(store, suite)),
             held.count(suite),
             costs.get(suite) or Cost.summed([]),

@@ -1,7 +1,7 @@
 """Whether a day's score is a real drop from the days before it."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from math import sqrt
 
 import numpy as np
@@ -31,6 +31,7 @@ class Finding:
 
     baseline: float
     alert: bool
+    unrecovered: bool = False  # an earlier day's alert still stands
 
 
 @dataclass
@@ -39,16 +40,28 @@ class _History:
 
     normal: list[DailySample] = field(default_factory=list)
     low: list[DailySample] = field(default_factory=list)
+    better: list[DailySample] = field(default_factory=list)  # the latest days, with too few rows to tell
+    alerted: DailySample | None = None  # the latest day that did
 
     def add(self, day: DailySample, found: Finding | None) -> None:
+        if found and found.alert:
+            self.alerted = day
         # A low day that just escapes an alert would otherwise pull the baseline down.
         is_low = found and (found.alert or (self.low and day.mean < (found.baseline + _mean(self.low)) / 2))
+        self.better = [] if is_low else [*self.better, day]
         if not is_low:
-            self.normal, self.low = [*self.normal, day][-BASELINE_DAYS:], []
+            if not self.low or self._could_have_alerted():
+                self.normal, self.low, self.better = [*self.normal, *self.better][-BASELINE_DAYS:], [], []
         elif len(self.low) + 1 < LONGEST_DROP:
             self.low.append(day)
         else:
             self.normal, self.low = [*self.low, day], []
+
+    def _could_have_alerted(self) -> bool:
+        """Tell whether the better days have enough rows to have shown the drop, had it lasted."""
+        assert self.alerted
+        as_low = replace(self.alerted, rows=sum(day.rows for day in self.better))
+        return chance_of(as_low, self.normal)[0] <= FALSE_ALERTS
 
 
 def find_alerts(days: Sequence[Mapping[str, DailySample]]) -> list[dict[str, Finding]]:
@@ -68,6 +81,8 @@ def find_alerts(days: Sequence[Mapping[str, DailySample]]) -> list[dict[str, Fin
             found[name] = Finding(baseline, is_real)
         for name, history in past.items():
             history.add(day[name], found.get(name))
+            if history.low and not found[name].alert:
+                found[name] = replace(found[name], unrecovered=True)
         findings.append(found)
     return findings
 

@@ -46,7 +46,7 @@ class DayScore:
     metrics: dict[str, MetricScore]
     time: datetime
     # The rest may change within a revision.
-    findings: dict[str, dict[str, Any]] = field(default_factory=dict)  # by metric: `baseline` and `alert`
+    findings: dict[str, dict[str, Any]] = field(default_factory=dict)  # by metric, the fields of a `Finding`
     problem: str | None = None  # why the latest attempt left work to do
     error: str | None = None  # the first error of that attempt
     scope: str = ""
@@ -64,7 +64,13 @@ class DayScore:
     def of_metric(self, name: str) -> dict[str, Any]:
         """Give one metric's figures with its finding."""
         figures = {key: value for key, value in vars(self.metrics[name]).items() if key != "variance"}
-        return {**figures, "baseline": None, "alert": False, **self.findings.get(name, {})}
+        return {
+            **figures,
+            "baseline": None,
+            "alert": False,
+            "unrecovered": False,
+            **self.findings.get(name, {}),
+        }
 
 
 class ProductionScores(Repository):

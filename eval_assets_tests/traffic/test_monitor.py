@@ -28,6 +28,11 @@ def no_embedding_model(monkeypatch):
     monkeypatch.setattr("eval_assets.defs.monitor_assets.measure_coverage", lambda *_: None)
 
 
+@pytest.fixture(autouse=True)
+def in_early_march(monkeypatch):
+    monkeypatch.setattr("eval_assets.traffic.daily_report.now", lambda: datetime(2025, 3, 4, tzinfo=UTC))
+
+
 def add(day, numbers, rude=0, **fields):
     """Add rows to a day of March 2025, of which the first `rude` fail."""
     time = day if isinstance(day, datetime) else datetime(2025, 3, day, 12, tzinfo=UTC)
@@ -118,6 +123,36 @@ def test_a_drop_alerts_until_it_ends_and_its_failures_are_queued_once(project):
     assert not report.alert and report.days[:4] == found
 
 
+def test_an_alert_stands_until_enough_rows_show_that_the_drop_is_over(project):
+    add(1, 50, rude=4), add(2, 50, rude=20), add(3, 5)
+    outcome = project.cli("monitor")
+    assert outcome.code == 1 and "Alert on 2025-03-02" in outcome.out
+    assert not latest_check("no_drop").passed
+    add(4, 30, rude=2)
+    assert [day["metrics"]["score"]["unrecovered"] for day in days(project)] == [False, False, True, False]
+
+
+def test_an_alert_outlasts_a_day_that_could_not_be_scored(project):
+    add(1, 20), add(2, 20, rude=12)
+    days(project, code=1)
+    add(3, 2)
+    project.server.reply = lambda request: "No verdict."
+    assert days(project, code=1)[-1]["score"] is None
+
+
+@pytest.mark.parametrize(("february", "code"), [((11, 12), 1), ((11, 18, 25), 0)], ids=["daily", "weekly"])
+def test_a_feed_alerts_once_it_is_silent_for_longer_than_usual(project, february, code):
+    for day in february:
+        add(datetime(2025, 2, day, tzinfo=UTC), 3)
+    outcome = project.cli("monitor")
+    assert (outcome.code, "no traffic since 2025-02-12" in outcome.out) == (code, bool(code))
+    assert latest_check("has_traffic").passed == (not code)
+
+
+def test_no_traffic_at_all_is_no_good_news(project):
+    assert days(project, code=4) == []
+
+
 def test_a_day_that_grows_gets_a_new_revision_and_pays_only_for_new_rows(project):
     project.configure(monitor={"sample": 20})
     add(1, 5)
@@ -161,7 +196,7 @@ def test_days_under_another_rubric_are_not_compared_until_they_are_rescored(proj
     [before] = days(project)
     project.write(RUBRIC, "The answer is kind.")
     add(2, 20, rude=15)
-    first, second = days(project)
+    first, second = days(project, code=4)
     assert first == before and not second["alert"] and project.calls == (0, 20)
     assert days(project, "--rescore", code=1)[0]["revision"] == 2
 
