@@ -15,7 +15,7 @@ LIBRARY_FOLDERS = (
     sysconfig.get_path("stdlib"),
     *site.getsitepackages(),
     site.getusersitepackages(),
-    Path(__file__).parents[1],
+    str(Path(__file__).parents[1]),
 )
 PLAIN = (type(None), type(...), bool, int, float, complex, str, bytes)
 # What Python adds to a class or a module, and what says where it was written.
@@ -109,4 +109,4 @@ def _is_library_module(module: ModuleType) -> bool:
 
 
 def _is_library(file: str) -> bool:
-    return file.startswith("<frozen") or any(map(Path(file).is_relative_to, LIBRARY_FOLDERS))
+    return file.startswith("<frozen") or any(Path(file).is_relative_to(each) for each in LIBRARY_FOLDERS)
