@@ -16,6 +16,7 @@ from eval_assets.core.errors import InputError
 from eval_assets.core.hashing import digest
 from eval_assets.core.temporary import temporary_folder
 from eval_assets.store.parquet import FRUGAL, OFFLINE, Tables, literal, read_rows, write_tables
+from eval_assets.store.tables import now
 from eval_assets.store.view_columns import LEDGER_TABLES, RESULT_TABLES, Columns
 
 if TYPE_CHECKING:
@@ -91,8 +92,9 @@ class Results:
                 return
             with temporary_folder(parent=self._folder.parent) as scratch:
                 staged = scratch / self.views_file.name
-                if self._names_in_copy(staged) is None:  # otherwise an analyst's own tables stay in it
-                    staged.unlink(missing_ok=True)
+                # An analyst's own tables stay in the copy. One that we cannot open may still hold them.
+                if self._names_in_copy(staged) is None and staged.exists():
+                    staged.replace(self.views_file.with_suffix(f".unreadable-{now():%Y%m%d-%H%M%S}.duckdb"))
                 self._connect(str(staged), FRUGAL).close()
                 staged.replace(self.views_file)
             # Copies under other columns would keep traffic after it is pruned.

@@ -83,6 +83,16 @@ def test_a_moved_store_gets_views_of_its_new_place_and_keeps_an_analysts_tables(
     assert analyst(moved, "from notes") == [(7,)]
 
 
+def test_a_file_of_views_that_cannot_be_opened_is_replaced_and_kept(project):
+    project.cli("history")
+    store = project.path / ".evals"
+    (store / "results.duckdb").write_text("An analyst's tables, in a later format.")
+    project.run()
+    [kept] = store.glob("results.unreadable-*.duckdb")
+    assert kept.read_text() == "An analyst's tables, in a later format."
+    assert analyst(store, "select count(*) from runs") == [(1,)]
+
+
 def test_deleted_results_are_rebuilt_from_the_ledger(project):
     project.run()
     before = project.sql("select * from runs, cases order by case_id")
