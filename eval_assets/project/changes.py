@@ -9,8 +9,9 @@ from pathlib import Path
 from eval_assets.core.cases import GoldenSet
 from eval_assets.core.diffs import Diff
 from eval_assets.core.errors import InputError
+from eval_assets.core.formatting import some_of
 from eval_assets.git.branches import Branches
-from eval_assets.project.check_data import with_edited_data
+from eval_assets.project.check_data import files_read, with_edited_data
 from eval_assets.project.config import Project
 from eval_assets.project.file_diffs import Side, diff_files
 from eval_assets.project.locations import CONFIG_FILE
@@ -182,22 +183,28 @@ class _ChangeReader:
             with suppress(InputError):
                 as_named = self._project.at(self._ours, configured_by=self._base.workspace)
                 change = replace(change, subject=read_subject(as_named, name, base.yardstick.golden, ours))
-        if change.own and base.yardstick.has_functions:
-            change = replace(change, own=self._with_edited_data(change.own, base))
+        change = self._with_check_data(change, base.yardstick)
         could_read = "code" in base.subject.model or "documents" in (base.subject.retrieval or {})
         lent = partial(self._base_with_ignored_files, base, theirs) if self._left_out and could_read else None
         split = partial(self._split, self._base, base, change.own, ours) if change.own else None
         return replace(change, base=base, base_with_them=lent, split=split)
 
-    def _with_edited_data(self, own: Suite, base: Suite) -> Suite:
+    def _with_check_data(self, change: Change, base: Yardstick) -> Change:
+        """An edit of what a Python check reads is an edit of the yardstick, and no check may go without its data."""
         theirs, ours = (side.files for side in self._sides)
         edited = {name: ours.get(name, "") for name, _ in sorted(theirs.items() ^ ours.items())}
-        if not edited:
-            return own
+        if not (change.own and edited and base.has_functions):
+            return change
+        ignored = [] if base.setup else self._left_out  # `setup` may build them
         with checkout_of_commit(self._project.workspace, self._commit) as spare:
             share([spare], self._shared, self._project.our_files)
-            changed = self._ours.repository
-            return own.under(with_edited_data(own.yardstick, base.yardstick, spare, changed, edited))
+            read = files_read(base, spare, self._ours.repository, edited, ignored)
+        for function, names in read.items():
+            if lacking := [name for name in names if name not in edited]:
+                why = f"Git ignores {some_of(lacking)}, which {function} reads. Commit it, or list it under `share`."
+                change = replace(change, problem=why)
+        assert change.own
+        return replace(change, own=change.own.under(with_edited_data(change.own.yardstick, read, edited)))
 
     def _split(
         self, project: Project, base: Suite, own: Suite, scope: Scope | None

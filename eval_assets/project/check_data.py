@@ -1,7 +1,7 @@
-"""The files that a change edits and that the base's Python checks and scorers read. They are part of the yardstick."""
+"""The files that Python checks and scorers read. They are part of the yardstick, though no setting names them."""
 
 import asyncio
-import shutil
+import os
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import aclosing, suppress
 from dataclasses import replace
@@ -21,40 +21,43 @@ from eval_assets.runs.yardstick import Yardstick, checks_for
 from eval_assets.usercode.reads import ReadLog, clear_access_time, was_accessed
 from eval_assets.usercode.worker import PythonWorker
 
-MOST_NAMED = 200  # files that Python watches by name, since a variable's length is limited
+MOST_NAMED = 100  # files that Python watches by name, since a variable's length is limited
 NO_CALL = {"refused": False, "cut_off": False, "latency": 0.0, "cost": 0.0, "usage": None}
 
 
-def with_edited_data(
-    own: Yardstick, base: Yardstick, spare: Workspace, changed: Path, edited: Mapping[str, str]
-) -> Yardstick:
-    """Give a new version to each of the change's functions that reads an edited file.
+def files_read(
+    base: Yardstick, spare: Workspace, changed: Path, edited: Collection[str], ignored: Collection[str]
+) -> dict[str, list[str]]:
+    """Find which of the edited and the ignored files each function reads.
 
     `spare` is a checkout of the base to try them in, and `changed` is the change's repository.
-    `edited` has the change's fingerprint of each file that differs, which is empty for a deleted one.
     """
-    for name in edited:  # a function may find an added file by a pattern
+    for name in (*edited, *ignored):  # a function may look for files by a pattern
         with suppress(OSError):
-            if not (path := spare.repository / name).exists():
+            if not os.path.lexists(path := spare.repository / name):
                 path.parent.mkdir(parents=True, exist_ok=True)
-                shutil.copy(changed / name, path)
-    files = [name for name in edited if (spare.repository / name).is_file()]
-    read = {
-        function: run_async(_files_read(function, base, spare, files))
-        for function in sorted(_functions(base) & _functions(own))
-    }
+                path.write_bytes((changed / name).read_bytes() if name in edited else b"\n")
+    paths = {name: spare.repository / name for name in (*edited, *ignored)}
+    files = [
+        name
+        for name, path in paths.items()
+        if path.is_file() and path.resolve().is_relative_to(spare.repository)
+    ]
+    functions = {function for scoring in base.scorings.values() for function in scoring.rules.functions}
+    return {function: run_async(_files_read(function, base, spare, files)) for function in sorted(functions)}
+
+
+def with_edited_data(own: Yardstick, read: Mapping[str, list[str]], edited: Mapping[str, str]) -> Yardstick:
+    """Give a new version to each function that reads an edited file. `edited` has their new fingerprints."""
 
     def revised(_name: str, scoring: Yardstick) -> Yardstick:
         code = dict(scoring.rules.code)
-        for function in filter(read.get, scoring.rules.functions):
-            code[function] = digest([code[function], {name: edited[name] for name in read[function]}])
+        for function in scoring.rules.functions:
+            if data := {name: edited[name] for name in read.get(function, ()) if name in edited}:
+                code[function] = digest([code[function], data])
         return replace(scoring, rules=replace(scoring.rules, code=code))
 
     return own.with_each_scoring(revised)
-
-
-def _functions(yardstick: Yardstick) -> set[str]:
-    return {function for scoring in yardstick.scorings.values() for function in scoring.rules.functions}
 
 
 def _cases_of(function: str, yardstick: Yardstick) -> Iterator[Case]:
@@ -79,7 +82,7 @@ async def _files_read(function: str, base: Yardstick, spare: Workspace, files: C
         clear_access_time(spare.repository / name)
     with temporary_folder() as folder:
         log = ReadLog(folder / "reads")
-        watch = log.watching(spare.repository, dict.fromkeys(list(files)[:MOST_NAMED], ""))
+        watch = log.watching(spare, dict.fromkeys(list(files)[:MOST_NAMED], ""))
         worker = PythonWorker(spare, concurrency=CHECK_CONCURRENCY, timeout=CHECK_TIMEOUT, variables=watch)
         # The gate itself reports a function that cannot be imported, or that uses up its time.
         with suppress(InputError, TimeoutError):

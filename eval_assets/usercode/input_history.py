@@ -132,7 +132,7 @@ class VersionedCode:
 
     def watching(self, workspace: Workspace) -> dict[str, str]:
         """Give the variables with which the target's processes tell which yardsticks' files they open."""
-        return self.history.reads_of(self.inputs).watching(workspace.repository, self.inputs.watched)
+        return self.history.reads_of(self.inputs).watching(workspace, self.inputs.watched)
 
 
 class TreeWatch:

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+from eval_assets.core.workspace import Workspace
 from eval_assets.usercode.startup.sitecustomize import READS_VARIABLE
 
 
@@ -15,10 +16,12 @@ class ReadLog:
 
     path: Path
 
-    def watching(self, repository: Path, marks: Mapping[str, str]) -> dict[str, str]:
+    def watching(self, workspace: Workspace, marks: Mapping[str, str]) -> dict[str, str]:
         """Give the variables that make a process watch these files. `marks` has their fingerprints by name."""
         notes = {
-            os.path.realpath(repository / name): json.dumps([name, mark]) for name, mark in marks.items()
+            os.path.realpath(repository / name): json.dumps([name, mark])
+            for repository in (workspace.repository, workspace.working_tree.repository)
+            for name, mark in marks.items()
         }
         return {READS_VARIABLE: json.dumps([str(self.path), notes])} if notes else {}
 

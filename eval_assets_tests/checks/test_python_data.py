@@ -191,3 +191,21 @@ def test_a_check_finds_what_setup_builds_even_where_the_base_needs_no_call(proje
     project.gate()
     gate = project.gate()
     assert (gate["verdict"], gate["baseline_score"]) == ("pass", 0.95)
+
+
+def test_a_gate_is_undecided_until_an_ignored_file_that_a_check_reads_is_shared(project):
+    project.write(".gitignore", ".evals\ndata\n")
+    stock_check(project, FROM_PATTERN)
+    project.start_from()
+    project.prompt("Be brief.")
+    outcome = project.cli("gate")
+    assert (outcome.code, "Git ignores data/sold" in outcome.out) == (4, True)
+
+
+def test_an_edit_of_a_database_that_a_case_names_by_its_absolute_path_is_no_pass(project):
+    stock_check(project, FROM_DATABASE)
+    project.golden(cases(2, vars={"db": str(project.path / "shop.db")}))
+    sell_out(project, [1])
+    project.start_from()
+    sell_out(project, [])
+    assert project.gate()["verdict"] != "pass"

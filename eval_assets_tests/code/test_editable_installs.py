@@ -14,13 +14,14 @@ from eval_assets.usercode.processes import find_module
 from eval_assets_tests.support.code_targets import complete
 from eval_assets_tests.support.repository import Repository
 
-# Setuptools installs these as a .pth path, as an import finder, and as a tree of links. The last is no
-# editable install.
+# Setuptools installs these as a .pth path, as an import finder, and as a tree of links. The last two are no
+# editable installs.
 LAYOUTS = {
     "path": ("src/", None),
     "finder": ("", None),
     "links": ("src/", {"editable_mode": "strict"}),
     "copy": ("src/", None),
+    "wheel": ("src/", None),
 }
 AGENT = """
 import importlib, installed
@@ -66,12 +67,17 @@ def project(request, tmp_path_factory):
     (repo.path / package / "gone.py").unlink()
 
     wheels = tmp_path_factory.mktemp("wheels")
-    hook = "build_wheel" if request.param == "copy" else "build_editable"
+    hook = "build_wheel" if request.param in ("copy", "wheel") else "build_editable"
     build = f"from setuptools.build_meta import {hook}; {hook}({str(wheels)!r}, {settings})"
     subprocess.run([sys.executable, "-c", build], cwd=repo.path / "services/bot", check=True)
     with zipfile.ZipFile(next(wheels.glob("*.whl"))) as wheel:
         wheel.extractall(site_packages(repo))
     origin = {"url": (repo.path / "services/bot").as_uri(), "dir_info": {"editable": hook != "build_wheel"}}
+    if request.param == "wheel":
+        origin = {
+            "url": (repo.path / "services/bot/dist/bot-1-py3-none-any.whl").as_uri(),
+            "archive_info": {},
+        }
     (site_packages(repo) / "bot-1.dist-info/direct_url.json").write_text(json.dumps(origin))  # as pip does
     (site_packages(repo) / "installed.py").write_text("")
     python = repo.path / ".venv/bin/python"

@@ -119,15 +119,28 @@ def _sources_of_installed_copies(finder: ProjectFinder) -> Iterator[str]:
             with open(origin, encoding="utf-8") as file:
                 installed = json.load(file)
             source = finder.moved(unquote(installed["url"].partition("file://")[2]) or os.sep)
-            if installed.get("dir_info", {"editable": True}).get("editable") or not finder.owns(source):
+            if installed.get("dir_info", {}).get("editable") or not finder.owns(source):
                 continue
+            if "archive_info" in installed:
+                source = _built_from(source, finder.repository)
             with open(os.path.join(info, "RECORD"), encoding="utf-8") as file:
                 files = [line.partition(",")[0] for line in file]
-            if not any(name.endswith(".so") for name in files):  # or else the source alone cannot run
+            # Compiled code cannot run from its source alone, but a checkout must fail and not run another's.
+            if finder.origin or not any(name.endswith(".so") for name in files):
                 names = {name.partition("/")[0] for name in files if name.endswith(".py")} - {".."}
                 for folder in (os.path.join(source, "src"), os.path.join(source, "lib"), source):
                     if any(os.path.exists(os.path.join(folder, name)) for name in names):
                         yield folder
+
+
+def _built_from(wheel: str, repository: str) -> str:
+    """The nearest folder above a wheel that is a Python project, or else the repository."""
+    folder = os.path.dirname(wheel)
+    while folder != repository and not any(
+        os.path.exists(os.path.join(folder, name)) for name in ("pyproject.toml", "setup.py")
+    ):
+        folder = os.path.dirname(folder)
+    return folder
 
 
 def _compile_project_files_afresh(finder: ProjectFinder) -> None:
@@ -142,19 +155,24 @@ def _compile_project_files_afresh(finder: ProjectFinder) -> None:
     SourceFileLoader.get_code = get_code  # type: ignore[method-assign, assignment]
 
 
+def _file_read_in(event: str, args: tuple[Any, ...]) -> str | None:
+    """The path that an audit event is about to read, if any."""
+    if event not in ("open", "sqlite3.connect") or not isinstance(args[0], (str, bytes, os.PathLike)):
+        return None
+    path = os.fsdecode(args[0])
+    if "\0" in path or (event == "open" and args[2] & os.O_WRONLY):
+        return None
+    is_uri = event != "open" and path.startswith("file:")
+    return path[len("file:") :].partition("?")[0] if is_uri else path
+
+
 def _refuse_to_read_another_version(finder: ProjectFinder) -> None:
     """Code that names the working tree by an absolute path would give both sides of a gate the same file."""
     checked: set[tuple[int, str]] = set()  # by thread, so that none reads on while another compares
 
     def on_event(event: str, args: tuple[Any, ...]) -> None:
-        if event != "open" or not isinstance(args[0], (str, os.PathLike)):
-            return
-        path = os.fsdecode(args[0])
-        if (
-            args[2] & os.O_WRONLY
-            or not path.startswith(finder.origin or "")
-            or (get_ident(), path) in checked
-        ):
+        path = _file_read_in(event, args)
+        if not path or not path.startswith(finder.origin or "") or (get_ident(), path) in checked:
             return
         checked.add((get_ident(), path))
         ours = finder.moved(path)
@@ -172,12 +190,8 @@ def _log_reads(log: str, notes: dict[str, str]) -> None:
     """Add a file's note to the log, as a line, when this process first opens that file."""
 
     def on_event(event: str, args: tuple[Any, ...]) -> None:
-        if event not in ("open", "sqlite3.connect") or not isinstance(args[0], (str, bytes, os.PathLike)):
-            return
-        path = os.fsdecode(args[0])
-        if path.startswith("file:"):  # SQLite's URI
-            path = path[len("file:") :].partition("?")[0]
-        if notes and "\0" not in path and (note := notes.pop(os.path.realpath(path), None)):
+        path = _file_read_in(event, args)
+        if path and notes and (note := notes.pop(os.path.realpath(path), None)):
             os.makedirs(os.path.dirname(log), exist_ok=True)
             with open(log, "a", encoding="utf-8") as file:
                 file.write(f"{note}\n")
@@ -196,12 +210,12 @@ if __name__ == "sitecustomize" and REPOSITORY_VARIABLE in os.environ:
     sys.path[:] = project.moved_folders([entry for entry in sys.path if entry != os.path.dirname(__file__)])
     sys.meta_path.insert(0, project)
     _compile_project_files_afresh(project)
+    if READS_VARIABLE in os.environ:
+        import json
+
+        _log_reads(*json.loads(os.environ[READS_VARIABLE]))
     if project.origin:
         _refuse_to_read_another_version(project)
     first_site = next((at for at, entry in enumerate(sys.path) if entry.endswith("-packages")), 0)
     sys.path[first_site:first_site] = list(_sources_of_installed_copies(project))
     _run_the_sitecustomize_that_this_one_hides()
-    if READS_VARIABLE in os.environ:
-        import json
-
-        _log_reads(*json.loads(os.environ[READS_VARIABLE]))
