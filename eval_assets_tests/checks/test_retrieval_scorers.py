@@ -86,13 +86,14 @@ def test_run_suite_scores_the_context_that_an_agent_returns():
     assert "Not retrieved: b.md" in report.samples[0].reason
 
 
-def test_a_function_is_called_again_only_when_a_value_that_it_takes_changes(project, tmp_path):
+def test_a_function_that_asks_for_reuse_is_called_again_when_a_value_that_it_takes_changes(project, tmp_path):
     log = tmp_path / "called"
     project.write(
         "rules.py",
         f"def weigh(input, expected, actual, id, metadata, cost, latency):\n"
         f"    open({str(log)!r}, 'a').write('x')\n"
-        f"    return metadata['weight'] * (id == 'c0' and cost > 0 and latency > 0)\n",
+        f"    return metadata['weight'] * (id == 'c0' and cost > 0 and latency > 0)\n"
+        "weigh.reuse_results = True\n",
     )
     project.configure(judge=None, scorer="rules:weigh")
     runs = []
