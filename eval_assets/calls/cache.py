@@ -395,7 +395,8 @@ class _Batch(Generic[Item, Result]):
         self._handling: asyncio.Task[None] | None = None
 
     async def submit(self, item: Item) -> Result:
-        self._waiting.append((item, future := asyncio.get_running_loop().create_future()))
+        future: asyncio.Future[Result] = asyncio.get_running_loop().create_future()
+        self._waiting.append((item, future))
         handling = self._handling = self._handling or asyncio.create_task(self._handle_all())
         try:
             return await future

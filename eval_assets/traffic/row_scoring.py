@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from eval_assets.calls.cache import CallCache, Recorder, Sample
+from eval_assets.calls.cache import CallCache, Recorder
 from eval_assets.calls.pricing import Budget
 from eval_assets.checks.text import NotContainsCheck
 from eval_assets.core.answers import Answer, Passage, ToolCall
@@ -21,6 +21,7 @@ from eval_assets.runs.case_results import CaseResult
 from eval_assets.runs.clients import Clients
 from eval_assets.runs.scoring import Scoring
 from eval_assets.runs.served_judges import observe_judge
+from eval_assets.runs.sites import first_sample
 from eval_assets.runs.subject import Subject
 from eval_assets.runs.suite import Suite
 from eval_assets.runs.yardstick import Yardstick
@@ -80,7 +81,9 @@ class TrafficScorer:
                 self._is_prepared = True
 
         recorder = Recorder(self._store.production.calls_in(scope))
-        calls = CallCache(recorder, account, Sample(), suite.pricings, prepare, budget=self._budget)
+        calls = CallCache(
+            recorder, account, first_sample(self._store, suite), suite.pricings, prepare, budget=self._budget
+        )
         answerer = Answerer(suite, calls, self._clients)
         found = await together(
             self._score_with(scoring, rows, calls.for_metric(source), answerer)
