@@ -137,7 +137,8 @@ def with_workers_bill(run: Run, paid: list[Spending]) -> Run:
         made = sum(charge.calls for charge in paid if charge.purpose == purpose and charge.activity == "run")
         calls[purpose] = CallCount(made, max(0, count.reused - made), count.tokens)
     full = total([run.bill.full, *(charge.dollars for charge in paid if charge.activity != "run")])
-    return replace(run, bill=Bill(total(charge.dollars for charge in paid), full, calls))
+    spent = total(charge.dollars for charge in paid)
+    return replace(run, bill=replace(run.bill, spent=spent, full=full, calls=calls, saved=0.0))
 
 
 def with_payments(bill: Bill, paid: list[Spending]) -> Bill:
