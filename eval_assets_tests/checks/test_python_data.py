@@ -4,9 +4,13 @@ import shutil
 import sqlite3
 from contextlib import closing
 
+import dagster as dg
 import pytest
 
 from eval_assets.core.secrets import Secrets
+from eval_assets.definitions import defs
+from eval_assets.defs.instance import open_instance
+from eval_assets.project.opening import open_store
 from eval_assets_tests.support.project import cases, help_desk, number_of
 
 CHECK = {"type": "python", "function": "rules:in_stock"}
@@ -167,18 +171,37 @@ def test_an_unrelated_commit_passes_with_no_call(project):
     assert (project.gate()["verdict"], project.calls) == ("pass", (0, 0))
 
 
-def test_earlier_runs_are_scored_with_the_data_that_both_sides_get(project, monkeypatch):
+def gate_after_the_data_has_moved(project, monkeypatch):
     stock_check(project, FROM_VARIABLE)
     monkeypatch.setenv("SOLD_OUT", "")
-    for prompt in ("One.", "Two.", "Three."):
+    for prompt in ("One.", "Two."):
         project.prompt(prompt)
         project.commit()
         project.run()
     monkeypatch.setenv("SOLD_OUT", "0 1 2 3 4 5 6 7")
     project.branch("change")
-    project.prompt("Four.")
-    gate = project.gate()
-    assert (gate["verdict"], gate["delta"], project.calls) == ("pass", 0, (20, 0))
+    project.prompt("Three.")
+    return project.gate()
+
+
+def test_earlier_runs_are_scored_with_the_data_that_both_sides_get(project, monkeypatch):
+    gate = gate_after_the_data_has_moved(project, monkeypatch)
+    assert (gate["verdict"], gate["delta"], gate["baseline_score"]) == ("pass", 0, 0.6)
+
+
+def test_a_stored_gate_replays_with_the_results_that_its_checks_gave(project, monkeypatch):
+    gate_after_the_data_has_moved(project, monkeypatch)
+    (project.path / "rules.py").unlink()
+    with open_store() as store, open_instance(store.path) as instance:
+
+        def verdict():
+            return instance.get_latest_materialization_event(
+                dg.AssetKey("gate_verdict")
+            ).asset_materialization
+
+        first = verdict()
+        defs.resolve_job_def("gate").execute_in_process(instance=instance, partition_key=first.partition)
+        assert verdict().metadata == first.metadata
 
 
 def test_a_check_finds_what_setup_builds_even_where_the_base_needs_no_call(project):
