@@ -52,7 +52,9 @@ async def trial(setting, random):
     low, worse = lowered_to(IMPROVING_BASE, base, random), dropped(setting, base, MOVE, random)
     return {
         "Unmoved, before a pass": await check(setting, low, low, None, random),
-        "Unmoved, 5-point drop": await check(setting, base, base, dropped(setting, base, DROP, random), random),
+        "Unmoved, 5-point drop": await check(
+            setting, base, base, dropped(setting, base, DROP, random), random
+        ),
         "Unmoved, 15-point drop": await check(setting, base, base, worse, random),
         "Rose by 15": await check(setting, low, raised(setting, low, MOVE, random), None, random),
         "Fell by 15": await check(setting, base, worse, worse, random),

@@ -12,10 +12,12 @@ import typer
 from eval_assets.cli.common import AsJson, BudgetOption, EverySuite, print_json, show
 from eval_assets.cli.report_files import Html, Junit, Markdown, write_reports
 from eval_assets.cli.scoring import launching
+from eval_assets.core.errors import ExitCode
 from eval_assets.defs.fan_out import gate_on_workers
 from eval_assets.defs.workers import require_workers
-from eval_assets.gate.report import EXIT_CODES, Outcome, gravest
+from eval_assets.gate.report import BAD_INPUT, EXIT_CODES, Outcome, gravest
 from eval_assets.pipeline.planning import gate_plans
+from eval_assets.pipeline.steps import gate_each
 from eval_assets.project.opening import open_project, remember_outputs
 from eval_assets.reports.gate_text import gate_json
 from eval_assets.reports.terminal import gate_report
@@ -48,12 +50,9 @@ def gate(
         launching(budget) as launcher,
         gate_plans(launcher.store, project, suite, base, blames="held" if blame else "never") as plans,
     ):
-        outcomes = [
-            gate_on_workers(launcher, plan, shards, partial(typer.echo, err=True))
-            if shards
-            else launcher.gate(plan)
-            for plan in plans
-        ]
+        tell = partial(typer.echo, err=True)
+        on_workers = shards and partial(gate_on_workers, launcher, count=shards, tell=tell)
+        outcomes = gate_each(launcher.store, plans, on_workers or launcher.gate)
     outcomes = [replace(each, report=each.report.but(base_option=base)) for each in outcomes]
     return report_gates(outcomes, markdown, junit, html, as_json)
 
@@ -70,4 +69,6 @@ def report_gates(
         show(gate_report(reports))
     with suppress(OSError):  # the disk that refused a report may refuse this too
         remember_outputs(filter(None, (markdown, junit, html)))
+    if any(f.kind == BAD_INPUT for report in reports if report.verdict != "pass" for f in report.findings):
+        return ExitCode.BAD_INPUT
     return EXIT_CODES[gravest([report.verdict for report in reports])]

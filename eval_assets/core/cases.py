@@ -46,10 +46,24 @@ class Case(Compact, frozen=True):
     line: int | None = None  # for messages; outside the version, and so of no account to `==`
 
     def __eq__(self, other: object) -> bool:
-        return self is other or (isinstance(other, Case) and astuple(self)[:-1] == astuple(other)[:-1])
+        if self is other or not isinstance(other, Case):
+            return self is other
+        ours, theirs = astuple(self)[:-1], astuple(other)[:-1]
+        # To Python, `true` equals 1. To a check or a template it does not.
+        return ours == theirs and (not self._has_json or digest(ours) == digest(theirs))
 
     def __ne__(self, other: object) -> bool:
         return not self == other
+
+    @property
+    def _has_json(self) -> bool:
+        return bool(
+            self.has_rules
+            or self.vars
+            or self.metadata
+            or self.tool_results
+            or not isinstance(self.input, str)
+        )
 
     @property
     def messages(self) -> list[Message]:

@@ -48,24 +48,28 @@ async def compare_sides(
     measured = await compare_metrics(store, sides, calibration, trend)
     if change is base:
         return measured
+    return measured.with_findings(*unmeasured_metrics([change.run, base.run]))
+
+
+def unmeasured_metrics(sides: Sequence[Run]) -> Iterator[Finding]:
+    """Find the metrics on which no change could have failed. The change's run comes first."""
+    change = sides[0]
     # An empty answer passes a check that forbids something, so the change can be silent alone.
-    why = why_nothing_counts([change.run, base.run]) or (
-        change.run.score and why_nothing_counts([change.run])
-    )
-    if why:
-        return measured.with_findings(Finding.undecided("unmeasured", why))
-    return measured.with_findings(*_without_context(sides))
-
-
-def _without_context(sides: Mapping[str, tuple[Sampler, Sampler]]) -> Iterator[Finding]:
-    """A metric of retrieval is 0 whatever the change does, if the target never tells what it retrieved."""
-    for name, pair in sides.items():
-        if pair[0].suite.yardstick.rules.scorer not in SOURCE_SCORERS:
+    if why := _why_nothing_counts(sides) or (change.score and _why_nothing_counts([change])):
+        yield Finding.undecided("unmeasured", why)
+        return
+    for name in (name for name in change.metrics if all(name in run.metrics for run in sides)):
+        runs = [run.metrics[name] for run in sides]
+        answers = [r.generation.answer for run in runs for r in run.cases if r.generation]
+        has_context = not answers or any(answer.context for answer in answers)
+        where = " on either side" * (len(sides) > 1)
+        if runs[0].suite.yardstick.rules.scorer in SOURCE_SCORERS and not has_context:
+            why = f"No answer{where} has `context`, so {name} measured nothing. Have the target return it."
+        elif name != SCORE and all(run.score == 0 for run in runs):
+            why = f"No case scores in {name}{where}, so it measured nothing: {snippet(runs[0].cases[0].reason, 200)}"
+        else:
             continue
-        answers = [r.generation.answer for side in pair for r in side.run.cases if r.generation]
-        if answers and not any(answer.context for answer in answers):
-            why = f"No answer on either side has `context`, so {name} measured nothing. Have the target return it."
-            yield Finding.undecided("unmeasured", why).but(metric=name)
+        yield Finding.undecided("unmeasured", why).but(metric=name)
 
 
 def metric_sides(change: Sampler, base: Sampler, name: str) -> tuple[Sampler, Sampler]:
@@ -114,12 +118,12 @@ async def _evidence(
     )
 
 
-def why_nothing_counts(sides: Sequence[Run]) -> str | None:
+def _why_nothing_counts(sides: Sequence[Run]) -> str | None:
     """Say why no change could have lowered these scores: every case fails, or no answer got out."""
     results = [result for run in sides for result in run.cases]
     answers = [result.generation.answer for result in results if result.generation]
     is_pairwise = sides[0].suite.yardstick.is_pairwise
-    scores_nothing = all(r.status == "fail" and (is_pairwise or not r.score) for r in results)
+    scores_nothing = all(r.status == "fail" if is_pairwise else r.score == 0 for r in results)
     is_silent = not any(answer.text.strip() or answer.tool_calls for answer in answers)
     if answers and all(answer.cut_off for answer in answers) and (scores_nothing or is_silent):
         model = sides[0].suite.subject.model

@@ -203,9 +203,9 @@ class YardstickEdits:
             **{f"{edit} of the metric {name}": True for name, each in within.items() for edit in each.edits},
             f"moves the threshold or the floor of {some_of(limits)}": limits,
             "moves the passing score": old.rules.passing_score != new.rules.passing_score,
-            "changes the simulated customer": old.episodes.customer != new.episodes.customer,
+            "changes the simulated customer": _customer(old) != _customer(new),
             "changes `repeats`": old.episodes.repeats != new.episodes.repeats,
-            "changes the judge": old.judge != new.judge,
+            "changes the judge": old.versions["judge"] != new.versions["judge"],
             f"removes or edits {counted(len(relabelled), 'label')}": relabelled,
             "edits the rubric": old.rubric != new.rubric,
             f"moves the threshold from {old.threshold:g} to {new.threshold:g}": old.threshold
@@ -259,7 +259,11 @@ def _narrows(old: tuple[str, ...] | None, new: tuple[str, ...] | None) -> bool:
 
 
 def _checks(yardstick: Yardstick) -> object:
-    return yardstick.rules.to_json()["checks"]
+    return digest(yardstick.rules.to_json()["checks"])
+
+
+def _customer(yardstick: Yardstick) -> object:
+    return digest(yardstick.episodes.to_json().get("customer"))
 
 
 def _scorer(yardstick: Yardstick) -> object:

@@ -16,7 +16,7 @@ from eval_assets.gate.sampling import Sampler
 from eval_assets.judge.self_judging import ids_of, refuse_self_judging
 from eval_assets.runs.calibrating import calibrate
 from eval_assets.runs.case_results import CaseResult
-from eval_assets.runs.evaluator import Evaluator, sample_for
+from eval_assets.runs.evaluator import Evaluator
 from eval_assets.runs.served_judges import with_served_judge
 from eval_assets.runs.subject import Subject
 from eval_assets.runs.yardstick import Yardstick
@@ -42,6 +42,8 @@ class Sides:
     notes: Sequence[str] = ()
     need_files: Sequence[str] = ()  # the cases that the base fails only for lack of an ignored file
     has_new_judge: bool = False  # the base's judge could not serve
+    has_moved: bool = False  # the base no longer answered as it was recorded, and was sampled again
+    base_is_gone: bool = False  # it can no longer be called, so its recording stands for it
 
     def to_json(self) -> dict[str, Any]:
         return {**vars(self), "change": self.change.run.run_id, "base": self.base and self.base.run.run_id}
@@ -56,6 +58,8 @@ class Sides:
         change, base = _samplers(evaluator, plan, yardstick)
         for sampler, first in ((base, await evaluator.load(stored["base"])), (change, run)):
             sampler.sample, sampler.runs = first.sample, {0: first}
+        if stored.get("base_is_gone") or not base.is_live:
+            base.is_live, base.suite = False, replace(base.suite, subject=base.run.suite.subject)
         return cls(**{**stored, "change": change, "base": base})
 
 
@@ -153,6 +157,18 @@ async def _start(change: Sampler, base: Sampler) -> None:
         raise fault
 
 
+async def sample_again(store: Store, change: Sampler, base: Sampler, stale: Sequence[Sampler]) -> None:
+    """Give the stale sides a new first sample, which later gates take for their latest."""
+    sample = Sample(store.samples.unused())
+    for side in stale:
+        side.sample = sample
+    await _start(change, base)
+    for side in (
+        stale if not (change.stopped or base.stopped) else ()
+    ):  # half a sample must not displace a whole one
+        store.samples.add(side.suite.name, side.suite.subject.version, sample.number)
+
+
 async def _again_if_model_swapped(store: Store, change: Sampler, base: Sampler) -> list[str]:
     """When a server puts another model behind a name, the change must not be blamed. Gives notes."""
     before, mismatch = base.run.reported_models["generation"], _mismatch(base, change)
@@ -164,11 +180,7 @@ async def _again_if_model_swapped(store: Store, change: Sampler, base: Sampler) 
         return []
     # Answers that were all made just now are the new model's already.
     if stale := [side for side in (base, change) if side.run.bill.calls["generation"].reused]:
-        sample = sample_for(store, stale[0].suite, fresh=True)
-        for side in stale:
-            side.sample = sample
-            store.samples.add(side.suite.name, side.suite.subject.version, sample.number)
-        await _start(change, base)
+        await sample_again(store, change, base, stale)
     if lasting := _mismatch(base, change):  # a gateway that mixes models, or code that picks another
         store.facts.keep(lasting, True)
     if (after := base.run.reported_models["generation"]) in (before, []):

@@ -3,7 +3,8 @@
 Neither blocks on one sample. A failure must repeat in fresh ones.
 """
 
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
 from statistics import fmean
 
 import numpy as np
@@ -11,9 +12,10 @@ import numpy as np
 from eval_assets.core.cases import Case
 from eval_assets.core.concurrency import together
 from eval_assets.core.formatting import counted, points, some_of
+from eval_assets.gate.comparison import metric_sides
 from eval_assets.gate.decision import EXTRA_SAMPLES
 from eval_assets.gate.findings import MOST_MOVED, as_doubtful, moved_case, results_of, title_of
-from eval_assets.gate.report import Finding, GateVerdict, Measurement, MovedCase
+from eval_assets.gate.report import Finding, GateVerdict, Measurement, MetricChange, MovedCase
 from eval_assets.gate.sampling import Sampler
 from eval_assets.gate.scores import pool
 from eval_assets.judge.calibration import Calibration
@@ -23,6 +25,62 @@ from eval_assets.runs.yardstick import SCORE
 from eval_assets.stats.comparison import ROUNDING
 
 REPEATS = 4  # fresh samples of a must-pass case that failed
+
+
+async def under_limits(
+    change: Sampler, base: Sampler | None, rows: Mapping[str, MetricChange], calibration: Calibration | None
+) -> list[Measurement]:
+    """Apply the floors and the must-pass rule to each metric. `calibration` is that of the suite's own judge."""
+    parts = []
+    for name in change.run.metrics:
+        ours, theirs = metric_sides(change, base, name) if base else (change.on_metric(name), None)
+        trust = calibration if ours.source == SCORE else rows.get(name, MetricChange()).calibration
+        parts.append(await under_floor(ours, theirs, trust))
+        if ours.criterion is None:  # a case passes or fails a rubric as a whole
+            parts.append(await must_pass(ours, theirs, trust))
+    return parts
+
+
+async def once_merged(
+    change: Sampler, base: Sampler, merged: Run, new_cases: Collection[str], calibration: Calibration | None
+) -> list[Measurement]:
+    """Hold a change whose new cases would break the team's rules, as they would hold the next change.
+
+    `merged` is the change on its own yardstick.
+    """
+    ours = replace(
+        change, suite=merged.suite, is_saved=False, opponent=None, runs={0: merged}, partial_runs=[]
+    )
+    parts = []
+    for name, run in merged.metrics.items():
+        rule, side = merged.suite.yardstick.gate.must_pass, ours.on_metric(name)
+        trust = calibration if side.source == SCORE else run.calibration
+        floor = side.suite.yardstick.gate.min_score
+        if floor and name in change.run.metrics and (change.run.metrics[name].score or 0) >= floor - ROUNDING:
+            found = await under_floor(side, None, trust)
+            why = " That is with the cases that the change adds."
+            held = [
+                f.but(verdict="review", text=f.text + why) if f.verdict == "block" else f
+                for f in found.findings
+            ]
+            parts.append(found.but(findings=held))
+        failed = [r.case for r in run.cases if r.id in new_cases and rule.covers(r.case) and not _is_sound(r)]
+        if failed and side.criterion is None:
+            pair = [
+                replace(
+                    each,
+                    suite=each.suite.under(side.suite.yardstick).on_cases(failed),
+                    activity="new case",
+                    is_saved=False,
+                    opponent=None,
+                    metric=name,
+                )
+                for each in (change, base)
+            ]
+            for each in pair:
+                await each.start()
+            parts.append(await must_pass(pair[0], pair[1], trust))
+    return parts
 
 
 async def under_floor(change: Sampler, base: Sampler | None, calibration: Calibration | None) -> Measurement:
@@ -59,7 +117,11 @@ async def must_pass(change: Sampler, base: Sampler | None, calibration: Calibrat
     if not failed:
         return Measurement()
     cases = [result.case for result in failed]
-    ours, *theirs = await together(_fresh_runs(side, cases) for side in (change, base) if side)
+    # The base's are for this change alone, since those of an earlier gate may be out of date.
+    occasion = None if base is change else change.run.run_id
+    ours, *theirs = await together(
+        [_fresh_runs(change, cases), *([_fresh_runs(base, cases, occasion)] if base else [])]
+    )
     by_outcome: dict[tuple[GateVerdict, str], list[CaseResult]] = {}
     for result in failed:
         shares = _failing_share(ours, result.id), _failing_share(theirs[0], result.id) if theirs else 0
@@ -93,9 +155,9 @@ def _outcome(ours: float | None, theirs: float | None) -> tuple[GateVerdict, str
     return "block", ", and does so again in fresh samples"
 
 
-async def _fresh_runs(side: Sampler, cases: Sequence[Case]) -> list[Run]:
+async def _fresh_runs(side: Sampler, cases: Sequence[Case], occasion: str | None = None) -> list[Run]:
     """A recording has only its one sample."""
-    draws = range(1, REPEATS + 1)
+    draws = [side.sample_of([occasion, n]).draw if occasion else n for n in range(1, REPEATS + 1)]
     return await together(side.sample_some(cases, draw) for draw in draws) if side.is_live else [side.run]
 
 

@@ -1,7 +1,8 @@
 """Whether a change makes answers too slow or too dear. What the first sample suggests is measured again."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from datetime import datetime
 from statistics import fmean
 
 import numpy as np
@@ -62,8 +63,8 @@ class _Figures:
         return found.with_findings(finding) if finding else found
 
 
-async def latency(change: Sampler, base: Sampler | None) -> Measurement:
-    """Compare the answers' times. A recorded time belongs to its hour, so only fresh ones hold a change."""
+async def latency(change: Sampler, base: Sampler | None, planned: datetime) -> Measurement:
+    """Compare the answers' times. A recorded time belongs to its hour, so each gate takes those that decide."""
     limit = change.suite.yardstick.gate.latency
     percentile = (limit or LatencyLimit()).percentile
     subject = "The median latency" if percentile == 50 else f"The latency at percentile {percentile:g}"
@@ -76,65 +77,96 @@ async def latency(change: Sampler, base: Sampler | None) -> Measurement:
 
     ours, theirs = (_times(_calls(side.run)) if side else {} for side in (change, base))
     if not ours:
+        if _is_stated(limit):
+            why = "`gate.latency` sets a limit, but no answer has a time. Give the outputs a `latency`."
+            return Measurement(findings=[Finding.undecided("unmeasured", why)])
         return Measurement()
-    first = figures(ours, theirs)
-    if not (suspicion := first.finding(limit, subject)):
+    first, checked = figures(ours, theirs), _times(_checked(base))
+    suspicion = first.finding(limit, subject) or figures(ours, checked).finding(limit, subject)
+    if not suspicion and (base is change or not _is_stated(limit)):
         return first.measurement()
-    sides = [side for side in (change, base) if side and _can_answer_again(side)]
-    if change not in sides or not (
-        base in sides or _Figures(LATENCY, None, first.after).finding(limit, subject)
-    ):
-        return first.measurement(
-            note=f"{suspicion.text} It could not be measured again, so it holds nothing."
-        )
     by_time = sorted(ours, key=ours.__getitem__)  # evenly through them, so that a slow tail keeps its share
     places = np.linspace(0, len(by_time) - 1, min(len(by_time), MOST_CASES_AGAIN)).round().astype(int)
-    again = await _answer_again(sides, [by_time[place] for place in places])
-    fresh = figures(_times(again[change]), _times(again[base]) if base in again else {})
+    case_ids = [by_time[place] for place in places]
+    again = await _answer_again([change, base], case_ids, planned.isoformat())
+    fresh = figures(
+        *(_times(again[side]) if side in again else kept for side, kept in ((change, ours), (base, theirs)))
+    )
     if finding := fresh.finding(limit, subject):
-        text = f"{finding.text} That is from fresh answers to {counted(len(places), 'case')}, taken in turns."
-        finding = finding.but(text=text)
+        if change in again and (base is None or base in again):
+            how = f"That is from fresh answers to {counted(len(places), 'case')}, taken in turns."
+            finding = finding.but(text=f"{finding.text} {how}")
+        else:
+            how = "That rests on recorded times, which could not be taken again."
+            is_over = change in again and _Figures(LATENCY, None, fresh.after).finding(limit, subject)
+            finding = finding if is_over else finding.but(verdict="review", text=f"{finding.text} {how}")
     return fresh.measurement(finding)
 
 
-async def cost(change: Sampler, base: Sampler | None) -> Measurement:
+async def cost(change: Sampler, base: Sampler | None, _planned: datetime) -> Measurement:
     """Compare what an answer costs, at today's prices and with no discount for a cached prompt."""
     limit, subject = change.suite.yardstick.gate.cost, "The cost of an answer"
 
     def figures(ours: Values, theirs: Values) -> _Figures:
         return _Figures(COST, fmean(theirs.values()) if theirs else None, fmean(ours.values()))
 
-    ours, theirs = (_costs(_calls(side.run), side, change) if side else {} for side in (change, base))
-    if not ours or (base and not theirs):
-        if limit and ((limit.max is not None and not ours) or (limit.max_increase is not None and base)):
-            why = "`gate.cost` sets a limit, but an answer's cost is unknown. Give the model a `price`."
-            return Measurement(findings=[Finding.undecided("unpriced", why)])
-        if not ours:
-            return Measurement()
-    found = figures(ours, theirs)
-    sides = [side for side in (change, base) if side and _can_answer_again(side)]
-    if found.finding(limit, subject) and change in sides:  # one runaway answer is no rise
-        risen = sorted(ours, key=lambda case_id: theirs.get(case_id, 0) - ours[case_id])[:MOST_CASES_AGAIN]
-        again = await _answer_again(sides, risen)
-        ours = {**ours, **_costs(again[change], change, change)}
-        theirs = (
-            {**theirs, **_costs(again[base], base, change)} if base and theirs and base in again else theirs
-        )
+    def costs(side: Sampler | None, calls: Mapping[str, Call] | None = None) -> Values:
+        return _costs(_calls(side.run) if calls is None else calls, side, change) if side else {}
+
+    ours, theirs, result = costs(change), costs(base), Measurement()
+    if ours:
         found = figures(ours, theirs)
-    return found.measurement(found.finding(limit, subject))
+        if found.finding(limit, subject) or figures(ours, costs(base, _checked(base))).finding(
+            limit, subject
+        ):
+            # One runaway answer is no rise.
+            risen = sorted(ours, key=lambda case_id: theirs.get(case_id, 0) - ours[case_id])[
+                :MOST_CASES_AGAIN
+            ]
+            again = await _answer_again([change, base], risen)
+            ours = {**ours, **costs(change, again.get(change, {}))}
+            found = figures(ours, _brought_up_to_date(theirs, costs(base, again.get(base, {}))))
+        if (result := found.measurement(found.finding(limit, subject))).findings:
+            return result
+    ours_lack, theirs_lack = (side and len(costs(side)) < len(_calls(side.run)) for side in (change, base))
+    if limit and ((ours_lack and _is_stated(limit)) or (theirs_lack and limit.max_increase is not None)):
+        why = (
+            "`gate.cost` sets a limit, but an answer's cost is unknown. "
+            "Give the model a `price`, or have your code return its `cost`."
+        )
+        return Measurement(findings=[Finding.undecided("unpriced", why)])
+    return result
+
+
+def _is_stated(limit: Limit | bool) -> bool:
+    return not isinstance(limit, bool) and (limit.max, limit.max_increase) != (None, None)
+
+
+def _checked(side: Sampler | None) -> dict[str, Call]:
+    """The fresh answers of a spot check, which may show that the recorded ones were slower or dearer."""
+    runs = side.spot_checks if side and _can_answer_again(side) else []
+    return {case_id: call for run in runs for case_id, call in _calls(run).items()}
+
+
+def _brought_up_to_date(recorded: Values, fresh: Values) -> Values:
+    """The cases that were not asked again are taken to have moved as the others did."""
+    before = sum(recorded.get(case_id, value) for case_id, value in fresh.items())
+    factor = sum(fresh.values()) / before if before else 1
+    return {case_id: value * factor for case_id, value in recorded.items()} | dict(fresh)
 
 
 def _can_answer_again(side: Sampler) -> bool:
     return side.is_live and side.suite.subject.kind != "outputs"
 
 
-async def _answer_again(sides: list[Sampler], case_ids: list[str]) -> dict[Sampler, dict[str, Call]]:
-    """Have the sides answer in turns, and score nothing. The sample's number is of this pair of sides alone."""
-    sides = list(dict.fromkeys(sides))
-    sample = Sample(
-        -int(digest([[s.suite.subject.version, s.sample.number] for s in sides] + [case_ids], 12), 16)
-    )
-    calls: dict[Sampler, dict[str, Call]] = {side: {} for side in sides}
+async def _answer_again(
+    wanted: Sequence[Sampler | None], case_ids: list[str], *occasion: str
+) -> dict[Sampler | None, dict[str, Call]]:
+    """Have those sides answer in turns that can, and score nothing. The sample is of this pair of sides alone."""
+    sides = list(dict.fromkeys(side for side in wanted if side and _can_answer_again(side)))
+    named = [[s.suite.subject.version, s.sample.number] for s in sides]
+    sample = Sample(-int(digest([*named, case_ids, *occasion], 12), 16))
+    calls: dict[Sampler | None, dict[str, Call]] = {side: {} for side in sides}
     for turn, start in enumerate(range(0, len(case_ids), TURN)):
         for side in sides[::-1] if turn % 2 else sides:
             cases = (side.run.by_id[case_id].case for case_id in case_ids[start : start + TURN])
@@ -146,9 +178,12 @@ async def _answer_again(sides: list[Sampler], case_ids: list[str]) -> dict[Sampl
             if run.stopped:
                 raise RunStopped(run.stopped)
             calls[side] |= _calls(run)
-    if not all(calls.values()):
-        raise RunStopped("Latency and cost could not be measured again, since every call failed.")
-    return calls
+            if not calls[side] and side.suite.subject.runtime.is_live:
+                why = side.evaluator.uncallable[side.suite.subject.version] = run.cases[0].reason
+                raise RunStopped(
+                    f"Latency and cost could not be measured again, since every call failed. {why}"
+                )
+    return {side: made for side, made in calls.items() if made}
 
 
 def _calls(run: Run) -> dict[str, Call]:
@@ -160,7 +195,7 @@ def _times(calls: Mapping[str, Call]) -> Values:
 
 
 def _costs(calls: Mapping[str, Call], side: Sampler, change: Sampler) -> Values:
-    """Empty if any is unknown. Where both sides use one model, both get the change's price for it."""
+    """Those that are known. Where both sides use one model, both get the change's price for it."""
     model, other = side.suite.subject.model, change.suite.subject.model
     is_same_model = all(model.get(part) == other.get(part) for part in ("endpoint", "model", "local"))
     price = (change if is_same_model else side).run.prices.get("generation")
@@ -174,9 +209,4 @@ def _costs(calls: Mapping[str, Call], side: Sampler, change: Sampler) -> Values:
         listed = pricing.dollars(call.usage and call.usage.but(cached=0), call.model) if is_by_price else None
         return call.cost if listed is None else listed
 
-    costs = {}
-    for case_id, call in calls.items():
-        if (dollars := today(call)) is None:
-            return {}
-        costs[case_id] = dollars
-    return costs
+    return {case_id: dollars for case_id, call in calls.items() if (dollars := today(call)) is not None}

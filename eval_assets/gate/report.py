@@ -25,6 +25,7 @@ GRAVEST_FIRST: tuple[GateVerdict, ...] = ("block", "undecided", "review", "pass"
 EXIT_CODES = dict(
     zip(GRAVEST_FIRST, (ExitCode.BLOCKED, ExitCode.NO_ANSWER, ExitCode.REVIEW, ExitCode.DONE), strict=True)
 )
+BAD_INPUT = "bad input"  # the kind of finding that ends a command with that exit code
 ROOM = 400_000  # bytes
 CUTS = ((2000, 100), (1000, 50), (500, 50), (500, 20), (300, 10), (300, 3))  # characters, and items of a list
 

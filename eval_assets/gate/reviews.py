@@ -143,6 +143,12 @@ def _reviewed(store: Store, gate: GateRecord, report: GateReport, terms: ReviewT
     )
 
 
+def is_approved(store: Store, gate: GateRecord, terms: ReviewTerms) -> bool:
+    """Tell whether a standing approval covers a result."""
+    review = _last_word(store, gate, terms)
+    return review is not None and review.decision == "approve" and not _why_void(review, terms)
+
+
 def _why_void(approval: Review, terms: ReviewTerms) -> str | None:
     accepted = ReviewTerms(**approval.terms)
     if terms.verdict == "pass":

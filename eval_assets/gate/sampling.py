@@ -8,6 +8,7 @@ import numpy as np
 
 from eval_assets.calls.cache import Sample
 from eval_assets.core.cases import Case
+from eval_assets.core.hashing import digest
 from eval_assets.gate.scores import Cases, Scale, ScoredSample, Side
 from eval_assets.judge.calibration import Calibration
 from eval_assets.judge.grading import TIE
@@ -31,6 +32,7 @@ class Sampler:
     opponent: "Sampler | None" = None  # whose answers a pairwise judge sees beside these
     runs: dict[int, Run] = field(default_factory=dict)  # by draw
     partial_runs: list[Run] = field(default_factory=list)  # samples of some cases
+    spot_checks: list[Run] = field(default_factory=list)  # fresh answers that test the first sample
     metric: str = SCORE
     source: str = SCORE  # the scoring that gives the metric
     criterion: str | None = None
@@ -50,9 +52,13 @@ class Sampler:
         """Why a sample ended early, if one did."""
         return next((run.stopped for run in self.all_runs if run.stopped), None)
 
+    def sample_of(self, occasion: object) -> Sample:
+        """Name a further sample that shares its calls only with work on the same occasion."""
+        return Sample(self.sample.number, int(digest(occasion, 12), 16))
+
     async def start(self) -> None:
         """Take the first sample, and try its cases in error once more."""
-        self.runs, self.partial_runs = {}, []
+        self.runs, self.partial_runs, self.spot_checks = {}, [], []
         if (await self._take(0)).tally.errors and not self.stopped:
             await self._take(0)
         await self._save(0)
@@ -96,7 +102,7 @@ class Sampler:
                 await other._take(draw)
             suite = replace(suite, opponent=Opponent(other.suite.subject, other.sample.number, other.is_live))
         sample, activity = Sample(self.sample.number, draw), "extra sample" if draw else self.activity
-        billed_to = None if self.metric == SCORE else self.run.run_id
+        billed_to = self.run.run_id if draw and self.metric != SCORE else None
         run = await self.evaluator.evaluate(suite, sample, activity, self.is_live, billed_to)
         self.runs[draw] = run.on_criterion(self.criterion)
         return self.runs[draw]
@@ -107,13 +113,13 @@ class Sampler:
         return self.runs[draw]
 
 
-def scores_of(run: Run, cases: Sequence[Case]) -> ScoredSample:
+def scores_of(run: Run, cases: Sequence[Case | None]) -> ScoredSample:
     """Line up a run's scores with the given cases. A case that the run lacks, or had otherwise, has none."""
     scores = np.full(len(cases), np.nan)
     calls, outcomes = np.full((2, len(cases)), hash(()), dtype=np.int64)
     by_id, sample = run.by_id, hash(run.sample)
     for at, case in enumerate(cases):
-        if (result := by_id.get(case.id)) and result.case == case:
+        if case and (result := by_id.get(case.id)) and result.case == case:
             scores[at] = result.score
             # One reply can come with other retrieved passages, which checks and the judge read too.
             made = [(g.key, g.answer.context, sample) for r in result.each if (g := r.generation)]

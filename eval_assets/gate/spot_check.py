@@ -14,7 +14,7 @@ from eval_assets.gate.scores import Cases
 from eval_assets.stats.comparison import ROUNDING, Scores
 
 MOST_ANSWERS = 50  # of one check
-LARGE_MOVE = 0.08  # so few answers of a flaky suite seldom show one by chance
+LARGE_MOVE = 0.085  # so few answers of a flaky suite seldom show one by chance
 LOST_SHARE = 2 / 3  # of a lead
 
 # Given a draw's number, from 0, fresh scores of some cases.
@@ -34,7 +34,7 @@ class Recording:
 async def has_worsened(recording: Recording, ours: Scores, theirs: Scores) -> bool:
     """Tell whether a side has lost its lead over the other. `ours` and `theirs` are as the verdict counts them."""
     lead = np.nan_to_num(ours - theirs).clip(0)
-    leading = (lead >= np.maximum(lead.max(axis=1, keepdims=True) / 2, ROUNDING)).any(axis=0)
+    leading = _on_any_metric(lead >= np.maximum(lead.max(axis=1, keepdims=True) / 2, ROUNDING))
     survey = _Survey(recording, direction=-1)
     await survey.ask(leading, recording.most // 3)
     seen = np.where(np.isnan(survey.fresh), 0, lead)
@@ -61,7 +61,7 @@ async def has_improved(recording: Recording) -> bool:
         return True
     # A smaller move counts if the cases that rose do better every time.
     rose = survey.moved & survey.reaches()[:, None]
-    if not (cases := survey.some_of(rose.any(axis=0), redraws // 2)).any():
+    if not (cases := survey.some_of(_on_any_metric(rose), redraws // 2)).any():
         return False
     halfway = np.where(rose & cases, (survey.fresh + recording.scores) / 2, -1)
     for number in range(1, redraws // cases.sum() + 1):
@@ -75,19 +75,19 @@ class _Survey:
 
     def __init__(self, recording: Recording, direction: int) -> None:
         self._recording, self._direction, scores = recording, direction, recording.scores
-        self._unasked: Cases = ~np.isnan(scores).all(axis=0)  # in no stratum yet
+        self._unasked = _on_any_metric(~np.isnan(scores))  # in no stratum yet
         self._strata: list[Cases] = []
         # Fixed, so that every gate on one recording asks for the same cases.
         self._order = np.random.default_rng(0).permutation(scores.shape[1])
         self.fresh = np.full(scores.shape, np.nan)
         self.sizes = np.maximum((~np.isnan(scores)).sum(axis=1), 1)
         means = np.nansum(scores, axis=1, keepdims=True) / self.sizes[:, None]
-        self.lagging: Cases = ((scores <= means + ROUNDING) & (scores < 1)).any(axis=0)
+        self.lagging = _on_any_metric((scores <= means + ROUNDING) & (scores < 1))
 
     @property
     def moved(self) -> Cases:
         """Where a fresh score differs from the recorded one in the direction that is looked for."""
-        return self._direction * (self.fresh - self._recording.scores) > ROUNDING
+        return np.asarray(self._direction * (self.fresh - self._recording.scores) > ROUNDING)
 
     def some_of(self, cases: Cases, most: int) -> Cases:
         return np.isin(np.arange(len(cases)), self._order[cases[self._order]][: max(most, 1)])
@@ -116,4 +116,8 @@ class _Survey:
             mean = np.nansum(moves, axis=1) / np.maximum((~np.isnan(moves)).sum(axis=1), 1)
             total += mean * (~np.isnan(recorded[:, stratum])).sum(axis=1)
         wanted = np.maximum(self._recording.thresholds, max(least, 2 * ROUNDING))
-        return total / self.sizes >= wanted - ROUNDING
+        return np.asarray(total / self.sizes >= wanted - ROUNDING)
+
+
+def _on_any_metric(found: Cases) -> Cases:
+    return np.asarray(found.any(axis=0))

@@ -6,6 +6,7 @@ from typing import Any
 
 from eval_assets.core.diffs import Diff, Difference, unified
 from eval_assets.core.formatting import counted, some_of
+from eval_assets.core.hashing import digest
 from eval_assets.core.secrets import Secrets
 from eval_assets.runs.subject import ABSENT, PARTS
 from eval_assets.runs.yardstick import SCORE, Yardstick
@@ -114,7 +115,7 @@ def _unmoved(ours: Mapping[str, Any], theirs: Mapping[str, Any]) -> dict[str, st
 def _items(noun: str, old: Mapping[str, Any], new: Mapping[str, Any]) -> Diff:
     groups = {
         "removed": [name for name in old if name not in new],
-        "edited": [name for name in old if name in new and old[name] != new[name]],
+        "edited": [name for name in old if name in new and digest(old[name]) != digest(new[name])],
         "added": [name for name in new if name not in old],
     }
     found = []
@@ -129,7 +130,7 @@ def _items(noun: str, old: Mapping[str, Any], new: Mapping[str, Any]) -> Diff:
 
 
 def _values(title: str, old: Any, new: Any, how: str = "edited") -> Diff:
-    if old == new:
+    if digest(old) == digest(new):  # to Python, `true` equals 1
         return Diff()
     before, after = (Secrets().scrub("\n".join(_lines(side))) for side in (old, new))
     lines = unified(*(text.split("\n") if text else [] for text in (before, after)))

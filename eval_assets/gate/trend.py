@@ -32,7 +32,12 @@ from eval_assets.store.tables import now
 
 REQUESTED = "requested"  # the note of a pin that another machine asked for
 
-KIND_MARKS = {"pin": "pinned", "approved": "approved drop", "gain": "confirmed gain"}
+KIND_MARKS = {
+    "pin": "pinned",
+    "approved": "approved drop",
+    "gain": "confirmed gain",
+    "moved": "moved with no edit",
+}
 UNMERGED = "not merged"  # marks a pinned run whose content the default branch has not had
 PART_MARKS = {"golden": "new golden version", "checks": "new checks"}
 

@@ -1,7 +1,6 @@
 """From a gate's first samples to its recorded verdict."""
 
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import replace
 
 from eval_assets.calls.cache import Bill
@@ -10,15 +9,22 @@ from eval_assets.core.errors import InputError, RunStopped
 from eval_assets.core.formatting import some_of
 from eval_assets.core.hashing import digest
 from eval_assets.core.settings import GateConfig
-from eval_assets.gate.comparison import compare_metrics, compare_sides, metric_sides, why_nothing_counts
+from eval_assets.gate.comparison import compare_metrics, compare_sides, metric_sides, unmeasured_metrics
 from eval_assets.gate.edits import shared_part
 from eval_assets.gate.findings import combined, first_error, judge_token_rise
-from eval_assets.gate.first_samples import Sides, brings_a_new_judge, first_samples, lost_their_judge
-from eval_assets.gate.floors import must_pass, under_floor
+from eval_assets.gate.first_samples import (
+    BaseUnusable,
+    Sides,
+    brings_a_new_judge,
+    first_samples,
+    lost_their_judge,
+)
+from eval_assets.gate.floors import once_merged, under_limits
 from eval_assets.gate.latency_and_cost import cost, latency
 from eval_assets.gate.plan import GatePlan
+from eval_assets.gate.recordings import SpotCheck, sampled_again, why_base_is_gone
 from eval_assets.gate.report import Finding, GateReport, Measurement, MetricChange, OtherScore, Outcome
-from eval_assets.gate.reviews import TOTAL, ReviewTerms, settle, standing_approvals
+from eval_assets.gate.reviews import TOTAL, ReviewTerms, is_approved, settle, standing_approvals
 from eval_assets.gate.sampling import Sampler
 from eval_assets.gate.trend import join_trend, mark
 from eval_assets.judge.calibration import Calibration, bridge_text, bridges_of, judging, stored_calibration
@@ -31,9 +37,11 @@ from eval_assets.runs.served_judges import JudgeSwapped, with_served_judge
 from eval_assets.runs.stored import replay, save_run, write_results
 from eval_assets.runs.suite import Suite, run_id_of
 from eval_assets.runs.yardstick import SCORE, Rules, Yardstick, calibration_versions
+from eval_assets.store.gates import GateRecord
 from eval_assets.store.store import Store
 
 TEAM_LIMITS = ("floor", "must pass", "answer latency", "answer cost", "price")  # kinds of findings
+SCORE_HOLDS = ("drop", "bucket", "drift", "floor", "must pass")  # those that rest on scores
 
 
 async def measure(
@@ -45,14 +53,83 @@ async def measure(
     """
     may_fall_back = bool(sides.base and brings_a_new_judge(plan) and not sides.has_new_judge)
     try:
-        with suppress(*[InputError] * may_fall_back):
-            measured = await _measure(store, evaluator, plan, sides, calibration)
+        try:
+            sides, measured = await _with_any_base(store, evaluator, plan, sides, calibration)
+        except InputError:
+            if not may_fall_back:
+                raise
+        else:
             if not (may_fall_back and lost_their_judge(sides)):
                 return sides, measured
         sides = await first_samples(store, evaluator, plan, new_judge=True)
     except JudgeSwapped:
         sides = await first_samples(store, evaluator, plan, sides.has_new_judge)
+    return await _with_any_base(store, evaluator, plan, sides, calibration)
+
+
+async def _with_any_base(
+    store: Store, evaluator: Evaluator, plan: GatePlan, sides: Sides, calibration: Calibration | None
+) -> tuple[Sides, Measurement]:
+    """Wherever a call of the base fails for good, measure again with its recording alone."""
+
+    async def in_full(sides: Sides) -> tuple[Sides, Measurement]:
+        sides, measured = await _with_spot_check(store, evaluator, plan, sides, calibration)
+        return sides, await _under_latency_and_cost(plan, sides, measured)
+
+    try:
+        sides, measured = await in_full(sides)
+    except InputError:
+        if not (why := await why_base_is_gone(sides, plan.planned)):
+            raise
+    else:
+        if not (why := await why_base_is_gone(sides, plan.planned)):
+            return sides, measured
+    note = f"The base can no longer be called, so its recording stands for it unchecked. {why}"
+    recorded = replace(sides, base_is_gone=True, notes=[*sides.notes, note])
+    return await in_full(await Sides.load(evaluator, plan, recorded.to_json()))
+
+
+async def _with_spot_check(
+    store: Store, evaluator: Evaluator, plan: GatePlan, sides: Sides, calibration: Calibration | None
+) -> tuple[Sides, Measurement]:
+    """Measure, and let the result stand only if a spot check finds the recordings behind it up to date."""
+    change, base = sides.change, sides.base
+    if base is None or base is change or change.stopped or base.stopped:
+        return sides, await _measure(store, evaluator, plan, sides, calibration)
+    check = SpotCheck(store, change, base, plan.planned)
+    try:
+        # A block is checked first, since its further samples would be wasted on a base that has moved.
+        is_checked = check.looks_blocked and not store.reviews.of_change(plan.edit.id)
+        if not (is_checked and await check.upsets_a_hold()):
+            measured = await _measure(store, evaluator, plan, sides, calibration)
+            if measured.measured_verdict == "undecided" or _is_approved(store, plan, measured):
+                return sides, measured
+            if any(f.kind in SCORE_HOLDS and f.verdict != "pass" for f in measured.findings):
+                is_upset = not is_checked and await check.upsets_a_hold(measured.worse)
+            else:
+                is_upset = await check.upsets_a_pass()
+            if not is_upset:
+                return sides, measured
+        sides = await sampled_again(store, sides, plan.planned)
+    except (RunStopped, BaseUnusable) as stop:
+        return sides, Measurement(notes=[*sides.notes], findings=[Finding.undecided("errors", str(stop))])
     return sides, await _measure(store, evaluator, plan, sides, calibration)
+
+
+def _is_approved(store: Store, plan: GatePlan, measured: Measurement) -> bool:
+    measured = measured.with_findings(*plan.findings)
+    gate = GateRecord("", plan.suite.name, "", plan.source, plan.edit.id, "", plan.planned, [])
+    return is_approved(store, gate, _terms(store, plan, measured))
+
+
+async def _under_latency_and_cost(plan: GatePlan, sides: Sides, measured: Measurement) -> Measurement:
+    if sides.change.stopped:
+        return measured
+    try:
+        limited = [await limit(sides.change, sides.base, plan.planned) for limit in (latency, cost)]
+    except RunStopped as stop:
+        return measured.with_findings(Finding.undecided("errors", str(stop)))
+    return combined([measured, *limited])
 
 
 async def unmeasured(store: Store, plan: GatePlan) -> tuple[Run | None, Measurement]:
@@ -136,7 +213,8 @@ async def _measure(
         measured = Measurement(findings=[finding_without_base(run, sides.problem)], metrics=rows)
     try:
         if not sides.change.stopped:
-            measured = await _under_limits(sides, measured, calibration)
+            limited = await under_limits(sides.change, sides.base, measured.metrics, calibration)
+            measured = combined([measured, *limited])
     except RunStopped as stop:
         found.append(Finding.undecided("errors", str(stop)))
     return measured.with_findings(*found).but(
@@ -146,27 +224,14 @@ async def _measure(
     )
 
 
-async def _under_limits(sides: Sides, measured: Measurement, calibration: Calibration | None) -> Measurement:
-    """Add what the team's own limits say: must-pass cases, floors, latency and cost."""
-    change, base, parts = sides.change, sides.base, [measured]
-    for name in change.run.metrics:
-        ours, theirs = metric_sides(change, base, name) if base else (change.on_metric(name), None)
-        row = measured.metrics.get(name, MetricChange())
-        trust = calibration if ours.source == SCORE else row.calibration
-        parts.append(await under_floor(ours, theirs, trust))
-        if ours.criterion is None:  # a case passes or fails a rubric as a whole
-            parts.append(await must_pass(ours, theirs, trust))
-    return combined([*parts, await latency(change, base), await cost(change, base)])
-
-
 def finding_without_base(run: Run, problem: str | None = None) -> Finding:
     """Judge a run that has nothing to be compared with."""
     if problem:
         return Finding.undecided("base", f"The base cannot be evaluated. {problem}")
     if run.tally.errors:
         return Finding.undecided("errors", run.stopped or f"The new suite has {first_error(run)}")
-    if why := why_nothing_counts([run]):
-        return Finding.undecided("unmeasured", why)
+    if found := next(unmeasured_metrics([run]), None):
+        return found
     return Finding.passed("new", "This suite is new, so it has no baseline yet.")
 
 
@@ -182,17 +247,22 @@ async def _against_base(
     try:
         if entry:
             await join_trend(store, evaluator, base.run, entry)
-        measured = await compare_sides(store, change, base, calibration, plan.earlier)
+            if sides.has_moved:
+                mark(store, base.run, "moved", entry.place)
+        earlier = None if sides.has_moved else plan.earlier
+        measured = await compare_sides(store, change, base, calibration, earlier)
         if entry and measured.base_gained:
             mark(store, base.run, "gain", entry.place)
         measured = measured.with_findings(*_missing_files(plan, sides), *_swapped_judge(store, change.suite))
-        once_merged = change.run
+        merged = change.run
         if own and own.yardstick.runtime.is_live:
             own = own.under(with_served_judge(store.facts, own.yardstick))
         if own and own.yardstick.versions != change.suite.yardstick.versions and not change.stopped:
             measured = combined([measured, *await _added_metrics(store, change, base, own.yardstick)])
-            once_merged, measured = await _on_other_yardsticks(store, change, base, own.yardstick, measured)
-        measured = measured.with_findings(*judge_token_rise(once_merged, base.run))
+            merged, measured = await _on_other_yardsticks(store, change, base, own.yardstick, measured)
+            if new := plan.yardstick_edits.new_cases:
+                measured = combined([measured, *await once_merged(change, base, merged, new, calibration)])
+        measured = measured.with_findings(*judge_token_rise(merged, base.run))
         if own and own.yardstick.judge and not change.stopped:
             measured = await _with_bridge(store, evaluator, plan, sides, own, measured)
     except RunStopped as stop:
@@ -302,7 +372,7 @@ async def _with_bridge(
     return measured.with_findings(Finding.review("judge", bridge_text(found))).but(bridge=found)
 
 
-def _terms(store: Store, plan: GatePlan, report: GateReport) -> ReviewTerms:
+def _terms(store: Store, plan: GatePlan, report: Measurement) -> ReviewTerms:
     figures = {row.bucket: (row.delta, row.high) for row in report.bucket_changes}
     if report.delta is not None and report.high is not None:
         figures[TOTAL] = report.delta, report.high

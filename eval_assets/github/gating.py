@@ -7,14 +7,13 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from eval_assets.calls.cache import NOTHING
 from eval_assets.core.errors import EvalAssetsError, MissingKey
 from eval_assets.core.formatting import points, signed_points
 from eval_assets.core.secrets import Secrets
 from eval_assets.gate.findings import first_error
-from eval_assets.gate.report import Finding, GateReport, Measurement, Outcome
+from eval_assets.gate.plan import GatePlan
+from eval_assets.gate.report import Finding, GateReport, Outcome
 from eval_assets.gate.reviews import POSTING, report_of
-from eval_assets.gate.verdict import record_gate
 from eval_assets.git.commands import git, is_merged, resolve_commit
 from eval_assets.github.client import GitHub, Pull
 from eval_assets.github.comment_commands import PREFIX, is_allowed, read_reviews
@@ -22,7 +21,7 @@ from eval_assets.github.events import QUEUE_BRANCH
 from eval_assets.github.fetching import branch_refspec, fetch, fetch_pull, merge_with_base
 from eval_assets.github.posting import Posting, post, post_error
 from eval_assets.pipeline.planning import gate_plans, plan_runs
-from eval_assets.pipeline.steps import Launcher
+from eval_assets.pipeline.steps import Launcher, gate_each, undecided_gate
 from eval_assets.project.config import Project
 from eval_assets.project.opening import project_at, working_tree
 from eval_assets.project.suites import read_suites
@@ -44,16 +43,17 @@ def gate_commit(
     """Gate the project's content, and apply the reviews in the pull request's comments."""
     store, posting = launcher.store, replace(posting, author=pull.author if pull else "")
     posting.keep(store)  # from here on, only the reviews that GitHub vouches for count
-    outcomes = []
+
+    def gate(plan: GatePlan) -> Outcome:
+        try:
+            return launcher.gate(plan)
+        except MissingKey as error:
+            return undecided_gate(store, plan, why_no_key(error, pull))
+
     with gate_plans(store, project, None, base, posting.source, posting.pull, launcher.blames) as plans:
         if pull:
             read_reviews(github, store, pull)
-        for plan in plans:
-            try:
-                outcomes.append(launcher.gate(plan))
-            except MissingKey as error:
-                no_key = Measurement(findings=[Finding.undecided("errors", why_no_key(error, pull))])
-                outcomes.append(record_gate(store, plan, no_key, None, NOTHING))
+        outcomes = gate_each(store, plans, gate)
     # Again, since a store that was empty knows only now which change a comment means.
     remarks = read_reviews(github, store, pull) if pull else []
     outcomes = [replace(outcome, report=report_of(store, outcome.report.gate_id)) for outcome in outcomes]

@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import ExitStack, aclosing, asynccontextmanager, suppress
 from dataclasses import replace
+from datetime import datetime
 from typing import Any, cast
 from uuid import uuid4
 
@@ -21,7 +22,7 @@ from eval_assets.pipeline.planning import stored_plan
 from eval_assets.project.changes import read_changes
 from eval_assets.project.opening import project_at, working_tree
 from eval_assets.runs.evaluation import derive, score_suite
-from eval_assets.runs.evaluator import Evaluator
+from eval_assets.runs.evaluator import SPOT_CHECK, Evaluator
 from eval_assets.runs.run import Run
 from eval_assets.runs.served_judges import observe_judge
 from eval_assets.runs.subject import PARTS, Subject
@@ -58,6 +59,7 @@ class Order(Frozen):
     run_id: str
     shards: int
     budget: float | None  # of all shards together
+    began: datetime
 
 
 class Reply(Frozen):
@@ -123,7 +125,12 @@ class ShardedEvaluator(Evaluator):
         side = next((name for name, each in sides if answers and each.runtime is suite.subject.runtime), None)
         left = self._dollars and self._dollars - (self.bill.spent or 0)
         is_broke = bool(self._budget and (self._budget.refusal or not left or left < 0))
-        if activity == TIMED or is_broke or (answers and not side) or not suite.yardstick.runtime.is_live:
+        if (
+            activity in (TIMED, SPOT_CHECK)
+            or is_broke
+            or (answers and not side)
+            or not suite.yardstick.runtime.is_live
+        ):
             return None
         lacking = []
         with suppress(RunStopped):  # the sample itself will say that the time is up
@@ -144,6 +151,7 @@ class ShardedEvaluator(Evaluator):
                     plan=self._plan.key, side=side, yardstick=name, served=served, case_ids=ids,
                     versions=part.versions, opponent=suite.opponent and suite.opponent.to_json(), sample=sample,
                     activity=activity, run_id=run_id, shards=shards.count_for(part, self._most), budget=left,
+                    began=self._plan.planned,
                 )  # fmt: skip
         return None
 
@@ -220,7 +228,7 @@ def fill(store: Store, key: str, number: int) -> Reply:
         except EvalAssetsError as error:
             return Reply(refusal=Secrets().scrub(str(error)))
         try:
-            evaluator = _Filler(store, budget=order.budget and order.budget / order.shards)
+            evaluator = _Filler(store, budget=order.budget and order.budget / order.shards, began=order.began)
             problem = run_async(evaluator.fill(part, key, order))
         except TimeoutError:  # the order was withdrawn
             return Reply()

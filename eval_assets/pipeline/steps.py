@@ -1,6 +1,6 @@
 """The work behind each asset. A step leaves its result in the store, where the next step and the command find it."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
@@ -8,11 +8,12 @@ from typing import Any, TypeVar
 from eval_assets.calls.cache import NOTHING
 from eval_assets.calls.pricing import Budget
 from eval_assets.core.concurrency import run_async, together
-from eval_assets.core.errors import InputError, RunStopped
+from eval_assets.core.errors import EvalAssetsError, ExitCode, InputError, NotFound, RunStopped
+from eval_assets.core.secrets import Secrets
 from eval_assets.gate.blame import blame
 from eval_assets.gate.first_samples import Sides, first_samples
 from eval_assets.gate.plan import Blames, GatePlan
-from eval_assets.gate.report import Outcome
+from eval_assets.gate.report import BAD_INPUT, Finding, Measurement, Outcome
 from eval_assets.gate.reviews import report_of
 from eval_assets.gate.trend import join_trend
 from eval_assets.gate.verdict import measure, record_gate, unmeasured
@@ -64,7 +65,11 @@ def working_on(
     yardstick = plan.suite.yardstick
     time_budget = yardstick.gate.time_budget if isinstance(plan, GatePlan) else None
     with open_evaluator(
-        store, budget=budget or yardstick.budget, time_budget=time_budget, progress=progress
+        store,
+        budget=budget or yardstick.budget,
+        time_budget=time_budget,
+        progress=progress,
+        began=plan.planned,
     ) as evaluator:
         yield Work(plan, store, evaluator)
 
@@ -276,6 +281,27 @@ class Launcher:
         with working_on(plan, self.store, self.budget, self.progress, self.open_evaluator) as work:
             self.materialize(work)
             return read(work)
+
+
+def gate_each(store: Store, plans: Sequence[GatePlan], gate: Callable[[GatePlan], Outcome]) -> list[Outcome]:
+    """Gate every suite. One that fails is undecided, so that it hides no other's report and can be approved."""
+
+    def gated(plan: GatePlan) -> Outcome:
+        try:
+            return gate(plan)
+        except EvalAssetsError as error:
+            is_bad_input = error.exit_code == ExitCode.BAD_INPUT and not isinstance(error, NotFound)
+            if len(plans) == 1 and not isinstance(error, NotFound):
+                raise
+            return undecided_gate(store, plan, str(error), BAD_INPUT if is_bad_input else "errors")
+
+    return list(map(gated, plans))
+
+
+def undecided_gate(store: Store, plan: GatePlan, why: str, kind: str = "errors") -> Outcome:
+    """Record a gate that could not be measured at all."""
+    failed = Measurement(findings=[Finding.undecided(kind, Secrets().scrub(why))])
+    return record_gate(store, plan, failed, None, NOTHING)
 
 
 def _sides(work: Work) -> Sides:

@@ -288,10 +288,11 @@ def all_lines(report: GateReport, most_cases: int) -> list[str]:
 def ceiling_lines(report: GateReport) -> list[str]:
     """State how far each judge limits what the gate can see."""
     lines = standing_lines(report.calibration) if report.is_judged else []
-    if report.is_judged and report.true_delta is not None and report.true_mde is not None:
-        change = signed_points(report.true_delta)
-        reach = points(report.true_mde) if report.true_mde < 1 else "none"
-        lines.append(f"In true points, this change is about {change}, and the detectable drop is {reach}.")
+    if report.is_judged and report.true_mde is not None and report.true_mde < 1:
+        lines.append(
+            "The judge may err otherwise on the change's answers than on its labels. "
+            f"If it errs alike on both sides, the detectable drop is {points(report.true_mde)} true points."
+        )
     by_standing: dict[str, list[str]] = {}
     for name, row in report.metrics.items():
         if row.has_own_judge:

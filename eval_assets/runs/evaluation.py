@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 from eval_assets.calls.cache import CallCache, Pricings, Recorder, Sample
 from eval_assets.core.cases import Case
 from eval_assets.core.concurrency import Deadline, together
-from eval_assets.core.errors import CallFailed, RunStopped
+from eval_assets.core.errors import CallFailed, InputError, RunStopped
 from eval_assets.core.secrets import Secrets
 from eval_assets.judge.self_judging import ids_of, refuse_self_judging
 from eval_assets.runs.answering import Answerer, Generation
@@ -35,15 +35,19 @@ async def score_suite(
     clients: Clients,
     on_case: OnCase | None = None,
     deadline: Deadline | None = None,
+    on_breakdown: Callable[[str], None] = lambda _: None,
 ) -> Run:
-    """Take every case from its input to its score. `calls` decides which calls may be made."""
+    """Take every case from its input to its score. `calls` decides which calls may be made.
+
+    `on_breakdown` hears why the subject can answer no case at all, before that fault ends the run.
+    """
     opposing = {}
     if other := suite.opponent:
         theirs = Sample(other.sample_number, sample.draw if other.is_redrawn else 0)
         their_run = await derive(store, replace(suite, subject=other.subject, opponent=None), theirs)
         opposing = their_run.by_id
         calls.keys |= their_run.call_keys
-    evaluation = _Evaluation(suite, calls, clients, on_case, opposing)
+    evaluation = _Evaluation(suite, calls, clients, on_case, opposing, on_breakdown)
     await evaluation.complete(deadline or Deadline())
     results = {name: metric.results for name, metric in evaluation.metrics.items()}
     return run_from(suite, sample, calls, results, evaluation.stopped)
@@ -105,13 +109,14 @@ class _Evaluation:
         clients: Clients,
         on_case: OnCase | None,
         opposing: Mapping[str, CaseResult],
+        on_breakdown: Callable[[str], None],
     ) -> None:
         self._suite, self._cases, self._opposing = suite, suite.yardstick.golden.cases, opposing
         self._cleared: set[tuple[str, str | None, str | None]] = set()
         self._answerers = [
             Answerer(suite, calls, clients, n) for n in range(suite.yardstick.episodes.repeats)
         ]
-        self._calls, self._on_case = calls, on_case
+        self._calls, self._on_case, self._on_breakdown = calls, on_case, on_breakdown
         self.metrics = {
             name: _Metric(
                 suite.yardstick.of_metric(name),
@@ -170,6 +175,9 @@ class _Evaluation:
         except CallFailed as error:
             cases = (self.metrics[name].cases[case.id] for name in names)
             return [CaseResult(each, "error", None, str(error), "target") for each in cases]
+        except (InputError, RunStopped) as error:
+            self._on_breakdown(str(error))
+            raise
         return await _all(*map(partial(self._score, case.id, generation, repeat), names))
 
     async def _score(self, case_id: str, generation: Generation, repeat: int, name: str) -> CaseResult:

@@ -4,6 +4,8 @@ import asyncio
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from dataclasses import replace
+from datetime import datetime
+from functools import partial
 from typing import Self
 
 from eval_assets.calls.cache import NOTHING, Bill, CallCache, Recorder, Sample
@@ -24,6 +26,9 @@ from eval_assets.store.store import Store
 
 Progress = Callable[[str, int], OnCase | None]  # given a label and a number of cases, what to tell of each
 
+SPOT_CHECK = "spot check"  # the activity of testing a recording
+LEAST_REFUSALS = 3  # cases of a further sample; if all fail, the fault is not theirs
+
 
 class Evaluator:
     """Makes the calls of one plan, which share its connections, its budget, its deadline and its bill."""
@@ -35,13 +40,16 @@ class Evaluator:
         budget: float | Budget | None = None,
         time_budget: float | None = None,
         progress: Progress | None = None,
+        began: datetime | None = None,
     ) -> None:
+        """Every call is dated `began`, so that equal dates mean one sitting."""
         self._store, self._progress = store, progress
-        self._clients, self._recorder = Clients(), Recorder(store.calls)
+        self._clients, self._recorder = Clients(), Recorder(store.calls, began and began.timestamp())
         self._budget = budget if isinstance(budget, Budget) else Budget(budget) if budget else None
         self._deadline = Deadline(time_budget)
         self._caches: list[CallCache] = []
         self._saved: dict[str, Run] = {}
+        self.uncallable: dict[str, str] = {}  # why a subject gave no answers, by its version
 
     def __enter__(self) -> Self:
         return self
@@ -84,7 +92,12 @@ class Evaluator:
                 for done, result in enumerate(run.cases, 1):
                     on_case(done, len(run.cases), result)
         else:
-            run = await score_suite(self._store, suite, sample, calls, self._clients, on_case, self._deadline)
+            broke_down = partial(self.uncallable.__setitem__, suite.subject.version)
+            run = await score_suite(
+                self._store, suite, sample, calls, self._clients, on_case, self._deadline, broke_down
+            )
+            if generate and suite.subject.runtime.is_live and sample.draw and _refused_every_case(run):
+                broke_down(run.cases[0].reason)
             if is_first_sample:
                 remember(self._store, run, calls)
         for name, scoring in suite.yardstick.scorings.items():
@@ -140,6 +153,11 @@ class Evaluator:
             CallCache(self._recorder, account, sample, suite.pricings, prepare, withheld, self._budget)
         )
         return self._caches[-1]
+
+
+def _refused_every_case(run: Run) -> bool:
+    refused = all((result.status, result.decided_by) == ("error", "target") for result in run.cases)
+    return refused and len(run.cases) >= LEAST_REFUSALS and not run.stopped
 
 
 def sample_for(store: Store, suite: Suite, fresh: bool = False, beside: Sample | None = None) -> Sample:

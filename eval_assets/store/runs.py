@@ -19,7 +19,7 @@ LONGEST_LABEL = 200
 EXPERIMENT, LABEL, COMMIT_SUBJECT = "experiment/", "run label/", "commit subject/"
 
 # Every kind but "run" makes its run the anchor.
-PointKind = Literal["run", "pin", "approved", "gain"]
+PointKind = Literal["run", "pin", "approved", "gain", "moved"]
 
 
 @dataclass(frozen=True)

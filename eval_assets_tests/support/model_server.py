@@ -43,6 +43,7 @@ class Reply:
     finish_reason: str | None = None
     usage: dict | None = field(default_factory=lambda: {"prompt_tokens": 100, "completion_tokens": 10})
     model: str | None = None  # defaults to the requested one
+    fingerprint: str | None = None
     status: int = 200
     error: dict | str | None = None  # OpenAI's error object, or only its message
     headers: dict = field(default_factory=dict)
@@ -149,6 +150,7 @@ def _body(reply, request):
         "object": "chat.completion",
         "created": 0,
         "model": reply.model or request.model,
+        "system_fingerprint": reply.fingerprint,
         "choices": [{"index": 0, "message": message, "finish_reason": finish_reason}],
         "usage": reply.usage and {"total_tokens": _total(reply.usage), **reply.usage},
     }
