@@ -55,7 +55,7 @@ def unmeasured_metrics(sides: Sequence[Run]) -> Iterator[Finding]:
     """Find the metrics on which no change could have failed. The change's run comes first."""
     change = sides[0]
     # An empty answer passes a check that forbids something, so the change can be silent alone.
-    if why := _why_nothing_counts(sides) or (change.score and _why_nothing_counts([change])):
+    if why := why_nothing_counts(sides) or (change.score and why_nothing_counts([change])):
         yield Finding.undecided("unmeasured", why)
         return
     for name in (name for name in change.metrics if all(name in run.metrics for run in sides)):
@@ -118,7 +118,7 @@ async def _evidence(
     )
 
 
-def _why_nothing_counts(sides: Sequence[Run]) -> str | None:
+def why_nothing_counts(sides: Sequence[Run]) -> str | None:
     """Say why no change could have lowered these scores: every case fails, or no answer got out."""
     results = [result for run in sides for result in run.cases]
     answers = [result.generation.answer for result in results if result.generation]

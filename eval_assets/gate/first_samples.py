@@ -42,7 +42,7 @@ class Sides:
     notes: Sequence[str] = ()
     need_files: Sequence[str] = ()  # the cases that the base fails only for lack of an ignored file
     has_new_judge: bool = False  # the base's judge could not serve
-    has_moved: bool = False  # the base no longer answered as it was recorded, and was sampled again
+    has_moved: bool = False  # the base has left its recording and the anchor behind, with no edit
     base_is_gone: bool = False  # it can no longer be called, so its recording stands for it
 
     def to_json(self) -> dict[str, Any]:

@@ -64,7 +64,7 @@ class _Figures:
 
 
 async def latency(change: Sampler, base: Sampler | None, planned: datetime) -> Measurement:
-    """Compare the answers' times. A recorded time belongs to its hour, so each gate takes those that decide."""
+    """Compare the answers' times. A recorded time belongs to its hour, so only fresh ones decide."""
     limit = change.suite.yardstick.gate.latency
     percentile = (limit or LatencyLimit()).percentile
     subject = "The median latency" if percentile == 50 else f"The latency at percentile {percentile:g}"
@@ -88,7 +88,8 @@ async def latency(change: Sampler, base: Sampler | None, planned: datetime) -> M
     by_time = sorted(ours, key=ours.__getitem__)  # evenly through them, so that a slow tail keeps its share
     places = np.linspace(0, len(by_time) - 1, min(len(by_time), MOST_CASES_AGAIN)).round().astype(int)
     case_ids = [by_time[place] for place in places]
-    again = await _answer_again([change, base], case_ids, planned.isoformat())
+    occasion = planned if _is_stated(limit) else planned.date()
+    again = await _answer_again([change, base], case_ids, occasion.isoformat())
     fresh = figures(
         *(_times(again[side]) if side in again else kept for side, kept in ((change, ours), (base, theirs)))
     )

@@ -17,12 +17,14 @@ from eval_assets.core.cases import Case
 from eval_assets.core.errors import RunStopped
 from eval_assets.core.formatting import points
 from eval_assets.gate.first_samples import Sides, sample_again
+from eval_assets.gate.plan import GatePlan
 from eval_assets.gate.report import MovedCase
 from eval_assets.gate.sampling import Sampler, all_ties, scale_of, scores_of
 from eval_assets.gate.scores import Cases, ScoredSample
 from eval_assets.gate.spot_check import MOST_ANSWERS, Recording, has_improved, has_worsened
 from eval_assets.runs.evaluator import LEAST_REFUSALS, SPOT_CHECK
 from eval_assets.runs.run import Run
+from eval_assets.runs.stored import rederive
 from eval_assets.runs.subject import Subject
 from eval_assets.runs.suite import Opponent
 from eval_assets.runs.yardstick import SCORE
@@ -158,7 +160,7 @@ class SpotCheck:
         )
 
 
-async def sampled_again(store: Store, sides: Sides, planned: datetime) -> Sides:
+async def sampled_again(store: Store, sides: Sides, plan: GatePlan) -> Sides:
     """Replace every recorded sample of a gate by a new one, and say in one line how far it had moved."""
     assert sides.base
     before = {"The base": sides.base.run, "The change": sides.change.run}
@@ -167,7 +169,7 @@ async def sampled_again(store: Store, sides: Sides, planned: datetime) -> Sides:
     stale = [
         side
         for side, other in ((base, change), (change, base))
-        if min(_Origin.of(store, side, other).times, default=np.inf) < planned.timestamp()
+        if min(_Origin.of(store, side, other).times, default=np.inf) < plan.planned.timestamp()
     ]
     if base in stale and not base.is_live:  # only its judges can be asked again
         base.suite = replace(base.suite, subject=_as_outputs(base.run, base.suite.yardstick.golden.cases))
@@ -176,14 +178,15 @@ async def sampled_again(store: Store, sides: Sides, planned: datetime) -> Sides:
     shares = bool(change.run.call_keys & base.run.call_keys)
     await sample_again(store, change, base, [base, change] if shares else stale)
     moves = {name: _move(before[name], side.run) for name, side in zip(before, (base, change), strict=True)}
+    # A base that is back at the anchor's level was only recorded on an unusual day.
+    anchors = [await rederive(store, store.run_records.named(run_id)) for run_id in plan.earlier.run_ids[:1]]
+    is_seam = bool(moves["The base"]) and all(_move(anchor, base.run) for anchor in anchors)
     if name := next((name for name, move in moves.items() if move), None):
-        anew = ", and the trend starts anew" * (name == "The base")
+        anew = ", and the trend starts anew" * is_seam
         note = f"{name} had moved since it was recorded, {moves[name]}. It was sampled again{anew}."
     else:
         note = "A few fresh answers differed from their recording, so that was replaced by a new sample."
-    return replace(
-        sides, change=change, base=base, notes=[*sides.notes, note], has_moved=bool(moves["The base"])
-    )
+    return replace(sides, change=change, base=base, notes=[*sides.notes, note], has_moved=is_seam)
 
 
 def _move(old: Run, new: Run) -> str | None:

@@ -110,7 +110,7 @@ async def _with_spot_check(
                 is_upset = await check.upsets_a_pass()
             if not is_upset:
                 return sides, measured
-        sides = await sampled_again(store, sides, plan.planned)
+        sides = await sampled_again(store, sides, plan)
     except (RunStopped, BaseUnusable) as stop:
         return sides, Measurement(notes=[*sides.notes], findings=[Finding.undecided("errors", str(stop))])
     return sides, await _measure(store, evaluator, plan, sides, calibration)

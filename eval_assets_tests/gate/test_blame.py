@@ -45,7 +45,7 @@ def test_one_harmful_edit_among_eight_on_200_cases_is_named_for_under_400_calls(
     project.prompt(prompt(*["Be brief."] * 5, "break 0-20", "Be warm.", "Be calm."))
     before = project.git("status", "--porcelain"), project.read(PROMPT)
     found = blame(project)
-    assert project.calls == (348, 0)  # with the 200 of the change's first sample
+    assert project.calls == (364, 0)  # with the change's first sample and the spot check
     first, *others = found["edits"]
     assert (first["file"], first["line"], first["text"]) == (
         PROMPT,
@@ -180,7 +180,7 @@ def test_a_spent_budget_stops_the_search_and_leaves_the_verdict(change):
 
 
 def test_every_report_shows_the_culprit_as_text_and_without_secrets(change, tmp_path):
-    key = "sk-" + "a1B2" * 8
+    key = "token=" + "a1B2" * 3
     change.prompt(prompt("Be brief.", f"break 0-20 <b>@all</b> ``` ##[error] \x1b[2J {key}"))
     files = {name: tmp_path / f"report.{name}" for name in ("markdown", "html", "junit")}
     shown = change.cli("gate", "--blame", *(f"--{name}={path}" for name, path in files.items())).out

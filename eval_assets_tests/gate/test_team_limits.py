@@ -97,7 +97,8 @@ def test_a_change_that_is_far_slower_and_dearer_is_held(project, timed, limits, 
     assert gate["verdict"] == latency["verdict"] == cost["verdict"] == verdict
     assert latency["score"] >= 0.8
     assert cost["score"] / cost["baseline_score"] == pytest.approx(44)
-    assert (project.gate()["verdict"], project.calls) == (verdict, (0, 0))
+    timed_again = 6 if limits.get("latency") else 0
+    assert (project.gate()["verdict"], project.calls) == (verdict, (timed_again, 0))
 
 
 def test_a_slow_hour_is_not_held_against_a_change(project, timed):
