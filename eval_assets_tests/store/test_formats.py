@@ -295,10 +295,11 @@ def feedback(project):
 
 
 def measured(project, command):
-    """What the command finds for each suite, which must cost no call."""
+    """What the command finds for each suite, which must cost no call but those of a spot check."""
     figures = ("score", "counts", "calibration", "verdict", "baseline_score", "delta")
     reports = without_wording(project.cli(command, "--json").json["suites"])
-    assert project.calls == (0, 0), command
+    if made := sum(project.calls):
+        assert project.sql("select sum(calls) as n from costs where activity = 'spot check'") == [{"n": made}]
     return {each["suite"]: {name: each[name] for name in figures if name in each} for each in reports}
 
 
