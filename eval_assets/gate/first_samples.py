@@ -18,6 +18,7 @@ from eval_assets.runs.calibrating import calibrate
 from eval_assets.runs.case_results import CaseResult
 from eval_assets.runs.evaluator import Evaluator
 from eval_assets.runs.served_judges import with_served_judge
+from eval_assets.runs.sites import series_of
 from eval_assets.runs.subject import Subject
 from eval_assets.runs.yardstick import Yardstick
 from eval_assets.store.store import Store
@@ -166,7 +167,9 @@ async def sample_again(store: Store, change: Sampler, base: Sampler, stale: Sequ
     for side in (
         stale if not (change.stopped or base.stopped) else ()
     ):  # half a sample must not displace a whole one
-        store.samples.add(side.suite.name, side.suite.subject.version, sample.number)
+        store.samples.add(
+            series_of(store, change.suite, base.suite), side.suite.subject.version, sample.number
+        )
 
 
 async def _again_if_model_swapped(store: Store, change: Sampler, base: Sampler) -> list[str]:

@@ -24,6 +24,7 @@ from eval_assets.project.reverting import EditText
 from eval_assets.runs.evaluator import sample_for
 from eval_assets.runs.plans import Origin, Plan, StoredSuite
 from eval_assets.runs.served_judges import with_served_judge
+from eval_assets.runs.sites import series_of
 from eval_assets.runs.stored import subject_of
 from eval_assets.runs.subject import PARTS, SUBJECT_PARTS, Subject
 from eval_assets.runs.suite import Suite
@@ -124,6 +125,8 @@ def plan_gate(
         last_merged=lineage.last_merged(edit.id),
         trend=entry if branches.holds(change.base_commit) else None,
     )
+    series = series_of(store, suite, base, own)
+    lineage = replace(lineage, elsewhere=store.sites.numbers_outside(series_of(store, base or suite)))
     # A base that has taken in an approved drop is about to become the anchor itself.
     if not (plan.trend and plan.trend.approved):
         plan = plan.but(earlier=lineage.earlier_runs(store, plan.trend.pin if plan.trend else None))
@@ -131,12 +134,12 @@ def plan_gate(
     if base and (doubt := doubt_about_weights(base.subject, last_run, plan.measures)):
         plan = plan.but(measures=False, findings=[*plan.findings, Finding.undecided("base", doubt)])
     if base and plan.measures:
-        plan = _with_baseline(store, plan, change, lineage)
+        plan = _with_baseline(store, plan, change, lineage, series)
     if plan.baseline and change.keeps_the_subject:
         plan = plan.but(sample_number=plan.baseline_sample)
     else:
         beside = Sample(plan.baseline_sample) if plan.baseline and plan.baseline_is_live else None
-        plan = plan.but(sample_number=sample_for(store, suite, beside=beside).number)
+        plan = plan.but(sample_number=sample_for(store, suite, beside=beside, series=series).number)
     plan = with_edits(plan.but(blames=blames), change)
     return plan.but(
         key=f"{change.name}-gate-{digest(plan.model_dump(mode='json', context=store, exclude={'planned'}))}"
@@ -154,7 +157,7 @@ def with_edits(plan: GatePlan, change: Change) -> GatePlan:
     return plan.but(edits=edits, without=without)
 
 
-def _with_baseline(store: Store, plan: GatePlan, change: Change, lineage: Lineage) -> GatePlan:
+def _with_baseline(store: Store, plan: GatePlan, change: Change, lineage: Lineage, series: str) -> GatePlan:
     assert change.base
     try:
         subject = change.live_base()
@@ -162,10 +165,11 @@ def _with_baseline(store: Store, plan: GatePlan, change: Change, lineage: Lineag
         return plan.but(problem=str(error))
     if subject:
         baseline = replace(plan.suite, subject=subject)
-        return plan.but(baseline=baseline, baseline_sample=sample_for(store, baseline).number)
+        return plan.but(baseline=baseline, baseline_sample=sample_for(store, baseline, series=series).number)
     wanted = change.base.subject
     for record in (lineage.records[point.run_id] for point in reversed(lineage.points)):
-        if {part: record.versions[part] for part in SUBJECT_PARTS} == wanted.versions:
+        is_ours = record.sample not in lineage.elsewhere
+        if is_ours and {part: record.versions[part] for part in SUBJECT_PARTS} == wanted.versions:
             return plan.but(
                 baseline=replace(plan.suite, subject=wanted),
                 baseline_sample=record.sample,

@@ -1,6 +1,6 @@
 """Which runs stand for the default branch, which of them a change is held against, and their history."""
 
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import datetime
@@ -73,6 +73,7 @@ class Lineage:
 
     points: list[TrendPoint]
     records: dict[str, RunRecord]
+    elsewhere: Set[int] = frozenset()  # the samples of other sites, whose servers may be other ones
 
     @property
     def latest(self) -> str | None:
@@ -92,6 +93,10 @@ class Lineage:
         requested: list[RunRecord] = []
         for point in self.points:
             record = self.records[point.run_id]
+            if record.sample in self.elsewhere:
+                if point.kind in ("approved", "pin") and point.note != REQUESTED:
+                    kept, requested = [], []
+                continue
             if point.note == REQUESTED:
                 requested = [record]
                 continue

@@ -110,7 +110,7 @@ class ShardedEvaluator(Evaluator):
 
     @asynccontextmanager
     async def judging(
-        self, suite: Suite, sample: Sample, activity: str, run_id: str | None = None
+        self, suite: Suite, sample: Sample | None, activity: str, run_id: str | None = None
     ) -> AsyncIterator[Judge]:
         """Lend the suite's judge, while no worker is asking it."""
         async with self._turn, super().judging(suite, sample, activity, run_id) as judge:

@@ -3,7 +3,6 @@
 from dataclasses import dataclass, replace
 from statistics import fmean
 
-from eval_assets.calls.cache import Sample
 from eval_assets.core.concurrency import together
 from eval_assets.core.errors import CallFailed, RunStopped, SelfJudging
 from eval_assets.core.formatting import snippet
@@ -68,7 +67,7 @@ async def examine(
     yardstick = suite.yardstick
     if yardstick.judge is None or not (yardstick.labels and yardstick.labels.labels):
         return None, []
-    async with evaluator.judging(suite, Sample(), "calibration", run_id) as judge:
+    async with evaluator.judging(suite, None, "calibration", run_id) as judge:
         examiner = _Examiner(judge, yardstick.rules.passing_score)
         graded = await together(map(examiner.grade, yardstick.labels.by_answer.values()))
         if len(failed := [each for each in graded if each.judgment is None]) > MOST_ERRORS * len(graded):

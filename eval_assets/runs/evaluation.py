@@ -43,7 +43,7 @@ async def score_suite(
     """
     opposing = {}
     if other := suite.opponent:
-        theirs = Sample(other.sample_number, sample.draw if other.is_redrawn else 0)
+        theirs = Sample(other.sample_number, sample.draw if other.is_redrawn else 0, retries=sample.retries)
         their_run = await derive(store, replace(suite, subject=other.subject, opponent=None), theirs)
         opposing = their_run.by_id
         calls.keys |= their_run.call_keys

@@ -17,6 +17,7 @@ from eval_assets.runs.evaluation import OnCase, score_suite
 from eval_assets.runs.recall import recall, remember
 from eval_assets.runs.run import Run
 from eval_assets.runs.served_judges import observe_judge
+from eval_assets.runs.sites import first_sample, series_of
 from eval_assets.runs.stored import replay, save_run
 from eval_assets.runs.suite import Suite, run_id_of
 from eval_assets.runs.yardstick import SCORE
@@ -109,9 +110,10 @@ class Evaluator:
 
     @asynccontextmanager
     async def judging(
-        self, suite: Suite, sample: Sample, activity: str, run_id: str | None = None
+        self, suite: Suite, sample: Sample | None, activity: str, run_id: str | None = None
     ) -> AsyncIterator[Judge]:
         """Lend the suite's judge for answers that are no part of a run, such as labelled ones."""
+        sample = sample or first_sample(self._store, suite)
         calls = self._calls_for(suite, sample, activity, generate=False, run_id=run_id)
         async with self._deadline.enforced():
             yield self._clients.judge(suite.yardstick, calls)
@@ -160,8 +162,11 @@ def _refused_every_case(run: Run) -> bool:
     return refused and len(run.cases) >= LEAST_REFUSALS and not run.stopped
 
 
-def sample_for(store: Store, suite: Suite, fresh: bool = False, beside: Sample | None = None) -> Sample:
+def sample_for(
+    store: Store, suite: Suite, fresh: bool = False, beside: Sample | None = None, series: str | None = None
+) -> Sample:
     """Choose the suite's latest sample, or a new one if its answers cannot or should not be reused."""
+    series = series or series_of(store, suite)
     if fresh or not suite.subject.is_versioned:
-        return Sample(store.samples.fresh(suite.name, suite.subject.version))
-    return Sample(store.samples.latest(suite.name, suite.subject.version, beside.number if beside else None))
+        return Sample(store.samples.fresh(series, suite.subject.version))
+    return Sample(store.samples.latest(series, suite.subject.version, beside.number if beside else None))

@@ -45,6 +45,7 @@ class Cluster:
         self.settings = {
             "EVAL_ASSETS_DATABASE_URL": database,
             "EVAL_ASSETS_BROKER_URL": broker,
+            "EVAL_ASSETS_SITE": "cluster",
             "DAGSTER_HOME": dagster_on_postgres(folder / "dagster"),
         }
         self.checkouts = [folder / name for name in ("first", "second")]

@@ -89,3 +89,13 @@ def test_a_long_edit_is_known_again_by_a_bounded_part_of_its_lines(project):
     [trace] = store.gates.details(gate_id, "terms")["traces"].values()
     store.close()
     assert 1000 < len(trace) <= 2000
+
+
+def test_a_laptop_does_not_reuse_what_jobs_got_from_a_private_address(hosting):
+    project = hosting.project
+    hosting.on_push()
+    project.server.reply = lambda request: "A stub."
+    with hosting.laptop() as laptop:
+        laptop.delenv("GITHUB_EVENT_NAME")
+        assert project.cli("github", "sync").code == 0
+        assert project.run()["score"] == 0

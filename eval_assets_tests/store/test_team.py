@@ -36,6 +36,7 @@ def back_up_and_restore(project, ledger, folder):
 def test_a_run_a_gate_and_a_review_survive_a_backup_and_replay_in_another_folder(
     project, ledger, tmp_path, monkeypatch
 ):
+    monkeypatch.setenv("EVAL_ASSETS_SITE", "office")  # both folders reach the same loopback server
     project.start_from(cases(100))
     base = project.run()
     project.prompt("insult 0-3")
