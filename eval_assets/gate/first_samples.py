@@ -164,12 +164,10 @@ async def sample_again(store: Store, change: Sampler, base: Sampler, stale: Sequ
     for side in stale:
         side.sample = sample
     await _start(change, base)
-    for side in (
-        stale if not (change.stopped or base.stopped) else ()
-    ):  # half a sample must not displace a whole one
-        store.samples.add(
-            series_of(store, change.suite, base.suite), side.suite.subject.version, sample.number
-        )
+    if not (change.stopped or base.stopped):  # half a sample must not displace a whole one
+        series = series_of(store, change.suite, base.suite)
+        for side in stale:
+            store.samples.add(series, side.suite.subject.version, sample.number)
 
 
 async def _again_if_model_swapped(store: Store, change: Sampler, base: Sampler) -> list[str]:
