@@ -49,7 +49,7 @@ def replay(
             derived, run_async(stored.replay(store, store.run_records.named(against), afresh=True))
         )
     if as_json:
-        print_json({"run_id": record.run_id, **found.to_json()})
+        print_json({"run_id": record.run_id, **found.model_dump()})
     elif found.problem:
         show(f"The runs cannot be compared. {found.problem}")
     else:

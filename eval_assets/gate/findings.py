@@ -1,6 +1,6 @@
 """A decision in words and figures."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import islice
 
 import numpy as np
@@ -12,6 +12,7 @@ from eval_assets.gate.decision import Decision
 from eval_assets.gate.report import (
     GRAVEST_FIRST,
     BucketChange,
+    Difference,
     Finding,
     Measurement,
     MetricChange,
@@ -25,7 +26,7 @@ from eval_assets.runs.case_results import CaseResult
 from eval_assets.runs.run import Run
 from eval_assets.runs.transcripts import Transcripts
 from eval_assets.runs.yardstick import SCORE
-from eval_assets.stats.comparison import ROUNDING, Scores
+from eval_assets.stats.comparison import ROUNDING, Comparison, Scores
 
 MOST_MOVED = 50
 LONGEST_TEXT = 4000
@@ -70,45 +71,35 @@ def describe(
         if not _blocks(scale, np.where(by_judge, 0, moves)):
             findings = list(map(as_doubtful, findings))
     is_calibrated = calibration and calibration.attenuation and not calibration.is_chance
-    figures = {
-        "baseline_score": float(decision.baseline.mean()),
-        "delta": total.delta,
-        "low": total.low,
-        "high": total.high,
-        "mde": decision.mde if decision.mde == 1 else round(decision.mde * float(scale.shown.mean()), 4),
-        "true_delta": _in_true_points(decision, scale) if is_calibrated else None,
-    }
+    row = row.but(
+        **dict(Difference.of(total, decision.candidate, decision.baseline)),
+        mde=decision.mde if decision.mde == 1 else round(decision.mde * float(scale.shown.mean()), 4),
+        true_delta=_in_true_points(decision, scale) if is_calibrated else None,
+    )
     return sampled.with_findings(*findings).but(
-        **figures,
-        metrics={
-            name: row.but(
-                **figures,
-                score=float(decision.candidate.mean()),
-                verdict=gravest([f.verdict for f in findings]),
-            )
-        },
+        metrics={name: row.but(verdict=gravest([f.verdict for f in findings]))},
         notes=list(_notes(decision, name)),
-        mean_score=float(decision.candidate.mean()),
         mean_pass_k=_pass_k(change),
         baseline_pass_k=_pass_k(base),
         raw_delta=decision.raw.delta,
         true_mde=decision.mde if is_calibrated else None,
-        bucket_changes=[
-            BucketChange(
-                bucket=bucket,
-                cases=found.cases,
-                baseline_score=float(decision.baseline[scale.buckets[bucket]].mean()),
-                delta=found.delta,
-                low=found.low,
-                high=found.high,
-            )
-            for bucket, found in decision.buckets.items()
-        ],
+        bucket_changes=bucket_changes(scale, decision.candidate, decision.baseline, decision.buckets),
         worse_count=len(worse),
         better_count=len(better),
         worse=shown(worse),
         better=shown(better),
     )
+
+
+def bucket_changes(
+    scale: Scale, ours: Scores, theirs: Scores, compared: Mapping[str, Comparison | None]
+) -> list[BucketChange]:
+    """Give the figures of each bucket that could be compared."""
+    return [
+        BucketChange.of(found, ours[members], theirs[members], bucket=bucket, cases=found.cases)
+        for bucket, members in scale.buckets.items()
+        if (found := compared.get(bucket))
+    ]
 
 
 def combined(parts: Sequence[Measurement]) -> Measurement:

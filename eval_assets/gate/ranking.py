@@ -11,6 +11,7 @@ from pydantic import Field
 
 from eval_assets.core.hashing import digest
 from eval_assets.core.settings import Frozen
+from eval_assets.gate.report import Difference
 from eval_assets.gate.scores import Scale
 from eval_assets.stats.comparison import CONFIDENCE, ROUNDING
 from eval_assets.store.ledger_views import COMPARISONS
@@ -20,23 +21,14 @@ from eval_assets.store.tables import now
 AGREEMENT = "agreement"
 
 
-class Figure(Frozen):
-    """A variant's score on one metric, and its difference from the best variant's."""
-
-    score: float | None = None
-    delta: float | None = None
-    low: float | None = None
-    high: float | None = None
-
-
-class Variant(Figure):
-    """One combination of settings, as it was measured. Its own figure is that of the metric that ranks."""
+class Variant(Difference):
+    """One combination of settings. Its own difference is from the best, in the metric that ranks."""
 
     settings: dict[str, Any]
     run_id: str | None = None
     rank: int | None = None
     problem: str | None = None  # why it has no rank
-    metrics: dict[str, Figure] = {}
+    metrics: dict[str, Difference] = {}
     cost: float | None = None  # dollars an answer; of a judge, for the whole calibration
     latency: float | None = None
     judge: str | None = None
@@ -109,8 +101,9 @@ def ranked(measured: Sequence[Measured], metric: str) -> list[Variant]:
     for rank, each in enumerate(whole, start=1):
         figures = {name: _against(each, whole[0], name, _confidence(len(whole))) for name in each.scores}
         own = figures[metric]
-        tied = None if own.low is None or own.high is None else own.low <= 0 <= own.high
-        variants.append(each.variant.but(**dict(own), rank=rank, metrics=figures, tied_with_best=tied))
+        variants.append(
+            each.variant.but(**dict(own), rank=rank, metrics=figures, tied_with_best=own.may_be_noise)
+        )
     priced = [(each.score or 0, each.cost) for each in variants if each.cost is not None]
     return [
         *(each.but(on_frontier=_is_unbeaten(each, priced)) for each in variants),
@@ -127,16 +120,16 @@ def _mean(scores: Mapping[str, float]) -> float:
     return round(float(np.mean([*scores.values()])), 12)
 
 
-def _against(ours: Measured, best: Measured, metric: str, confidence: float) -> Figure:
+def _against(ours: Measured, best: Measured, metric: str, confidence: float) -> Difference:
     mine, theirs = ours.scores[metric], best.scores.get(metric, {})
     if ours is best:
-        return Figure(score=_mean(mine), delta=0, low=0, high=0)
+        return Difference(score=_mean(mine), baseline_score=_mean(mine), delta=0, low=0, high=0)
     sides = np.array([[mine[case], theirs.get(case)] for case in mine], dtype=float).T
     groups = [ours.groups.get(case) for case in mine]
     scale = Scale.of(groups, [], threshold=0, pass_fail=bool(np.isin(sides, (0, 1)).all()))
     if (found := replace(scale, confidence=confidence).compare(sides[0], sides[1])) is None:
-        return Figure(score=_mean(mine))
-    return Figure(score=_mean(mine), delta=found.delta, low=found.low, high=found.high)
+        return Difference(score=_mean(mine))
+    return Difference.of(found, sides[0], sides[1]).but(score=_mean(mine))
 
 
 def _is_unbeaten(variant: Variant, others: Sequence[tuple[float, float]]) -> bool | None:

@@ -3,22 +3,23 @@
 import json
 from dataclasses import dataclass
 from functools import partial
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
-from pydantic import Field
+from pydantic import Field, SerializerFunctionWrapHandler, model_serializer, model_validator
 
 from eval_assets.calls.cache import Bill
 from eval_assets.core.cutting import cut
 from eval_assets.core.diffs import Diff
 from eval_assets.core.errors import ExitCode
 from eval_assets.core.formatting import counted
-from eval_assets.core.secrets import map_texts
+from eval_assets.core.secrets import Secrets, map_texts
 from eval_assets.core.settings import Frozen
 from eval_assets.judge.calibration import Bridge, Calibration
 from eval_assets.project.reverting import EditText
 from eval_assets.runs.run import Run
 from eval_assets.runs.transcripts import Transcripts
 from eval_assets.runs.yardstick import SCORE
+from eval_assets.stats.comparison import Comparison, Scores
 
 GateVerdict = Literal["pass", "review", "block", "undecided"]
 GRAVEST_FIRST: tuple[GateVerdict, ...] = ("block", "undecided", "review", "pass")
@@ -28,6 +29,7 @@ EXIT_CODES = dict(
 BAD_INPUT = "bad input"  # the kind of finding that ends a command with that exit code
 ROOM = 400_000  # bytes
 CUTS = ((2000, 100), (1000, 50), (500, 50), (500, 20), (300, 10), (300, 3))  # characters, and items of a list
+KEPT_WHOLE = ("diff", "new_cases", "new_labels", "bill", "base_option")  # the diff has a bound of its own
 
 
 class Finding(Frozen):
@@ -51,14 +53,33 @@ class Finding(Frozen):
         return cls(kind=kind, verdict="undecided", text=text)
 
 
-class BucketChange(Frozen):
-    """How one bucket moved."""
+class Difference(Frozen):
+    """A score beside its baseline, with the interval of their difference. What was not measured is None."""
+
+    score: float | None = None
+    baseline_score: float | None = None
+    delta: float | None = None
+    low: float | None = None
+    high: float | None = None
+
+    @classmethod
+    def of(cls, found: Comparison, ours: Scores, theirs: Scores, **more: Any) -> Self:
+        """Keep the figures of a paired comparison of these scores."""
+        means = {"score": float(ours.mean()), "baseline_score": float(theirs.mean())}
+        return cls(**means, delta=found.delta, low=found.low, high=found.high, **more)
+
+    @property
+    def may_be_noise(self) -> bool | None:
+        """Whether the interval holds zero. None without one."""
+        return None if self.low is None or self.high is None else self.low <= 0 <= self.high
+
+
+class BucketChange(Difference):
+    """The difference in one bucket."""
 
     bucket: str
     cases: int
-    baseline_score: float
     delta: float
-    low: float
     high: float
 
 
@@ -80,19 +101,14 @@ class MovedCase(Frozen):
     transcripts: Transcripts | None = None  # of an agent's episodes
 
 
-class MetricChange(Frozen):
-    """How one metric moved. Latency is in seconds and cost in dollars an answer; the others are scores."""
+class MetricChange(Difference):
+    """The difference in one metric, with its verdict. Latency is in seconds, and cost in dollars an answer."""
 
     verdict: GateVerdict = "pass"
-    score: float | None = None
-    baseline_score: float | None = None
-    delta: float | None = None
-    low: float | None = None
-    high: float | None = None
     threshold: float | None = None
     floor: float | None = None
     mde: float | None = None
-    true_delta: float | None = None
+    true_delta: float | None = None  # after undoing the judge's attenuation
     has_own_judge: bool = False
     calibration: Calibration | None = None
 
@@ -148,16 +164,9 @@ class Measurement(Frozen):
     baseline_runs: int = 0
     base_run_id: str | None = None
     base_gained: bool = Field(False, exclude=True)  # fresh samples confirmed that the base is above the trend
-    mean_score: float | None = None  # over the change's samples
-    baseline_score: float | None = None
     mean_pass_k: dict[str, float] | None = None  # over each side's whole samples, where cases repeat
     baseline_pass_k: dict[str, float] | None = None
-    delta: float | None = None
-    low: float | None = None
-    high: float | None = None
-    mde: float | None = None
     raw_delta: float | None = None  # before length control
-    true_delta: float | None = None  # after undoing the judge's attenuation
     true_mde: float | None = None
 
     bucket_changes: list[BucketChange] = []
@@ -172,6 +181,40 @@ class Measurement(Frozen):
     own_yardstick: OtherScore | None = None
     shared_yardstick: OtherScore | None = None
     blame: Blame | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _with_metrics(cls, stored: dict[str, Any]) -> dict[str, Any]:
+        """Some stored reports have the figures of the metric `score` at the top alone."""
+        if stored.get("metrics") or stored.get("delta") is None:
+            return stored
+        verdict = gravest([dict(finding)["verdict"] for finding in stored["findings"]])
+        return {
+            **stored,
+            "metrics": {SCORE: {**stored, "score": stored.get("mean_score"), "verdict": verdict}},
+        }
+
+    @property
+    def total(self) -> MetricChange:
+        """The difference in the metric `score`. Empty if the sides were not compared."""
+        row = self.metrics.get(SCORE)
+        return row if row and row.delta is not None else MetricChange()
+
+    @property
+    def delta(self) -> float | None:
+        return self.total.delta
+
+    @property
+    def high(self) -> float | None:
+        return self.total.high
+
+    @property
+    def low(self) -> float | None:
+        return self.total.low
+
+    @property
+    def baseline_score(self) -> float | None:
+        return self.total.baseline_score
 
     @property
     def measured_verdict(self) -> GateVerdict:
@@ -211,25 +254,32 @@ class GateReport(Measurement):
     lapsed_review: str | None = None
     bill: Bill | None = None
 
-    def bounded(self, room: int = ROOM) -> Self:
-        """Cut every text, and the lists of cases and edits, alike, until what was measured fits `room` bytes.
+    @model_serializer(mode="wrap")
+    def _with_total(self, dump: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        """In JSON, and so in the view `gates`, the figures of the metric `score` stand at the top too."""
+        figures = self.total.model_dump(include={*Difference.model_fields, "mde", "true_delta"})
+        return {**dump(self), "mean_score": figures.pop("score"), **figures}
 
-        The diff has a bound of its own, and the ids of new cases and labels stay whole.
-        """
-        whole = {name: getattr(self, name) for name in ("diff", "new_cases", "new_labels", "bill")}
+    def bounded(self, room: int = ROOM) -> Self:
+        """Cut the report until what was measured fits `room` bytes."""
         report = self
         for length, most in CUTS:
-            stored = json.dumps(report.model_dump(exclude={*whole}), ensure_ascii=False)
+            stored = json.dumps(report.model_dump(exclude={*KEPT_WHOLE}), ensure_ascii=False)
             if len(stored.encode(errors="replace")) <= room:
                 break
-            notes, blame = self.notes, self.blame
-            if blame and (more := len(blame.edits) - most) > 0:
-                notes = [*notes, f"Cut from this report: {counted(more, 'more edit')} of the blame."]
-                blame = blame.but(edits=blame.edits[:most])
-            fewer = self.but(worse=self.worse[:most], better=self.better[:most], blame=blame, notes=notes)
-            content = map_texts(fewer.model_dump(exclude={*whole}), partial(cut, length=length))
-            report = type(self)(**content, **whole)
+            report = self.cut_to(length, most)
         return report
+
+    def cut_to(self, length: int, most: int) -> Self:
+        """Cut every text to `length` characters, and the lists of cases and edits to `most` items."""
+        notes, blame = self.notes, self.blame
+        if blame and (more := len(blame.edits) - most) > 0:
+            notes = [*notes, f"Cut from this report: {counted(more, 'more edit')} of the blame."]
+            blame = blame.but(edits=blame.edits[:most])
+        fewer = self.but(worse=self.worse[:most], better=self.better[:most], blame=blame, notes=notes)
+        masked = Secrets().withhold(fewer.model_dump(exclude={*KEPT_WHOLE}))  # half a secret is not found
+        content = map_texts(masked, partial(cut, length=length))
+        return type(self)(**content, **{name: getattr(self, name) for name in KEPT_WHOLE})
 
     @property
     def verdict(self) -> GateVerdict:

@@ -7,8 +7,10 @@ import numpy as np
 
 from eval_assets.core.formatting import counted
 from eval_assets.core.settings import Frozen
-from eval_assets.gate.report import BucketChange, MetricChange
+from eval_assets.gate.findings import bucket_changes
+from eval_assets.gate.report import BucketChange, Difference
 from eval_assets.gate.sampling import scale_of, scores_of
+from eval_assets.runs.case_results import CaseResult
 from eval_assets.runs.run import Run
 from eval_assets.runs.subject import SCORING_PARTS
 from eval_assets.runs.yardstick import COST, LATENCY, SCORE
@@ -20,19 +22,21 @@ class RunComparison(Frozen):
     against: str  # the other run's id
     problem: str | None = None
     cases: int = 0  # that both runs have
-    metrics: dict[str, MetricChange] = {}  # their verdicts mean nothing
+    metrics: dict[str, Difference] = {}
     bucket_changes: list[BucketChange] = []
 
-    def to_json(self) -> dict[str, object]:
-        """Give the comparison as `--json` prints it."""
-        figures = {"score", "baseline_score", "delta", "low", "high"}
-        metrics = {name: row.model_dump(include=figures) for name, row in self.metrics.items()}
-        return self.model_dump() | {"metrics": metrics}
+
+def counterparts(run: Run, other: Run, metric: str = SCORE) -> dict[str, CaseResult]:
+    """Find the other run's result for each case that both have. A case that was edited is another case."""
+    if run.suite.name != other.suite.name or metric not in other.metrics:
+        return {}
+    ours, theirs = run.metrics[metric].by_id, other.metrics[metric].cases
+    return {each.id: each for each in theirs if each.id in ours and ours[each.id].case == each.case}
 
 
 def compare_runs(run: Run, other: Run) -> RunComparison:
     """Compare two runs on each metric, over the cases that both have."""
-    shared = {r.id for r in run.cases if r.id in other.by_id and other.by_id[r.id].case == r.case}
+    shared = set(counterparts(run, other))
     if problem := _why_not(run, other, shared):
         return RunComparison(against=other.run_id, problem=problem)
     metrics, buckets = {}, []
@@ -44,16 +48,12 @@ def compare_runs(run: Run, other: Run) -> RunComparison:
         scale = scale_of(yardstick, sides)
         ours, theirs = (scores_of(side, yardstick.golden.cases).scores for side in sides)
         if np.isnan(ours + theirs).any() or (found := scale.compare(ours, theirs)) is None:
-            metrics[name] = MetricChange()  # a mean without the cases in error could read as a gain
+            metrics[name] = Difference()  # a mean without the cases in error could read as a gain
             continue
-        metrics[name] = MetricChange(
-            score=ours.mean(), baseline_score=theirs.mean(), delta=found.delta, low=found.low, high=found.high
-        )
-        for bucket, members in scale.buckets.items() if name == SCORE else ():
-            part = scale.compare(ours, theirs, bucket)
-            assert part
-            figures = {"cases": part.cases, "delta": part.delta, "low": part.low, "high": part.high}
-            buckets.append(BucketChange(bucket=bucket, baseline_score=theirs[members].mean(), **figures))
+        metrics[name] = Difference.of(found, ours, theirs)
+        if name == SCORE:
+            compared = {bucket: scale.compare(ours, theirs, bucket) for bucket in scale.buckets}
+            buckets = bucket_changes(scale, ours, theirs, compared)
     metrics |= _latency_and_cost([_on_cases(side, shared) for side in (run, other)])
     return RunComparison(against=other.run_id, cases=len(shared), metrics=metrics, bucket_changes=buckets)
 
@@ -78,11 +78,11 @@ def _on_cases(run: Run, ids: set[str]) -> Run:
     return replace(run, cases=cases, recorded=None, named_metrics={})
 
 
-def _latency_and_cost(sides: Sequence[Run]) -> dict[str, MetricChange]:
+def _latency_and_cost(sides: Sequence[Run]) -> dict[str, Difference]:
     ours, theirs = (side.summary()["metrics"] for side in sides)
     values = {name: (ours[name]["score"], theirs[name]["score"]) for name in (LATENCY, COST)}
     return {
-        name: MetricChange(score=new, baseline_score=old, delta=new - old)
+        name: Difference(score=new, baseline_score=old, delta=new - old)
         for name, (new, old) in values.items()
         if new is not None and old is not None
     }

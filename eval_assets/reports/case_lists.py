@@ -9,6 +9,7 @@ from eval_assets.core.settings import MustPass
 from eval_assets.gate.case_moves import Moves
 from eval_assets.gate.confirming import MOST_DRAWS
 from eval_assets.gate.decision import MOST_EXTRA_SAMPLES
+from eval_assets.gate.two_runs import counterparts
 from eval_assets.runs.case_results import CaseResult
 from eval_assets.runs.evaluation import derive
 from eval_assets.runs.run import Run
@@ -23,14 +24,14 @@ class CasePair:
 
     now: CaseResult
     before: CaseResult | None
-    move: Sequence[float] | None = None  # the baseline's score and this run's, if the comparison has it move
+    scores: Sequence[float] | None = None  # the baseline's and this run's, as the comparison counts them
     must_pass: bool = False
     later: Sequence[CaseResult] = ()  # the samples after the first, once `with_samples` has read them
     later_before: Sequence[CaseResult] = ()
 
     @property
     def delta(self) -> float:
-        return round(self.move[1] - self.move[0], 9) if self.move else 0.0
+        return round(self.scores[1] - self.scores[0], 9) if self.scores else 0.0
 
     @property
     def transcripts(self) -> Transcripts | None:
@@ -89,21 +90,16 @@ def pair_cases(
 ) -> list[CasePair]:
     """Pair a run's cases with the base's: errors first, then the furthest falls, then the lowest scores.
 
-    With `moves`, those say which cases moved. Otherwise the two first samples do.
+    With a gate's `moves`, the scores are over all of its samples. Otherwise they are the first sample's.
     """
-    theirs = base.metrics[metric].by_id if base and metric in base.metrics else {}
+    theirs = counterparts(run, base, metric) if base else {}
 
     def pair(now: CaseResult) -> CasePair:
-        found = theirs.get(now.id)
-        before = (
-            found
-            if found and (found.case.input, found.case.vars) == (now.case.input, now.case.vars)
-            else None
-        )
-        move = None if moves is None else moves.get(now.id)
-        if moves is None and before and before.score is not None and now.score not in (None, before.score):
-            move = [before.score, _score(now)]
-        return CasePair(now, before, move, bool(must_pass and must_pass.covers(now.case)))
+        before, scores = theirs.get(now.id), None
+        if before and before.score is not None and now.score is not None:
+            scores = [before.score if moves is None else now.score, now.score]
+        scores = (moves or {}).get(now.id, scores)
+        return CasePair(now, before, scores, bool(must_pass and must_pass.covers(now.case)))
 
     return sorted(
         map(pair, run.metrics[metric].cases),

@@ -3,8 +3,9 @@
 import csv
 import io
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
+from eval_assets.core.answers import Answer
 from eval_assets.core.formatting import money
 from eval_assets.core.secrets import Secrets
 from eval_assets.files.csv_files import guarded
@@ -18,6 +19,7 @@ CASE_COLUMNS = [
     "id", "bucket", "status", "score", "input", "expected", "output", "decided_by", "reason",
     "base_status", "base_score", "base_output", "latency", "cost", "must_pass", "difference",
     "vars", "tool_calls", "context", "transcript", "base_tool_calls", "base_context", "base_transcript",
+    "first_score", "base_first_score",
 ]  # fmt: skip
 
 HEADINGS = [
@@ -37,50 +39,50 @@ def cases_csv(pairs: Sequence[CasePair], run: Run, base: Run | None, metric: str
     """Export a run's cases beside their base's as CSV, on one metric, with two columns for each other one."""
     names = [name for name in run.metrics if name != metric]
 
-    def row(pair: CasePair) -> list[object]:
+    def row(pair: CasePair) -> dict[str, object]:
         now, before, case = pair.now, pair.before, pair.now.case
-        expected = list(case.expected) if len(case.expected) > 1 else "".join(case.expected)
-        theirs = [before.status, before.score, before.output] if before else [None] * 3
-        ours = [now.output, now.decided_by, now.reason]
-        sides = run.metric_scores(case.id), base.metric_scores(case.id) if base and before else {}
-        scores = [side.get(name) for name in names for side in sides]
-        call = now.generation and now.generation.call
-        spent = [call.latency, call.cost] if call else [None] * 2
-        return [
-            case.id,
-            case.bucket,
-            now.status,
-            now.score,
-            case.input,
-            expected,
-            *ours,
-            *theirs,
-            *spent,
-            pair.must_pass,
-            pair.delta if before else None,
-            dict(case.vars) or None,
-            *_grounds(now),
-            *_grounds(before),
-            *scores,
-        ]
+        base_score, score = pair.scores or (before and before.score, now.score)
+        sides = {
+            "": run.metric_scores(case.id),
+            "base_": base.metric_scores(case.id) if base and before else {},
+        }
+        return {
+            **now.outcome,
+            **_sample(now),
+            **{f"base_{name}": value for name, value in _sample(before).items()},
+            **{f"{side}metric_{name}": scores.get(name) for side, scores in sides.items() for name in names},
+            "input": case.input,
+            "expected": list(case.expected) if len(case.expected) > 1 else "".join(case.expected),
+            "vars": dict(case.vars) or None,
+            "must_pass": pair.must_pass,
+            "score": score,
+            "base_score": base_score,
+            "difference": pair.delta if pair.scores else None,
+        }
 
     metrics = [f"{side}metric_{name}" for name in names for side in ("", "base_")]
     return _table([*CASE_COLUMNS, *metrics], map(row, pairs))
 
 
-def _grounds(result: CaseResult | None) -> list[object]:
-    """An answer's tool calls, context and transcript."""
-    if not (result and result.generation):
-        return [None] * 3
-    answer = result.generation.answer
-    lists = [*map(vars, answer.tool_calls)], [*map(vars, answer.context)], result.messages
-    return [each or None for each in lists]
+def _sample(result: CaseResult | None) -> dict[str, object]:
+    """The cells that each side has of its first sample."""
+    if result is None:
+        return {}
+    answer = result.generation.answer if result.generation else Answer("")
+    return {
+        "status": result.status,
+        "first_score": result.score,
+        "output": result.output,
+        "tool_calls": [*map(vars, answer.tool_calls)] or None,
+        "context": [*map(vars, answer.context)] or None,
+        "transcript": result.messages,
+    }
 
 
 def costs_csv(costs: Sequence[RunCost]) -> bytes:
     """Export costs as CSV, a row for each run, day and team. A cost that is unknown is an empty cell."""
     columns = ["run_id", "suite", "team", "time", *Cost.__struct_fields__]
-    return _table(columns, ([row[name] for name in columns] for row in map(RunCost.to_json, costs)))
+    return _table(columns, map(RunCost.to_json, costs))
 
 
 def cost_cells(cost: Cost) -> list[str]:
@@ -118,11 +120,13 @@ def change_cells(change: Change, in_tokens: bool = False) -> list[str]:
     return [spent_text(change.now), spent_text(change.before), signed]
 
 
-def _table(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> bytes:
+def _table(columns: Sequence[str], rows: Iterable[Mapping[str, object]]) -> bytes:
     text = io.StringIO()
     # Quoted throughout, so that a spreadsheet which splits at semicolons cannot start a cell inside a text.
     writer = csv.writer(text, quoting=csv.QUOTE_ALL)
-    writer.writerows(Secrets().withhold([columns, *([_cell(value) for value in row] for row in rows)]))
+    writer.writerows(
+        Secrets().withhold([columns, *([_cell(row.get(name)) for name in columns] for row in rows)])
+    )
     return text.getvalue().encode("utf-8-sig", "replace")  # Excel needs the mark to read UTF-8
 
 

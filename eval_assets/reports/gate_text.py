@@ -12,7 +12,7 @@ from eval_assets.core.formatting import counted, money, points, signed_points, s
 from eval_assets.gate.report import GRAVEST_FIRST, GateReport, MetricChange, MovedCase, Outcome, gravest
 from eval_assets.judge.calibration import standing_lines
 from eval_assets.reports.blame_text import blame_lines
-from eval_assets.reports.metric_tables import GATE_HEADINGS, gate_rows, metrics_of
+from eval_assets.reports.metric_tables import GATE_HEADINGS, gate_rows, interval, metrics_of
 from eval_assets.runs.subject import SUBJECT_PARTS
 from eval_assets.runs.yardstick import SCORE
 
@@ -22,7 +22,6 @@ NEXT_STEPS = {
     "review": "Next: a reviewer reads the reasons above, and approves or rejects the change.",
     "undecided": "Next: remove the cause above and run the gate again. Recorded calls are not paid for twice.",
 }
-BUCKET_HEADINGS = ["bucket", "cases", "baseline", "change", "interval"]
 SUITE_HEADINGS = ["suite", "verdict", "why"]
 CASES_OF_A_PASS = 2
 STEP_ROOM = 120  # characters, so that a terminal's line shows where two steps differ
@@ -59,8 +58,8 @@ def reason_lines(report: GateReport) -> list[str]:
 def measurement_lines(report: GateReport) -> list[str]:
     """State how far the figures can be trusted, and what was compared."""
     lines = []
-    if report.raw_delta is not None and report.raw_delta != report.delta:
-        raw, controlled = signed_points(report.raw_delta), signed_points(report.delta)
+    if report.raw_delta is not None and report.raw_delta != report.total.delta:
+        raw, controlled = signed_points(report.raw_delta), signed_points(report.total.delta)
         lines.append(f"The score moved {raw} points raw, and after length control {controlled} points.")
     return [*lines, *_reach_lines(report), *ceiling_lines(report), *detail_lines(report)]
 
@@ -89,9 +88,9 @@ def _reach_lines(report: GateReport) -> list[str]:
 def _bucket_lines(report: GateReport) -> list[str]:
     is_held = report.measured_verdict != "pass"
     moved = [
-        f"{row.bucket} {signed_points(row.delta)} ({signed_points(row.low)} to {signed_points(row.high)})"
+        f"{row.bucket} {signed_points(row.delta)} ({interval(row)})"
         for row in report.bucket_changes
-        if round(row.delta, 3) and (is_held or not row.low <= 0 <= row.high)
+        if round(row.delta or 0, 3) and (is_held or not row.may_be_noise)
     ]
     return [f"The score by bucket: {', '.join(moved)}."] if moved and len(report.bucket_changes) > 1 else []
 
@@ -183,15 +182,6 @@ def advice(report: GateReport) -> list[tuple[str, str | None]]:
     )
     steps.insert(0 if report.verdict == "review" else len(steps), (review, review_command(report)))
     return steps
-
-
-def bucket_rows(report: GateReport) -> list[list[str]]:
-    """Format each bucket's change as one cell for each of BUCKET_HEADINGS."""
-    return [
-        [row.bucket, f"{row.cases:,}", points(row.baseline_score), signed_points(row.delta),
-         f"{signed_points(row.low)} to {signed_points(row.high)}"]
-        for row in report.bucket_changes
-    ]  # fmt: skip
 
 
 def moved_groups(report: GateReport, most: int) -> list[tuple[str, list[MovedCase]]]:

@@ -4,13 +4,14 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from eval_assets.core.formatting import counted, dollars_an_answer, points, seconds, signed_points
-from eval_assets.gate.report import GateReport, MetricChange
+from eval_assets.gate.report import BucketChange, Difference, GateReport, MetricChange
 from eval_assets.gate.two_runs import RunComparison
 from eval_assets.runs.yardstick import COST, LATENCY, SCORE
 
 GATE_HEADINGS = ["suite", "metric", "base", "change", "difference", "interval", "verdict"]
 GATE_FIGURES = GATE_HEADINGS[2:-1]
 COMPARISON_HEADINGS = ["metric", "other run", "this run", "difference", "interval"]
+BUCKET_HEADINGS = ["bucket", "cases", "baseline", "change", "interval"]
 RUN_HEADINGS = ["metric", "value", "95% interval", "cases"]
 UNITS = {LATENCY: seconds, COST: dollars_an_answer}
 
@@ -28,14 +29,14 @@ def metric_difference(metric: str, delta: float) -> str:
     return f"{'-' if delta < 0 and size != metric_value(metric, 0) else '+'}{size}"
 
 
+def interval(row: Difference) -> str:
+    """Format the interval of a difference, if it has one."""
+    return "" if row.low is None else f"{signed_points(row.low)} to {signed_points(row.high)}"
+
+
 def metrics_of(report: GateReport) -> dict[str, MetricChange]:
     """Give a gate's metrics. One that recorded none has `score` alone, and none passes unmeasured."""
-    whole = report.model_dump(include={"baseline_score", "delta", "low", "high", "mde", "true_delta"})
-    rows = report.metrics or {
-        SCORE: MetricChange(
-            **whole, score=report.mean_score, verdict=report.measured_verdict, calibration=report.calibration
-        )
-    }
+    rows = report.metrics or {SCORE: MetricChange(verdict=report.measured_verdict)}
     if not any(finding.kind in ("unmeasured", "base") for finding in report.findings):
         return rows
     return {
@@ -54,12 +55,12 @@ def gate_cells(report: GateReport, name: str, row: MetricChange) -> list[str]:
     ]
 
 
-def _figure_cells(name: str, row: MetricChange) -> list[str]:
+def _figure_cells(name: str, row: Difference) -> list[str]:
     return [
         name,
         *("" if value is None else metric_value(name, value) for value in (row.baseline_score, row.score)),
         "" if row.delta is None else metric_difference(name, row.delta),
-        "" if row.low is None else f"{signed_points(row.low)} to {signed_points(row.high)}",
+        interval(row),
     ]
 
 
@@ -71,13 +72,12 @@ def comparison_rows(found: RunComparison) -> list[list[str]]:
     ]
 
 
-def compared_bucket_rows(found: RunComparison) -> list[list[str]]:
-    """Format each bucket's cases, earlier score, difference and interval."""
+def bucket_rows(buckets: Sequence[BucketChange]) -> list[list[str]]:
+    """Format each bucket's difference, with a cell for each of BUCKET_HEADINGS."""
     return [
-        [row.bucket, f"{row.cases:,}", points(row.baseline_score), signed_points(row.delta),
-         f"{signed_points(row.low)} to {signed_points(row.high)}"]
-        for row in found.bucket_changes
-    ]  # fmt: skip
+        [row.bucket, f"{row.cases:,}", points(row.baseline_score), signed_points(row.delta), interval(row)]
+        for row in buckets
+    ]
 
 
 def sampling(report: GateReport) -> str:

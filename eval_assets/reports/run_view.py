@@ -73,8 +73,6 @@ class RunView:
 
     def moves(self, metric: str) -> Moves | None:
         """Give the cases that moved as the shown gate counted them. None where first samples must tell."""
-        if self.comparison and self.comparison.problem:
-            return None if self.base and self.base.suite.name == self.suite else {}
         return moves_of(self.store, self.run, metric, self.report) if self.run and self.report else None
 
     def pairs(self, metric: str = SCORE) -> list[CasePair]:

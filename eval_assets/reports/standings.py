@@ -75,7 +75,7 @@ def standings(store: Store, suites: list[str], project: Project | None) -> list[
             next(unmerged, None),
             [entry.record.score for entry in trend if entry.record.score is not None],
             gates,
-            next((report.mde for report in reports if report.mde is not None), None),
+            next((report.total.mde for report in reports if report.total.mde is not None), None),
             bool(latest and latest.versions["judge"] != ABSENT),
             calibration,
             outdated_by,

@@ -17,14 +17,15 @@ from markupsafe import Markup
 
 from eval_assets.core import formatting
 from eval_assets.core.cases import message_text
+from eval_assets.core.cutting import cut
+from eval_assets.core.diffs import Diff
 from eval_assets.core.secrets import Secrets
-from eval_assets.gate.report import GRAVEST_FIRST, Outcome
+from eval_assets.gate.report import CUTS, GRAVEST_FIRST, Outcome
 from eval_assets.judge import calibration as judge_text
 from eval_assets.reports import blame_text, exports, gate_text, metric_tables
 from eval_assets.reports.case_lists import CasePair
 from eval_assets.reports.differences import gate_diff, marked_lines, marked_words
 from eval_assets.store.store import Store
-from eval_assets.web.fitting import fitted
 
 if TYPE_CHECKING:
     from fastapi import Response
@@ -39,8 +40,9 @@ TEMPLATES = Environment(
 )
 TEMPLATES.policies["json.dumps_kwargs"] = {"ensure_ascii": False}
 
-MOST_CASES = 100
-REPORT_ROOM = 900_000  # bytes, besides the style
+REPORT_ROOM = 1_000_000  # bytes
+# The most characters of a text, items of a list, and suites in detail.
+REPORT_CUTS = ((None, 100, None), *((*each, None) for each in CUTS), (300, 0, 20), (300, 0, 0))
 STYLE = Path(__file__).parent / "static" / "workbench.css"
 
 
@@ -69,25 +71,27 @@ def link(path: str, **query: object) -> str:
     return quote(path) + (f"?{urlencode(given)}" if given else "")
 
 
-def render(template: str, **facts: Any) -> bytes:
-    """Fill in a template."""
-    page = TEMPLATES.get_template(template).render(facts)
-    if (secrets := Secrets()).is_in(page):  # value by value, so that no mask takes markup with it
-        masking = TEMPLATES.overlay(finalize=partial(_withheld, secrets), cache_size=50)
-        page = masking.get_template(template).render(facts)
+def render(template: str, longest: int | None = None, **facts: Any) -> bytes:
+    """Fill in a template. With `longest`, each text is cut to so many characters."""
+    secrets = Secrets()
+    page = None if longest else TEMPLATES.get_template(template).render(facts)
+    if page is None or secrets.is_in(page):  # value by value, so that no mask or cut takes markup with it
+        careful = TEMPLATES.overlay(finalize=partial(_shown, secrets, longest), cache_size=50)
+        page = careful.get_template(template).render(facts)
     return page.encode(errors="replace")  # a model may write half of a surrogate pair
 
 
-def _withheld(secrets: Secrets, value: object) -> object:
+def _shown(secrets: Secrets, longest: int | None, value: object) -> object:
+    """Mask first, since a secret that is cut in two is no longer found."""
     masked = secrets.withhold(str(value))
-    return Markup(masked) if isinstance(value, Markup) else masked
+    return Markup(masked) if isinstance(value, Markup) else cut(masked, longest or len(masked))
 
 
 def html(template: str, status: int, **facts: Any) -> "Response":
     """Fill in a template as a response."""
     from fastapi.responses import HTMLResponse  # the static report needs no server
 
-    return HTMLResponse(render(template, **facts), status)
+    return HTMLResponse(render(template, None, **facts), status)
 
 
 def _prose(text: str) -> Markup:
@@ -112,7 +116,6 @@ TEMPLATES.filters.update(
     indented_json=partial(json.dumps, indent=2, ensure_ascii=False),
     prose=_prose,
     when=_when,
-    fitted=lambda page: Markup(fitted(page.encode(errors="replace"), REPORT_ROOM).decode()),
 )
 TEMPLATES.globals.update(
     link=link,
@@ -129,27 +132,27 @@ TEMPLATES.globals.update(
 
 
 def gate_html(outcomes: Sequence[Outcome], store: Store, time: datetime) -> bytes:
-    """Render gates, gravest first, as one HTML file of less than 1 MB."""
-
-    def section(outcome: Outcome) -> dict[str, object]:
-        failing = outcome.run.worst() if outcome.run else []
-        return {
-            "report": outcome.report,
-            "versions": outcome.versions,
-            "is_measured": outcome.run is not None,
-            "diff": gate_diff(store, outcome.report),
-            "failing": [CasePair(result, None) for result in failing[:MOST_CASES]],
-            "failing_count": len(failing),
-        }
-
+    """Render gates, gravest first, as one HTML file. Less and less of them is shown until it fits its room."""
     outcomes = sorted(outcomes, key=lambda outcome: GRAVEST_FIRST.index(outcome.report.verdict))
+    reports = [outcome.report for outcome in outcomes]
+    diffs = [gate_diff(store, report) for report in reports]
     style = STYLE.read_text(encoding="utf-8")
     style_hash = base64.b64encode(hashlib.sha256(style.encode()).digest()).decode()
-    return render(
-        "report.html",
-        reports=[outcome.report for outcome in outcomes],
-        time=time,
-        sections=[*map(section, outcomes)],
-        style=Markup(style),
-        style_hash=style_hash,
-    )
+    facts = {"reports": reports, "time": time, "style": Markup(style), "style_hash": style_hash}
+    for longest, most, suites in REPORT_CUTS:
+        sections = [_section(*each, longest, most) for each in zip(outcomes[:suites], diffs, strict=False)]
+        if len(page := render("report.html", longest, sections=sections, **facts)) < REPORT_ROOM:
+            break
+    return page
+
+
+def _section(outcome: Outcome, diff: Diff, longest: int | None, most: int) -> dict[str, object]:
+    failing = outcome.run.worst() if outcome.run else []
+    return {
+        "report": outcome.report.cut_to(longest, most) if longest else outcome.report,
+        "versions": outcome.versions,
+        "is_measured": outcome.run is not None,
+        "diff": diff.bounded(longest * most) if longest else diff,
+        "failing": [CasePair(result, None) for result in failing[:most]],
+        "failing_count": len(failing),
+    }

@@ -299,7 +299,9 @@ def measured(project, command):
     figures = ("score", "counts", "calibration", "verdict", "baseline_score", "delta")
     reports = without_wording(project.cli(command, "--json").json["suites"])
     if made := sum(project.calls):
-        assert project.sql("select sum(calls) as n from spending where activity = 'spot check'") == [{"n": made}]
+        assert project.sql("select sum(calls) as n from spending where activity = 'spot check'") == [
+            {"n": made}
+        ]
     return {each["suite"]: {name: each[name] for name in figures if name in each} for each in reports}
 
 

@@ -2,6 +2,7 @@ import html
 import json
 import random
 import re
+from collections import Counter
 from types import SimpleNamespace
 
 import pytest
@@ -10,7 +11,6 @@ from eval_assets.core.diffs import ROOM, Diff, Difference, changed_blocks, unifi
 from eval_assets.gate.report import GateReport, MovedCase
 from eval_assets.project.file_diffs import Side, diff_files
 from eval_assets.project.opening import open_store
-from eval_assets.web.fitting import fitted
 from eval_assets_tests.support.judges import labels
 from eval_assets_tests.support.project import RUBRIC, cases, help_desk
 
@@ -140,6 +140,7 @@ def test_reports_lead_with_the_verdict_stay_small_and_never_outlive_or_change_it
     page, markdown = project.read("r.html"), project.read("r.md")
     assert len(page.encode()) < 1_000_000
     assert page.count("[… cut]") >= 40
+    assert Counter(re.findall(r'<h3 class="id">(\w+)', page)) == {f"c{n}": 2 for n in range(20)}
     assert re.findall(r'"banner verdict (\w+)"', page) == ["block", "block", "pass"]
     assert re.match(
         r"### 2 suites: blocked\n\n.*\n.*\n\| support \| blocked .*\n\| calm \| passed ", markdown
@@ -178,9 +179,10 @@ def test_the_blocks_of_a_long_diff_turn_the_old_lines_into_the_new(variety):
 def test_a_stored_gate_is_bounded_and_keeps_its_cases_and_figures():
     texts = dict.fromkeys(("input", "baseline_output", "output", "reason"), "字" * 4000)
     worse = [MovedCase(id=f"c{n}", bucket="b", baseline_score=1, score=0, **texts) for n in range(50)]
-    report = GateReport(suite="s", base_commit="", threshold=0.03, delta=-1, worse=worse).bounded()
+    metrics = {"score": {"delta": -1}}
+    report = GateReport(suite="s", base_commit="", threshold=0.03, metrics=metrics, worse=worse).bounded()
     assert len(report.model_dump_json().encode()) < 400_000
-    assert (report.delta, len(report.worse), report.worse[0].output[-8:]) == (-1, 50, " [… cut]")
+    assert (report.total.delta, len(report.worse), report.worse[0].output[-8:]) == (-1, 50, " [… cut]")
 
 
 def test_a_kept_diff_is_bounded_and_shows_both_sides_of_each_edit():
@@ -190,15 +192,3 @@ def test_a_kept_diff_is_bounded_and_shows_both_sides_of_each_edit():
     assert len(diff.model_dump_json()) < ROOM
     assert {"-old 0", "+new 0", "@[19,000 lines cut]"} <= set(diff.differences[0].lines)
     assert [line[-4:] for line in diff.differences[1].lines] == [" old", " new"]
-
-
-@pytest.mark.parametrize(("items", "words"), [(1, 100_000), (10_000, 1), (200, 1000)])
-def test_a_page_of_any_shape_fits_its_room_and_keeps_its_structure(items, words):
-    item = f"<li><b>name</b><br><p>{'é&amp;' * words}</p></li>"
-    page = fitted(f"<h2>First</h2><ul>{item * items}</ul><p>Last</p>".encode(), 20_000).decode()
-    assert 10_000 < len(page.encode()) <= 20_000
-    assert page.startswith("<h2>First</h2><ul><li><b>name</b>")
-    assert page.endswith("</ul><p>Last</p>")
-    assert "[… cut]" in page
-    assert page.count("<li>") == page.count("</li>")
-    assert page.count("&") == page.count("&amp;")

@@ -5,6 +5,7 @@ import json
 import re
 from collections import Counter
 
+import pytest
 from playwright.sync_api import expect
 
 from eval_assets_tests.support.judges import LABELS, labels, with_labels
@@ -42,7 +43,11 @@ def test_after_extra_samples_figures_are_named_and_another_comparison_takes_the_
     assert f"mean of {gate['samples']} samples" in shown["Score"][1]
     assert int(shown["Cases worse"][0]) == gate["worse_count"] == 10
     assert len(workbench.cases(run + "?status=worse")) == 10
-    assert len(table(workbench.get(run + "/cases.csv?status=worse"))) == 10
+    worse = table(workbench.get(run + "/cases.csv?status=worse"))
+    assert [float(row["score"]) < float(row["base_score"]) for row in worse] == [True] * 10
+    assert Counter(row["first_score"] for row in worse) == {"0.0": 4, "1.0": 6}
+    for row in table(workbench.get(run + "/cases.csv")):
+        assert float(row["score"]) - float(row["base_score"]) == pytest.approx(float(row["difference"]))
     ours, theirs = workbench.get(run + "?q=c4&status=worse").text.split("This run, first sample")[::-1]
     assert len(re.findall(r'Sample \d <span class="badge fail"', ours)) == asked[4] - 1
     assert 'Sample 2 <span class="badge pass"' in theirs
@@ -63,6 +68,20 @@ def test_after_extra_samples_figures_are_named_and_another_comparison_takes_the_
     project.configure(checks=[{"type": "not_contains", "value": "x"}])
     page = workbench.get(f"/runs/{project.run()['run_id']}?against={base}")
     assert "They differ in their checks" in page.text and "Change" not in tiles(page)
+
+
+def test_a_case_whose_expected_answer_was_edited_is_neither_shared_nor_worse(project, workbench):
+    project.start_from(cases(8), "Be helpful.", judge=None)
+    before = project.run()["run_id"]
+    project.golden([*cases(5), *cases([5, 6, 7], expected="something else")])
+    run = f"/runs/{project.run()['run_id']}"
+    shown = tiles(workbench.get(f"{run}?against={before}"))
+    assert (shown["Change"][0], shown["Cases worse"]) == (
+        "+0.0",
+        ["0", "0 better; of 5 cases that both have"],
+    )
+    rows = table(workbench.get(f"{run}/cases.csv?against={before}"))
+    assert {row["id"] for row in rows if not row["difference"]} == {"c5", "c6", "c7"}
 
 
 def test_the_trend_tells_an_approved_drop_a_revert_and_an_unmerged_pin_apart(project, workbench):
