@@ -7,6 +7,9 @@ from contextlib import suppress
 from functools import lru_cache
 from typing import Any
 
+from stdnum import luhn, numdb
+from stdnum.iso7064 import mod_97_10
+
 from eval_assets.core.hashing import digest
 from eval_assets.core.secrets import ISSUED_KEY
 
@@ -70,15 +73,11 @@ _SECRET_WORDS = ("key", "token", "secret", "passw", "bearer", "basic")
 _HASHED_ID = re.compile(r"fb-[0-9a-f]{16}")
 _DIGIT = re.compile(r"\d")
 
-# Each country of the IBAN registry, with the length of its numbers.
-_IBAN_REGISTRY = (
-    "AD24 AE23 AL28 AT20 AZ28 BA20 BE16 BG22 BH22 BI27 BR29 BY28 CH21 CR22 CY28 CZ24 DE22 DJ27 DK18 DO28 "
-    "EE20 EG29 ES24 FI18 FK18 FO18 FR27 GB22 GE22 GI23 GL18 GR27 GT28 HN28 HR21 HU28 IE22 IL23 IQ23 IS26 "
-    "IT27 JO30 KW30 KZ20 LB28 LC32 LI21 LT20 LU20 LV21 LY25 MC27 MD24 ME22 MK19 MN20 MR27 MT31 MU30 NI28 "
-    "NL18 NO15 OM23 PK24 PL28 PS29 PT25 QA29 RO24 RS22 RU33 SA24 SC31 SD18 SE24 SI19 SK24 SM27 SO23 ST25 "
-    "SV28 TL23 TN24 TR26 UA29 VA22 VG24 XK20 YE30 "
-)
-_IBAN_LENGTHS = {entry[:2]: int(entry[2:]) for entry in _IBAN_REGISTRY.split()}
+# The registry spells each country's account number as runs of characters, such as 8!n10!n.
+_IBAN_LENGTHS = {
+    country: 4 + sum(map(int, re.findall(r"\d+", facts["bban"])))
+    for _, country, _, facts, _ in numdb.get("iban").prefixes
+}
 _IBAN_SCAN = re.compile(
     rf"(?:{_START}|(?<=(?i:iban)))[A-Za-z]{{2}} ?[0-9]{{2}}(?:(?:{_GAP}|\n){{0,2}}[A-Za-z0-9]){{10,32}}{_END}"
 )
@@ -149,13 +148,10 @@ def _beginnings(run: str) -> list[tuple[str, str]]:
 
 
 def _card_length(run: str, _before: str) -> int:
-    cards = (typed for typed, digits in _beginnings(run) if _ISSUED.fullmatch(digits) and _luhn(digits))
+    cards = (
+        typed for typed, digits in _beginnings(run) if _ISSUED.fullmatch(digits) and luhn.is_valid(digits)
+    )
     return len(next(cards, ""))
-
-
-def _luhn(digits: str) -> bool:
-    weighted = (int(digit) * (1 + place % 2) for place, digit in enumerate(reversed(digits)))
-    return sum(sum(divmod(number, 10)) for number in weighted) % 10 == 0
 
 
 def _phone_length(run: str, before: str) -> int:
@@ -204,7 +200,7 @@ def _iban_length(run: str, before: str) -> int:
         # Past the bank's code, a word with no digit is the sentence going on, unless the checksum wants it.
         is_word = group[0].isalpha() and len(compact) > 8
         if len(compact) >= 14 and sum(map(str.isdigit, compact)) >= 6:
-            options[group.end()] = (_has_iban_checksum(compact), len(compact), is_word)
+            options[group.end()] = (mod_97_10.is_valid(compact[4:] + compact[:4]), len(compact), is_word)
         if is_word and len(group[0]) > 4:
             break
     whole = [end for end, (_, length, _) in options.items() if length == _IBAN_LENGTHS.get(country)]
@@ -218,10 +214,6 @@ def _iban_length(run: str, before: str) -> int:
     if whole and whole[0] in likely and run[2] != " " and not _ORDER_LABEL.search(before):
         return whole[0]
     return likely[-1] if likely and _IBAN_LABEL.search(before) else 0
-
-
-def _has_iban_checksum(compact: str) -> bool:
-    return int("".join(str(int(character, 36)) for character in compact[4:] + compact[:4])) % 97 == 1
 
 
 def _ssn_length(run: str, before: str) -> int:
