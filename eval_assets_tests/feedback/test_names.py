@@ -18,6 +18,8 @@ REDACTED = {
     "my name is priya raman and i live at 14 elm street, leeds ls1 4ab": "my name is [NAME] and i live at [ADDRESS]",
     "Jürgen Weiß here. Send it to Karl-Marx-Allee 5, 10178 Berlin.": "[NAME] here. Send it to [ADDRESS].",
     "Ship to 5157 Oak Grove Suite 220\nSpringfield, IL 62704\nThanks": "Ship to [ADDRESS]\nThanks",
+    "deliver to 5 elm close please": "deliver to [ADDRESS] please",
+    "Tom Hill owes 250 for the bike.": "[NAME] owes 250 for the bike.",
     "Book a flight to Paris for MARK O'BRIEN": "Book a flight to Paris for [NAME]",
     f"{FILLER}Ask Maria Lopez.": f"{FILLER}Ask [NAME].",
 }
