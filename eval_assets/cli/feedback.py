@@ -12,8 +12,7 @@ from eval_assets.core.errors import InputError
 from eval_assets.core.formatting import counted, snippet, some_of
 from eval_assets.feedback.clusters import clusters_of, ranking_lines
 from eval_assets.feedback.decisions import DEFERRED_DAYS, cluster_events, decide, described, event_named
-from eval_assets.feedback.event_rows import parse_source
-from eval_assets.feedback.intake import Intake, add_batch, add_file
+from eval_assets.feedback.intake import Intake, add_batch, add_file, source_named
 from eval_assets.feedback.langfuse_traces import read_traces
 from eval_assets.feedback.undoing import cases_now, promotions, reopen_events, undo
 from eval_assets.project.config import Project
@@ -98,10 +97,7 @@ def list_(
     as_json: AsJson = False,
 ) -> None:
     """List the queue's events, newest first. Those of a cluster come most typical first."""
-    try:
-        wanted = parse_source(source) if source else None
-    except ValueError as error:
-        raise InputError(str(error)) from None
+    wanted = source_named(source)
     project = open_project()
     with open_store() as store:
         suite = project.only_suite(name or suite)

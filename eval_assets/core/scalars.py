@@ -71,6 +71,13 @@ def json_as_text(value: Any) -> Any:
     return value
 
 
+def text_or_json(value: Any) -> str:
+    """Return text as it is, None as empty text, and any other value as JSON."""
+    if value is None:
+        return ""
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
 def plain(value: Any) -> Any:
     """Copy a value into ordinary JSON types. Raises ValueError for one that JSON cannot hold."""
     if isinstance(value, str):

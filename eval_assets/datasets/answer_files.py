@@ -8,15 +8,14 @@ from typing import Any
 
 from eval_assets.core.answers import Answer, Completion
 from eval_assets.core.errors import InputError
-from eval_assets.core.scalars import as_text, is_blank, kind_of, plain
+from eval_assets.core.scalars import as_text, is_blank, kind_of, plain, text_or_json
 from eval_assets.core.settings import DataFile
-from eval_assets.datasets.golden_files import OTHER_NAMES, parse_case
+from eval_assets.datasets.golden_files import OTHER_NAMES, parse_case, require_inputs
 from eval_assets.datasets.headers import require_fields, rows_and_names
-from eval_assets.datasets.values import parse_field, parse_free_value, parse_name
-from eval_assets.files.csv_files import cell_json, cell_json_or_text
+from eval_assets.datasets.values import parse_field, parse_name
+from eval_assets.files.csv_files import cell_json, cell_json_or_text, cell_value
 from eval_assets.files.names import fold, quoted
 from eval_assets.files.rows import Row
-from eval_assets.files.splices import cell_text
 from eval_assets.files.text_files import content_hash
 from eval_assets.files.times import Times
 from eval_assets.judge.labels import PAIR, SINGLE, Choice, Label, LabelSet, Source, answer_id
@@ -29,7 +28,7 @@ _OPTIONAL: dict[str, Callable[[Any], Any]] = {
     "state": cell_json_or_text,
     "usage": cell_json,
     "model": as_text,
-    "refused": parse_free_value,
+    "refused": cell_value,
 }
 
 _CASE_FIELDS = ("input", "expected", "expected_output", "vars", "rubric", "goal")
@@ -153,11 +152,9 @@ def _parse_labels(path: Path, file: DataFile, pairwise: bool) -> list[Label]:
         except ValueError as error:
             raise InputError(str(error), file=name, line=row.line) from None
         others.append(label)
-    cases = [label.case for labels in by_key.values() for label in labels]
-    if len(cases) > 1 and all(is_blank(case.input) and not case.vars for case in cases):
-        problem = "every row has an empty `input`. Fill in the inputs, or map `input` under `columns`."
-        raise InputError(problem, file=name)
-    return [label for labels in by_key.values() for label in labels]
+    labels = [label for same in by_key.values() for label in same]
+    require_inputs([label.case for label in labels], name)
+    return labels
 
 
 def _label(row: Row, name: str, pairwise: bool, times: Times) -> Label:
@@ -171,7 +168,10 @@ def _label(row: Row, name: str, pairwise: bool, times: Times) -> Label:
     label_id = _word(fields, "id") or answer_id(case, answers)
     by = _word(fields, "by")
     choice, source = _choice(_word(fields, "label"), pairwise), _source(_word(fields, "source"), by)
-    time, why = _time(fields.get("labelled_at"), times), cell_text(plain(fields.get("why"))).strip() or None
+    time, why = (
+        _time(fields.get("labelled_at"), times),
+        text_or_json(plain(fields.get("why"))).strip() or None,
+    )
     return Label(label_id, case.but(id=label_id), answers, choice, by or None, source, time, why, row)
 
 
@@ -217,10 +217,6 @@ def _flag(fields: Mapping[str, Any], name: str) -> bool:
     return word in _YES
 
 
-def _choices(pairwise: bool) -> str:
-    return "1 or 2" if pairwise else "pass or fail"
-
-
 def _choice(typed: str, pairwise: bool) -> Choice | None:
     if not typed:
         return None
@@ -231,7 +227,7 @@ def _choice(typed: str, pairwise: bool) -> Choice | None:
         return 2 if pairwise else "fail"
     raise ValueError(
         f"{quoted(typed)} is not a label where `judge.mode` is {'pairwise' if pairwise else 'pointwise'}. "
-        f"Write {_choices(pairwise)}, or leave it blank."
+        f"Write {'1 or 2' if pairwise else 'pass or fail'}, or leave it blank."
     )
 
 
@@ -247,12 +243,8 @@ def _source(source: str, by: str) -> Source | None:
 
 def _refuse_conflict(label: Label, others: Sequence[Label]) -> None:
     for other in others:
-        if (
-            label.label
-            and other.label
-            and label.labeller == other.labeller
-            and label.verdict != other.verdict
-        ):
+        is_by_the_same = label.label and other.label and label.labeller == other.labeller
+        if is_by_the_same and label.verdict != other.verdict:
             raise ValueError(
                 f"the same answer has the opposite label on line {other.line}. "
                 "Keep one, or give each a different `by`."

@@ -10,35 +10,15 @@ from typing import Any
 from eval_assets.core.cases import Case, GoldenSet
 from eval_assets.core.errors import InputError
 from eval_assets.core.hashing import canonical_json, digest
-from eval_assets.core.scalars import Cell, as_text, is_blank, kind_of, require_storable
+from eval_assets.core.scalars import Cell, as_text, is_blank, kind_of, require_storable, text_or_json
 from eval_assets.core.settings import DataFile
 from eval_assets.datasets import values
 from eval_assets.datasets.headers import PLACEHOLDER, guess_columns, rows_and_names
 from eval_assets.files.appending import append_rows
+from eval_assets.files.csv_files import cell_value
 from eval_assets.files.mapping import mapping_to_write
 from eval_assets.files.names import Columns, fold, listed, quoted
 from eval_assets.files.rows import Row
-from eval_assets.files.splices import cell_text
-
-FIELDS = (
-    "id",
-    "input",
-    "expected",
-    "expected_output",
-    "bucket",
-    "group",
-    "tags",
-    "vars",
-    "checks",
-    "expected_tools",
-    "expected_sources",
-    "rubric",
-    "goal",
-    "persona",
-    "tool_results",
-    "expected_state",
-    "metadata",
-)
 
 # What other tools and data sets call these fields, folded.
 OTHER_NAMES = {
@@ -74,7 +54,6 @@ _SUGGESTED = {
     "expected": (*OTHER_NAMES["expected"], "correctanswers", "solution"),
 }
 
-_COLUMNS = Columns(FIELDS)
 _PARSERS: dict[str, Callable[[Any], Any]] = {
     "id": values.parse_name,
     "input": values.parse_input,
@@ -93,6 +72,8 @@ _PARSERS: dict[str, Callable[[Any], Any]] = {
     "expected_state": values.parse_object,
     "metadata": values.parse_object,
 }
+FIELDS = (*_PARSERS, "expected_output")
+_COLUMNS = Columns(FIELDS)
 _DEFAULTS = Case("", "").to_dict()
 
 
@@ -161,6 +142,13 @@ def parse_case(fields: Mapping[str, Any], *, file: str, line: int | None) -> Cas
         raise InputError(str(error), file=file, line=line) from None
 
 
+def require_inputs(cases: Sequence[Case], name: str) -> None:
+    """Raise an InputError where several cases all ask nothing, which is the sign of a wrong column."""
+    if len(cases) > 1 and all(is_blank(case.input) and not case.vars for case in cases):
+        cure = "Fill in the inputs, or map `input` to their column under `columns`."
+        raise InputError(f"every case has an empty `input`. {cure}", file=name)
+
+
 def derived_id(case_input: object, variables: Mapping[str, Any]) -> str:
     """Derive an id for a case that has none. It outlasts a move in the file and a new expected answer."""
     return f"case-{digest([case_input, variables], 12)}"
@@ -176,7 +164,7 @@ def _rows(path: Path, file: DataFile) -> list[Row]:
     taken = {*names, *(["expected"] if "expected_output" in names else [])}
     more = {field: column for field, column in more.items() if field not in taken}
     for name in names:
-        if name in _PARSERS or name == "expected_output" or name in more.values():
+        if name in FIELDS or name in more.values():
             continue
         if meant := _meant_field(name, taken | more.keys()):
             more[f"metadata.{name}" if meant in taken | more.keys() | {"output"} else meant] = name
@@ -212,7 +200,10 @@ def _case(fields: dict[str, Any], line: int | None) -> Case:
     _merge_expected(fields)
     unknown = [name for name in fields if name not in _PARSERS]
     for name in unknown:
-        _refuse_if_meant_as_a_field(name, fields)
+        if meant := _meant_field(
+            name, fields
+        ):  # as metadata, it would leave the case unchecked without a word
+            raise ValueError(_not_a_field(name, meant))
     if is_blank(fields.get("input")) and not isinstance(fields.get("input"), str):
         raise ValueError('the case has no `input`. Add it, or write "" for an empty one.')
     parsed = {
@@ -222,7 +213,7 @@ def _case(fields: dict[str, Any], line: int | None) -> Case:
     }
     for name in unknown:
         if not is_blank(fields[name]):
-            _keep(name, values.parse_field(name, values.parse_free_value, fields[name]), parsed)
+            _keep(name, values.parse_field(name, cell_value, fields[name]), parsed)
     if "persona" in parsed and "goal" not in parsed:  # with no customer to play it, it is a note
         _keep("persona", parsed.pop("persona"), parsed)
     if parsed.get("expected_tools") == ():
@@ -249,12 +240,6 @@ def _merge_expected(fields: dict[str, Any]) -> None:
         fields["expected"] = answer
     elif not is_blank(answer):
         raise ValueError("`expected` and `expected_output` are the same field. Keep one.")
-
-
-def _refuse_if_meant_as_a_field(name: str, fields: Mapping[str, Any]) -> None:
-    """Kept as metadata, such a field would leave the case unchecked without a word."""
-    if meant := _meant_field(name, fields):
-        raise ValueError(_not_a_field(name, meant))
 
 
 def _meant_field(name: str, present: Collection[str]) -> str | None:
@@ -318,11 +303,7 @@ def _keep(name: str, value: Any, parsed: dict[str, Any]) -> None:
 def _golden_set(cases: Sequence[Case], name: str) -> GoldenSet:
     if not cases:
         raise InputError("there are no cases. Add at least one, with an `input`.", file=name)
-    if len(cases) > 1 and all(is_blank(case.input) and not case.vars for case in cases):
-        raise InputError(
-            "every case has an empty `input`. Fill in the inputs, or map `input` to their column under `columns`.",
-            file=name,
-        )
+    require_inputs(cases, name)
     numbers: dict[str, int] = {}
     for number, case in enumerate(cases, start=1):
         if (first := numbers.setdefault(case.id, number)) == number:
@@ -343,7 +324,7 @@ def _shortest_row(case: Case, name: str, is_table: bool) -> dict[str, Any]:
         del row["id"]
     shorter = [{**row, "expected": case.expected[0]}] if len(case.expected) == 1 else []
     for candidate in (*shorter, row):
-        saved = {k: Cell(cell_text(v)) for k, v in candidate.items()} if is_table else candidate
+        saved = {k: Cell(text_or_json(v)) for k, v in candidate.items()} if is_table else candidate
         if parse_case(saved, file=name, line=None) == case:
             return candidate
     problem = (

@@ -7,7 +7,7 @@ from typing import Any
 from eval_assets.checks import parse_check
 from eval_assets.core.cases import BUCKETS, Bucket, Message
 from eval_assets.core.scalars import Cell, as_text, is_blank, json_as_text, kind_of, plain
-from eval_assets.files.csv_files import cell_json, cell_json_or_text, cell_value
+from eval_assets.files.csv_files import cell_json, cell_json_or_text
 from eval_assets.files.names import quoted
 
 ROLES = ("system", "developer", "user", "assistant", "tool", "function")
@@ -47,7 +47,7 @@ def parse_expected(value: Any) -> tuple[str, ...]:
     if isinstance(listed, list) and all(isinstance(item, str) for item in listed):
         value = listed
     # A blank answer is no answer: every output would contain it.
-    return tuple(answer for answer in map(parse_name, _items(json_as_text(value))) if answer)
+    return tuple(answer for answer in map(parse_name, items_of(json_as_text(value))) if answer)
 
 
 def parse_bucket(value: Any) -> Bucket:
@@ -71,7 +71,7 @@ def parse_sources(value: Any) -> tuple[str, ...]:
 
 def parse_checks(value: Any) -> tuple[dict[str, Any], ...]:
     """Parse one check or a list of them into their stored form."""
-    return tuple(parse_check(check).to_json() for check in _items(cell_json(value)))
+    return tuple(parse_check(check).to_json() for check in items_of(cell_json(value)))
 
 
 def parse_tools(value: Any) -> tuple[dict[str, Any], ...]:
@@ -87,18 +87,14 @@ def parse_object(value: Any) -> dict[str, Any]:
     return members
 
 
-def parse_free_value(value: Any) -> Any:
-    """Parse a variable or a note."""
-    return cell_value(value)
-
-
-def _items(value: Any) -> Sequence[Any]:
+def items_of(value: Any) -> Sequence[Any]:
+    """Return a list as it is, and any other value as a list of one."""
     return value if isinstance(value, list | tuple) else [value]
 
 
 def _listed(value: Any) -> Sequence[Any]:
     value = cell_json(value)
-    return value.split(",") if isinstance(value, str) else _items(value)
+    return value.split(",") if isinstance(value, str) else items_of(value)
 
 
 def _message(raw: Any, number: int) -> Message:

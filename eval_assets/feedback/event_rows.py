@@ -42,15 +42,14 @@ def parse_source(value: Any) -> Source:
 def events_of(batch: Batch, suite: str, source: Source) -> list[tuple[int, Event]]:
     """Turn each good row into its line and event. The batch takes note of the bad ones."""
     times = Times((row.fields.get("time") for row in batch.rows), redact)
-    text = partial(_text, secrets=(secrets := Secrets()))
-    parsers = {
+    secrets = Secrets()
+    readers = {
         "id": parse_id,
-        "input": partial(_input, secrets=secrets),
-        "output": text,
-        "comment": text,
-        "extra": text,
+        "input": lambda value: cleaned(parse_input(value), secrets),
+        "source": parse_source,
+        "time": times.read,
+        **dict.fromkeys(("output", "comment", "extra"), partial(_text, secrets=secrets)),
     }
-    readers: dict[str, Any] = {**parsers, "source": parse_source, "time": times.read}
     now, seen, events = datetime.now(UTC), Counter[str](), []
     for row in batch.rows:
         try:
@@ -112,10 +111,6 @@ def cleaned(value: Any, secrets: Secrets) -> Any:
     # A provider's key has the mark that redaction gives it, since the ids of stored events rest on that.
     marked = map_texts(value, lambda text: ISSUED_KEY.sub("[KEY]", text))
     return redact_value(secrets.mask(marked))
-
-
-def _input(value: Any, secrets: Secrets) -> Any:
-    return cleaned(parse_input(value), secrets)
 
 
 def _text(value: Any, secrets: Secrets) -> str:

@@ -50,6 +50,14 @@ class Drop:
     is_settled: bool  # nothing was written to it in the last few seconds
 
 
+def source_named(typed: str | None) -> Source | None:
+    """Parse the source that an option names, if it names one."""
+    try:
+        return parse_source(typed) if typed else None
+    except ValueError as error:
+        raise InputError(str(error)) from None
+
+
 def add_feedback(
     store: Store,
     suite: str,
@@ -84,7 +92,7 @@ def add_file(
 
 def add_batch(store: Store, suite: str, batch: Batch, source: str | None) -> Intake:
     """Queue a batch's events. `source` is for those that name none."""
-    return queue(store, suite, batch, events_of(batch, suite, _default_source(source)))
+    return queue(store, suite, batch, events_of(batch, suite, source_named(source) or "thumbs_down"))
 
 
 def queue(store: Store, suite: str, batch: Batch, events: Sequence[tuple[int, Event]]) -> Intake:
@@ -174,13 +182,6 @@ def settled_files(project: Project, suite: str) -> Iterator[Drop]:
     """List the feedback folder's files. One written a moment ago waits, as its last row may be half there."""
     drops = dropped_files(project, suite, project.settings(suite).feedback)
     return (drop for drop in drops if drop.is_settled and format_of(drop.path))
-
-
-def _default_source(typed: str | None) -> Source:
-    try:
-        return parse_source(typed) if typed else "thumbs_down"
-    except ValueError as error:
-        raise InputError(str(error)) from None
 
 
 def _lot(event: Event, seed: int) -> str:

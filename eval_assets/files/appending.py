@@ -14,7 +14,7 @@ from typing import Any
 import yaml
 
 from eval_assets.core.errors import InputError
-from eval_assets.core.scalars import Cell, plain, require_storable
+from eval_assets.core.scalars import Cell, plain, require_storable, text_or_json
 from eval_assets.core.settings import DataFile
 from eval_assets.files.csv_files import cell_json_or_text, find_table
 from eval_assets.files.mapping import ColumnMapping
@@ -25,7 +25,6 @@ from eval_assets.files.splices import (
     Rows,
     Splice,
     apply_splices,
-    cell_text,
     csv_splices,
     json_lines_splices,
     json_splices,
@@ -87,7 +86,7 @@ def change_row(
         if row not in (rows := read_rows(path, file, columns=columns)):
             raise InputError("the file has just been edited, so nothing has changed. Try again.", file=name)
         index, wanted = rows.index(row), [each.fields for each in read_rows(path, name, columns=known.names)]
-        new = {k: v for k, v in fields.items() if cell_text(v) != cell_text(plain(row.fields.get(k)))}
+        new = {k: v for k, v in fields.items() if text_or_json(v) != text_or_json(plain(row.fields.get(k)))}
         try:
             require_storable(new)
             if mapping.sources:
@@ -165,9 +164,9 @@ def _under_own_names(rows: Rows, path: Path, file: DataFile, mapping: ColumnMapp
         header = {column for row in old for column in row.fields}
     renamed = [mapping.columns.rename(mapping.to_columns(row, header)) for row in rows]
     for row, own in zip(rows, renamed, strict=True):
-        found = mapping.to_fields({k: Cell(cell_text(v)) for k, v in own.items()} if is_table else own)
+        found = mapping.to_fields({k: Cell(text_or_json(v)) for k, v in own.items()} if is_table else own)
         for field, value in row.items():
-            if found.get(field) not in (value, cell_text(value)):
+            if found.get(field) not in (value, text_or_json(value)):
                 raise ValueError(f"with these `columns`, its `{field}` would not read back. Add it by hand.")
     return renamed
 
@@ -241,10 +240,10 @@ def _require_rows(draft: Path, name: str, wanted: Rows, known: Columns) -> None:
         raise InputError(problem, file=name) from None
     comparable = _cells if draft.suffix in TABLES else plain
     if list(map(comparable, found)) != list(map(comparable, wanted)):
-        has_return = any("\r" in cell_text(value) for row in wanted for value in row.values())
+        has_return = any("\r" in text_or_json(value) for row in wanted for value in row.values())
         cause = "a table cannot hold a carriage return" if has_return else "the rows would not read back"
         raise InputError(f"{cause} unchanged. {_CURE}", file=name)
 
 
 def _cells(row: Mapping[str, Any]) -> dict[str, str]:
-    return {field: text for field, value in row.items() if (text := cell_text(value))}
+    return {field: text for field, value in row.items() if (text := text_or_json(value))}

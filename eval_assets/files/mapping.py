@@ -1,16 +1,16 @@
 """A file's own column names, mapped to fields and back. On either side, a dotted name reaches into an object."""
 
-import json
 import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from copy import deepcopy
 from typing import Any
 
 from eval_assets.core.errors import InputError
-from eval_assets.core.scalars import is_blank, kind_of
+from eval_assets.core.scalars import is_blank, kind_of, plain
 from eval_assets.core.settings import DataFile
 from eval_assets.files.csv_files import cell_json, cell_json_or_text, cell_value
 from eval_assets.files.names import Columns, fold, listed, quoted
+from eval_assets.files.splices import yaml_text
 
 ABSENT: Any = object()
 NOTES = "metadata"  # every file may have it, so that any column can be put out of the way
@@ -106,16 +106,8 @@ def reach(value: Any, name: str) -> Any:
 
 def mapping_to_write(setting: str, file: DataFile, more: Mapping[str, str]) -> str:
     """Spell a file's setting as a line of evals.yaml, with `more` added to its columns."""
-    pairs = ", ".join(
-        f"{_yaml(field)}: {_yaml(column)}" for field, column in {**file.columns, **more}.items()
-    )
-    sheet = f" sheet: {_yaml(file.sheet)}," if file.sheet else ""
-    return f"{setting}: {{path: {_yaml(file.path)},{sheet} columns: {{{pairs}}}}}"
-
-
-def _yaml(text: str) -> str:
-    is_bare = re.fullmatch(r"[\w./][\w./ -]*(?<! )", text) and text != "null"
-    return text if is_bare else json.dumps(text, ensure_ascii=False)
+    mapped = file.model_dump(exclude_none=True) | {"columns": {**file.columns, **more}}
+    return f"{setting}: {yaml_text(plain(mapped), flow=True)}"
 
 
 def _outer_key(members: Mapping[str, Any], name: str) -> str | None:

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 import yaml
 
+from eval_assets.core.scalars import text_or_json
 from eval_assets.files.csv_files import SEPARATORS, find_table, guarded
 from eval_assets.files.json_files import inner_spans, row_spans
 from eval_assets.files.names import Columns, key_of_rows
@@ -102,7 +103,7 @@ def yaml_splices(text: str, name: str, columns: Columns, rows: Rows) -> list[Spl
         return [_at_end(text, _items(rows, "- "))]
     listed, kept = list_of_rows(roots[-1], name, columns), _keep_last_text(text, roots[-1])
     if listed is None:
-        return [*kept, _at_end(text, "".join(f"---\n{_dumped(row)}\n" for row in rows))]
+        return [*kept, _at_end(text, "".join(f"---\n{yaml_text(row)}\n" for row in rows))]
     start, end = listed.start_mark.index, listed.end_mark.index
     if not listed.flow_style:
         dash = next(re.compile(r"^ *-( +|$)", re.MULTILINE).finditer(text, _line_start(text, start)))
@@ -115,13 +116,13 @@ def yaml_splices(text: str, name: str, columns: Columns, rows: Rows) -> list[Spl
         last = listed.value[-1]
         is_on_own_line = not text[_line_start(text, last.start_mark.index) : last.start_mark.index].strip()
         gap = "\n" + " " * last.start_mark.column if is_on_own_line else " "
-        return [Splice(last.end_mark.index, "".join(f",{gap}{_dumped(row, True)}" for row in rows))]
+        return [Splice(last.end_mark.index, "".join(f",{gap}{yaml_text(row, True)}" for row in rows))]
     # `[]` gives way to a list with a row under each dash.
     start = len(text[:start].rstrip(" "))
     line_end = (text + "\n").index("\n", end)
     new = _items(rows, "- " if listed is roots[-1] else " " * (roots[-1].start_mark.column + 2) + "- ")
     if roots[-1].flow_style and listed is not roots[-1]:
-        return [Splice(end - 1, ", ".join(_dumped(row, True) for row in rows))]
+        return [Splice(end - 1, ", ".join(yaml_text(row, True) for row in rows))]
     rest = text[end:line_end]
     gap = "\n" if rest or _line_start(text, start) < start else ""
     return [Splice(start, rest + gap + new.removesuffix("\n"), removes=line_end - start)]
@@ -159,7 +160,7 @@ def _above_comments(text: str, at: int, column: int) -> int:
 
 def _items(rows: Rows, dash: str, flow: bool = False) -> str:
     margin = " " * len(dash)
-    return "".join(dash + re.sub(r"\n(?=[^\n])", "\n" + margin, _dumped(row, flow)) + "\n" for row in rows)
+    return "".join(dash + re.sub(r"\n(?=[^\n])", "\n" + margin, yaml_text(row, flow)) + "\n" for row in rows)
 
 
 class _Dumper(yaml.SafeDumper):
@@ -181,18 +182,12 @@ _Dumper.add_representer(str, _Dumper.represent_text)
 _Dumper.add_representer(type(None), _Dumper.represent_blank)
 
 
-def _dumped(row: dict[str, Any], flow: bool = False) -> str:
+def yaml_text(row: dict[str, Any], flow: bool = False) -> str:
+    """Spell an object in YAML. With `flow`, it takes one line."""
     dumped = yaml.dump(
         row, Dumper=_Dumper, default_flow_style=flow, allow_unicode=True, sort_keys=False, width=sys.maxsize
     )
     return dumped.removesuffix("\n")
-
-
-def cell_text(value: Any) -> str:
-    """Spell a value for a cell: text as it is, None as empty, and anything else as JSON."""
-    if value is None:
-        return ""
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
 def csv_splices(text: str, name: str, columns: Columns, rows: Rows, separator: str = ",") -> list[Splice]:
@@ -232,7 +227,7 @@ def joined_cells(values: Sequence[Any], joint: str, quote_all: bool = False, as_
     """Spell values as the cells of a row."""
     # Any separator gets quotes: a spreadsheet that splits on another one would start a cell there.
     special = set(SEPARATORS + joint[0] + '"\n\r')
-    cells = [guarded(cell_text(value)) for value in values]
+    cells = [guarded(text_or_json(value)) for value in values]
     if as_typed and not any(re.search(r"[\t\n\r]", cell) for cell in cells):
         return joint.join(cells)
     return joint.join(

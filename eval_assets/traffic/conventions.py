@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from eval_assets.core.cases import Message
+from eval_assets.core.scalars import text_or_json
 from eval_assets.files.names import quoted
 from eval_assets.traffic.exchanges import Step
 from eval_assets.traffic.messages import (
@@ -14,7 +15,6 @@ from eval_assets.traffic.messages import (
     nested,
     parsed,
     stated_messages,
-    text_of,
     tool_call,
 )
 
@@ -148,7 +148,7 @@ def _call_facts(attributes: dict[str, Any]) -> dict[str, str]:
     response = attributes.get("gen_ai.response.id")
     if not response and isinstance(raw := parsed(attributes.get("output.value")), dict):
         response = raw.get("id")  # OpenInference has it only in the whole response
-    return {"model": text_of(model), "response_id": text_of(response)}
+    return {"model": text_or_json(model), "response_id": text_or_json(response)}
 
 
 def _call_texts(attributes: dict[str, Any]) -> dict[str, list[Message]]:
@@ -205,7 +205,7 @@ def _tool_texts(attributes: dict[str, Any], span_name: str) -> dict[str, Any]:
         result = wrapped[0]["content"]
     identifier = first(attributes, "gen_ai.tool.call.id", "tool_call.id", "tool.id")
     call = tool_call(identifier, name or span_name.removeprefix("execute_tool "), arguments)
-    return call | {"result": None if result is None else text_of(result)}
+    return call | {"result": None if result is None else text_or_json(result)}
 
 
 def _retrieval_texts(attributes: dict[str, Any]) -> dict[str, Any]:
@@ -220,28 +220,34 @@ def _retrieval_texts(attributes: dict[str, Any]) -> dict[str, Any]:
     documents = [_document(item) for item in found] if isinstance(found, list) else []
     stated = _stated(attributes, "input", "user")
     query = attributes.get("gen_ai.retrieval.query.text") or (stated[-1]["content"] if stated else "")
-    return {"query": text_of(query), "documents": [document for document in documents if document["text"]]}
+    return {
+        "query": text_or_json(query),
+        "documents": [document for document in documents if document["text"]],
+    }
 
 
 def _document(item: Any) -> dict[str, str]:
     if not isinstance(item, dict):
-        return {"source": "", "text": text_of(item)}
+        return {"source": "", "text": text_or_json(item)}
     inner = first(item, "document", "kwargs")
     item = inner if isinstance(inner, dict) else item
     metadata = parsed(item.get("metadata"))
     source = first((metadata if isinstance(metadata, dict) else {}) | item, "source", "id", "title")
-    return {"source": text_of(source), "text": text_of(first(item, "content", "text", "page_content"))}
+    return {
+        "source": text_or_json(source),
+        "text": text_or_json(first(item, "content", "text", "page_content")),
+    }
 
 
 def _evaluation_step(event: Record, key: str) -> Step | None:
     attributes = event.attributes
     name, label, score, explanation = (
-        text_of(attributes.get(f"gen_ai.evaluation.{part}"))
+        text_or_json(attributes.get(f"gen_ai.evaluation.{part}"))
         for part in ("name", "score.label", "score.value", "explanation")
     )
     if "error.type" in attributes or not _is_negative(name, label, score):
         return None
-    response = text_of(attributes.get("gen_ai.response.id"))
+    response = text_or_json(attributes.get("gen_ai.response.id"))
     if not (event.trace or response):
         raise Unusable(
             f"the evaluation {quoted(name)} names no answer. Emit it in the trace, or set `gen_ai.response.id`."

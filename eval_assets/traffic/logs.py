@@ -13,7 +13,7 @@ from eval_assets.core.cases import Message, message_text
 from eval_assets.core.hashing import digest
 from eval_assets.core.scalars import Cell, as_text, is_blank, plain
 from eval_assets.core.secrets import Secrets
-from eval_assets.datasets.values import parse_input
+from eval_assets.datasets.values import items_of, parse_input
 from eval_assets.feedback.batches import Batch, Layout, Schema, read_batches
 from eval_assets.feedback.event_rows import parse_id, read_fields
 from eval_assets.feedback.redaction import hashed_id, redact, redact_value
@@ -175,9 +175,9 @@ def _output(value: Any) -> Any:
 
 def _context(value: Any) -> list[Any]:
     parsed = _spelled(value)
-    if isinstance(value, str) and not all(isinstance(item, str | dict) for item in _items(parsed)):
+    if isinstance(value, str) and not all(isinstance(item, str | dict) for item in items_of(parsed)):
         parsed = value  # such as "[1]"
-    return [_passage(item) for item in _items(parsed) if not is_blank(item)]
+    return [_passage(item) for item in items_of(parsed) if not is_blank(item)]
 
 
 def _passage(item: Any) -> Any:
@@ -197,14 +197,10 @@ def _passage(item: Any) -> Any:
 
 def _tool_calls(value: Any) -> list[Any]:
     parsed = plain(cell_json(Cell(value) if isinstance(value, str) else value))
-    items = parsed.split(",") if isinstance(parsed, str) else _items(parsed)
+    items = parsed.split(",") if isinstance(parsed, str) else items_of(parsed)
     return [{"name": item.strip()} if isinstance(item, str) else item for item in items if not is_blank(item)]
 
 
 def _json_text(value: Any) -> str:
     """Redacted first, while a member's name can still show that it holds a password."""
     return json.dumps(redacted([plain(value)])[0], ensure_ascii=False)
-
-
-def _items(value: Any) -> list[Any]:
-    return list(value) if isinstance(value, list | tuple) else [value]

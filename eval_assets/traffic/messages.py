@@ -10,6 +10,7 @@ from typing import Any
 
 from eval_assets.core.cases import Message
 from eval_assets.core.hashing import digest
+from eval_assets.core.scalars import text_or_json
 
 _ROLES = {
     **dict.fromkeys(("user", "human"), "user"),
@@ -54,13 +55,6 @@ def is_cut_off(value: Any) -> bool:
     return isinstance(value, str) and bool(_JSON_START.match(value)) and parsed(value) is value
 
 
-def text_of(value: Any) -> str:
-    """Return text as it is, and any other value as JSON."""
-    if value is None:
-        return ""
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
-
-
 def first(values: dict[str, Any], *names: str) -> Any:
     """Return the first of these members that is set."""
     for name in names:
@@ -87,7 +81,7 @@ def nested(attributes: dict[str, Any], prefix: str) -> list[Any]:
 
 def tool_call(identifier: Any, name: Any, arguments: Any) -> dict[str, Any]:
     """Make a tool call. Arguments that are not valid JSON stay text."""
-    return {"id": _call_id(identifier), "name": text_of(name), "arguments": parsed(arguments or {})}
+    return {"id": _call_id(identifier), "name": text_or_json(name), "arguments": parsed(arguments or {})}
 
 
 def messages_of(value: Any, role: str) -> list[Message]:
@@ -158,7 +152,7 @@ def _messages(item: Any, role: str) -> list[Message]:
         part = _unwrapped(part, "message_content") if isinstance(part, dict) else {"text": part}
         kind = part.get("type", "text")
         if kind in _TEXT_PARTS:
-            texts.append(text_of(first(part, "content", "text", "refusal")))
+            texts.append(text_or_json(first(part, "content", "text", "refusal")))
         elif kind in _CALL_PARTS:
             calls.append(part)
         elif kind in _RESULT_PARTS:
@@ -197,7 +191,7 @@ def _call(call: dict[str, Any]) -> dict[str, Any]:
 
 
 def _result(identifier: Any, result: Any) -> Message:
-    return {"role": "tool", "content": text_of(result), "id": _call_id(identifier)}
+    return {"role": "tool", "content": text_or_json(result), "id": _call_id(identifier)}
 
 
 def _call_id(identifier: Any) -> str:

@@ -12,8 +12,8 @@ from eval_assets.core.hashing import digest
 from eval_assets.core.settings import DataFile
 from eval_assets.datasets.golden_files import FIELDS, OTHER_NAMES, parse_case
 from eval_assets.datasets.headers import guess_columns
-from eval_assets.datasets.values import parse_free_value, parse_object
-from eval_assets.files.csv_files import NoHeader
+from eval_assets.datasets.values import parse_object
+from eval_assets.files.csv_files import NoHeader, cell_value
 from eval_assets.files.names import fold, quoted
 from eval_assets.files.rows import Row, read_rows
 from eval_assets.golden.importing.promptfoo import COLUMNS as TABLE_COLUMNS
@@ -188,9 +188,9 @@ def _draft(row: Row, name: str, tool: str, folder: Path, ours: list[str]) -> Cas
         if tool == "inspect":
             fields["input"] = with_chat_parts(fields["input"], folder)
         others = {key: value for key, value in rest.items() if not is_empty(value)}
-        notes = parse_free_value(others.pop("metadata", {}))
+        notes = cell_value(others.pop("metadata", {}))
         metadata = parse_object(notes) if isinstance(notes, dict) else {"note": notes}
-        metadata = {key: parse_free_value(value) for key, value in others.items()} | metadata
+        metadata = {key: cell_value(value) for key, value in others.items()} | metadata
     except (ValueError, TypeError) as error:
         label = "the case" if is_empty(row.fields.get("id")) else f"the case {quoted(str(row.fields['id']))}"
         return CaseDraft(name, row.line, None, [f"{label} is left out: {error}"])
