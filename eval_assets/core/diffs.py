@@ -22,7 +22,7 @@ REMARK = "@"  # starts a line that is no content: a place in the file, or the ma
 Block = tuple[int, int, int, int]  # the start and end of some old lines, and of the new ones in their place
 
 
-class Difference(Frozen):
+class DiffPart(Frozen):
     """How one file, case or group of settings differs."""
 
     title: str
@@ -33,8 +33,14 @@ class Difference(Frozen):
 class Diff(Frozen):
     """All that differs between two sides, with secrets masked."""
 
-    differences: list[Difference] = []
+    differences: list[DiffPart] = []
     notes: list[str] = []
+
+    @classmethod
+    def joined(cls, *diffs: "Diff") -> Self:
+        """Put diffs one after another."""
+        parts = [part for diff in diffs for part in diff.differences]
+        return cls(differences=parts, notes=[note for diff in diffs for note in diff.notes])
 
     def bounded(self, room: int = ROOM) -> Self:
         """Cut the lines to `room` bytes in all. Every difference keeps its title."""
@@ -47,12 +53,12 @@ class Diff(Frozen):
         )
 
 
-def changed_blocks(old: Sequence[str], new: Sequence[str]) -> Iterator[Block]:
+def changed_blocks(old: Sequence[str], new: Sequence[str], most_pairs: int = MOST_PAIRS) -> Iterator[Block]:
     """Find where two lists of lines differ. Long ones are first split at lines that each has once."""
     if len(old) == len(new) == 1 and old != new:  # as most rows of a file are
         yield 0, 1, 0, 1
         return
-    if len(old) * len(new) <= MOST_PAIRS:
+    if len(old) * len(new) <= most_pairs:
         yield from _matched(old, new, 0, 0)
         return
     for (i1, j1), (i2, j2) in pairwise([(-1, -1), *_anchors(old, new), (len(old), len(new))]):
@@ -67,16 +73,16 @@ def changed_blocks(old: Sequence[str], new: Sequence[str]) -> Iterator[Block]:
             yield i1, i2, j1, j2
 
 
-def unified(old: Sequence[str], new: Sequence[str]) -> list[str]:
-    """Give the lines of a Difference between two lists of lines."""
+def unified(old: Sequence[str], new: Sequence[str], *, names_places: bool = False) -> list[str]:
+    """Give the lines of a DiffPart between two lists of lines. Those of a file say at which line they go on."""
     lines: list[str] = []
     done = 0
-    for i1, i2, j1, j2 in changed_blocks(old, new):
+    for i1, i2, j1, j2 in changed_blocks(old, new, MOST_PAIRS_IN_A_GAP):
         same = [f" {line}" for line in old[done:i1]]
-        if not lines:
-            same = same[-CONTEXT_LINES:]
-        elif len(same) > 2 * CONTEXT_LINES:
-            same = [*same[:CONTEXT_LINES], REMARK, *same[-CONTEXT_LINES:]]
+        after_last = same[:CONTEXT_LINES] if lines else []
+        if len(same) > len(after_last) + CONTEXT_LINES:
+            place = f"line {j1 - CONTEXT_LINES + 1}" if names_places else ""
+            same = [*after_last, REMARK + place, *same[-CONTEXT_LINES:]]
         lines += [*same, *(f"-{line}" for line in old[i1:i2]), *(f"+{line}" for line in new[j1:j2])]
         done = i2
     return lines and [*lines, *(f" {line}" for line in old[done : done + CONTEXT_LINES])]

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from eval_assets.core.diffs import Diff, Difference, unified
+from eval_assets.core.diffs import Diff, DiffPart, unified
 from eval_assets.core.formatting import counted, some_of
 from eval_assets.core.hashing import digest
 from eval_assets.core.secrets import Secrets
@@ -134,7 +134,7 @@ def _values(title: str, old: Any, new: Any, how: str = "edited") -> Diff:
         return Diff()
     before, after = (Secrets().scrub("\n".join(_lines(side))) for side in (old, new))
     lines = unified(*(text.split("\n") if text else [] for text in (before, after)))
-    return Diff(differences=[Difference(title=Secrets().mask(title), note=how, lines=lines)])
+    return Diff(differences=[DiffPart(title=Secrets().mask(title), note=how, lines=lines)])
 
 
 def _lines(value: Any, name: str = "") -> Iterator[str]:

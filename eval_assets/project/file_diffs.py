@@ -1,17 +1,15 @@
-"""The files that differ between two checkouts, diffed by git after their secrets are masked."""
+"""The files that differ between two checkouts, diffed after their secrets are masked."""
 
 import os
 import re
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 
-from eval_assets.core.diffs import CONTEXT_LINES, REMARK, Diff, Difference
+from eval_assets.core.diffs import Diff, DiffPart, unified
 from eval_assets.core.formatting import counted, some_of
 from eval_assets.core.secrets import VARIABLE, Secrets, without_secrets
-from eval_assets.core.temporary import temporary_folder
 from eval_assets.core.workspace import Workspace
-from eval_assets.git.commands import git, git_bytes
-from eval_assets.usercode.listing import EXACT, LINK_MODE, SCRATCH
+from eval_assets.usercode.listing import LINK_MODE
 
 LARGEST_FILE, MOST_READ = 1_000_000, 6_000_000  # bytes
 MOST_FILES = 300
@@ -26,11 +24,6 @@ QUOTED_SETTING = re.compile(
 )
 BARE_SETTING = re.compile(r"""^[ \t-]*+([\w.-]++) *+[=:] *+([^\s"'{\[|>][^\r\n]*+)""", re.MULTILINE)
 SHELL_SETTING = re.compile(r"""(?<![\w-])([A-Z][A-Z\d_]*+)=([^\s"'$(),]++)(?!\S)""")
-HUNK = re.compile(r"@@ -\S+ \+(\d+)")
-DIFF = (
-    "diff", f"--unified={CONTEXT_LINES}", "--diff-algorithm=myers", "--text", "--no-renames",
-    "--no-ext-diff", "--no-textconv", "--no-color",
-)  # fmt: skip
 
 
 @dataclass(frozen=True)
@@ -64,7 +57,7 @@ def diff_files(
     """Diff every file that differs, lowest `rank` first. Shared, ignored and untracked data is only named."""
     names = {name for name, _ in base.files.items() ^ change.files.items() if name not in shared}
     ordered = sorted(names, key=lambda name: (rank(name), name))
-    notes, texts, left = {}, {}, MOST_READ
+    notes, lines, left = {}, {}, MOST_READ
     for name in ordered[:MOST_FILES]:
         notes[name], sizes = _what_happened(base, change, name), [base.size(name), change.size(name)]
         if SECRET_FILE.search(name):
@@ -76,10 +69,10 @@ def diff_files(
         elif b"\0" in b"".join(contents := [base.read(name), change.read(name)]):
             notes[name] += f"; binary ({max(sizes):,} bytes)"
         else:
-            texts[name], left = [_masked(name, content) for content in contents], left - sum(sizes)
-    lines = dict(zip(texts, _git_diffs(list(texts.values())), strict=True))
-    for name in (name for name in lines if not lines[name] and notes[name] == "edited"):
-        notes[name] += "; only in a secret, in line endings or in bytes that are no text"
+            old, new = (_lines(masked(name, content)) for content in contents)
+            lines[name], left = unified(old, new, names_places=True), left - sum(sizes)
+            if not lines[name] and notes[name] == "edited":
+                notes[name] += "; only in a secret, in line endings or in bytes that are no text"
     rest = ordered[MOST_FILES:]
     remarks = {
         f"Not shown: {counted(len(rest), 'more file')} ({some_of(rest)}).": rest,
@@ -88,7 +81,7 @@ def diff_files(
     }
     return Diff(
         differences=[
-            Difference(title=Secrets().mask(name), note=note, lines=lines.get(name, []))
+            DiffPart(title=Secrets().mask(name), note=note, lines=lines.get(name, []))
             for name, note in notes.items()
         ],
         notes=[Secrets().mask(remark) for remark, applies in remarks.items() if applies],
@@ -102,7 +95,7 @@ def _what_happened(base: Side, change: Side, name: str) -> str:
     return "edited" if old == new or LINK_MODE in (old, new) else f"mode changed from {old[3:]} to {new[3:]}"
 
 
-def _masked(name: str, content: bytes) -> str:
+def masked(name: str, content: bytes) -> str:
     """Mask the file as a whole, since a hunk may hold only the middle of a private key."""
 
     def blanked(found: re.Match[str]) -> str:
@@ -115,29 +108,5 @@ def _masked(name: str, content: bytes) -> str:
     return BARE_SETTING.sub(blanked, text) if SETTINGS_FILE.search(name) else text
 
 
-def _git_diffs(pairs: Sequence[Sequence[str]]) -> list[list[str]]:
-    """Diff all pairs of texts at once, as numbered files of a scratch repository."""
-    found: list[list[str]] = [[] for _ in pairs]
-    if not pairs:
-        return found
-    settings = (*EXACT, *SCRATCH, "core.autocrlf=false", f"core.attributesFile={os.devnull}")
-    with temporary_folder() as folder:
-        git(folder, "init", "--quiet", "--template=")
-        for side, command in enumerate([("add", "--force", "."), DIFF]):
-            for number, pair in enumerate(pairs):
-                (folder / str(number)).write_bytes(pair[side].encode() + b"\n" * _lacks_end(pair[side]))
-            output = git_bytes(folder, *command, settings=settings).decode()
-    for part in f"\n{output}".removesuffix("\n").split("\ndiff --git ")[1:]:
-        header, _, hunks = part.partition("\n@@")
-        number = int(re.findall(r"\d+", header)[0])
-        found[number] = [
-            f"{REMARK}line {hunk[1]}" if (hunk := HUNK.match(line)) else line or " "
-            for line in f"@@{hunks}".split("\n")
-        ]
-    return [
-        lines[1:] if lines[:1] in ([f"{REMARK}line 0"], [f"{REMARK}line 1"]) else lines for lines in found
-    ]
-
-
-def _lacks_end(text: str) -> bool:
-    return bool(text) and not text.endswith("\n")
+def _lines(text: str) -> list[str]:
+    return text.removesuffix("\n").split("\n") if text else []

@@ -18,6 +18,7 @@ from eval_assets.core.workspace import Workspace
 from eval_assets.files.yaml_files import read_yaml
 from eval_assets.git.commands import git, git_bytes
 from eval_assets.project.config import Project
+from eval_assets.project.file_diffs import SECRET_FILE, masked
 from eval_assets.project.locations import CONFIG_FILE
 from eval_assets.usercode.listing import list_files
 
@@ -186,7 +187,7 @@ def _shown_value(name: str, value: Any) -> str:
 
 def _file_edits(base: Workspace, name: str, before: _File | None, after: _File | None) -> Iterator[_Edit]:
     file = Secrets().mask(os.path.relpath(base.repository / name, base.root))
-    old, new = _shown_lines(before), _shown_lines(after)
+    old, new = _shown_lines(name, before), _shown_lines(name, after)
     hunks = _hunks(base, before, after) if before and after and before.mode and after.mode else []
     for header, theirs, ours in hunks:
         text = _as_diff(header, old[theirs], new[ours])
@@ -213,15 +214,14 @@ def _hunks(checkout: Workspace, before: _File, after: _File) -> list[tuple[str, 
     return [(hunk[0].decode(), lines(hunk[1], hunk[2]), lines(hunk[3], hunk[4])) for hunk in found]
 
 
-def _shown_lines(file: _File | None) -> list[str]:
-    """Mask the file as a whole, since a hunk may hold only the middle of a private key."""
-    if file is None or b"\0" in file.content:
+def _shown_lines(name: str, file: _File | None) -> list[str]:
+    """Show no more than a gate's diff does. Masking may join lines, and the hunks need each in its place."""
+    if file is None or b"\0" in file.content or SECRET_FILE.search(name):
         return []
-    secrets, text = Secrets(), file.content.decode(errors="replace")
-    safe = set(secrets.scrub(text).split("\n"))
-    lines = text.removesuffix("\n").split("\n") if text else []
-    scrubbed = (line if line in safe else secrets.scrub(line) for line in lines)
-    return [line.removesuffix("\r") if line in safe else MASK for line in scrubbed]
+    safe = set(masked(name, file.content).split("\n"))
+    lines = (line.decode(errors="replace").rstrip("\r\n") for line in file.lines)
+    scrubbed = (line if line in safe else masked(name, line.encode()) for line in lines)
+    return [line if line in safe else MASK for line in scrubbed]
 
 
 def _as_diff(header: str, removed: Sequence[str], added: Sequence[str]) -> str:

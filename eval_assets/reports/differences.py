@@ -7,7 +7,7 @@ from itertools import groupby
 
 from eval_assets.core.diffs import REMARK, Diff, runs_of
 from eval_assets.gate.report import GateReport
-from eval_assets.gate.suite_diffs import diff_index, diff_snapshots, joined
+from eval_assets.gate.suite_diffs import diff_index, diff_snapshots
 from eval_assets.store.store import Store
 
 UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"  # Thai, kana and Han: each character is a word
@@ -44,7 +44,7 @@ def marked_words(before: str, after: str) -> tuple[Spans, Spans]:
 
 
 def marked_lines(lines: list[str]) -> list[Line]:
-    """Join the lines of a Difference into blocks, and mark the words that one block replaces in another."""
+    """Join the lines of a DiffPart into blocks, and mark the words that one block replaces in another."""
     blocks: list[Line] = []
     for sign, run in runs_of(lines):
         spans = [(text := "\n".join(run), False)]
@@ -61,10 +61,10 @@ def gate_diff(store: Store, report: GateReport) -> Diff:
     base, change = (store.run_records.find(run_id or "") for run_id in ids)
     if report.diff:
         found = [diff_index(store.snapshots, base.versions, change.versions)] if base and change else []
-        return joined(report.diff, *found)
+        return Diff.joined(report.diff, *found)
     note = Diff(notes=["This gate is old, and has no diff of files. Gate again to see it."])
     found = [diff_snapshots(store.snapshots, base.versions, change.versions)] if base and change else []
-    return joined(*found, *[note] * bool(report.gate_id))
+    return Diff.joined(*found, *[note] * bool(report.gate_id))
 
 
 def _shared(first: list[str], second: list[str]) -> int:

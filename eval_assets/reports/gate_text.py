@@ -243,11 +243,6 @@ def review_command(report: GateReport) -> str | None:
     return f'eval-assets review approve {report.run_id} --by NAME --reason "WHY"'
 
 
-def figure_lines(report: GateReport) -> list[str]:
-    """Give the rows of the metrics table as plain lines."""
-    return [figure_line(row) for row in gate_rows([report])]
-
-
 def figure_line(row: Sequence[str]) -> str:
     """Give one row of the metrics table as a plain line."""
     cells = zip(GATE_HEADINGS[2:], row[2:], strict=True)
@@ -266,7 +261,7 @@ def case_lines(cases: Sequence[MovedCase]) -> list[str]:
 def all_lines(report: GateReport, most_cases: int) -> list[str]:
     """Return the report below its headline, as plain text."""
     lines = [
-        *figure_lines(report),
+        *map(figure_line, gate_rows([report])),
         *reason_lines(report),
         *(blame_lines(report.blame) if report.blame else ()),
     ]

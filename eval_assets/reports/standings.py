@@ -115,51 +115,34 @@ def calibrations_of(store: Store, suite: str, versions: dict[str, str] | None) -
     return sorted((each for each in found if each.suite == suite), key=distance)
 
 
-def score_series(entries: Sequence[Entry], last: int | None) -> dict[str, Any]:
-    """Chart the scores of the `last` entries, in points."""
+def metric_series(entries: Sequence[Entry], last: int | None, metric: str) -> dict[str, Any]:
+    """Chart one metric of the `last` entries. Only `score` has a baseline and buckets."""
     start = max(0, len(entries) - last) if last else 0
-    records = [entry.record for entry in entries[start:]]
-    intervals = [record.summary["interval"] or (None, None) for record in records]
+    records, is_score = [entry.record for entry in entries[start:]], metric == SCORE
+    figures = [r.summary if is_score else r.summary.get("metrics", {}).get(metric, {}) for r in records]
+    intervals = [each.get("interval") or (None, None) for each in figures]
     buckets = {
-        name: [_points(record.summary["buckets"].get(name, {}).get("score")) for record in records]
+        name: [_points(each.get("buckets", {}).get(name, {}).get("score")) for each in figures]
         for name in BUCKETS
     }
+    unit = {LATENCY: "seconds", COST: "dollars an answer"}.get(metric)
     return {
-        "name": "Score",
+        "name": "Score" if is_score else f"{metric} ({unit})" if unit else metric,
+        "unit": unit,
         "runs": [record.run_id for record in records],
         "links": [f"/runs/{e.record.run_id}" + f"?at={e.at}" * bool(e.at) for e in entries[start:]],
         "labels": [f"{record.time:%b %d %H:%M}" for record in records],
-        "scores": [_points(record.score) for record in records],
+        "scores": [each.get("score") if unit else _points(each.get("score")) for each in figures],
         "lows": [_points(low) for low, _ in intervals],
         "highs": [_points(high) for _, high in intervals],
-        "baselines": [_points(score) for score in _anchor_scores(entries)[start:]],
-        "buckets": {name: scores for name, scores in buckets.items() if set(scores) - {None}},
+        "baselines": [_points(score) for score in _anchor_scores(entries)[start:] if is_score],
+        "buckets": {name: scores for name, scores in buckets.items() if is_score and set(scores) - {None}},
         "marks": [entry.marks for entry in entries[start:]],
         "seams": [
             n
             for n, pair in enumerate(pairwise(records), 1)
             if judging(pair[0].versions) != judging(pair[1].versions)
         ],
-    }
-
-
-def metric_series(entries: Sequence[Entry], last: int | None, metric: str) -> dict[str, Any]:
-    """Chart one metric of the `last` entries. Only `score` has a baseline and buckets."""
-    series = score_series(entries, last)
-    if metric == SCORE:
-        return series
-    shown = entries[-last:] if last else entries
-    figures = [entry.record.summary.get("metrics", {}).get(metric, {}) for entry in shown]
-    intervals = [each.get("interval") or (None, None) for each in figures]
-    unit = {LATENCY: "seconds", COST: "dollars an answer"}.get(metric)
-    return series | {
-        "name": f"{metric} ({unit})" if unit else metric,
-        "unit": unit,
-        "scores": [each.get("score") if unit else _points(each.get("score")) for each in figures],
-        "lows": [_points(low) for low, _ in intervals],
-        "highs": [_points(high) for _, high in intervals],
-        "baselines": [],
-        "buckets": {},
     }
 
 

@@ -179,6 +179,15 @@ def test_a_spent_budget_stops_the_search_and_leaves_the_verdict(change):
     assert culprits(blame(change)) == {"+break 0-30": -0.75}
 
 
+def test_blame_hides_what_the_diff_of_a_gate_hides(change):
+    change.write("prod.env", "PRIVATE=words")
+    change.write("settings.py", "password = 'tulip garden'")
+    change.prompt(prompt("break 0-30"))
+    shown = {edit["file"]: edit["text"] for edit in blame(change)["edits"]}
+    assert shown["prod.env"] == "@@ added @@"
+    assert shown["settings.py"] == "@@ added @@\n+password = '[secret]'"
+
+
 def test_every_report_shows_the_culprit_as_text_and_without_secrets(change, tmp_path):
     key = "token=" + "a1B2" * 3
     change.prompt(prompt("Be brief.", f"break 0-20 <b>@all</b> ``` ##[error] \x1b[2J {key}"))

@@ -7,7 +7,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from eval_assets.core.diffs import ROOM, Diff, Difference, changed_blocks, unified
+from eval_assets.core.diffs import ROOM, Diff, DiffPart, changed_blocks, unified
 from eval_assets.gate.report import GateReport, MovedCase
 from eval_assets.project.file_diffs import Side, diff_files
 from eval_assets.project.opening import open_store
@@ -185,10 +185,30 @@ def test_a_stored_gate_is_bounded_and_keeps_its_cases_and_figures():
     assert (report.total.delta, len(report.worse), report.worse[0].output[-8:]) == (-1, 50, " [… cut]")
 
 
+def test_the_diff_of_a_file_says_at_which_line_it_goes_on():
+    old = [str(n) for n in range(1, 101)]
+    lines = unified(old, ["first", *old[:49], "fifty", *old[50:]], names_places=True)
+    assert lines == [
+        "+first",
+        " 1",
+        " 2",
+        " 3",
+        "@line 48",
+        " 47",
+        " 48",
+        " 49",
+        "-50",
+        "+fifty",
+        " 51",
+        " 52",
+        " 53",
+    ]
+
+
 def test_a_kept_diff_is_bounded_and_shows_both_sides_of_each_edit():
     long = unified(["a" * 9000 + " old"], ["a" * 9000 + " new"])
     many = unified([f"old {n}" for n in range(20_000)], [f"new {n}" for n in range(20_000)])
-    diff = Diff(differences=[Difference(title="f", lines=lines) for lines in (many, long)]).bounded()
+    diff = Diff(differences=[DiffPart(title="f", lines=lines) for lines in (many, long)]).bounded()
     assert len(diff.model_dump_json()) < ROOM
     assert {"-old 0", "+new 0", "@[19,000 lines cut]"} <= set(diff.differences[0].lines)
     assert [line[-4:] for line in diff.differences[1].lines] == [" old", " new"]
