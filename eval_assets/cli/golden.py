@@ -11,7 +11,7 @@ from eval_assets.cli.feedback import Column, File, SuiteOption, column_names, re
 from eval_assets.cli.promoting import promote
 from eval_assets.core.errors import ExitCode, InputError
 from eval_assets.core.formatting import counted
-from eval_assets.datasets.inspection import Difference, flaws_of
+from eval_assets.datasets.inspection import diff_cases, flaws_of
 from eval_assets.feedback.intake import sample_log
 from eval_assets.golden.importing.merging import import_file
 from eval_assets.golden.revisions import compared, revisions
@@ -20,7 +20,13 @@ from eval_assets.project.config import Project
 from eval_assets.project.destination import Destination, prompt_template
 from eval_assets.project.opening import open_project, open_store
 from eval_assets.project.yardsticks import suite_golden
-from eval_assets.reports.golden_text import difference_lines, flaw_lines, import_lines, revision_lines
+from eval_assets.reports.golden_text import (
+    difference_json,
+    difference_lines,
+    flaw_lines,
+    import_lines,
+    revision_lines,
+)
 
 KINDS_HELP = (
     "instruction-override, off-topic, false-premise, empty, very-long or other-languages. Repeatable."
@@ -58,9 +64,9 @@ def diff(
     """Show the cases that were added, removed and edited."""
     project, name = _project_and(suite)
     before, after = compared(project, name, base, to)
-    difference = Difference.between(before, after)
+    difference = difference_json(diff_cases(before, after))
     old, new = (golden.version if golden else None for golden in (before, after))
-    document = {"suite": name, "base_version": old, "version": new, **difference.to_json()}
+    document = {"suite": name, "base_version": old, "version": new, **difference}
     title = f"{name}: {old or 'no version'} to {new or 'no version'}"
     show_result(as_json, document, title, "\n".join(difference_lines(difference)))
 

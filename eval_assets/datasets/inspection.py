@@ -4,15 +4,15 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any
 
 import regex
 
 from eval_assets.checks.normalize import normalize, split_words
 from eval_assets.checks.text import find_phrase
-from eval_assets.core.cases import BUCKETS, STORED_IF_SET, Case, GoldenSet, Message, message_text
+from eval_assets.core.cases import BUCKETS, Case, GoldenSet, Message, message_text
 from eval_assets.core.hashing import canonical_json, digest
-from eval_assets.datasets.golden_files import set_fields
+from eval_assets.core.keyed_diff import KeyedDiff
 
 _TEMPLATE_CODE = regex.compile(r"\{\{.*?\}\}|\{%.*?%\}|\{#.*?#\}", regex.DOTALL)
 SHORTEST_WORD = 8
@@ -31,39 +31,10 @@ class Flaws:
         return any(vars(self).values())
 
 
-@dataclass(frozen=True)
-class Difference:
-    """The cases that were added, removed and edited between two versions of a set."""
-
-    added: list[Case]
-    removed: list[Case]
-    edited: dict[str, dict[str, tuple[Any, Any]]]  # by id and field: before, after
-
-    @classmethod
-    def between(cls, before: GoldenSet | None, after: GoldenSet | None) -> Self:
-        """Compare two versions by case id. None stands for a set that does not exist."""
-        old, new = ({case.id: case for case in golden.cases} if golden else {} for golden in (before, after))
-        edits = {key: _edits(old[key], case) for key, case in new.items() if key in old}
-        return cls(
-            [case for key, case in new.items() if key not in old],
-            [case for key, case in old.items() if key not in new],
-            {key: fields for key, fields in edits.items() if fields},
-        )
-
-    @property
-    def counts(self) -> dict[str, int]:
-        return {name: len(cases) for name, cases in vars(self).items()}
-
-    def to_json(self) -> dict[str, Any]:
-        """Return the difference as `golden diff --json` prints it."""
-        return {
-            "added": list(map(set_fields, self.added)),
-            "removed": list(map(set_fields, self.removed)),
-            "edited": [
-                {"id": key, "fields": {name: {"before": a, "after": b} for name, (a, b) in fields.items()}}
-                for key, fields in self.edited.items()
-            ],
-        }
+def diff_cases(before: GoldenSet | None, after: GoldenSet | None) -> KeyedDiff:
+    """Compare two versions of a set by case id. None stands for a set that does not exist."""
+    old, new = ({case.id: case.to_json() for case in side.cases} if side else {} for side in (before, after))
+    return KeyedDiff(old, new)
 
 
 def flaws_of(golden: GoldenSet, template: str | None) -> Flaws:
@@ -133,13 +104,3 @@ def _is_asked(case: Case, prompt: str) -> bool:
     """Beside its own question, as in a worked example, even "yes" is given away."""
     question = normalize(case.question).rstrip(" .!?。")
     return len(split_words(question)) >= 3 and question in prompt and find_phrase(question, prompt)
-
-
-def _edits(before: Case, after: Case) -> dict[str, tuple[Any, Any]]:
-    old, new = (
-        case.to_json() | {name: getattr(case, name) for name in STORED_IF_SET} for case in (before, after)
-    )
-    # Compared as the version sees them: to Python, `true` equals 1.
-    return {
-        name: (old[name], new[name]) for name in old if canonical_json(old[name]) != canonical_json(new[name])
-    }

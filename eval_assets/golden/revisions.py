@@ -6,10 +6,11 @@ from os.path import normpath, realpath
 from pathlib import Path
 from typing import Any
 
-from eval_assets.core.cases import GoldenSet
+from eval_assets.core.cases import Case, GoldenSet
 from eval_assets.core.errors import InputError
+from eval_assets.core.keyed_diff import KeyedDiff
 from eval_assets.core.workspace import Workspace
-from eval_assets.datasets.inspection import Difference, lineage
+from eval_assets.datasets.inspection import diff_cases, lineage
 from eval_assets.git.branches import Branches
 from eval_assets.git.commands import GitError, checkout, git, head_commit, resolve_commit
 from eval_assets.project.config import Project
@@ -29,13 +30,19 @@ class Revision:
     subject: str
     version: str | None  # None where the set was removed or cannot be read
     cases: int
-    difference: Difference
+    difference: KeyedDiff
     problem: str | None
+
+    @property
+    def promoted(self) -> list[dict[str, Any]]:
+        """The new cases that came from feedback, each with its event."""
+        return lineage(Case.from_json(self.difference.new[case_id]) for case_id in self.difference.added)
 
     def to_json(self) -> dict[str, Any]:
         """Return the revision as `golden log --json` prints it."""
         own = {name: value for name, value in vars(self).items() if name != "difference"}
-        return {**own, **self.difference.counts, "promoted": lineage(self.difference.added)}
+        counts = {kind: len(ids) for kind, ids in self.difference.by_kind.items()}
+        return {**own, **counts, "promoted": self.promoted}
 
 
 def compared(
@@ -64,7 +71,7 @@ def revisions(workspace: Workspace, suite: str) -> list[Revision]:
         after = before if problem else golden
         version, size = (golden.version, len(golden.cases)) if golden else (None, 0)
         found.append(
-            Revision(commit, author, date, subject, version, size, Difference.between(before, after), problem)
+            Revision(commit, author, date, subject, version, size, diff_cases(before, after), problem)
         )
         before, was_broken = after, bool(problem)
     return found[::-1]

@@ -5,27 +5,43 @@ from collections.abc import Iterator
 from os.path import commonprefix
 from typing import Any
 
+from eval_assets.core.cases import Case
 from eval_assets.core.formatting import counted, snippet, some_of
+from eval_assets.core.keyed_diff import KeyedDiff
 from eval_assets.datasets.golden_files import set_fields
-from eval_assets.datasets.inspection import Difference, Flaws, lineage
+from eval_assets.datasets.inspection import Flaws
 from eval_assets.golden.importing.merging import Imported
 from eval_assets.golden.revisions import Revision
 
 WIDTH = 300
 
 
-def difference_lines(difference: Difference) -> Iterator[str]:
-    """List the added, removed and edited cases, field by field."""
-    for sign, cases in (("+", difference.added), ("-", difference.removed)):
+def difference_json(cases: KeyedDiff) -> dict[str, Any]:
+    """Give the added, removed and edited cases as `golden diff --json` prints them."""
+
+    def fields(case_id: str) -> dict[str, Any]:
+        diff = KeyedDiff(*(Case.from_json(side[case_id]).to_dict() for side in (cases.old, cases.new)))
+        return {name: {"before": diff.old[name], "after": diff.new[name]} for name in diff.edited}
+
+    return {
+        "added": [set_fields(Case.from_json(cases.new[case_id])) for case_id in cases.added],
+        "removed": [set_fields(Case.from_json(cases.old[case_id])) for case_id in cases.removed],
+        "edited": [{"id": case_id, "fields": fields(case_id)} for case_id in cases.edited],
+    }
+
+
+def difference_lines(difference: dict[str, Any]) -> Iterator[str]:
+    """List what `difference_json` gave, field by field."""
+    for sign, cases in (("+", difference["added"]), ("-", difference["removed"])):
         for case in cases:
-            yield f"{sign} {snippet(case.id)}"
-            for name, value in set_fields(case).items():
+            yield f"{sign} {snippet(case['id'])}"
+            for name, value in case.items():
                 if name != "id":
                     yield f"    {sign} {name}: {snippet(_spelt(value), WIDTH)}"
-    for case_id, fields in difference.edited.items():
-        yield f"~ {snippet(case_id)}"
-        for name, values in fields.items():
-            texts = list(map(_spelt, values))
+    for case in difference["edited"]:
+        yield f"~ {snippet(case['id'])}"
+        for name, sides in case["fields"].items():
+            texts = list(map(_spelt, sides.values()))
             same = len(commonprefix(texts))  # noqa: RUF071 (these are no paths)
             start = same - 40 if same > WIDTH // 2 else 0  # so that the cut never hides the edit
             for sign, text in zip("-+", texts, strict=True):
@@ -40,8 +56,8 @@ def revision_lines(revision: Revision) -> Iterator[str]:
     if revision.problem:
         yield f"    Unreadable: {snippet(revision.problem, WIDTH)}"
         return
-    yield f"    {counted(revision.cases, 'case')}: {_counts(revision.difference)}"
-    for link in lineage(revision.difference.added):
+    yield f"    {counted(revision.cases, 'case')}: {_counts(revision.difference.by_kind)}"
+    for link in revision.promoted:
         notes = ", ".join(str(link[name]) for name in ("source", "curator", "date") if link[name])
         yield "    " + snippet(f"{link['id']} came from feedback {link['feedback_id']} ({notes})", WIDTH)
 
@@ -69,8 +85,8 @@ def import_lines(report: Imported) -> Iterator[str]:
         yield "  " + snippet(f"{', '.join(map(str, place))}: {loss.what}", 2 * WIDTH)
 
 
-def _counts(difference: Difference) -> str:
-    return ", ".join(f"{count:,} {name}" for name, count in difference.counts.items())
+def _counts(by_kind: dict[str, Any]) -> str:
+    return ", ".join(f"{len(cases):,} {kind}" for kind, cases in by_kind.items())
 
 
 def _spelt(value: Any) -> str:
