@@ -16,7 +16,7 @@ STAGES = {
     "reading the files": "cli.scoring:read_suites",
     "planning": "cli.scoring:plan_run",
     "opening Dagster": "defs.instance:open_instance",
-    "answering and scoring": "runs.evaluator:Evaluator.evaluate",
+    "answering and scoring": "runs.evaluator:Evaluator.run",
     "printing": "cli.scoring:report_runs",
 }
 collecting = 0.0

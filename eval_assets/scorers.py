@@ -12,22 +12,23 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from eval_assets.calls.cache import Sample
 from eval_assets.checks.scorers import Scorer, exact_match, rouge_l, token_f1
 from eval_assets.checks.sources import context_precision, context_recall
 from eval_assets.core.answers import Answer
-from eval_assets.core.cases import GoldenSet
 from eval_assets.core.concurrency import run_async
+from eval_assets.core.hashing import digest
 from eval_assets.core.settings import ModelConfig
 from eval_assets.datasets.answer_files import read_labels
 from eval_assets.datasets.golden_files import golden_from_records
 from eval_assets.judge.prompts import JudgeSpec
 from eval_assets.judge.rubric import SHIPPED, Rubric, read_rubric
 from eval_assets.providers.endpoints import hosted_identity
+from eval_assets.runs.connections import Connections, NamedModel, RulesAccess
 from eval_assets.runs.evaluator import Evaluator
-from eval_assets.runs.subject import Runtime, Subject
+from eval_assets.runs.requests import SampleRequest
+from eval_assets.runs.subject import Subject
 from eval_assets.runs.suite import Suite
-from eval_assets.runs.yardstick import Rules, Yardstick
+from eval_assets.runs.yardstick import SCORE, Scoring, Yardstick
 from eval_assets.store.store import Store
 
 __all__ = ["context_precision", "context_recall", "exact_match", "llm_judge", "rouge_l", "token_f1"]
@@ -49,16 +50,12 @@ def llm_judge(
     """
     config = ModelConfig(model=model, **settings)
     file = _rubric_file(rubric)
-    return JudgeScorer(
-        Yardstick(
-            GoldenSet(()),
-            Rules(),
-            JudgeSpec.of({**hosted_identity(config), "kind": "hosted"}, scale, is_pairwise=False),
-            read_rubric(file, str(rubric)) if file else Rubric(instructions=str(rubric)),
-            Runtime(model_name="judge", model=config),
-            labels=read_labels(Path(labels), str(labels), pairwise=False) if labels else None,
-        )
+    scoring = Scoring(
+        judge=JudgeSpec.of({**hosted_identity(config), "kind": "hosted"}, scale, is_pairwise=False),
+        rubric=read_rubric(file, str(rubric)) if file else Rubric(instructions=str(rubric)),
+        labels=read_labels(Path(labels), str(labels), pairwise=False) if labels else None,
     )
+    return JudgeScorer(scoring, config)
 
 
 def _rubric_file(rubric: str | Path) -> Path | None:
@@ -72,17 +69,28 @@ def _rubric_file(rubric: str | Path) -> Path | None:
 
 @dataclass(frozen=True)
 class JudgeScorer:
-    """A judge as a scorer. `run_suite` takes its yardstick, so that its verdicts are recorded."""
+    """A judge as a scorer. `run_suite` takes its scoring, so that its verdicts are recorded."""
 
-    yardstick: Yardstick
+    scoring: Scoring
+    config: ModelConfig
+
+    @property
+    def connections(self) -> Connections:
+        assert self.scoring.judge
+        models = {("judge", digest(self.scoring.judge.model)): NamedModel("judge", self.config)}
+        return Connections(models=models, rules={"": RulesAccess({})})
 
     def __call__(self, input: Any, expected: Any, actual: str) -> float:
         """Give one verdict, which is recorded nowhere."""
-        [case] = golden_from_records([{"input": input, "expected": expected}], "the judge's arguments").cases
+        golden = golden_from_records([{"input": input, "expected": expected}], "the judge's arguments")
+        suite = Suite("judge", None, Subject({}), Yardstick(golden, {SCORE: self.scoring}))
 
         async def grade() -> float:
-            evaluator, suite = Evaluator(Store.in_memory()), Suite("judge", None, Subject({}), self.yardstick)
-            async with aclosing(evaluator), evaluator.judging(suite, Sample(), "run") as judge:
-                return (await judge.grade(case, Answer(actual).separated())).score
+            evaluator = Evaluator(Store.in_memory(), self.connections)
+            async with (
+                aclosing(evaluator.connections),
+                evaluator.judging(SampleRequest(suite=suite)) as judge,
+            ):
+                return (await judge.grade(golden.cases[0], Answer(actual).separated())).score
 
         return run_async(grade())

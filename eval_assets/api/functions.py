@@ -28,14 +28,16 @@ from eval_assets.judge.calibration import judging
 from eval_assets.judge.self_judging import ids_of, refuse_self_judging
 from eval_assets.project.screening import refuse_secrets
 from eval_assets.runs.calibrating import calibrate
+from eval_assets.runs.connections import Connections, RulesAccess, TargetAccess
 from eval_assets.runs.evaluation import OnCase
 from eval_assets.runs.evaluator import Evaluator, sample_for
+from eval_assets.runs.requests import SampleRequest
 from eval_assets.runs.run import Run
 from eval_assets.runs.served_judges import again_if_swapped, with_served_judge
 from eval_assets.runs.stored import rederive, write_results
-from eval_assets.runs.subject import Runtime, Subject
+from eval_assets.runs.subject import ServiceSubject
 from eval_assets.runs.suite import Suite
-from eval_assets.runs.yardstick import Rules, Yardstick, require_scorable
+from eval_assets.runs.yardstick import SCORE, Rules, Scoring, Yardstick, require_scorable
 from eval_assets.scorers import JudgeScorer
 from eval_assets.store.runs import RunRecord
 from eval_assets.store.store import Store
@@ -79,14 +81,22 @@ def run_suite(
         raise InputError(
             "passing_score, min_score and regression_threshold are fractions, and concurrency is 1 or more."
         )
-    runtime = Runtime(target=TargetConfig.model_construct(concurrency=concurrency), function=agent)
-    subject = Subject({"kind": "callable", "version": version, "models": list(models)}, runtime=runtime)
+    subject = ServiceSubject({"kind": "callable", "version": version, "models": list(models)})
     yardstick = _yardstick(_golden_set(dataset), scorer, scorer_version, passing_score, regression_threshold)
-    if yardstick.judge:
-        refuse_self_judging(ids_of(yardstick.judge.model), models)
+    if judge := yardstick.score.judge:
+        refuse_self_judging(ids_of(judge.model), models)
+    connections = Connections(
+        {
+            subject.version: TargetAccess(
+                TargetConfig.model_construct(concurrency=concurrency), function=agent
+            )
+        },
+        scorer.connections.models if isinstance(scorer, JudgeScorer) else {},
+        {"": RulesAccess(yardstick.score.rules.code, function=scorer)},
+    )
     earlier = store.runs(name, None)
     suite, first_sample = Suite(name, team, subject, yardstick), iter([on_sample])
-    with Evaluator(store, progress=lambda _label, _total: next(first_sample, None)) as evaluator:
+    with Evaluator(store, connections, progress=lambda _label, _total: next(first_sample, None)) as evaluator:
         run, measured = run_async(again_if_swapped(lambda: _measure(store, evaluator, suite, earlier)))
     write_results(store, run)
     if set_baseline and not _can_be_baseline(run):
@@ -102,7 +112,7 @@ def run_suite(
         floor = f"The score is {points(run.score)}, under `min_score` of {points(min_score)}."
         measured = measured.with_findings(Finding(kind="floor", verdict="block", text=floor))
     report = GateReport(
-        **dict(measured), suite=name, base_commit="", threshold=yardstick.threshold, run_id=run.run_id
+        **dict(measured), suite=name, base_commit="", threshold=yardstick.score.threshold, run_id=run.run_id
     )
     return SuiteReport(report, run)
 
@@ -127,17 +137,17 @@ def _yardstick(
     if any(check["type"] == "python" for case in golden.cases for check in case.checks):
         raise InputError("a `python` check needs a project. Put its logic in the scorer.", file="dataset")
     if isinstance(scorer, JudgeScorer):
-        yardstick = replace(scorer.yardstick, golden=golden, rules=Rules(passing_score=passing_score))
+        scoring = replace(scorer.scoring, rules=Rules(passing_score=passing_score))
     else:
         built_in = next((name for name, function in BUILT_IN.items() if function is scorer), None)
         name = built_in or f"callable:{getattr(scorer, '__name__', type(scorer).__name__)}"
         rules = Rules(
             (), name, passing_score, {} if built_in else {name: _code_version(scorer, scorer_version)}
         )
-        yardstick = Yardstick(golden, rules, runtime=Runtime(function=scorer))
-    yardstick = replace(yardstick, gate=GateConfig(threshold=threshold))
+        scoring = Scoring(rules)
+    yardstick = Yardstick(golden, {SCORE: scoring}, gate=GateConfig(threshold=threshold))
     refuse_secrets(yardstick)
-    require_scorable(yardstick, "dataset")
+    require_scorable(scoring, golden.cases, "dataset")
     return yardstick
 
 
@@ -148,7 +158,7 @@ def _code_version(scorer: Callable[..., Any], scorer_version: str | None) -> str
 
 
 def _scorer_identity(yardstick: Yardstick) -> str:
-    return yardstick.rules.code.get(yardstick.rules.scorer or "", "").partition("/")[0]
+    return yardstick.score.rules.code.get(yardstick.score.rules.scorer or "", "").partition("/")[0]
 
 
 def _can_be_baseline(run: Run) -> bool:
@@ -167,10 +177,10 @@ async def _measure(
     store: Store, evaluator: Evaluator, suite: Suite, earlier: Sequence[RunRecord]
 ) -> tuple[Run, Measurement]:
     suite = suite.under(with_served_judge(store.facts, suite.yardstick))
-    change = Sampler(evaluator, suite, sample_for(store, suite), "run")
+    change = Sampler(evaluator, SampleRequest(suite=suite, sample=sample_for(store, suite)))
     await change.start()
     run = change.run
-    calibration = await calibrate(store, evaluator, suite, run.run_id)
+    calibration = await calibrate(evaluator, suite, run.run_id)
     if (theirs := await _baseline(store, earlier)) is None:
         measured = Measurement(findings=[finding_without_base(run)])
     else:
@@ -178,18 +188,22 @@ async def _measure(
         measured = Measurement()
         if common:
             if len(common) < len(run.cases):  # the same calls, on the cases that the baseline has too
-                change = replace(change, suite=suite.on_cases(common), is_saved=False)
+                change = change.under(suite.on_cases(common).yardstick, "run")
                 await change.start()
-            base = replace(change, runs={0: theirs}, is_live=False)
-            measured = await compare_sides(store, change, base, calibration)
+            base = Sampler(evaluator, change.request.but(generates=False), runs={0: theirs})
+            measured = await compare_sides(change, base, calibration)
             if doubt := _doubt_about_scorer(suite.yardstick, theirs.suite.yardstick):
                 undecided = [finding for finding in measured.findings if finding.verdict == "undecided"]
                 measured = measured.but(findings=[*undecided, Finding.review("yardstick", doubt)])
         measured = measured.with_findings(*edits)
         if run.tally.errors and "undecided" not in [finding.verdict for finding in measured.findings]:
-            measured = measured.with_findings(Finding.undecided("errors", f"The run has {first_error(run)}"))
+            measured = measured.with_findings(
+                Finding.undecided("errors", f"The run has {first_error(run.main)}")
+            )
     notes = [*measured.notes, *run.notes]
-    return run, measured.but(notes=notes, calibration=calibration, is_judged=bool(suite.yardstick.judge))
+    return run, measured.but(
+        notes=notes, calibration=calibration, is_judged=bool(suite.yardstick.score.judge)
+    )
 
 
 def _doubt_about_scorer(ours: Yardstick, theirs: Yardstick) -> str | None:
@@ -209,7 +223,10 @@ def _doubt_about_scorer(ours: Yardstick, theirs: Yardstick) -> str | None:
 
 def _in_common(ours: Yardstick, theirs: Yardstick) -> tuple[list[Case], list[Finding]]:
     """The cases on which two yardsticks can be compared, and what a person must accept about the rest."""
-    if (ours.rules.scorer, judging(ours.versions)) != (theirs.rules.scorer, judging(theirs.versions)):
+    if (ours.score.rules.scorer, judging(ours.versions)) != (
+        theirs.score.rules.scorer,
+        judging(theirs.versions),
+    ):
         return [], [
             Finding.review("yardstick", f"The baseline had another scorer, so nothing was compared. {CURE}")
         ]

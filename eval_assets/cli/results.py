@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from decimal import Decimal
 from typing import Annotated, Any
 
@@ -15,7 +15,6 @@ from eval_assets.core.formatting import counted, points, snippet
 from eval_assets.gate.power import SOURCES, power_of
 from eval_assets.gate.trend import history_of, metric_names, trend_of
 from eval_assets.gate.two_runs import compare_runs
-from eval_assets.judge.calibration import stored_calibration
 from eval_assets.pipeline.planning import source_of_metric
 from eval_assets.project.config import only_one
 from eval_assets.project.opening import open_project, open_store
@@ -23,6 +22,7 @@ from eval_assets.project.yardsticks import read_yardstick
 from eval_assets.reports.metric_tables import COMPARISON_HEADINGS, comparison_rows, metric_value
 from eval_assets.reports.terminal import grid, run_report
 from eval_assets.runs import stored
+from eval_assets.runs.calibrating import with_calibrations
 from eval_assets.runs.run import Run
 from eval_assets.runs.yardstick import SCORE
 from eval_assets.store.store import Store
@@ -39,9 +39,9 @@ def replay(
     with open_store() as store:
         record = store.run_records.named(run_id)
         derived = run_async(stored.replay(store, record, afresh=True))
-        derived = replace(derived, calibration=stored_calibration(store.facts, record.suite, record.versions))
+        derived = with_calibrations(store, derived)
         if record.score is not None and derived.score != record.score:
-            cause = derived.worst()[0].reason
+            cause = derived.main.worst()[0].reason
             raise EvalAssetsError(f"The run scored {record.score}, but cannot be derived again. {cause}")
         if against is None:
             return report_runs(store, [derived], as_json)
@@ -134,7 +134,7 @@ def power(
     yardstick = read_yardstick(project, name).yardstick
     source_of_metric(yardstick, metric)
     with open_store() as store:
-        found = run_async(power_of(store, name, yardstick.of_metric(metric).threshold, detect, metric))
+        found = run_async(power_of(store, name, yardstick.metrics[metric].threshold, detect, metric))
     if as_json:
         print_json(asdict(found))
         return

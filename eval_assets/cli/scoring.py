@@ -22,7 +22,7 @@ from eval_assets.pipeline.planning import plan_run
 from eval_assets.pipeline.steps import Launcher
 from eval_assets.pipeline.subsets import NOTHING_FAILED, Subset
 from eval_assets.project.opening import open_project, open_store, remember_outputs
-from eval_assets.project.suites import read_suites
+from eval_assets.project.suites import connections_of, read_suites
 from eval_assets.runs.evaluation import OnCase
 from eval_assets.runs.forecast import Forecast, forecast
 from eval_assets.runs.stored import label_run, with_movement
@@ -69,7 +69,10 @@ def run(
             show_result(as_json, {"suites": [], "note": NOTHING_FAILED}, NOTHING_FAILED)
             return ExitCode.DONE
         if dry_run:
-            _report_forecasts([run_async(forecast(store, each.suite, fresh)) for each in choices], as_json)
+            forecasts = [
+                forecast(store, each.suite, connections_of(project, each.suite), fresh) for each in choices
+            ]
+            _report_forecasts([*map(run_async, forecasts)], as_json)
             return ExitCode.DONE
         plans = [plan_run(store, project, each.suite, fresh, each.experiment) for each in choices]
         runs = [launcher.run(plan) for plan in plans]

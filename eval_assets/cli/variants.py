@@ -16,6 +16,7 @@ from eval_assets.gate.ranking import Ranking
 from eval_assets.pipeline.comparing import compare_runs
 from eval_assets.pipeline.planning import plan_variant
 from eval_assets.project.opening import open_project, remember_outputs
+from eval_assets.project.suites import connections_of
 from eval_assets.project.variants import MOST_VARIANTS, Changes, crossed, public, read_variants
 from eval_assets.reports import variant_tables
 from eval_assets.reports.terminal import grid
@@ -45,13 +46,20 @@ def compare(
 ) -> int:
     """Score variants of a suite's settings, and rank them."""
     project, variants = open_project(), crossed(vary)
-    suites = read_variants(project, project.only_suite(suite), variants)
+    read = read_variants(project, project.only_suite(suite), variants)
     with launching(budget) as launcher:
         store = launcher.store
         if dry_run:
-            _report_forecasts(variants, [run_async(forecast(store, each, False)) for each in suites], as_json)
+            _report_forecasts(
+                variants,
+                [
+                    run_async(forecast(store, each, connections_of(other, each), False))
+                    for other, each in read
+                ],
+                as_json,
+            )
             return ExitCode.DONE
-        plans = [plan_variant(store, project, *each) for each in zip(suites, variants, strict=True)]
+        plans = [plan_variant(store, *each, settings) for each, settings in zip(read, variants, strict=True)]
         ranking = compare_runs(launcher, plans, metric)
     return report_ranking(ranking, as_json)
 

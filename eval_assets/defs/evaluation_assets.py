@@ -86,7 +86,7 @@ def subject(work: OpenWork) -> Results:
 @dg.asset(partitions_def=tuples, group_name=GROUP, code_version="1")
 def labels(work: OpenWork) -> Results:
     """The labelled answers that the judge is measured against."""
-    found = work().plan.suite.yardstick.labels or LabelSet()
+    found = work().plan.suite.yardstick.score.labels or LabelSet()
     yield dg.MaterializeResult(
         asset_key="labels",
         data_version=dg.DataVersion(found.version),
@@ -110,7 +110,7 @@ def judge_calibration(work: OpenWork) -> Results:
     with explained():
         found, suite = steps.calibrate_judge(work()), work().plan.suite
     metadata: dict[str, Any] = {
-        "standing": " ".join(standing_lines(found)) if suite.yardstick.judge else "No judge."
+        "standing": " ".join(standing_lines(found)) if found or suite.yardstick.score.judge else "No judge."
     }
     if found:
         rows = (
@@ -120,7 +120,7 @@ def judge_calibration(work: OpenWork) -> Results:
             "figures": table(rows),
             "disagreements": table(d.model_dump() for d in found.disagreements),
         }
-    passed = not suite.yardstick.judge or bool(found and found.attenuation and not found.is_chance)
+    passed = not suite.yardstick.score.judge or bool(found and found.attenuation and not found.is_chance)
     yield dg.MaterializeResult(
         asset_key="judge_calibration",
         data_version=dg.DataVersion(digest(found.versions if found else judging(suite.versions))),
@@ -220,7 +220,7 @@ def run_results(work: OpenWork) -> Results:
         metadata={
             "run_id": run.run_id,
             "score": run.score,
-            "interval": run.interval and "{:.3f} to {:.3f}".format(*run.interval),
+            "interval": run.main.interval and "{:.3f} to {:.3f}".format(*run.main.interval),
             **run.tally.counts,
             "spent": run.bill.spent,
             "metrics": table(
@@ -228,11 +228,11 @@ def run_results(work: OpenWork) -> Results:
                 for name, figures in metrics.items()
             ),
             **_plotted({name: figures["score"] for name, figures in metrics.items()}),
-            **_pass_k(run.pass_k),
+            **_pass_k(run.main.pass_k),
             "buckets": table(
                 {"bucket": name, "score": t.score, **t.counts} for name, t in run.buckets.items()
             ),
-            "worst cases": _cases(run.worst()),
+            "worst cases": _cases(run.main.worst()),
             "tuple": run.suite.versions,
             "re-derive with": f"eval-assets replay {run.run_id}",
         },

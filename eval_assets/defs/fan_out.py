@@ -16,7 +16,7 @@ from eval_assets.gate.plan import GatePlan
 from eval_assets.gate.report import Outcome
 from eval_assets.pipeline import shards
 from eval_assets.pipeline.gate_shards import ShardedEvaluator
-from eval_assets.pipeline.planning import RunPlan, gate_plans, plan_runs
+from eval_assets.pipeline.planning import Connected, RunPlan, gate_plans, plan_runs
 from eval_assets.pipeline.shards import Shard
 from eval_assets.pipeline.steps import Launcher, Work
 from eval_assets.project.opening import open_project
@@ -92,7 +92,7 @@ def materialize_run(
     """Materialize the whole run from the calls that the shards recorded."""
     with explained():
         plan = shards.on_this_worker(store, done[0].plan)
-        Launcher(store, materializer_in(context), shards.budget_left(store, plan, done[0])).run(plan)
+        Launcher(store, materializer_in(context), shards.budget_left(store, plan.plan, done[0])).run(plan)
 
 
 @dg.job(executor_def=on_workers, resource_defs={"store": project_store, "io_manager": shards_in_ledger})
@@ -101,8 +101,9 @@ def fan_out() -> None:
     materialize_run(split().map(score_shard).collect())
 
 
-def run_on_workers(store: Store, plan: RunPlan, count: int, budget: float | None) -> Run:
+def run_on_workers(store: Store, connected: Connected[RunPlan], count: int, budget: float | None) -> Run:
     """Launch `fan_out` from this process, with no daemon, and wait for it."""
+    plan = connected.plan
     earlier, config = shards.charges_of(store, plan), {"plan": plan.key, "shards": count, "budget": budget}
 
     def on_the_workers(work: Work) -> None:
@@ -116,15 +117,17 @@ def run_on_workers(store: Store, plan: RunPlan, count: int, budget: float | None
             if not result.success:
                 raise _failure(result)
 
-    run = Launcher(store, on_the_workers).run(plan)
+    run = Launcher(store, on_the_workers).run(connected)
     return shards.with_workers_bill(
         run, [each for each in shards.charges_of(store, plan) if each not in earlier]
     )
 
 
-def gate_on_workers(launcher: Launcher, plan: GatePlan, count: int, tell: Callable[[str], None]) -> Outcome:
+def gate_on_workers(
+    launcher: Launcher, plan: Connected[GatePlan], count: int, tell: Callable[[str], None]
+) -> Outcome:
     """Gate a change in this process, with the calls of its samples made by the workers."""
-    evaluator = partial(ShardedEvaluator, plan, count, send_shards, tell)
+    evaluator = partial(ShardedEvaluator, plan.plan, count, send_shards, tell)
     return replace(launcher, open_evaluator=evaluator).gate(plan)
 
 
@@ -148,7 +151,7 @@ def plan_and_gate(
         with gate_plans(store, open_project(store_folder=store.path), config.suite, config.base) as plans:
             for plan in plans:
                 report = gate_on_workers(launcher, plan, config.shards, context.log.warning).report
-                context.log.info("%s: %s", plan.key, report.verdict)
+                context.log.info("%s: %s", plan.plan.key, report.verdict)
 
 
 @dg.job(executor_def=dg.in_process_executor, resource_defs={"store": project_store})

@@ -97,7 +97,7 @@ def plan_and_score(
     with explained():
         project, launcher = open_project(store_folder=store.path), Launcher(store, materializer_in(context))
         for plan in plan_runs(store, project, read_suites(project, config.suite), config.fresh):
-            context.log.info("%s scored %s", plan.key, launcher.run(plan).score)
+            context.log.info("%s scored %s", plan.plan.key, launcher.run(plan).score)
 
 
 @dg.job(executor_def=dg.in_process_executor)

@@ -7,31 +7,28 @@ from itertools import compress, count
 
 import numpy as np
 
-from eval_assets.calls.cache import Sample
 from eval_assets.core.cases import Case
 from eval_assets.core.errors import EvalAssetsError, InputError, RunStopped
 from eval_assets.core.formatting import counted, points
 from eval_assets.core.hashing import digest
 from eval_assets.core.secrets import Secrets
 from eval_assets.gate.blame_search import Attribution, Edits, attribute, fall_of
-from eval_assets.gate.comparison import metric_sides
-from eval_assets.gate.first_samples import Sides
+from eval_assets.gate.first_samples import Gate, Sides
 from eval_assets.gate.plan import GatePlan
 from eval_assets.gate.report import GRAVEST_FIRST, Blame, BlamedEdit, Measurement, MetricChange, gravest
-from eval_assets.gate.sampling import Sampler, all_ties, scores_of
+from eval_assets.gate.sampling import Series, all_ties, scores_of
 from eval_assets.gate.scores import Cases
-from eval_assets.runs.run import Run
-from eval_assets.runs.subject import Subject
-from eval_assets.runs.suite import Opponent
+from eval_assets.runs.run import Scored
+from eval_assets.runs.subject import ServiceSubject, Subject
 from eval_assets.runs.yardstick import SCORE
 from eval_assets.stats.comparison import Scores
-from eval_assets.store.store import Store
 
 SPARE_DRAWS = 1000  # from here on, no search takes a draw
 
 
-async def blame(store: Store, plan: GatePlan, sides: Sides | None, measured: Measurement) -> Blame | None:
+async def blame(gate: Gate, sides: Sides | None, measured: Measurement) -> Blame | None:
     """Find the edits behind the fall of the worst metric, if the plan asks for that."""
+    store, plan = gate.store, gate.plan
     verdict = gravest([finding.verdict for finding in (*plan.findings, *measured.findings)])
     if plan.blames == "never" or (plan.blames == "held" and verdict == "pass"):
         return None
@@ -40,15 +37,18 @@ async def blame(store: Store, plan: GatePlan, sides: Sides | None, measured: Mea
     if obstacle := _obstacle(plan, sides):
         return Blame(outcome="impossible", summary=f"No edit could be tried. {obstacle}")
     assert sides and sides.base
-    base = sides.base
-    names = [name for name in sides.change.run.metrics if name in base.run.metrics]
-    trials = [_Trials(plan, *metric_sides(sides.change, base, name)) for name in names]
+    change, base = sides.change, sides.base
+    trials = [
+        _Trials(gate, change.on(name), base.on(name))
+        for name in change.run.metrics
+        if name in base.run.metrics
+    ]
     worst = min(trials, key=lambda each: each.rank(measured))
     # Errors are not recorded, so only the kept result spares a second search the calls that failed.
     if kept := store.plans.read(worst.key):
         return Blame(**kept)
     found = await attribute(len(plan.edits), *worst.first, worst.draw, worst.must_pass)
-    result = _blame(plan, found, worst.change.metric)
+    result = _blame(plan, found, worst.change.metric.name)
     if not found.stopped:
         store.plans.keep(worst.key, result.model_dump())
     return result
@@ -57,7 +57,7 @@ async def blame(store: Store, plan: GatePlan, sides: Sides | None, measured: Mea
 def _obstacle(plan: GatePlan, sides: Sides | None) -> str | None:
     if not (sides and sides.base and plan.own):
         return "The suite was not measured on both sides."
-    if "http" in (sides.base.suite.subject.kind, plan.suite.subject.kind):
+    if any(isinstance(each.subject, ServiceSubject) for each in (sides.base.suite, plan.suite)):
         return "An `http` target is a live service, which reverting a file does not change."
     if sides.change.run.tally.errors == len(sides.change.run.cases):
         return "No case of the change has a score."
@@ -67,15 +67,14 @@ def _obstacle(plan: GatePlan, sides: Sides | None) -> str | None:
 class _Trials:
     """Scores the change on one metric, with edits reverted."""
 
-    def __init__(self, plan: GatePlan, change: Sampler, base: Sampler) -> None:
-        self._plan, self.change, self._base = plan, change, base
-        self._yardstick = change.suite.yardstick.of_metric(SCORE)
-        self._cases = cases = self._yardstick.golden.cases
-        theirs = all_ties(len(cases)) if self._yardstick.is_pairwise else scores_of(base.run, cases)
-        ours = theirs if change is base else scores_of(change.run, cases)
+    def __init__(self, gate: Gate, change: Series, base: Series) -> None:
+        self._plan, self._checkouts, self.change, self._base = gate.plan, gate.checkouts, change, base
+        self._cases, self._is_pairwise, suite = change.cases, change.metric.is_pairwise, change.sampler.suite
+        theirs = all_ties(len(self._cases)) if self._is_pairwise else scores_of(base.first, self._cases)
+        ours = theirs if change is base else scores_of(change.first, self._cases)
         self.first = ours.scores, theirs.scores
-        self.must_pass = np.array([self._yardstick.gate.must_pass.covers(case) for case in cases])
-        self._subjects: dict[Edits, Subject | None] = {frozenset(): change.suite.subject}
+        self.must_pass = np.array([suite.yardstick.gate.must_pass.covers(case) for case in self._cases])
+        self._subjects: dict[Edits, Subject | None] = {frozenset(): suite.subject}
         self._spare = count(SPARE_DRAWS)
 
     @property
@@ -83,19 +82,19 @@ class _Trials:
         """Names all that the search's result depends on."""
         edits = [edit.model_dump() for edit in self._plan.edits]
         arrays = [np.nan_to_num(each, nan=-1).tolist() for each in (*self.first, self.must_pass)]
-        runs = [self.change.run.run_id, self._base.run.run_id]
-        return f"blame/{digest([runs, self.change.metric, edits, arrays])}"
+        runs = [side.sampler.run.run_id for side in (self.change, self._base)]
+        return f"blame/{digest([runs, self.change.metric.name, edits, arrays])}"
 
     def rank(self, measured: Measurement) -> tuple[bool, int, float]:
         """Put first the metric in which cases fell, with the gravest verdict and then the largest drop."""
-        row = measured.metrics.get(self.change.metric, MetricChange())
+        row = measured.metrics.get(self.change.metric.name, MetricChange())
         return not fall_of(*self.first).any(), GRAVEST_FIRST.index(row.verdict), row.delta or 0
 
     async def draw(self, reverted: Edits | None, number: int, chosen: Cases) -> Scores | None:
         """Score the chosen cases without some edits, or on the base. None if the project does not work so."""
         cases = list(compress(self._cases, chosen))
         try:
-            if reverted is None and self._yardstick.is_pairwise:
+            if reverted is None and self._is_pairwise:
                 return self.first[1]
             if not reverted:
                 side = self._base if reverted is None else self.change
@@ -105,15 +104,16 @@ class _Trials:
             raise RunStopped(Secrets().scrub(str(error))) from None
         return scores_of(run, self._cases).scores if run else None
 
-    async def _without(self, reverted: Edits, cases: list[Case], number: int) -> Run | None:
-        if self._plan.without is None:
+    async def _without(self, reverted: Edits, cases: list[Case], number: int) -> Scored | None:
+        edits, without = self._checkouts.split() if self._checkouts and self._checkouts.split else ([], None)
+        if without is None or edits != self._plan.edits:
             raise RunStopped("The project no longer has this change's files.")
         try:
             if reverted not in self._subjects:
-                self._subjects[reverted] = await asyncio.to_thread(self._plan.without, reverted)
+                self._subjects[reverted] = await asyncio.to_thread(without, reverted)
             if (subject := self._subjects[reverted]) is None:
                 return None
-            run = await self._score(subject, self.change.sample.number, cases, number)
+            run = await self._score(self.change, subject, cases, number)
             if not run.stopped and run.tally.errors < len(cases):
                 return run
         except InputError:
@@ -125,22 +125,21 @@ class _Trials:
         self._subjects[reverted] = None
         return None
 
-    async def _of_side(self, side: Sampler, cases: list[Case], number: int) -> Run:
-        run = await self._score(side.suite.subject, side.sample.number, cases, number)
-        if run.stopped:
-            raise RunStopped(run.stopped)
-        return run
+    async def _of_side(self, side: Series, cases: list[Case], number: int) -> Scored:
+        if (scored := await self._score(side, side.sampler.suite.subject, cases, number)).stopped:
+            raise RunStopped(scored.stopped)
+        return scored
 
-    async def _score(self, subject: Subject, sample: int, cases: list[Case], number: int) -> Run:
-        change, base = self.change, self._base
-        suite = replace(change.suite, subject=subject, yardstick=self._yardstick).on_cases(cases)
-        if self._yardstick.is_pairwise and subject is not base.suite.subject:
-            await self._of_side(base, cases, number)
-            suite = replace(suite, opponent=Opponent(base.suite.subject, base.sample.number, True))
-        run = await change.evaluator.evaluate(
-            suite, Sample(sample, number), "blame", run_id=change.run.run_id
+    async def _score(self, side: Series, subject: Subject, cases: list[Case], number: int) -> Scored:
+        """Score a subject in a further sample of one side."""
+        request = side.sampler.further(number, "blame").on(cases)
+        request = request.but(
+            suite=replace(request.suite, subject=subject), billed_to=self.change.sampler.run.run_id
         )
-        return run.on_criterion(change.criterion)
+        if self._is_pairwise and side is not self._base:
+            await self._of_side(self._base, cases, number)
+            request = request.but(opponent=self._base.sampler.as_opponent(is_redrawn=True))
+        return await side.score(request)
 
 
 def _blame(plan: GatePlan, found: Attribution, metric: str) -> Blame:

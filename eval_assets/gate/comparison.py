@@ -1,6 +1,6 @@
 """The one comparison of a change with its baseline, for the command line, Dagster and Python alike."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import takewhile
 from typing import Self
@@ -16,39 +16,31 @@ from eval_assets.gate.decision import WINDOW, Anchor, Evidence, decide_all
 from eval_assets.gate.findings import combined, describe
 from eval_assets.gate.length_control import LengthControl
 from eval_assets.gate.report import Finding, Measurement
-from eval_assets.gate.sampling import Sampler, all_ties, scale_of, scores_of
+from eval_assets.gate.sampling import Sampler, Series, all_ties, scale_of, scores_of
 from eval_assets.gate.scores import ScoredSample, Side, pool
 from eval_assets.gate.trend import EarlierRuns, is_swap
 from eval_assets.judge.calibration import Calibration
 from eval_assets.judge.grading import TIE
 from eval_assets.runs.calibrating import calibrate
+from eval_assets.runs.requests import SampleRequest
 from eval_assets.runs.run import Run
 from eval_assets.runs.stored import rederive, subject_of
 from eval_assets.runs.subject import SCORING_PARTS
 from eval_assets.runs.yardstick import SCORE
 from eval_assets.store.runs import RunRecord
-from eval_assets.store.store import Store
 
 
 async def compare_sides(
-    store: Store,
-    change: Sampler,
-    base: Sampler,
-    calibration: Calibration | None,
-    earlier: EarlierRuns | None = None,
+    change: Sampler, base: Sampler, calibration: Calibration | None, earlier: EarlierRuns | None = None
 ) -> Measurement:
     """Compare two sides that have their first samples, and take more where the result is in doubt.
 
     `earlier` names the runs of the default branch before the base. The sides may be one and the same.
     """
-    trend = _Trend() if change is base else await _Trend.before(store, earlier, change, base)
-    sides = {
-        name: metric_sides(change, base, name) for name in change.run.metrics if name in base.run.metrics
-    }
-    measured = await compare_metrics(store, sides, calibration, trend)
-    if change is base:
-        return measured
-    return measured.with_findings(*unmeasured_metrics([change.run, base.run]))
+    trend = _Trend() if change is base else await _Trend.before(earlier, change, base)
+    names = [name for name in change.run.metrics if name in base.run.metrics]
+    measured = await compare_metrics(change, base, names, calibration, trend)
+    return measured if change is base else measured.with_findings(*unmeasured_metrics([change.run, base.run]))
 
 
 def unmeasured_metrics(sides: Sequence[Run]) -> Iterator[Finding]:
@@ -63,7 +55,7 @@ def unmeasured_metrics(sides: Sequence[Run]) -> Iterator[Finding]:
         answers = [r.generation.answer for run in runs for r in run.cases if r.generation]
         has_context = not answers or any(answer.context for answer in answers)
         where = " on either side" * (len(sides) > 1)
-        if runs[0].suite.yardstick.rules.scorer in SOURCE_SCORERS and not has_context:
+        if runs[0].metric.rules.scorer in SOURCE_SCORERS and not has_context:
             why = f"No answer{where} has `context`, so {name} measured nothing. Have the target return it."
         elif name != SCORE and all(run.score == 0 for run in runs):
             why = f"No case scores in {name}{where}, so it measured nothing: {snippet(runs[0].cases[0].reason, 200)}"
@@ -72,49 +64,45 @@ def unmeasured_metrics(sides: Sequence[Run]) -> Iterator[Finding]:
         yield Finding.undecided("unmeasured", why).but(metric=name)
 
 
-def metric_sides(change: Sampler, base: Sampler, name: str) -> tuple[Sampler, Sampler]:
-    """Give both sides' samplers for one metric. If the sides are one, so are these."""
-    ours = change.on_metric(name)
-    return ours, ours if change is base else base.on_metric(name)
-
-
 async def compare_metrics(
-    store: Store,
-    sides: Mapping[str, tuple[Sampler, Sampler]],
+    change: Sampler,
+    base: Sampler,
+    names: Sequence[str],
     calibration: Calibration | None,
     trend: "_Trend | None" = None,
 ) -> Measurement:
-    """Compare each metric alone. `calibration` is that of the suite's own judge."""
+    """Compare each of these metrics alone. `calibration` is that of the suite's own judge."""
     by_source, calibrations, evidence = {SCORE: calibration}, {}, {}
-    for name, (change, base) in sides.items():
-        if (source := change.source) not in by_source and not change.stopped:
-            by_source[source] = await calibrate(
-                store, change.evaluator, change.suite, change.run.run_id, source
-            )
+    for name in names:
+        if (source := change.on(name).metric.source) not in by_source and not change.stopped:
+            by_source[source] = await calibrate(change.evaluator, change.suite, change.run.run_id, source)
         calibrations[name] = by_source.get(source, calibration)
-        evidence[name] = await _evidence(change, base, calibrations[name], trend or _Trend())
-    decisions = await decide_all(evidence)
+        evidence[name] = await _evidence(
+            change.on(name), base.on(name), calibrations[name], trend or _Trend()
+        )
     parts = []
-    for name, (change, base) in sides.items():
-        parts.append(describe(decisions[name], evidence[name].scale, change, base, calibrations[name]))
-        keep_moves(store, change.run, name, parts[-1], decisions[name], change.suite.yardstick.golden.cases)
+    for name, decision in (await decide_all(evidence)).items():
+        parts.append(
+            describe(decision, evidence[name].scale, change.on(name), base.on(name), calibrations[name])
+        )
+        keep_moves(change.evaluator.store, change.run, name, parts[-1], decision, change.on(name).cases)
     return combined(parts)
 
 
 async def _evidence(
-    change: Sampler, base: Sampler, calibration: Calibration | None, trend: "_Trend"
+    change: Series, base: Series, calibration: Calibration | None, trend: "_Trend"
 ) -> Evidence:
-    yardstick, theirs = change.suite.yardstick, base.side()
-    scale = scale_of(yardstick, [base.run, change.run], calibration)
+    metric, theirs = change.metric, base.side()
+    scale = scale_of(metric, change.cases, [base.first, change.first], calibration)
     if change is base:
         return Evidence(scale, theirs, theirs)
     return Evidence(
         scale,
         change.side(),
-        Side([all_ties(len(scale.units))]) if yardstick.is_pairwise else theirs,
-        earlier=[] if yardstick.is_pairwise else _scores(trend.window, change),  # win rates have no level
+        Side([all_ties(len(scale.units))]) if metric.is_pairwise else theirs,
+        earlier=[] if metric.is_pairwise else _scores(trend.window, change),  # win rates have no level
         anchor=await trend.anchor_for(change),
-        length_control=LengthControl(change, base, scale) if yardstick.judge else None,
+        length_control=LengthControl(change, base, scale) if metric.judge else None,
     )
 
 
@@ -122,7 +110,7 @@ def why_nothing_counts(sides: Sequence[Run]) -> str | None:
     """Say why no change could have lowered these scores: every case fails, or no answer got out."""
     results = [result for run in sides for result in run.cases]
     answers = [result.generation.answer for result in results if result.generation]
-    is_pairwise = sides[0].suite.yardstick.is_pairwise
+    is_pairwise = sides[0].main.metric.is_pairwise
     scores_nothing = all(r.status == "fail" if is_pairwise else r.score == 0 for r in results)
     is_silent = not any(answer.text.strip() or answer.tool_calls for answer in answers)
     if answers and all(answer.cut_off for answer in answers) and (scores_nothing or is_silent):
@@ -149,59 +137,67 @@ class _Trend:
     anchor: Sampler | None = None
 
     @classmethod
-    async def before(cls, store: Store, earlier: EarlierRuns | None, change: Sampler, base: Sampler) -> Self:
+    async def before(cls, earlier: EarlierRuns | None, change: Sampler, base: Sampler) -> Self:
+        store = base.evaluator.store
         records = [store.run_records.named(run_id) for run_id in earlier.run_ids] if earlier else []
         if not (earlier and records) or is_swap(records[-1], base.run):  # after a swap, the trend starts anew
             return cls()
         versions = base.suite.yardstick.versions
         alike = takewhile(lambda r: all(r.versions[p] == versions[p] for p in SCORING_PARTS), records[::-1])
         others = {record.run_id: record for record in alike if record.run_id != base.run.run_id}
-        window = [await _as_of_today(store, record, base) for record in list(others.values())[: WINDOW - 1]]
+        window = [await _as_of_today(record, base) for record in list(others.values())[: WINDOW - 1]]
         if not earlier.is_anchored or change.stopped or base.stopped:
             return cls(window)
-        return cls(window, await _anchor(store, records[0], earlier.anchor_draws, base))
+        return cls(window, await _anchor(records[0], earlier.anchor_draws, base))
 
-    async def anchor_for(self, change: Sampler) -> Anchor | None:
+    async def anchor_for(self, change: Series) -> Anchor | None:
         if self.anchor is None:
             return None
-        if not change.suite.yardstick.is_pairwise:
-            return Anchor(pool(_scores(self.anchor.all_runs, change)))
-        against = replace(change, opponent=self.anchor, activity="anchor", is_saved=False)
+        if not change.metric.is_pairwise:
+            return Anchor(pool(_scores([*self.anchor.runs.values()], change)))
+        against = change.sampler.under(change.sampler.suite.yardstick, "anchor")
+        against.opponent = self.anchor
         await against.start()
         [theirs] = _scores([self.anchor.run], change)
-        return Anchor(np.where(np.isnan(theirs.scores), np.nan, TIE), against.side())
+        return Anchor(np.where(np.isnan(theirs.scores), np.nan, TIE), against.on(SCORE).side())
 
 
-def _scores(runs: Sequence[Run], change: Sampler) -> list[ScoredSample]:
-    cases, name = change.suite.yardstick.golden.cases, change.metric
-    return [scores_of(run.metrics[name], cases) for run in runs if name in run.metrics]
+def _scores(runs: Sequence[Run], change: Series) -> list[ScoredSample]:
+    name = change.metric.name
+    return [scores_of(run.metrics[name], change.cases) for run in runs if name in run.metrics]
 
 
-async def _as_of_today(store: Store, record: RunRecord, base: Sampler) -> Run:
-    """An earlier run's answers, scored with the data that the base's Python functions read now."""
+def _recorded(record: RunRecord, base: Sampler) -> Sampler:
+    """An earlier run's answers, under the base's yardstick."""
+    suite = replace(base.suite, subject=subject_of(base.evaluator.store, record))
+    request = SampleRequest(suite=suite, sample=Sample(record.sample), activity="anchor", generates=False)
+    return Sampler(base.evaluator, request, is_saved=False)
+
+
+async def _as_of_today(record: RunRecord, base: Sampler) -> Run:
+    """An earlier run, scored with the data that the base's Python functions read now."""
     yardstick = base.suite.yardstick
-    if yardstick.is_pairwise or not yardstick.has_functions:
-        return await rederive(store, record)
-    suite = replace(base.suite, subject=subject_of(store, record))
-    run = await base.evaluator.evaluate(suite, Sample(record.sample), "anchor", generate=False)
-    if run.stopped:
+    if yardstick.score.is_pairwise or not yardstick.has_functions:
+        return await rederive(base.evaluator.store, record)
+    if (run := await _recorded(record, base).whole(0)).stopped:
         raise RunStopped(run.stopped)
     return run
 
 
-async def _anchor(store: Store, record: RunRecord, draws: Sequence[int], base: Sampler) -> Sampler | None:
+async def _anchor(record: RunRecord, draws: Sequence[int], base: Sampler) -> Sampler | None:
     """The anchor's recorded answers under today's yardstick, so that drift shows across its edits."""
-    sample = Sample(record.sample)
-    if base.suite.subject.versions.items() <= record.versions.items() and sample == base.sample:
+    anchor = _recorded(record, base)
+    if (anchor.suite.subject.version, anchor.request.sample) == (
+        base.suite.subject.version,
+        base.request.sample,
+    ):
         return None
-    suite = replace(base.suite, subject=subject_of(store, record))
-    anchor = Sampler(base.evaluator, suite, sample, "anchor", is_live=False, is_saved=False)
     try:
         await anchor.start()
     except SelfJudging:
         return None
-    for draw in () if suite.yardstick.is_pairwise else draws:
-        anchor.runs[draw] = await base.evaluator.evaluate(suite, replace(sample, draw=draw), "anchor", False)
+    for draw in () if base.suite.yardstick.score.is_pairwise else draws:
+        anchor.runs[draw] = await base.evaluator.run(anchor.further(draw, "anchor"))
     if anchor.stopped:
         raise RunStopped(anchor.stopped)
     return anchor

@@ -15,7 +15,7 @@ from eval_assets.core.formatting import counted, some_of
 from eval_assets.core.hashing import digest
 from eval_assets.runs.subject import PARTS, SUBJECT_PARTS
 from eval_assets.runs.suite import Suite
-from eval_assets.runs.yardstick import SCORE, Yardstick, checks_for, is_judged, scorer_for
+from eval_assets.runs.yardstick import SCORE, Scoring, Yardstick, checks_for, is_judged, scorer_for
 
 LARGEST_DIFFED_FILE = 1_000_000  # bytes; a larger one counts as one line
 LEAST_PAIRS = 4  # that are traced in a file, as one edited line has
@@ -84,7 +84,7 @@ class _Content:
         self.marks: dict[str, str] = {}
         if suite is None:
             return
-        self.marks = {f"{CODE}/{name}": mark for name, mark in suite.subject.runtime.code_files.items()}
+        self.marks = {f"{CODE}/{name}": mark for name, mark in suite.subject.code_files.items()}
         self.marks.update(_flattened("gate", suite.yardstick.gate.model_dump()))
         self.marks.update(_flattened("declared", vars(suite.yardstick.declared)))
         self.marks.update(
@@ -102,7 +102,7 @@ class _Content:
             text
             and path.startswith(f"{CODE}/")
             and self._suite
-            and (workspace := self._suite.subject.runtime.workspace)
+            and (workspace := self._suite.subject.workspace)
         ):
             file = workspace.repository / path.removeprefix(f"{CODE}/")
             if file.is_file() and not file.is_symlink() and file.stat().st_size <= LARGEST_DIFFED_FILE:
@@ -173,43 +173,35 @@ class YardstickEdits:
         settings = [
             name for name, value in old.gate if getattr(new.gate, name) != value and name != "threshold"
         ]
-        known, given = (each.labels.to_json() if each.labels else {} for each in (old, new))
-        relabelled = [name for name in known if given.get(name) != known[name]]
         shared = [entry for entry in new.declared.share if entry not in old.declared.share]
         added, dropped = (
-            [name for name in a.metrics if name not in b.metrics] for a, b in ((new, old), (old, new))
+            [name for name in a.scorings if name not in b.scorings] for a, b in ((new, old), (old, new))
         )
         within = {
-            name: cls.between(old.metrics[name], new.metrics[name])
-            for name in old.metrics
-            if name in new.metrics
+            name: cls._of(each, new.scorings[name])
+            for name, each in old.scorings.items()
+            if name not in dropped
         }
         limits = [
             name
             for name in {**old.limits, **new.limits}
             if name not in (*added, *dropped) and old.limits.get(name) != new.limits.get(name)
         ]
+        was, now = old.score.threshold, new.score.threshold
         differences = {
             f"removes {counted(len(removed), 'case')} ({some_of(removed)})": removed,
             f"edits {counted(len(edited), 'case')} ({some_of(edited)})": edited,
-            "edits the checks": _checks(old) != _checks(new),
-            "edits the scorer": _scorer(old) != _scorer(new),
-            "edits the code of a check": _check_code(old, new) != _check_code(new, old),
-            "changes the model of a check": any(
-                new.rules.models.get(name, spec) != spec for name, spec in old.rules.models.items()
-            ),
+            **{
+                edit + f" of the metric {name}" * (name != SCORE): True
+                for name, each in within.items()
+                for edit in each.edits
+            },
             f"adds the metric {some_of(added)}": added,
             f"removes the metric {some_of(dropped)}": dropped,
-            **{f"{edit} of the metric {name}": True for name, each in within.items() for edit in each.edits},
             f"moves the threshold or the floor of {some_of(limits)}": limits,
-            "moves the passing score": old.rules.passing_score != new.rules.passing_score,
             "changes the simulated customer": _customer(old) != _customer(new),
             "changes `repeats`": old.episodes.repeats != new.episodes.repeats,
-            "changes the judge": old.versions["judge"] != new.versions["judge"],
-            f"removes or edits {counted(len(relabelled), 'label')}": relabelled,
-            "edits the rubric": old.rubric != new.rubric,
-            f"moves the threshold from {old.threshold:g} to {new.threshold:g}": old.threshold
-            != new.threshold,
+            f"moves the threshold from {was:g} to {now:g}": was != now,
             f"edits the gate's {', '.join(settings)}": settings,
             "narrows `depends_on`": _narrows(old.declared.depends_on, new.declared.depends_on),
             "narrows `env`": _narrows(old.declared.env, new.declared.env),
@@ -217,14 +209,34 @@ class YardstickEdits:
         }
         return cls(
             [name for name in after if name not in before],
-            [name for name in given if name not in known]
-            + [n for each in within.values() for n in each.new_labels],
+            [name for each in within.values() for name in each.new_labels],
             [edit for edit, is_made in differences.items() if is_made],
         )
 
+    @classmethod
+    def _of(cls, old: Scoring, new: Scoring) -> Self:
+        known, given = (each.labels.to_json() if each.labels else {} for each in (old, new))
+        relabelled = [name for name in known if given.get(name) != known[name]]
+        differences = {
+            "edits the checks": _checks(old) != _checks(new),
+            "edits the scorer": _scorer(old) != _scorer(new),
+            "edits the code of a check": _check_code(old, new) != _check_code(new, old),
+            "changes the model of a check": any(
+                new.rules.models.get(name, spec) != spec for name, spec in old.rules.models.items()
+            ),
+            "moves the passing score": old.rules.passing_score != new.rules.passing_score,
+            "changes the judge": old.versions["judge"] != new.versions["judge"],
+            f"removes or edits {counted(len(relabelled), 'label')}": relabelled,
+            "edits the rubric": old.rubric != new.rubric,
+        }
+        return cls(
+            [], [name for name in given if name not in known], [e for e, made in differences.items() if made]
+        )
 
-def shared_part(old: Yardstick, new: Yardstick) -> Yardstick | None:
+
+def shared_part(base: Yardstick, own: Yardstick) -> Yardstick | None:
     """Keep the cases and rules that the change leaves alone. None if they score nothing."""
+    old, new = base.scorings[SCORE], own.scorings[SCORE]
 
     def kept(function: str | None) -> bool:
         return old.rules.code.get(function or "") == new.rules.code.get(function or "")
@@ -240,25 +252,27 @@ def shared_part(old: Yardstick, new: Yardstick) -> Yardstick | None:
     rules = replace(
         old.rules, checks=checks, scorer=old.rules.scorer if _scorer(old) == _scorer(new) else None
     )
-    metrics = {name: each for name, each in old.metrics.items() if new.metrics.get(name) == each}
-    shared = replace(old, rules=rules, metrics=metrics)
-    if (old.judge, old.rubric) != (new.judge, new.rubric):
-        shared = replace(shared, judge=None, rubric=None)
-    after = {case.id: case for case in new.golden.cases}
+    score = (
+        replace(old, rules=rules) if (old.judge, old.rubric) == (new.judge, new.rubric) else Scoring(rules)
+    )
+    after = {case.id: case for case in own.golden.cases}
     cases = [
         case
-        for case in old.golden.cases
+        for case in base.golden.cases
         if after.get(case.id) == case
-        and (checks_for(case, rules) or scorer_for(case, rules) or is_judged(case, shared))
+        and (checks_for(case, rules) or scorer_for(case, rules) or is_judged(case, score))
     ]
-    return replace(shared, golden=GoldenSet.of(cases)) if cases else None
+    others = {
+        name: each for name, each in base.scorings.items() if name != SCORE and own.scorings.get(name) == each
+    }
+    return replace(base, golden=GoldenSet.of(cases), scorings={SCORE: score, **others}) if cases else None
 
 
 def _narrows(old: tuple[str, ...] | None, new: tuple[str, ...] | None) -> bool:
     return new is not None and (old is None or not set(old) <= set(new))
 
 
-def _checks(yardstick: Yardstick) -> object:
+def _checks(yardstick: Scoring) -> object:
     return digest(yardstick.rules.to_json()["checks"])
 
 
@@ -266,11 +280,11 @@ def _customer(yardstick: Yardstick) -> object:
     return digest(yardstick.episodes.to_json().get("customer"))
 
 
-def _scorer(yardstick: Yardstick) -> object:
+def _scorer(yardstick: Scoring) -> object:
     return yardstick.rules.scorer, yardstick.rules.code.get(yardstick.rules.scorer or "")
 
 
-def _check_code(ours: Yardstick, theirs: Yardstick) -> dict[str, str]:
+def _check_code(ours: Scoring, theirs: Scoring) -> dict[str, str]:
     """Of the functions that both use: a new case may bring a new one."""
     both = ours.rules.code.keys() & theirs.rules.code.keys() - {ours.rules.scorer}
     return {name: ours.rules.code[name] for name in both}

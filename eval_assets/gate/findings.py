@@ -19,11 +19,11 @@ from eval_assets.gate.report import (
     MovedCase,
     gravest,
 )
-from eval_assets.gate.sampling import Sampler, decided_by_judge
+from eval_assets.gate.sampling import Series, decided_by_judge
 from eval_assets.gate.scores import Scale
 from eval_assets.judge.calibration import Calibration
 from eval_assets.runs.case_results import CaseResult
-from eval_assets.runs.run import Run
+from eval_assets.runs.run import Run, Scored
 from eval_assets.runs.transcripts import Transcripts
 from eval_assets.runs.yardstick import SCORE
 from eval_assets.stats.comparison import ROUNDING, Comparison, Scores
@@ -34,26 +34,26 @@ MOST_JUDGE_TOKENS = 2  # times the base's
 
 
 def describe(
-    decision: Decision, scale: Scale, change: Sampler, base: Sampler, calibration: Calibration | None
+    decision: Decision, scale: Scale, change: Series, base: Series, calibration: Calibration | None
 ) -> Measurement:
     """Put the decision on one metric into findings and figures."""
-    total, name, yardstick = decision.total, change.metric, change.suite.yardstick
-    row = MetricChange(threshold=scale.threshold, floor=yardstick.gate.min_score, calibration=calibration)
-    row = row.but(has_own_judge=yardstick.judge is not None and change.source != SCORE)
+    total, name, metric = decision.total, change.metric.name, change.metric
+    row = MetricChange(threshold=scale.threshold, floor=metric.floor, calibration=calibration)
+    row = row.but(has_own_judge=metric.judge is not None and metric.source != SCORE)
     sampled = Measurement(
         metrics={name: row},
-        samples=len(change.runs),
-        confirmed_cases=len({result.id for run in change.partial_runs for result in run.cases}),
+        samples=len(change.whole),
+        confirmed_cases=len({result.id for run in change.partial for result in run.cases}),
         baseline_runs=decision.baseline_runs,
-        base_run_id=base.run.run_id,
+        base_run_id=base.sampler.run.run_id,
         base_gained=decision.base_gained,
     )
-    stopped = change.stopped or base.stopped
+    stopped = change.sampler.stopped or base.sampler.stopped
     if decision.undecided or (stopped and total.high > -total.threshold):
-        why = stopped or _errors(decision, change.run, base.run)
+        why = stopped or _errors(decision, change.first, base.first)
         return sampled.with_findings(Finding.undecided("errors", why).but(metric=name))
 
-    cases, moves = yardstick.golden.cases, decision.candidate - decision.baseline
+    cases, moves = change.cases, decision.candidate - decision.baseline
     worse, better = (np.argsort(each, kind="stable")[: (each < -ROUNDING).sum()] for each in (moves, -moves))
 
     def shown(places: Iterable[int]) -> list[MovedCase]:
@@ -67,7 +67,7 @@ def describe(
     )
     findings = [f.but(metric=name) for f in _findings(decision, name, scale.threshold, repeated)]
     if calibration and calibration.is_chance:
-        by_judge = decided_by_judge([*change.all_runs, *base.all_runs], cases)
+        by_judge = decided_by_judge([*change.samples, *base.samples], cases)
         if not _blocks(scale, np.where(by_judge, 0, moves)):
             findings = list(map(as_doubtful, findings))
     is_calibrated = calibration and calibration.attenuation and not calibration.is_chance
@@ -139,7 +139,7 @@ def title_of(metric: str) -> str:
     return "The score" if metric == SCORE else f"The metric {metric}"
 
 
-def first_error(run: Run) -> str:
+def first_error(run: Scored) -> str:
     """Count a run's errors, and quote the first."""
     result = run.worst()[0]
     return f"{counted(run.tally.errors, 'case')} in error, such as {result.id}: {snippet(result.reason, 400)}"
@@ -170,7 +170,7 @@ def _judge_use(run: Run) -> tuple[int, int, int]:
     return len(judged), sum(usage.input for usage in usages), sum(usage.output for usage in usages)
 
 
-def _errors(decision: Decision, ours: Run, theirs: Run) -> str:
+def _errors(decision: Decision, ours: Scored, theirs: Scored) -> str:
     named = (("The change", ours), ("The base", theirs))
     sides = [f"{name} has {first_error(run)}" for name, run in named if run.tally.errors]
     return " ".join([f"The verdict hangs on {counted(decision.errors, 'case')} with no score.", *sides])
@@ -236,8 +236,8 @@ def _notes(decision: Decision, name: str) -> Iterator[str]:
         )
 
 
-def _pass_k(side: Sampler) -> dict[str, float] | None:
-    samples = [run.pass_k for run in side.runs.values() if run.pass_k and len(run.pass_k) > 1]
+def _pass_k(side: Series) -> dict[str, float] | None:
+    samples = [run.pass_k for run in side.whole.values() if run.pass_k and len(run.pass_k) > 1]
     return {k: float(np.mean([each[k] for each in samples])) for k in samples[0]} if samples else None
 
 
@@ -253,7 +253,7 @@ def _in_true_points(decision: Decision, scale: Scale) -> float:
     return float(np.clip(((decision.candidate - decision.baseline) / shown).mean() + by_length, -1, 1))
 
 
-def moved_case(case: Case, change: Sampler, base: Sampler, before: float, after: float) -> MovedCase:
+def moved_case(case: Case, change: Series, base: Series, before: float, after: float) -> MovedCase:
     """Show a case by the sample of each side that tells its move best."""
     ours, theirs = (results_of(case, side) for side in (change, base))
     new, old = (ours[-1], theirs[0]) if after > before else (ours[0], theirs[-1])
@@ -267,7 +267,7 @@ def moved_case(case: Case, change: Sampler, base: Sampler, before: float, after:
         baseline_output=old.output and cut(old.output, LONGEST_TEXT),
         output=new.output and cut(new.output, LONGEST_TEXT),
         reason=cut(new.reason, LONGEST_TEXT),
-        metric=change.metric,
+        metric=change.metric.name,
         samples=len(ours),
         repeats=_repeats(ours, theirs, after - before),
         transcripts=transcripts and transcripts.bounded(),
@@ -280,8 +280,8 @@ def _repeats(ours: Sequence[CaseResult], theirs: Sequence[CaseResult], move: flo
     return len(ours) > 1 and bool(((nearest.score or 0) - (their_nearest.score or 0)) * move > 0)
 
 
-def results_of(case: Case, side: Sampler) -> list[CaseResult]:
+def results_of(case: Case, side: Series) -> list[CaseResult]:
     """List a case's results over all draws and repeats, lowest first. Errors count only if there is nothing else."""
-    results = {run.sample.draw: run.by_id[case.id] for run in side.all_runs if case.id in run.by_id}.values()
+    results = {run.sample.draw: run.by_id[case.id] for run in side.samples if case.id in run.by_id}.values()
     played = [each for result in results for each in result.each]
     return sorted((r for r in played if r.score is not None), key=lambda r: r.score or 0) or played

@@ -13,17 +13,19 @@ from eval_assets.core.formatting import some_of
 from eval_assets.core.hashing import digest
 from eval_assets.gate.plan import GatePlan
 from eval_assets.gate.sampling import Sampler
+from eval_assets.judge.prompts import JudgeSpec
 from eval_assets.judge.self_judging import ids_of, refuse_self_judging
+from eval_assets.project.changes import Change
 from eval_assets.runs.calibrating import calibrate
 from eval_assets.runs.case_results import CaseResult
 from eval_assets.runs.evaluator import Evaluator
+from eval_assets.runs.requests import SampleRequest
 from eval_assets.runs.served_judges import with_served_judge
 from eval_assets.runs.sites import series_of
-from eval_assets.runs.subject import Subject
+from eval_assets.runs.subject import OutputsSubject, Subject
 from eval_assets.runs.yardstick import Yardstick
 from eval_assets.store.store import Store
 
-NAMING = ("kind", "endpoint", "model", "local", "models")  # what tells one configured model from another
 MOST_TRIED = 20
 DRAWS = 5  # a case that passes by chance half the time gets through once in 500
 CLEAR_GAIN = 0.25
@@ -31,6 +33,19 @@ CLEAR_GAIN = 0.25
 
 class BaseUnusable(EvalAssetsError):
     """The base cannot be evaluated."""
+
+
+@dataclass(frozen=True)
+class Gate:
+    """A gate's plan at work."""
+
+    plan: GatePlan
+    evaluator: Evaluator
+    checkouts: Change | None  # None where the project no longer has both sides
+
+    @property
+    def store(self) -> Store:
+        return self.evaluator.store
 
 
 @dataclass(frozen=True)
@@ -50,50 +65,53 @@ class Sides:
         return {**vars(self), "change": self.change.run.run_id, "base": self.base and self.base.run.run_id}
 
     @classmethod
-    async def load(cls, evaluator: Evaluator, plan: GatePlan, stored: dict[str, Any]) -> Self:
+    async def load(cls, gate: Gate, stored: dict[str, Any]) -> Self:
         """Take up the samples that an earlier step stored."""
-        run = await evaluator.load(stored["change"])
+        run = await gate.evaluator.load(stored["change"])
         if stored["base"] is None:
-            return cls(**{**stored, "change": replace(_alone(evaluator, plan), runs={0: run})})
-        yardstick = replace(_yardstick(plan, stored["has_new_judge"]), judge=run.suite.yardstick.judge)
-        change, base = _samplers(evaluator, plan, yardstick)
-        for sampler, first in ((base, await evaluator.load(stored["base"])), (change, run)):
-            sampler.sample, sampler.runs = first.sample, {0: first}
+            return cls(**{**stored, "change": replace(_alone(gate), runs={0: run})})
+        served = run.suite.yardstick.scorings
+        yardstick = _yardstick(gate.plan, stored["has_new_judge"])
+        change, base = _samplers(
+            gate, yardstick.with_each_scoring(lambda n, each: replace(each, judge=served[n].judge))
+        )
+        for sampler, first in ((base, await gate.evaluator.load(stored["base"])), (change, run)):
+            sampler.request, sampler.runs = (
+                sampler.request.but(sample=replace(first.sample, retries=None)),
+                {0: first},
+            )
         if stored.get("base_is_gone") or not base.is_live:
-            base.is_live, base.suite = False, replace(base.suite, subject=base.run.suite.subject)
+            base.request = base.request.but(
+                suite=replace(base.suite, subject=base.run.suite.subject), generates=False
+            )
         return cls(**{**stored, "change": change, "base": base})
 
 
-async def first_samples(store: Store, evaluator: Evaluator, plan: GatePlan, new_judge: bool = False) -> Sides:
+async def first_samples(gate: Gate, new_judge: bool = False) -> Sides:
     """Sample both sides under the base's yardstick. Where the base cannot serve, sample the change alone."""
-    problem = plan.problem
+    plan, problem = gate.plan, gate.plan.problem
     if plan.baseline and not problem:
-        if not new_judge and brings_a_new_judge(plan):
+        if not new_judge and (old := replaced_judge(plan)):
             # If the old judge is not the cause, the next attempt fails the same way.
             with suppress(InputError, BaseUnusable, RunStopped):
-                assert plan.suite.yardstick.judge
-                refuse_self_judging(
-                    ids_of(plan.suite.yardstick.judge.model), ids_of(plan.suite.subject.model)
-                )
-                sides = await _both(store, evaluator, plan, new_judge=False)
-                await calibrate(store, evaluator, sides.change.suite, sides.change.run.run_id)
+                refuse_self_judging(ids_of(old.model), ids_of(plan.suite.subject.model))
+                sides = await _both(gate, new_judge=False)
+                await calibrate(gate.evaluator, sides.change.suite, sides.change.run.run_id)
                 if not lost_their_judge(sides):
                     return sides
             new_judge = True
         try:
-            return await _both(store, evaluator, plan, new_judge)
+            return await _both(gate, new_judge)
         except BaseUnusable as error:
             problem = str(error)
-    change = _alone(evaluator, plan)  # with a problem, for whoever decides on an override
-    change.suite = change.suite.under(with_served_judge(store.facts, change.suite.yardstick))
-    await change.start()
+    await (change := _alone(gate)).start()  # with a problem, for whoever decides on an override
     return Sides(change, problem=problem)
 
 
-def brings_a_new_judge(plan: GatePlan) -> bool:
-    """Tell whether the change replaces the base's judge, which may be because that one is gone."""
-    old = plan.suite.yardstick.judge
-    return bool(plan.own and old and plan.own.yardstick.judge != old)
+def replaced_judge(plan: GatePlan) -> JudgeSpec | None:
+    """Give the base's judge if the change replaces it, which may be because that one is gone."""
+    old = plan.suite.yardstick.score.judge
+    return old if plan.own and plan.own.yardstick.score.judge != old else None
 
 
 def lost_their_judge(sides: Sides) -> bool:
@@ -106,8 +124,10 @@ def lost_their_judge(sides: Sides) -> bool:
     return has_failed and (any(run.stopped for run in runs) or not has_answered)
 
 
-def _alone(evaluator: Evaluator, plan: GatePlan) -> Sampler:
-    return Sampler(evaluator, plan.own or plan.suite, plan.sample, "run", plan.origin.commit)
+def _alone(gate: Gate) -> Sampler:
+    suite = gate.plan.own or gate.plan.suite
+    request = gate.plan.request.but(suite=suite.under(with_served_judge(gate.store.facts, suite.yardstick)))
+    return Sampler(gate.evaluator, request, gate.plan.origin.commit)
 
 
 def _yardstick(plan: GatePlan, new_judge: bool) -> Yardstick:
@@ -115,24 +135,29 @@ def _yardstick(plan: GatePlan, new_judge: bool) -> Yardstick:
     return yardstick.with_judge_of(plan.own.yardstick) if new_judge and plan.own else yardstick
 
 
-def _samplers(evaluator: Evaluator, plan: GatePlan, yardstick: Yardstick) -> tuple[Sampler, Sampler]:
+def _samplers(gate: Gate, yardstick: Yardstick) -> tuple[Sampler, Sampler]:
+    plan = gate.plan
     assert plan.baseline
-    theirs, ours = plan.baseline.under(yardstick), plan.suite.under(yardstick)
-    base = Sampler(
-        evaluator, theirs, Sample(plan.baseline_sample), "base", plan.base_commit, plan.baseline_is_live
+    ours = plan.request.but(suite=plan.suite.under(yardstick))
+    theirs = SampleRequest(
+        suite=plan.baseline.under(yardstick),
+        sample=Sample(plan.baseline_sample),
+        activity="base",
+        generates=plan.baseline_is_live,
     )
-    if (ours.subject, plan.sample) == (theirs.subject, base.sample):
+    base = Sampler(gate.evaluator, theirs, plan.base_commit)
+    if (ours.suite.subject, ours.sample) == (theirs.suite.subject, theirs.sample):
         return base, base
-    opponent = base if yardstick.is_pairwise else None
-    return Sampler(evaluator, ours, plan.sample, "run", plan.origin.commit, opponent=opponent), base
+    opponent = base if yardstick.score.is_pairwise else None
+    return Sampler(gate.evaluator, ours, plan.origin.commit, opponent=opponent), base
 
 
-async def _both(store: Store, evaluator: Evaluator, plan: GatePlan, new_judge: bool) -> Sides:
-    change, base = _samplers(evaluator, plan, with_served_judge(store.facts, _yardstick(plan, new_judge)))
+async def _both(gate: Gate, new_judge: bool) -> Sides:
+    change, base = _samplers(gate, with_served_judge(gate.store.facts, _yardstick(gate.plan, new_judge)))
     await _start(change, base)
     notes = ["The base's judge is gone or is now the target, so the new one grades both sides."] * new_judge
-    notes += await _again_if_model_swapped(store, change, base)
-    lent = None if change is base else plan.base_with_them
+    notes += await _again_if_model_swapped(gate.store, change, base)
+    lent = gate.checkouts.base_with_them if gate.checkouts and change is not base else None
     need_files = await _cases_that_need(lent, base) if lent else []
     return Sides(change, base, notes=notes, need_files=need_files, has_new_judge=new_judge)
 
@@ -162,7 +187,7 @@ async def sample_again(store: Store, change: Sampler, base: Sampler, stale: Sequ
     """Give the stale sides a new first sample, which later gates take for their latest."""
     sample = Sample(store.samples.unused())
     for side in stale:
-        side.sample = sample
+        side.request = side.request.but(sample=sample)
     await _start(change, base)
     if not (change.stopped or base.stopped):  # half a sample must not displace a whole one
         series = series_of(store, change.suite, base.suite)
@@ -173,11 +198,8 @@ async def sample_again(store: Store, change: Sampler, base: Sampler, stale: Sequ
 async def _again_if_model_swapped(store: Store, change: Sampler, base: Sampler) -> list[str]:
     """When a server puts another model behind a name, the change must not be blamed. Gives notes."""
     before, mismatch = base.run.reported_models["generation"], _mismatch(base, change)
-    if (
-        not (base.is_live and base.suite.subject.runtime.is_live)
-        or mismatch is None
-        or store.facts.read(mismatch)
-    ):
+    can_ask = base.is_live and base.evaluator.connections.reaches(base.suite.subject)
+    if not can_ask or mismatch is None or store.facts.read(mismatch):
         return []
     # Answers that were all made just now are the new model's already.
     if stale := [side for side in (base, change) if side.run.bill.calls["generation"].reused]:
@@ -193,8 +215,8 @@ async def _again_if_model_swapped(store: Store, change: Sampler, base: Sampler) 
 
 def _mismatch(*sides: Sampler) -> str | None:
     """A name for it, if one configured model has answered under different ids."""
-    old, new = (side.suite.subject.model for side in sides)
-    same_name = old["kind"] != "outputs" and all(old.get(part) == new.get(part) for part in NAMING)
+    old, new = (side.suite.subject for side in sides)
+    same_name = not isinstance(old, OutputsSubject) and old.model_name == new.model_name
     ids = [side.run.reported_models["generation"] for side in sides]
     if not same_name or not all(ids) or ids[0] == ids[1]:
         return None
@@ -205,7 +227,7 @@ async def _cases_that_need(with_ignored_files: Callable[[], Subject], base: Samp
     """Try the base's worst cases with the files that git ignores, and name those that do better every time."""
 
     def level(result: CaseResult) -> float:
-        return float(result.passed) if base.suite.yardstick.is_pairwise else result.score or 0
+        return float(result.passed) if base.suite.yardstick.score.is_pairwise else result.score or 0
 
     imperfect = [r for r in base.run.cases if r.score is not None and level(r) <= 1 - CLEAR_GAIN]
     cases = [r.case for r in sorted(imperfect, key=lambda r: (level(r), digest(r.id)))[:MOST_TRIED]]
@@ -213,11 +235,11 @@ async def _cases_that_need(with_ignored_files: Callable[[], Subject], base: Samp
         return []
 
     async def levels(subject: Subject, cases: list[Case], draw: int) -> list[float]:
-        suite = replace(base.suite, subject=subject).on_cases(cases)
-        run = await base.evaluator.evaluate(suite, Sample(base.sample.number, draw), "missing files")
+        request = base.further(draw, "missing files").on(cases)
+        run = await base.evaluator.run(request.but(suite=replace(base.suite, subject=subject)))
         if run.stopped:
             raise RunStopped(run.stopped)
-        return list(map(level, run.cases))
+        return [level(run.by_id[case.id]) for case in cases]
 
     try:
         helped = await asyncio.to_thread(with_ignored_files)

@@ -4,7 +4,6 @@ Neither blocks on one sample. A failure must repeat in fresh ones.
 """
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import replace
 from statistics import fmean
 
 import numpy as np
@@ -12,15 +11,14 @@ import numpy as np
 from eval_assets.core.cases import Case
 from eval_assets.core.concurrency import together
 from eval_assets.core.formatting import counted, points, some_of
-from eval_assets.gate.comparison import metric_sides
 from eval_assets.gate.decision import EXTRA_SAMPLES
 from eval_assets.gate.findings import MOST_MOVED, as_doubtful, moved_case, results_of, title_of
 from eval_assets.gate.report import Finding, GateVerdict, Measurement, MetricChange, MovedCase
-from eval_assets.gate.sampling import Sampler
+from eval_assets.gate.sampling import Sampler, Series
 from eval_assets.gate.scores import pool
 from eval_assets.judge.calibration import Calibration
 from eval_assets.runs.case_results import CaseResult
-from eval_assets.runs.run import Run
+from eval_assets.runs.run import Scored
 from eval_assets.runs.yardstick import SCORE
 from eval_assets.stats.comparison import ROUNDING
 
@@ -33,59 +31,53 @@ async def under_limits(
     """Apply the floors and the must-pass rule to each metric. `calibration` is that of the suite's own judge."""
     parts = []
     for name in change.run.metrics:
-        ours, theirs = metric_sides(change, base, name) if base else (change.on_metric(name), None)
-        trust = calibration if ours.source == SCORE else rows.get(name, MetricChange()).calibration
+        ours, theirs = change.on(name), base.on(name) if base else None
+        trust = calibration if ours.metric.source == SCORE else rows.get(name, MetricChange()).calibration
         parts.append(await under_floor(ours, theirs, trust))
-        if ours.criterion is None:  # a case passes or fails a rubric as a whole
+        if ours.metric.criterion is None:  # a case passes or fails a rubric as a whole
             parts.append(await must_pass(ours, theirs, trust))
     return parts
 
 
 async def once_merged(
-    change: Sampler, base: Sampler, merged: Run, new_cases: Collection[str], calibration: Calibration | None
+    change: Sampler,
+    base: Sampler,
+    merged: Sampler,
+    new_cases: Collection[str],
+    calibration: Calibration | None,
 ) -> list[Measurement]:
     """Hold a change whose new cases would break the team's rules, as they would hold the next change.
 
     `merged` is the change on its own yardstick.
     """
-    ours = replace(
-        change, suite=merged.suite, is_saved=False, opponent=None, runs={0: merged}, partial_runs=[]
-    )
-    parts = []
-    for name, run in merged.metrics.items():
-        rule, side = merged.suite.yardstick.gate.must_pass, ours.on_metric(name)
-        trust = calibration if side.source == SCORE else run.calibration
-        floor = side.suite.yardstick.gate.min_score
-        if floor and name in change.run.metrics and (change.run.metrics[name].score or 0) >= floor - ROUNDING:
-            found = await under_floor(side, None, trust)
-            why = " That is with the cases that the change adds."
+    yardstick, parts = merged.suite.yardstick, []
+    for name, scored in merged.run.metrics.items():
+        metric, before = scored.metric, change.run.metrics.get(name)
+        trust = calibration if metric.source == SCORE else None
+        if metric.floor and before and (before.score or 0) >= metric.floor - ROUNDING:
+            found, why = (
+                await under_floor(merged.on(name), None, trust),
+                " That is with the cases that the change adds.",
+            )
             held = [
                 f.but(verdict="review", text=f.text + why) if f.verdict == "block" else f
                 for f in found.findings
             ]
             parts.append(found.but(findings=held))
-        failed = [r.case for r in run.cases if r.id in new_cases and rule.covers(r.case) and not _is_sound(r)]
-        if failed and side.criterion is None:
-            pair = [
-                replace(
-                    each,
-                    suite=each.suite.under(side.suite.yardstick).on_cases(failed),
-                    activity="new case",
-                    is_saved=False,
-                    opponent=None,
-                    metric=name,
-                )
-                for each in (change, base)
-            ]
-            for each in pair:
-                await each.start()
-            parts.append(await must_pass(pair[0], pair[1], trust))
+        failed = {r.id for r in scored.cases if yardstick.gate.must_pass.covers(r.case) and not _is_sound(r)}
+        if metric.criterion is None and (failed := failed.intersection(new_cases)):
+            on_them = merged.suite.on_cases(
+                case for case in yardstick.golden.cases if case.id in failed
+            ).yardstick
+            ours, theirs = change.under(on_them, "new case"), base.under(on_them, "new case")
+            await together([ours.start(), theirs.start()])
+            parts.append(await must_pass(ours.on(name), theirs.on(name), trust))
     return parts
 
 
-async def under_floor(change: Sampler, base: Sampler | None, calibration: Calibration | None) -> Measurement:
+async def under_floor(change: Series, base: Series | None, calibration: Calibration | None) -> Measurement:
     """Hold a metric that is below its floor in the first sample, and again over fresh ones."""
-    if (floor := change.suite.yardstick.gate.min_score) is None:
+    if (floor := change.metric.floor) is None:
         return Measurement()
     side = change.side()
     if np.nan_to_num(side.scores).mean() >= floor - ROUNDING:
@@ -93,32 +85,32 @@ async def under_floor(change: Sampler, base: Sampler | None, calibration: Calibr
     readings = (await side.with_extra_samples(EXTRA_SAMPLES)).readings
     fresh = pool(readings[1:] or readings)
     worst, best = (float(np.nan_to_num(fresh, nan=errors).mean()) for errors in (0, 1))
-    subject, limit = title_of(change.metric), f"its floor of {points(floor)}"
+    subject, limit = title_of(change.metric.name), f"its floor of {points(floor)}"
     if worst >= floor - ROUNDING:
         return Measurement(notes=[f"{subject} was under {limit} in the first sample, but not in fresh ones."])
     if best >= floor - ROUNDING:
-        why = change.stopped or f"{subject} may be under {limit}: that hangs on cases with no score."
-        return Measurement(findings=[Finding.undecided("errors", why).but(metric=change.metric)])
+        why = change.sampler.stopped or f"{subject} may be under {limit}: that hangs on cases with no score."
+        return Measurement(findings=[Finding.undecided("errors", why).but(metric=change.metric.name)])
     text = f"{subject} is {points(best)} in fresh samples, which is under {limit}."
-    if base and base.run.score is not None and base.run.score < floor - ROUNDING:
-        text += f" The base is under it too, at {points(base.run.score)}."
-    finding = Finding(kind="floor", verdict="block", text=text, metric=change.metric)
-    imperfect = [result for result in change.run.cases if result.score != 1]
+    if base and base.first.score is not None and base.first.score < floor - ROUNDING:
+        text += f" The base is under it too, at {points(base.first.score)}."
+    finding = Finding(kind="floor", verdict="block", text=text, metric=change.metric.name)
+    imperfect = [result for result in change.first.cases if result.score != 1]
     if base:  # those that fell furthest first
-        imperfect.sort(key=lambda result: (result.score or 0) - (base.run.by_id[result.id].score or 0))
+        imperfect.sort(key=lambda result: (result.score or 0) - (base.first.by_id[result.id].score or 0))
     worse = [case for case in _side_by_side(imperfect, change, base) if case.score < case.baseline_score]
     return Measurement(findings=[_unless_by_chance(finding, imperfect, calibration)], worse=worse)
 
 
-async def must_pass(change: Sampler, base: Sampler | None, calibration: Calibration | None) -> Measurement:
+async def must_pass(change: Series, base: Series | None, calibration: Calibration | None) -> Measurement:
     """Sample the must-pass cases that failed again, and hold the change for those that go on failing."""
-    rule = change.suite.yardstick.gate.must_pass
-    failed = [result for result in change.run.cases if rule.covers(result.case) and not _is_sound(result)]
+    rule = change.sampler.suite.yardstick.gate.must_pass
+    failed = [result for result in change.first.cases if rule.covers(result.case) and not _is_sound(result)]
     if not failed:
         return Measurement()
     cases = [result.case for result in failed]
     # The base's are for this change alone, since those of an earlier gate may be out of date.
-    occasion = None if base is change else change.run.run_id
+    occasion = None if base is change else change.sampler.run.run_id
     ours, *theirs = await together(
         [_fresh_runs(change, cases), *([_fresh_runs(base, cases, occasion)] if base else [])]
     )
@@ -127,7 +119,7 @@ async def must_pass(change: Sampler, base: Sampler | None, calibration: Calibrat
         shares = _failing_share(ours, result.id), _failing_share(theirs[0], result.id) if theirs else 0
         by_outcome.setdefault(_outcome(*shares), []).append(result)
     findings, notes, held = [], [], []
-    where = "" if change.metric == SCORE else f" in {change.metric}"
+    where = "" if change.metric.name == SCORE else f" in {change.metric.name}"
     for (verdict, how), results in by_outcome.items():
         named = f"{counted(len(results), 'must-pass case')} ({some_of([result.id for result in results])})"
         text = f"The change fails {named}{where}{how}."
@@ -135,7 +127,7 @@ async def must_pass(change: Sampler, base: Sampler | None, calibration: Calibrat
             notes.append(text)
             continue
         kind = "errors" if verdict == "undecided" else "must pass"
-        finding = Finding(kind=kind, verdict=verdict, text=text, metric=change.metric)
+        finding = Finding(kind=kind, verdict=verdict, text=text, metric=change.metric.name)
         findings.append(_unless_by_chance(finding, results, calibration))
         held += results
     worse = [case.but(must_pass=True) for case in _side_by_side(held, change, base)]
@@ -155,14 +147,18 @@ def _outcome(ours: float | None, theirs: float | None) -> tuple[GateVerdict, str
     return "block", ", and does so again in fresh samples"
 
 
-async def _fresh_runs(side: Sampler, cases: Sequence[Case], occasion: str | None = None) -> list[Run]:
+async def _fresh_runs(side: Series, cases: Sequence[Case], occasion: str | None = None) -> list[Scored]:
     """A recording has only its one sample."""
-    draws = [side.sample_of([occasion, n]).draw if occasion else n for n in range(1, REPEATS + 1)]
-    return await together(side.sample_some(cases, draw) for draw in draws) if side.is_live else [side.run]
+    draws = [[occasion, n] if occasion else n for n in range(1, REPEATS + 1)]
+    return (
+        await together(side.sample_some(cases, draw) for draw in draws)
+        if side.sampler.is_live
+        else [side.first]
+    )
 
 
-def _side_by_side(results: Sequence[CaseResult], change: Sampler, base: Sampler | None) -> list[MovedCase]:
-    def mean(case: Case, side: Sampler) -> float:
+def _side_by_side(results: Sequence[CaseResult], change: Series, base: Series | None) -> list[MovedCase]:
+    def mean(case: Case, side: Series) -> float:
         return fmean(result.score or 0 for result in results_of(case, side))
 
     cases = [result.case for result in results[:MOST_MOVED]]
@@ -174,7 +170,7 @@ def _is_sound(result: CaseResult) -> bool:
     return all(each.passed or each.rival is not None for each in result.each)
 
 
-def _failing_share(runs: Sequence[Run], case_id: str) -> float | None:
+def _failing_share(runs: Sequence[Scored], case_id: str) -> float | None:
     """Of the samples with a score. None if those would clear the case, but the others could hold it."""
     results = [run.by_id[case_id] for run in runs]
     failures = [not _is_sound(result) for result in results if result.status != "error"]

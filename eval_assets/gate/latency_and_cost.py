@@ -16,8 +16,10 @@ from eval_assets.core.hashing import digest
 from eval_assets.core.settings import LatencyLimit, Limit
 from eval_assets.gate.report import Finding, Measurement, MetricChange
 from eval_assets.gate.sampling import Sampler
+from eval_assets.runs.evaluator import TIMED
 from eval_assets.runs.run import Run
-from eval_assets.runs.yardstick import COST, LATENCY, Rules, Yardstick
+from eval_assets.runs.subject import ModelSubject, OutputsSubject
+from eval_assets.runs.yardstick import COST, LATENCY, SCORE, Scoring, Yardstick
 from eval_assets.stats.comparison import ROUNDING
 from eval_assets.store.calls import Call
 
@@ -157,7 +159,7 @@ def _brought_up_to_date(recorded: Values, fresh: Values) -> Values:
 
 
 def _can_answer_again(side: Sampler) -> bool:
-    return side.is_live and side.suite.subject.kind != "outputs"
+    return side.is_live and not isinstance(side.suite.subject, OutputsSubject)
 
 
 async def _answer_again(
@@ -165,21 +167,21 @@ async def _answer_again(
 ) -> dict[Sampler | None, dict[str, Call]]:
     """Have those sides answer in turns that can, and score nothing. The sample is of this pair of sides alone."""
     sides = list(dict.fromkeys(side for side in wanted if side and _can_answer_again(side)))
-    named = [[s.suite.subject.version, s.sample.number] for s in sides]
+    named = [[s.suite.subject.version, s.request.sample.number] for s in sides]
     sample = Sample(-int(digest([*named, case_ids, *occasion], 12), 16))
     calls: dict[Sampler | None, dict[str, Call]] = {side: {} for side in sides}
     for turn, start in enumerate(range(0, len(case_ids), TURN)):
         for side in sides[::-1] if turn % 2 else sides:
             cases = (side.run.by_id[case_id].case for case_id in case_ids[start : start + TURN])
             bare = GoldenSet.of(case.but(checks=(), expected_tools=(), expected_state={}) for case in cases)
-            suite = side.suite.under(
-                Yardstick(bare, Rules(), episodes=replace(side.suite.yardstick.episodes, repeats=1))
+            unscored = Yardstick(bare, {SCORE: Scoring()}, replace(side.suite.yardstick.episodes, repeats=1))
+            run = await side.evaluator.run(
+                side.further(0, TIMED).but(suite=side.suite.under(unscored), sample=sample)
             )
-            run = await side.evaluator.evaluate(suite, sample, "latency and cost", run_id=side.run.run_id)
             if run.stopped:
                 raise RunStopped(run.stopped)
             calls[side] |= _calls(run)
-            if not calls[side] and side.suite.subject.runtime.is_live:
+            if not calls[side] and side.evaluator.connections.reaches(side.suite.subject):
                 why = side.evaluator.uncallable[side.suite.subject.version] = run.cases[0].reason
                 raise RunStopped(
                     f"Latency and cost could not be measured again, since every call failed. {why}"
@@ -204,7 +206,7 @@ def _costs(calls: Mapping[str, Call], side: Sampler, change: Sampler) -> Values:
 
     def today(call: Call) -> float | None:
         # Code may state a cost of its own, which no price list knows.
-        is_by_price = side.suite.subject.kind == "model" or call.cost == pricing.dollars(
+        is_by_price = isinstance(side.suite.subject, ModelSubject) or call.cost == pricing.dollars(
             call.usage, call.model
         )
         listed = pricing.dollars(call.usage and call.usage.but(cached=0), call.model) if is_by_price else None

@@ -6,7 +6,7 @@ import numpy as np
 
 from eval_assets.core.concurrency import together
 from eval_assets.core.errors import CallFailed
-from eval_assets.gate.sampling import Sampler
+from eval_assets.gate.sampling import Series
 from eval_assets.gate.scores import Scale, mean_of
 from eval_assets.judge.grading import TIE, Judge, has_grown, padded
 from eval_assets.runs.case_results import CaseResult
@@ -22,12 +22,12 @@ class LengthControl:
     voided: with a noisy judge that would block half of all harmless changes.
     """
 
-    def __init__(self, candidate: Sampler, base: Sampler, scale: Scale) -> None:
+    def __init__(self, candidate: Series, base: Series, scale: Scale) -> None:
         self._candidate, self._base, self._scale = candidate, base, scale
-        self._is_pairwise = candidate.suite.yardstick.is_pairwise
+        self._is_pairwise = candidate.metric.is_pairwise
 
     async def __call__(self, baseline: Scores) -> Scores:
-        draws = list(self._candidate.runs)
+        draws = list(self._candidate.whole)
         probes = np.array(await together(self._probe(draw) for draw in draws))
         raised = self._scale.compare(mean_of(probes[..., 0]), mean_of(probes[..., 1]))
         if raised is None or not raised.is_real_gain:
@@ -39,7 +39,7 @@ class LengthControl:
 
     async def _probe(self, draw: int) -> list[tuple[float, float]]:
         """For each case, the baseline's score with padding and without."""
-        theirs = self._base.runs.get(draw, self._base.run)
+        theirs = self._base.whole.get(draw, self._base.first)
 
         async def probe(ours: CaseResult) -> tuple[float, float]:
             old = theirs.by_id[ours.id]
@@ -53,13 +53,13 @@ class LengthControl:
             try:
                 if self._is_pairwise:
                     return (await judge.compare(ours.case, longer, answer)).score, TIE
-                judgment = (await judge.grade(ours.case, longer)).on(self._candidate.criterion)
+                judgment = (await judge.grade(ours.case, longer)).on(self._candidate.metric.criterion)
                 return min(judgment.score, old.ceiling), old.score
             except CallFailed:  # a gain that cannot be checked does not count
                 return max(ours.score, old.score), old.score
 
         async with self._judging(draw) as judge:
-            return await together(map(probe, self._candidate.runs[draw].cases))
+            return await together(map(probe, self._candidate.whole[draw].cases))
 
     async def _head_to_head(self, draw: int) -> list[float]:
         """Baselines that leave each case the margin that it has over the padded answer."""
@@ -80,8 +80,8 @@ class LengthControl:
             return TIE + raw - score
 
         async with self._judging(draw) as judge:
-            return await together(map(baseline, self._candidate.runs[draw].cases))
+            return await together(map(baseline, self._candidate.whole[draw].cases))
 
     def _judging(self, draw: int) -> AbstractAsyncContextManager[Judge]:
-        run = self._candidate.runs[draw]
-        return self._candidate.evaluator.judging(run.suite, run.sample, "length control")
+        side, scoring = self._candidate.sampler, self._candidate.metric.source
+        return side.evaluator.judging(side.further(draw, "length control").but(scorings=(scoring,)))

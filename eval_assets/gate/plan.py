@@ -1,11 +1,9 @@
 """A gate's plan: both sides, and all that git and the trend say about them, settled before any call."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 from typing import Literal
-
-from pydantic import Field
 
 from eval_assets.calls.cache import Sample
 from eval_assets.core.diffs import ROOM, Diff
@@ -18,16 +16,16 @@ from eval_assets.gate.report import Finding
 from eval_assets.gate.suite_diffs import diff_yardsticks, joined
 from eval_assets.gate.trend import EarlierRuns, Lineage, TrendEntry, lineage_of, trend_entry
 from eval_assets.judge.self_judging import ids_of, refuse_self_judging
-from eval_assets.project.changes import Change, Without, doubt_about_weights
+from eval_assets.project.changes import Change, doubt_about_weights
 from eval_assets.project.config import Project
 from eval_assets.project.reverting import EditText
 from eval_assets.runs.evaluator import sample_for
-from eval_assets.runs.plans import Origin, Plan, StoredSuite
+from eval_assets.runs.plans import Origin, Plan
 from eval_assets.runs.served_judges import with_served_judge
 from eval_assets.runs.sites import series_of
 from eval_assets.runs.stored import subject_of
-from eval_assets.runs.subject import PARTS, SUBJECT_PARTS, Subject
-from eval_assets.runs.suite import Suite
+from eval_assets.runs.subject import PARTS, SUBJECT_PARTS
+from eval_assets.runs.suite import StoredSuite, Suite
 from eval_assets.runs.yardstick import COST
 from eval_assets.store.store import Store
 
@@ -56,7 +54,6 @@ class GatePlan(Plan):
     baseline_sample: int = 0
     baseline_is_live: bool = True  # or else a recorded run stands for it
     left_out: list[str] = []  # the first of the ignored files that the target might need
-    base_with_them: Callable[[], Subject] | None = Field(None, exclude=True)
 
     earlier: EarlierRuns = EarlierRuns()
     previous_run: str | None = None  # the latest on the trend up to the base
@@ -65,7 +62,6 @@ class GatePlan(Plan):
 
     blames: Blames = "never"
     edits: list[EditText] = []  # of the subject, where the gate may blame them
-    without: Without | None = Field(None, exclude=True)
     why_not_split: str | None = None
 
     @property
@@ -120,7 +116,6 @@ def plan_gate(
         changed_names=list(_changed_names(base, own or suite)) if base else [],
         is_uncommitted=change.is_uncommitted,
         left_out=list(change.left_out[:LEFT_OUT_NAMED]) if change.base_with_them else [],
-        base_with_them=change.base_with_them,
         previous_run=lineage.latest,
         last_merged=lineage.last_merged(edit.id),
         trend=entry if branches.holds(change.base_commit) else None,
@@ -140,21 +135,20 @@ def plan_gate(
     else:
         beside = Sample(plan.baseline_sample) if plan.baseline and plan.baseline_is_live else None
         plan = plan.but(sample_number=sample_for(store, suite, beside=beside, series=series).number)
-    plan = with_edits(plan.but(blames=blames), change)
+    plan = _with_edits(plan.but(blames=blames), change)
     return plan.but(
         key=f"{change.name}-gate-{digest(plan.model_dump(mode='json', context=store, exclude={'planned'}))}"
     )
 
 
-def with_edits(plan: GatePlan, change: Change) -> GatePlan:
-    """Give a plan that may blame the edits of its change, and the means to revert them."""
+def _with_edits(plan: GatePlan, change: Change) -> GatePlan:
+    """Give a plan that may blame the edits of its change."""
     if plan.blames == "never" or change.split is None:
         return plan
     try:
-        edits, without = change.split()
+        return plan.but(edits=change.split()[0])
     except (EvalAssetsError, OSError) as error:  # which must not cost the gate its verdict
         return plan.but(why_not_split=Secrets().scrub(str(error)))
-    return plan.but(edits=edits, without=without)
 
 
 def _with_baseline(store: Store, plan: GatePlan, change: Change, lineage: Lineage, series: str) -> GatePlan:
@@ -195,15 +189,17 @@ def _edits_to_review(change: Change, edits: YardstickEdits) -> Iterator[Finding]
     if change.base and change.subject and change.base.subject.kind not in (change.subject.kind, "unreadable"):
         kinds = f"from `{change.base.subject.kind}` to `{change.subject.kind}`"
         yield Finding.review("target", f"The change switches the target {kinds}.")
-    if change.base and change.subject and _may_lower_the_price(change.base.subject, change.subject):
+    if change.base and _may_lower_the_price(change):
         limit = change.base.yardstick.gate.cost
         if limit and (limit.max, limit.max_increase) != (None, None):
             text = "The change edits the `price` of the target's model, which may loosen `gate.cost`."
             yield Finding.review("price", text).but(metric=COST)
 
 
-def _may_lower_the_price(base: Subject, changed: Subject) -> bool:
-    old, new = base.runtime.model, changed.runtime.model
+def _may_lower_the_price(change: Change) -> bool:
+    old, new = (
+        each.model.config if each and each.model else None for each in (change.base_access, change.access)
+    )
     if not (old and new) or old.model != new.model or old.price == new.price:
         return False
     return (
@@ -246,8 +242,8 @@ def _changed_names(base: Suite, changed: Suite) -> Iterator[str]:
         if part != "model":
             yield part
             continue
-        files = sorted({name for name, _ in old.runtime.code_files.items() ^ new.runtime.code_files.items()})
-        if edits_code := files and old.runtime.code_files and new.runtime.code_files:
+        files = sorted({name for name, _ in old.code_files.items() ^ new.code_files.items()})
+        if edits_code := files and old.code_files and new.code_files:
             yield f"code ({some_of(Secrets().mask(files))})"
         if not edits_code or {**old.model, "code": None} != {**new.model, "code": None}:
             yield "model" if new.kind == "model" else "target"

@@ -58,7 +58,8 @@ async def power_of(store: Store, suite: str, threshold: float, wanted: float, me
     latest = (await rederive(store, complete[0])).metrics.get(metric)
     if latest is None:
         raise InputError(f'The latest complete run lacks the metric "{metric}". `eval-assets run` scores it.')
-    cases, scale = latest.suite.yardstick.golden.cases, scale_of(latest.suite.yardstick, [latest])
+    cases = [result.case for result in latest.cases]
+    scale = scale_of(latest.metric, cases, [latest])
     source, chains = _chains(store, complete)
     noises: list[Noise] = []
     for chain in chains:
@@ -74,7 +75,7 @@ async def power_of(store: Store, suite: str, threshold: float, wanted: float, me
         source, noise = "one run", Noise(units, 2 * spread)
 
     def confirmed(first: Noise) -> Noise:
-        return first if latest.suite.yardstick.is_pairwise else first.confirmed()
+        return first if latest.metric.is_pairwise else first.confirmed()
 
     def size(count: int) -> Size:
         at = replace(noise, units=count * units / len(cases))

@@ -16,8 +16,7 @@ import numpy as np
 from eval_assets.core.cases import Case
 from eval_assets.core.errors import RunStopped
 from eval_assets.core.formatting import points
-from eval_assets.gate.first_samples import Sides, sample_again
-from eval_assets.gate.plan import GatePlan
+from eval_assets.gate.first_samples import Gate, Sides, sample_again
 from eval_assets.gate.report import MovedCase
 from eval_assets.gate.sampling import Sampler, all_ties, scale_of, scores_of
 from eval_assets.gate.scores import Cases, ScoredSample
@@ -25,8 +24,8 @@ from eval_assets.gate.spot_check import MOST_ANSWERS, Recording, has_improved, h
 from eval_assets.runs.evaluator import LEAST_REFUSALS, SPOT_CHECK
 from eval_assets.runs.run import Run
 from eval_assets.runs.stored import rederive
-from eval_assets.runs.subject import Subject
-from eval_assets.runs.suite import Opponent
+from eval_assets.runs.subject import OutputsSubject
+from eval_assets.runs.suite import Suite
 from eval_assets.runs.yardstick import SCORE
 from eval_assets.stats.comparison import Scores
 from eval_assets.store.store import Store
@@ -65,7 +64,7 @@ class SpotCheck:
         self._cases = change.suite.yardstick.golden.cases
         ours, theirs = self._readings(change.run), self._readings(base.run)
         self._differ = np.array([a.calls != b.calls for a, b in zip(ours, theirs, strict=True)])
-        if change.suite.yardstick.is_pairwise:
+        if change.suite.yardstick.score.is_pairwise:
             theirs[0] = all_ties(len(self._cases))
         self._scores = {
             side: np.array([r.scores for r in rows]) for side, rows in ((change, ours), (base, theirs))
@@ -74,7 +73,9 @@ class SpotCheck:
     @property
     def looks_blocked(self) -> bool:
         """Whether the first samples alone show a drop that would block."""
-        scale = scale_of(self._change.suite.yardstick, [self._change.run, self._base.run])
+        scale = scale_of(
+            self._change.run.main.metric, self._cases, [self._change.run.main, self._base.run.main]
+        )
         rows = zip(self._thresholds, self._scores[self._change], self._scores[self._base], strict=True)
         found = (
             replace(scale, threshold=threshold).compare(ours, theirs) for threshold, ours, theirs in rows
@@ -119,20 +120,16 @@ class SpotCheck:
     def _recording(self, side: Sampler, occasion: object) -> Recording:
         """Checks on one occasion share their calls."""
         yardstick = side.suite.yardstick
-        against = Opponent(self._base.suite.subject, self._base.sample.number, is_redrawn=False)
+        against = self._base.as_opponent(is_redrawn=False) if yardstick.score.is_pairwise else None
 
         async def draw(number: int, chosen: Cases) -> Scores:
             cases = list(compress(self._cases, chosen))
-            suite = replace(
-                side.suite.on_cases(cases),
-                subject=side.suite.subject if side.is_live else _as_outputs(side.run, cases),
-                opponent=against if yardstick.is_pairwise else None,
-            )
-            sample = side.sample_of([SPOT_CHECK, occasion, number])
-            run = await side.evaluator.evaluate(suite, sample, SPOT_CHECK, run_id=side.run.run_id)
+            request = side.further([SPOT_CHECK, occasion, number], SPOT_CHECK).on(cases)
+            suite = side.suite if side.is_live else _as_outputs(side, cases)
+            run = await side.evaluator.run(request.but(suite=suite, opponent=against))
             if run.stopped:
                 raise RunStopped(run.stopped)
-            if run.tally.errors == len(cases) >= LEAST_REFUSALS and yardstick.runtime.is_live:
+            if run.tally.errors == len(cases) >= LEAST_REFUSALS and side.evaluator.connections.rules:
                 raise RunStopped(f"A recording could not be checked. {run.cases[0].reason}")
             side.spot_checks.append(run)
             return np.array([reading.scores for reading in self._readings(run)])
@@ -147,21 +144,19 @@ class SpotCheck:
         """A metric scores its own copy of each case that it applies to."""
         readings = []
         for name in self._names:
-            scored = run.metrics.get(name, run)
+            scored = run.metrics.get(name, run.main)
             own = {result.id: result.case for result in scored.cases} if name in run.metrics else {}
             readings.append(scores_of(scored, [own.get(case.id) for case in self._cases]))
         return readings
 
     @property
     def _thresholds(self) -> Scores:
-        yardstick = self._change.suite.yardstick
-        return np.array(
-            [(yardstick if n == SCORE else yardstick.of_metric(n)).threshold for n in self._names]
-        )
+        return np.array([self._change.suite.yardstick.metrics[name].threshold for name in self._names])
 
 
-async def sampled_again(store: Store, sides: Sides, plan: GatePlan) -> Sides:
+async def sampled_again(gate: Gate, sides: Sides) -> Sides:
     """Replace every recorded sample of a gate by a new one, and say in one line how far it had moved."""
+    store, plan = gate.store, gate.plan
     assert sides.base
     before = {"The base": sides.base.run, "The change": sides.change.run}
     base = replace(sides.base)
@@ -172,8 +167,7 @@ async def sampled_again(store: Store, sides: Sides, plan: GatePlan) -> Sides:
         if min(_Origin.of(store, side, other).times, default=np.inf) < plan.planned.timestamp()
     ]
     if base in stale and not base.is_live:  # only its judges can be asked again
-        base.suite = replace(base.suite, subject=_as_outputs(base.run, base.suite.yardstick.golden.cases))
-        base.suite.snapshot(store.snapshots)
+        base.request = base.request.but(suite=_as_outputs(base, base.suite.yardstick.golden.cases))
     # Calls that both sides shared must not stay old on one of them.
     shares = bool(change.run.call_keys & base.run.call_keys)
     await sample_again(store, change, base, [base, change] if shares else stale)
@@ -193,9 +187,9 @@ def _move(old: Run, new: Run) -> str | None:
     """Describe the first metric that differs beyond the noise, or by its threshold with no case against it."""
     for name in (name for name in new.metrics if name in old.metrics):
         runs = new.metrics[name], old.metrics[name]
-        yardstick = runs[0].suite.yardstick
-        now, then = (scores_of(run, yardstick.golden.cases).scores for run in runs)
-        if found := scale_of(yardstick, runs).compare(now, then):
+        cases = [result.case for result in runs[0].cases]
+        now, then = (scores_of(run, cases).scores for run in runs)
+        if found := scale_of(runs[0].metric, cases, runs).compare(now, then):
             is_one_way = (
                 abs(found.delta) >= found.threshold > 0 and not ((now - then) * found.delta < 0).any()
             )
@@ -205,17 +199,16 @@ def _move(old: Run, new: Run) -> str | None:
     return None
 
 
-def _as_outputs(run: Run, cases: Iterable[Case]) -> Subject:
-    """A run's answers as a file of outputs, which a judge can grade in any sample."""
-    rows: dict[str, dict[str, object]] = {}
-    for case in cases:
-        for repeat, result in enumerate(run.by_id[case.id].each):
-            if found := result.generation:
-                row = found.call.but(result=found.answer.to_json(), paid_by=None).to_json()
-                rows.setdefault(str(repeat), {})[case.id] = row
-    return Subject(
-        {"kind": "outputs", "rows": rows.pop("0", {}), "later_rows": rows},
-        retrieval=run.suite.subject.retrieval,
+def _as_outputs(side: Sampler, cases: Iterable[Case]) -> Suite:
+    """A side's recorded answers as a file of outputs, which a judge can grade in any sample."""
+    answers = {
+        case.id: [
+            g.call.but(result=g.answer.to_json()) for r in side.run.by_id[case.id].each if (g := r.generation)
+        ]
+        for case in cases
+    }
+    return replace(
+        side.suite, subject=replace(OutputsSubject.of(answers), retrieval=side.suite.subject.retrieval)
     )
 
 
@@ -228,7 +221,6 @@ async def why_base_is_gone(sides: Sides, planned: datetime) -> str | None:
     if not (why := uncallable.get(base.suite.subject.version)) or change.suite.subject.version in uncallable:
         return None
     if not change.run.bill.calls["generation"].made:
-        suite = change.suite.on_cases(change.suite.yardstick.golden.cases[:LEAST_REFUSALS])
-        sample = change.sample_of([SPOT_CHECK, planned.timestamp() // DAY])
-        await change.evaluator.evaluate(suite, sample, SPOT_CHECK, run_id=change.run.run_id)
+        request = change.further([SPOT_CHECK, planned.timestamp() // DAY], SPOT_CHECK)
+        await change.evaluator.run(request.on(change.suite.yardstick.golden.cases[:LEAST_REFUSALS]))
     return None if change.suite.subject.version in uncallable else why

@@ -24,7 +24,7 @@ def diff_yardsticks(old: Yardstick, new: Yardstick) -> Diff:
 
     def settings(yardstick: Yardstick) -> dict[str, Any]:
         limits = {name: each.model_dump() for name, each in yardstick.limits.items()}
-        return {**yardstick.gate.model_dump(), "threshold": yardstick.threshold, "metrics": limits}
+        return {**yardstick.gate.model_dump(), "threshold": yardstick.score.threshold, "metrics": limits}
 
     def cases(ours: Yardstick, theirs: Yardstick) -> dict[str, Any]:
         others = {case.id: case for case in theirs.golden.cases}

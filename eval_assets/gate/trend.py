@@ -148,15 +148,16 @@ def trend_entry(store: Store, branches: Branches, suite: Suite, place: Place, li
     return TrendEntry(place=place, previous=lineage.latest, approved=approved, pin=pin)
 
 
-async def join_trend(store: Store, evaluator: Evaluator, run: Run, entry: TrendEntry) -> None:
+async def join_trend(evaluator: Evaluator, run: Run, entry: TrendEntry) -> None:
     """Add a saved run to the trend if it is complete. A new judge's stays off until it is calibrated and bridged."""
     if run.score is None:
         return
+    store = evaluator.store
     previous = store.run_records.find(entry.previous or "")
-    if previous and run.suite.yardstick.judge and judging(previous.versions) != judging(run.suite.versions):
+    if previous and run.main.metric.judge and judging(previous.versions) != judging(run.suite.versions):
         try:
             old = await rederive(store, replace(previous, team=run.suite.team))  # whoever pays today
-            await bridge(store, evaluator, old, run.suite)
+            await bridge(evaluator, old, run.suite)
         except RunStopped:
             return
     if entry.previous != run.run_id or run.run_id not in _merged(store.trend.of(run.suite.name)):

@@ -44,9 +44,8 @@ def compare_runs(run: Run, other: Run) -> RunComparison:
         sides = run.metrics[name], other.metrics[name]
         if not (cases := [result.case for result in sides[0].cases if result.id in shared]):
             continue
-        yardstick = run.suite.on_cases(cases).yardstick
-        scale = scale_of(yardstick, sides)
-        ours, theirs = (scores_of(side, yardstick.golden.cases).scores for side in sides)
+        scale = scale_of(sides[0].metric, cases, sides)
+        ours, theirs = (scores_of(side, cases).scores for side in sides)
         if np.isnan(ours + theirs).any() or (found := scale.compare(ours, theirs)) is None:
             metrics[name] = Difference()  # a mean without the cases in error could read as a gain
             continue
@@ -64,7 +63,7 @@ def _why_not(run: Run, other: Run, shared: set[str]) -> str | None:
         return f"They are runs of different suites, {ours.name} and {theirs.name}."
     if parts := [part for part in SCORING_PARTS if ours.versions[part] != theirs.versions[part]]:
         return f"They differ in their {' and '.join(parts)}, so their scores are on different scales."
-    if ours.yardstick.is_pairwise:
+    if ours.yardstick.score.is_pairwise:
         return "A pairwise judge scores each run against its own base, so their scores share no scale."
     if not shared:
         return "They have no case in common."
@@ -75,7 +74,7 @@ def _why_not(run: Run, other: Run, shared: set[str]) -> str | None:
 
 def _on_cases(run: Run, ids: set[str]) -> Run:
     cases = tuple(result for result in run.cases if result.id in ids)
-    return replace(run, cases=cases, recorded=None, named_metrics={})
+    return replace(run, scorings={SCORE: replace(run.main, cases=cases, recorded=None)}, recorded=None)
 
 
 def _latency_and_cost(sides: Sequence[Run]) -> dict[str, Difference]:

@@ -9,15 +9,16 @@ from eval_assets.core.errors import InputError, RunStopped
 from eval_assets.core.formatting import some_of
 from eval_assets.core.hashing import digest
 from eval_assets.core.settings import GateConfig
-from eval_assets.gate.comparison import compare_metrics, compare_sides, metric_sides, unmeasured_metrics
+from eval_assets.gate.comparison import compare_metrics, compare_sides, unmeasured_metrics
 from eval_assets.gate.edits import shared_part
 from eval_assets.gate.findings import combined, first_error, judge_token_rise
 from eval_assets.gate.first_samples import (
     BaseUnusable,
+    Gate,
     Sides,
-    brings_a_new_judge,
     first_samples,
     lost_their_judge,
+    replaced_judge,
 )
 from eval_assets.gate.floors import once_merged, under_limits
 from eval_assets.gate.latency_and_cost import cost, latency
@@ -31,12 +32,12 @@ from eval_assets.judge.calibration import Calibration, bridge_text, bridges_of, 
 from eval_assets.judge.grading import TIE
 from eval_assets.judge.self_judging import refuse_self_judging
 from eval_assets.runs.calibrating import bridge, calibrate
-from eval_assets.runs.evaluator import Evaluator
+from eval_assets.runs.requests import run_id_of
 from eval_assets.runs.run import Run
 from eval_assets.runs.served_judges import JudgeSwapped, with_served_judge
 from eval_assets.runs.stored import replay, save_run, write_results
-from eval_assets.runs.suite import Suite, run_id_of
-from eval_assets.runs.yardstick import SCORE, Rules, Yardstick, calibration_versions
+from eval_assets.runs.suite import Suite
+from eval_assets.runs.yardstick import SCORE, Scoring, Yardstick
 from eval_assets.store.gates import GateRecord
 from eval_assets.store.store import Store
 
@@ -44,64 +45,62 @@ TEAM_LIMITS = ("floor", "must pass", "answer latency", "answer cost", "price")  
 SCORE_HOLDS = ("drop", "bucket", "drift", "floor", "must pass")  # those that rest on scores
 
 
-async def measure(
-    store: Store, evaluator: Evaluator, plan: GatePlan, sides: Sides, calibration: Calibration | None
-) -> tuple[Sides, Measurement]:
+async def measure(gate: Gate, sides: Sides, calibration: Calibration | None) -> tuple[Sides, Measurement]:
     """Measure a change. If its judge is lost or swapped on the way, the sides are sampled anew.
 
     `calibration` is what is known of the plan's own judge.
     """
-    may_fall_back = bool(sides.base and brings_a_new_judge(plan) and not sides.has_new_judge)
+    may_fall_back = bool(sides.base and replaced_judge(gate.plan) and not sides.has_new_judge)
     try:
         try:
-            sides, measured = await _with_any_base(store, evaluator, plan, sides, calibration)
+            sides, measured = await _with_any_base(gate, sides, calibration)
         except InputError:
             if not may_fall_back:
                 raise
         else:
             if not (may_fall_back and lost_their_judge(sides)):
                 return sides, measured
-        sides = await first_samples(store, evaluator, plan, new_judge=True)
+        sides = await first_samples(gate, new_judge=True)
     except JudgeSwapped:
-        sides = await first_samples(store, evaluator, plan, sides.has_new_judge)
-    return await _with_any_base(store, evaluator, plan, sides, calibration)
+        sides = await first_samples(gate, sides.has_new_judge)
+    return await _with_any_base(gate, sides, calibration)
 
 
 async def _with_any_base(
-    store: Store, evaluator: Evaluator, plan: GatePlan, sides: Sides, calibration: Calibration | None
+    gate: Gate, sides: Sides, calibration: Calibration | None
 ) -> tuple[Sides, Measurement]:
     """Wherever a call of the base fails for good, measure again with its recording alone."""
 
     async def in_full(sides: Sides) -> tuple[Sides, Measurement]:
-        sides, measured = await _with_spot_check(store, evaluator, plan, sides, calibration)
-        return sides, await _under_latency_and_cost(plan, sides, measured)
+        sides, measured = await _with_spot_check(gate, sides, calibration)
+        return sides, await _under_latency_and_cost(gate.plan, sides, measured)
 
     try:
         sides, measured = await in_full(sides)
     except InputError:
-        if not (why := await why_base_is_gone(sides, plan.planned)):
+        if not (why := await why_base_is_gone(sides, gate.plan.planned)):
             raise
     else:
-        if not (why := await why_base_is_gone(sides, plan.planned)):
+        if not (why := await why_base_is_gone(sides, gate.plan.planned)):
             return sides, measured
     note = f"The base can no longer be called, so its recording stands for it unchecked. {why}"
     recorded = replace(sides, base_is_gone=True, notes=[*sides.notes, note])
-    return await in_full(await Sides.load(evaluator, plan, recorded.to_json()))
+    return await in_full(await Sides.load(gate, recorded.to_json()))
 
 
 async def _with_spot_check(
-    store: Store, evaluator: Evaluator, plan: GatePlan, sides: Sides, calibration: Calibration | None
+    gate: Gate, sides: Sides, calibration: Calibration | None
 ) -> tuple[Sides, Measurement]:
     """Measure, and let the result stand only if a spot check finds the recordings behind it up to date."""
-    change, base = sides.change, sides.base
+    store, plan, change, base = gate.store, gate.plan, sides.change, sides.base
     if base is None or base is change or change.stopped or base.stopped:
-        return sides, await _measure(store, evaluator, plan, sides, calibration)
+        return sides, await _measure(gate, sides, calibration)
     check = SpotCheck(store, change, base, plan.planned)
     try:
         # A block is checked first, since its further samples would be wasted on a base that has moved.
         is_checked = check.looks_blocked and not store.reviews.of_change(plan.edit.id)
         if not (is_checked and await check.upsets_a_hold()):
-            measured = await _measure(store, evaluator, plan, sides, calibration)
+            measured = await _measure(gate, sides, calibration)
             if measured.measured_verdict == "undecided" or _is_approved(store, plan, measured):
                 return sides, measured
             if any(f.kind in SCORE_HOLDS and f.verdict != "pass" for f in measured.findings):
@@ -110,10 +109,10 @@ async def _with_spot_check(
                 is_upset = await check.upsets_a_pass()
             if not is_upset:
                 return sides, measured
-        sides = await sampled_again(store, sides, plan)
+        sides = await sampled_again(gate, sides)
     except (RunStopped, BaseUnusable) as stop:
         return sides, Measurement(notes=[*sides.notes], findings=[Finding.undecided("errors", str(stop))])
-    return sides, await _measure(store, evaluator, plan, sides, calibration)
+    return sides, await _measure(gate, sides, calibration)
 
 
 def _is_approved(store: Store, plan: GatePlan, measured: Measurement) -> bool:
@@ -147,7 +146,7 @@ async def unmeasured(store: Store, plan: GatePlan) -> tuple[Run | None, Measurem
         baseline_score=record and record.score,
         calibration=calibration,
         # A judge with labels that nobody has needed yet is not called uncalibrated.
-        is_judged=bool(suite.yardstick.judge and (calibration or not suite.yardstick.labels)),
+        is_judged=bool(suite.yardstick.score.judge and (calibration or not suite.yardstick.score.labels)),
     )
     return await replay(store, record) if record and record.score is not None else None, measured
 
@@ -172,7 +171,7 @@ def record_gate(store: Store, plan: GatePlan, measured: Measurement, run: Run | 
         **dict(measured.but(notes=notes)),
         suite=suite.name,
         base_commit=plan.base_commit,
-        threshold=suite.yardstick.threshold,
+        threshold=suite.yardstick.score.threshold,
         gate_id=digest(["gate", run_id, plan.edit.id, plan.base_commit, plan.source]),
         run_id=run_id,
         change=plan.edit.id,
@@ -192,14 +191,12 @@ def record_gate(store: Store, plan: GatePlan, measured: Measurement, run: Run | 
     )
 
 
-async def _measure(
-    store: Store, evaluator: Evaluator, plan: GatePlan, sides: Sides, calibration: Calibration | None
-) -> Measurement:
+async def _measure(gate: Gate, sides: Sides, calibration: Calibration | None) -> Measurement:
     run, found = sides.change.run, []
-    if not (calibration and calibration.versions == calibration_versions(sides.change.suite.yardstick)):
+    if not (calibration and calibration.versions == sides.change.suite.yardstick.score.calibration_versions):
         try:
             calibration = (
-                None if run.stopped else await calibrate(store, evaluator, sides.change.suite, run.run_id)
+                None if run.stopped else await calibrate(gate.evaluator, sides.change.suite, run.run_id)
             )
         except RunStopped as stop:
             calibration, found = (
@@ -207,7 +204,7 @@ async def _measure(
                 [Finding.undecided("errors", f"The judge could not be calibrated. {stop}")],
             )
     if sides.base:
-        measured = await _against_base(store, evaluator, plan, sides, calibration)
+        measured = await _against_base(gate, sides, calibration)
     else:
         rows = {name: MetricChange(score=metric.score) for name, metric in run.metrics.items()}
         measured = Measurement(findings=[finding_without_base(run, sides.problem)], metrics=rows)
@@ -220,7 +217,7 @@ async def _measure(
     return measured.with_findings(*found).but(
         notes=[*sides.notes, *measured.notes, *run.notes],
         calibration=calibration,
-        is_judged=run.suite.yardstick.judge is not None,
+        is_judged=run.main.metric.judge is not None,
     )
 
 
@@ -229,42 +226,40 @@ def finding_without_base(run: Run, problem: str | None = None) -> Finding:
     if problem:
         return Finding.undecided("base", f"The base cannot be evaluated. {problem}")
     if run.tally.errors:
-        return Finding.undecided("errors", run.stopped or f"The new suite has {first_error(run)}")
+        return Finding.undecided("errors", run.stopped or f"The new suite has {first_error(run.main)}")
     if found := next(unmeasured_metrics([run]), None):
         return found
     return Finding.passed("new", "This suite is new, so it has no baseline yet.")
 
 
-async def _against_base(
-    store: Store, evaluator: Evaluator, plan: GatePlan, sides: Sides, calibration: Calibration | None
-) -> Measurement:
-    change, base, own = sides.change, sides.base, plan.own
+async def _against_base(gate: Gate, sides: Sides, calibration: Calibration | None) -> Measurement:
+    store, plan, change, base, own = gate.store, gate.plan, sides.change, sides.base, gate.plan.own
     assert base and plan.base
     # A base that may limp for lack of a file must not stand for the default branch.
-    may_limp = sides.need_files or (plan.left_out and change is base and base.run.worst())
+    may_limp = sides.need_files or (plan.left_out and change is base and base.run.main.worst())
     entry = None if may_limp or sides.has_new_judge or not base.is_live else plan.trend
     measured = Measurement()
     try:
         if entry:
-            await join_trend(store, evaluator, base.run, entry)
+            await join_trend(gate.evaluator, base.run, entry)
             if sides.has_moved:
                 mark(store, base.run, "moved", entry.place)
         earlier = None if sides.has_moved else plan.earlier
-        measured = await compare_sides(store, change, base, calibration, earlier)
+        measured = await compare_sides(change, base, calibration, earlier)
         if entry and measured.base_gained:
             mark(store, base.run, "gain", entry.place)
         measured = measured.with_findings(*_missing_files(plan, sides), *_swapped_judge(store, change.suite))
-        merged = change.run
-        if own and own.yardstick.runtime.is_live:
+        merged = change
+        if own and gate.evaluator.connections.rules:
             own = own.under(with_served_judge(store.facts, own.yardstick))
         if own and own.yardstick.versions != change.suite.yardstick.versions and not change.stopped:
-            measured = combined([measured, *await _added_metrics(store, change, base, own.yardstick)])
-            merged, measured = await _on_other_yardsticks(store, change, base, own.yardstick, measured)
+            measured = combined([measured, *await _added_metrics(change, base, own.yardstick)])
+            merged, measured = await _on_other_yardsticks(change, base, own.yardstick, measured)
             if new := plan.yardstick_edits.new_cases:
                 measured = combined([measured, *await once_merged(change, base, merged, new, calibration)])
-        measured = measured.with_findings(*judge_token_rise(merged, base.run))
-        if own and own.yardstick.judge and not change.stopped:
-            measured = await _with_bridge(store, evaluator, plan, sides, own, measured)
+        measured = measured.with_findings(*judge_token_rise(merged.run, base.run))
+        if own and own.yardstick.score.judge and not change.stopped:
+            measured = await _with_bridge(gate, sides, own, measured)
     except RunStopped as stop:
         return measured.with_findings(Finding.undecided("errors", str(stop)))
     return measured
@@ -293,82 +288,67 @@ def _swapped_judge(store: Store, suite: Suite) -> Iterator[Finding]:
             )
 
 
-async def _added_metrics(store: Store, change: Sampler, base: Sampler, own: Yardstick) -> list[Measurement]:
+async def _added_metrics(change: Sampler, base: Sampler, own: Yardstick) -> list[Measurement]:
     """Compare both sides' recorded answers by the metrics that the change adds."""
-    added = {
-        name: each for name, each in own.metrics.items() if name not in change.suite.yardstick.metric_sources
-    }
+    added = {name: each for name, each in own.scorings.items() if name not in change.suite.yardstick.metrics}
     if not added:
         return []
     # The base's cases, with the fields that the change has given them for its new metrics.
     asked = {case.id: (case.input, case.vars) for case in change.suite.yardstick.golden.cases}
-    cases = [case for case in own.golden.cases if asked.get(case.id) == (case.input, case.vars)]
+    cases = [c.but(checks=(), rubric="") for c in own.golden.cases if asked.get(c.id) == (c.input, c.vars)]
     if not cases:
         return []
-    unscored = (case.but(checks=(), rubric="") for case in cases)
-    yardstick = replace(
-        own, golden=GoldenSet.of(unscored), rules=Rules(), judge=None, rubric=None, metrics=added
-    )
-    samplers = {
-        side: replace(
-            side, suite=side.suite.under(yardstick), activity="new metric", is_saved=False, opponent=None
-        )
-        for side in (base, change)
-    }
+    yardstick = replace(own, golden=GoldenSet.of(cases), scorings={SCORE: Scoring(), **added})
+    samplers = {side: side.under(yardstick, "new metric") for side in (base, change)}
     for sampler in samplers.values():
         await sampler.start()
     names = [name for name in samplers[change].run.metrics if name != SCORE]
-    sides = {name: metric_sides(samplers[change], samplers[base], name) for name in names}
-    return [await compare_metrics(store, sides, None)] if sides else []
+    return [await compare_metrics(samplers[change], samplers[base], names, None)] if names else []
 
 
 async def _on_other_yardsticks(
-    store: Store, change: Sampler, base: Sampler, own: Yardstick, measured: Measurement
-) -> tuple[Run, Measurement]:
+    change: Sampler, base: Sampler, own: Yardstick, measured: Measurement
+) -> tuple[Sampler, Measurement]:
     """Score the change on its own yardstick and on the shared part, so that it is not approved blind."""
 
-    async def under(yardstick: Yardstick, activity: str, is_own: bool) -> tuple[Run, Run | None]:
-        theirs, ours = (
-            replace(side, suite=side.suite.under(yardstick), activity=activity, is_saved=False, opponent=None)
-            for side in (base, change)
-        )
+    async def under(yardstick: Yardstick, activity: str, is_own: bool) -> tuple[Sampler, Run | None]:
+        theirs, ours = base.under(yardstick, activity), change.under(yardstick, activity)
         # A recording has no answers to new cases, so they have nothing to be paired with.
-        is_paired = yardstick.is_pairwise and change is not base and (base.is_live or not is_own)
+        is_paired = yardstick.score.is_pairwise and change is not base and (base.is_live or not is_own)
         if needs_base := is_paired or not is_own:
             await theirs.start()
         ours.is_saved, ours.opponent = is_own, theirs if is_paired else None
         await ours.start()
-        return ours.run, theirs.run if needs_base else None
+        ours.is_saved = False  # its further samples only test a floor
+        return ours, theirs.run if needs_base else None
 
-    run, _ = await under(own, "own yardstick", is_own=True)
-    write_results(store, run)
+    merged, _ = await under(own, "own yardstick", is_own=True)
+    write_results(change.evaluator.store, run := merged.run)
     refuse_self_judging(run.reported_models["judge"], base.run.reported_models["generation"], "the base's")
     measured = measured.but(
         own_yardstick=OtherScore(run_id=run.run_id, cases=len(run.cases), score=run.score)
     )
     if run.tally.errors:
-        why = run.stopped or f"Its own yardstick has {first_error(run)}"
+        why = run.stopped or f"Its own yardstick has {first_error(run.main)}"
         measured = measured.with_findings(Finding.undecided("errors", why))
     shared = shared_part(change.suite.yardstick, own)
     if shared and shared.versions != change.suite.yardstick.versions:
         ours, theirs = await under(shared, "shared yardstick", is_own=False)
-        before = TIE if shared.is_pairwise else theirs and theirs.score
-        score = OtherScore(run_id=ours.run_id, cases=len(ours.cases), score=ours.score, baseline_score=before)
+        before, run = TIE if shared.score.is_pairwise else theirs and theirs.score, ours.run
+        score = OtherScore(run_id=run.run_id, cases=len(run.cases), score=run.score, baseline_score=before)
         measured = measured.but(shared_yardstick=score)
-    return run, measured
+    return merged, measured
 
 
-async def _with_bridge(
-    store: Store, evaluator: Evaluator, plan: GatePlan, sides: Sides, own: Suite, measured: Measurement
-) -> Measurement:
+async def _with_bridge(gate: Gate, sides: Sides, own: Suite, measured: Measurement) -> Measurement:
     """Have a new judge grade the answers that the old one graded."""
     assert sides.base
     old: Run | None = sides.base.run
     if sides.has_new_judge:  # the old judge is gone, so only the trend can have its verdicts
-        old = await evaluator.load(plan.previous_run) if plan.previous_run else None
+        old = await gate.evaluator.load(gate.plan.previous_run) if gate.plan.previous_run else None
     if old is None or judging(old.suite.versions) == judging(own.versions):
         return measured
-    found = await bridge(store, evaluator, old, own)
+    found = await bridge(gate.evaluator, old, own)
     return measured.with_findings(Finding.review("judge", bridge_text(found))).but(bridge=found)
 
 

@@ -20,7 +20,7 @@ from eval_assets.github.comment_commands import PREFIX, is_allowed, read_reviews
 from eval_assets.github.events import QUEUE_BRANCH
 from eval_assets.github.fetching import branch_refspec, fetch, fetch_pull, merge_with_base
 from eval_assets.github.posting import Posting, post, post_error
-from eval_assets.pipeline.planning import gate_plans, plan_runs
+from eval_assets.pipeline.planning import Connected, gate_plans, plan_runs
 from eval_assets.pipeline.steps import Launcher, gate_each, undecided_gate
 from eval_assets.project.config import Project
 from eval_assets.project.opening import project_at, working_tree
@@ -44,11 +44,11 @@ def gate_commit(
     store, posting = launcher.store, replace(posting, author=pull.author if pull else "")
     posting.keep(store)  # from here on, only the reviews that GitHub vouches for count
 
-    def gate(plan: GatePlan) -> Outcome:
+    def gate(each: Connected[GatePlan]) -> Outcome:
         try:
-            return launcher.gate(plan)
+            return launcher.gate(each)
         except MissingKey as error:
-            return undecided_gate(store, plan, why_no_key(error, pull))
+            return undecided_gate(store, each.plan, why_no_key(error, pull))
 
     with gate_plans(store, project, None, base, posting.source, posting.pull, launcher.blames) as plans:
         if pull:
@@ -86,13 +86,13 @@ def run_for_trend(launcher: Launcher, project: Project, commit: str, fresh: bool
             )
         else:
             unbridged = "Its judge is not bridged yet, or the files differ from the commit's."
-            cause = run.stopped or (f"It has {first_error(run)}" if run.score is None else unbridged)
+            cause = run.stopped or (f"It has {first_error(run.main)}" if run.score is None else unbridged)
             finding = Finding.undecided("trend", f"Run {run.run_id} did not join the trend. {cause}")
         moved = with_movement(store, run).moved if fresh else None
         report = GateReport(
             suite=run.suite.name,
             base_commit=commit,
-            threshold=run.suite.yardstick.threshold,
+            threshold=run.suite.yardstick.score.threshold,
             run_id=run.run_id,
             findings=[finding],
             notes=[
@@ -100,8 +100,8 @@ def run_for_trend(launcher: Launcher, project: Project, commit: str, fresh: bool
                 *([f"Against the previous sample: {signed_points(moved.delta)} points."] if moved else []),
             ],
             bill=run.bill,
-            calibration=run.calibration,
-            is_judged=run.suite.yardstick.judge is not None,
+            calibration=run.main.calibration,
+            is_judged=run.suite.yardstick.score.judge is not None,
         )
         outcomes.append(Outcome(report, run.suite.versions, run))
     return outcomes

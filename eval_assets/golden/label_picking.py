@@ -15,7 +15,7 @@ from eval_assets.files.appending import append_rows, change_row, remove_row
 from eval_assets.files.rows import read_rows
 from eval_assets.judge.labels import Label, answer_id, row_of
 from eval_assets.project.config import Project
-from eval_assets.runs.run import Run
+from eval_assets.runs.run import Scored
 from eval_assets.runs.stored import RecentRuns
 from eval_assets.runs.yardstick import SCORE
 from eval_assets.store.store import Store
@@ -83,7 +83,7 @@ def judged_answers(store: Store, runs: RecentRuns, suite: str, file: LabelFile) 
     return dict(sorted(judged.items()))
 
 
-def _by_key(run: Run, file: LabelFile) -> dict[str, Label]:
+def _by_key(run: Scored, file: LabelFile) -> dict[str, Label]:
     """A server keeps recent runs in memory, so their answers are hashed once for as long as it does."""
     if (key := (id(run), file.is_pairwise)) not in _OF_RUNS:
         _OF_RUNS[key] = {label.key: label for label in _judged(run, file.is_pairwise)}
@@ -91,7 +91,7 @@ def _by_key(run: Run, file: LabelFile) -> dict[str, Label]:
     return _OF_RUNS[key]
 
 
-def _judged(run: Run, pairs: bool) -> Iterator[Label]:
+def _judged(run: Scored, pairs: bool) -> Iterator[Label]:
     for result in (each for played in run.cases for each in played.each):
         was_judged = result.judgment and result.judgment.calls
         if not (result.generation and was_judged and pairs == bool(result.rival)):

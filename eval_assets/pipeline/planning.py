@@ -2,28 +2,31 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import replace
-from typing import TypeVar
+from dataclasses import dataclass
+from typing import Generic, TypeVar
 
 from eval_assets.calls.cache import Sample
 from eval_assets.core.errors import InputError
 from eval_assets.core.formatting import settings_text
 from eval_assets.core.hashing import digest
 from eval_assets.gate.local_branches import note_branch
-from eval_assets.gate.plan import Blames, GatePlan, plan_gate, with_edits
+from eval_assets.gate.plan import Blames, GatePlan, plan_gate
 from eval_assets.gate.reviews import close_deleted_branches
 from eval_assets.gate.trend import TrendEntry, lineage_of, trend_entry
 from eval_assets.git.commands import commit_subjects, head_commit
-from eval_assets.project.changes import read_changes
+from eval_assets.project.changes import Change, read_changes
 from eval_assets.project.config import Project
 from eval_assets.project.opening import open_project, project_at
-from eval_assets.project.suites import read_suite
+from eval_assets.project.suites import connections_of, read_suite
 from eval_assets.project.variants import Changes, public, varied
+from eval_assets.runs.connections import Connections
 from eval_assets.runs.evaluator import sample_for
 from eval_assets.runs.plans import Origin, Plan
-from eval_assets.runs.served_judges import served_as, with_served_judge
-from eval_assets.runs.suite import Suite, run_id_of
-from eval_assets.runs.yardstick import SCORE, Yardstick, calibration_versions
+from eval_assets.runs.requests import run_id_of
+from eval_assets.runs.served_judges import with_served_judge
+from eval_assets.runs.subject import ServiceSubject
+from eval_assets.runs.suite import Suite
+from eval_assets.runs.yardstick import SCORE, Yardstick
 from eval_assets.store.runs import Experiment
 from eval_assets.store.store import Store
 from eval_assets.usercode.checkouts import checkout_of_commit
@@ -49,9 +52,21 @@ class CalibrationPlan(Plan):
 
 KINDS: dict[str, type[Plan]] = {"run": RunPlan, "gate": GatePlan, "calibration": CalibrationPlan}
 AnyPlan = TypeVar("AnyPlan", bound=Plan)
+SomePlan = TypeVar("SomePlan", bound=Plan, covariant=True)
 
 
-def plan_runs(store: Store, project: Project, suites: Sequence[Suite], fresh: bool = False) -> list[RunPlan]:
+@dataclass(frozen=True)
+class Connected(Generic[SomePlan]):
+    """A plan, with the way to the models and the code that it names."""
+
+    plan: SomePlan
+    connections: Connections
+    checkouts: Change | None = None  # of a gate's two sides
+
+
+def plan_runs(
+    store: Store, project: Project, suites: Sequence[Suite], fresh: bool = False
+) -> list[Connected[RunPlan]]:
     """Store a plan for each of the project's suites that `read_suites` gave."""
     return [plan_run(store, project, suite, fresh) for suite in suites]
 
@@ -63,13 +78,13 @@ def plan_run(
     fresh: bool = False,
     experiment: Experiment | None = None,
     variant: Changes | None = None,
-) -> RunPlan:
+) -> Connected[RunPlan]:
     """Store the plan of one run. An experiment stays off the trend, and leaves the suite's latest sample as it is."""
     suite = suite.under(with_served_judge(store.facts, suite.yardstick))
     sample = Sample(store.samples.unused()) if fresh and experiment else sample_for(store, suite, fresh)
     project.parsed.keep()
     origin, entry = _origin(store, project), None
-    if origin.commit and not experiment and _is_default_content(project, suite, origin.commit):
+    if origin.commit and not experiment and _is_default_content(store, project, suite, origin.commit):
         place = project.branches.place(origin.commit)
         lineage = lineage_of(store, project.branches, suite.name, place)
         entry = trend_entry(store, project.branches, suite, place, lineage)
@@ -77,11 +92,11 @@ def plan_run(
     plan = RunPlan(
         key=key, suite=suite, sample_number=sample.number, origin=origin, trend=entry, experiment=experiment
     )
-    return _kept(store, _as_variant(plan, variant))
+    return Connected(_kept(store, _as_variant(plan, variant)), connections_of(project, suite))
 
 
-def plan_variant(store: Store, project: Project, suite: Suite, settings: Changes) -> RunPlan:
-    """Store the plan of a suite that `read_variants` gave for these settings."""
+def plan_variant(store: Store, project: Project, suite: Suite, settings: Changes) -> Connected[RunPlan]:
+    """Store the plan of a project and its suite that `read_variants` gave for these settings."""
     experiment = Experiment("variant", settings_text(public(settings)))
     return plan_run(store, project, suite, experiment=experiment, variant=settings)
 
@@ -102,7 +117,7 @@ def gate_plans(
     source: str | None = None,
     pull_request: int | None = None,
     blames: Blames = "never",
-) -> Iterator[list[GatePlan]]:
+) -> Iterator[list[Connected[GatePlan]]]:
     """Store the plans of gates against the merge base with `base`. Their checkouts last as long as the block."""
     commit = project.branches.merge_base(base)
     origin = _origin(store, project, commit).but(pull_request=pull_request)
@@ -117,38 +132,35 @@ def gate_plans(
         close_deleted_branches(store)
         for plan in plans:
             note_branch(store, project.workspace.repository, source, plan.edit.id)
-        yield plans
+        yield [Connected(plan, each.connections, each) for plan, each in zip(plans, changes, strict=True)]
 
 
 def source_of_metric(yardstick: Yardstick, metric: str) -> str:
     """Name the scoring that gives a metric. Raises InputError for an unknown metric."""
-    if metric not in yardstick.metric_sources:
-        known = ", ".join(yardstick.metric_sources)
+    if metric not in yardstick.metrics:
+        known = ", ".join(yardstick.metrics)
         raise InputError(f'The suite scores no metric "{metric}". Give `--metric` one of: {known}.')
-    return yardstick.metric_sources[metric][0]
+    return yardstick.metrics[metric].source
 
 
 def plan_calibration(
     store: Store, project: Project, chosen: str | None, metric: str = SCORE, variant: Changes | None = None
-) -> CalibrationPlan:
+) -> Connected[CalibrationPlan]:
     """Store a plan to calibrate the judge of one suite, or of one of its metrics."""
     name = project.only_suite(chosen)
-    suite = read_suite(varied(project, name, variant or {}, metric), name)
+    project = varied(project, name, variant or {}, metric)
+    suite = read_suite(project, name)
     metric = source_of_metric(suite.yardstick, metric)
-    suite = _for_metric(suite.under(with_served_judge(store.facts, suite.yardstick)), metric)
-    if not suite.yardstick.labels:
+    suite = suite.under(with_served_judge(store.facts, suite.yardstick))
+    if not (scoring := suite.yardstick.scorings[metric]).labels:
         owner, option = (
             ("suite", "") if metric == SCORE else (f'metric "{metric}" of the suite', f" --metric {metric}")
         )
         cure = f"Name a file under `judge.labels`, run `eval-assets judge pick{option}`, and label those answers."
         raise project.error(f'the {owner} "{suite.name}" has no labels. {cure}', "suites", suite.name)
-    key = f"{suite.name}-judge-{digest(calibration_versions(suite.yardstick))}"
+    key = f"{suite.name}-judge-{digest(scoring.calibration_versions)}"
     plan = CalibrationPlan(key=key, suite=suite, origin=_origin(store, project), metric=metric)
-    return _kept(store, _as_variant(plan, variant))
-
-
-def _for_metric(suite: Suite, metric: str) -> Suite:
-    return suite.under(suite.yardstick.of_metric(metric)) if metric in suite.yardstick.metrics else suite
+    return Connected(_kept(store, _as_variant(plan, variant)), connections_of(project, suite))
 
 
 def stored_plan(store: Store, key: str) -> Plan:
@@ -172,45 +184,32 @@ def stored_plan(store: Store, key: str) -> Plan:
     return (CalibrationPlan if content["only_calibrates"] else RunPlan).model_validate(plan, context=store)
 
 
-def reopened(store: Store, plan: Plan, checkouts: ExitStack) -> Plan:
-    """Give a stored plan its models and code back, if the project still has the same files.
+@contextmanager
+def connect(store: Store, plan: AnyPlan) -> Iterator[Connected[AnyPlan]]:
+    """Connect a stored plan to the project. Unless that still has all that the plan names, only recorded calls serve.
 
     Raises the project's own fault if it cannot be read, since then nothing is known about its files.
     """
-    if plan.origin.is_checkout and plan.origin.commit:
-        project = checkouts.enter_context(project_at(plan.origin.commit, store.path))
-    else:
-        project = open_project(store_folder=store.path)
-    if plan.suite.name not in project.config.suites:
-        return plan
-    if not isinstance(plan, GatePlan):
-        metric = plan.metric if isinstance(plan, CalibrationPlan) else SCORE
-        project = varied(project, plan.suite.name, plan.variant, metric)
-        live = _for_metric(read_suite(project, plan.suite.name), metric)
-        if isinstance(plan, RunPlan) and plan.experiment:
-            chosen = {case.id for case in plan.suite.yardstick.golden.cases}
-            live = live.on_cases(case for case in live.yardstick.golden.cases if case.id in chosen)
-        return plan.but(suite=_live(plan.suite, live))
-    [change] = read_changes(project, plan.base_commit, plan.suite.name, checkouts)
-    served = change.base and change.subject and change.live_base()
-    split = with_edits(plan, change)
-    return plan.but(
-        suite=_live(plan.suite, change.measured),
-        own=plan.own and _live(plan.own, change.own),
-        baseline=plan.baseline
-        and _live(plan.baseline, replace(change.measured, subject=served) if served else None),
-        base_with_them=change.base_with_them,
-        without=split.without if split.edits == plan.edits else None,
-    )
-
-
-def _live(stored: Suite, live: Suite | None) -> Suite:
-    if live is None:
-        return stored
-    labels = {name: scoring.labels for name, scoring in stored.yardstick.scorings.items()}
-    yardstick = served_as(live.yardstick, stored.yardstick)
-    live = live.under(yardstick.with_each_scoring(lambda name, each: replace(each, labels=labels.get(name))))
-    return live if live.versions == stored.versions else stored
+    with ExitStack() as checkouts:
+        if plan.origin.is_checkout and plan.origin.commit:
+            project = checkouts.enter_context(project_at(plan.origin.commit, store.path))
+        else:
+            project = open_project(store_folder=store.path)
+        found, name, change = Connections(), plan.suite.name, None
+        if name in project.config.suites and isinstance(plan, GatePlan):
+            [change] = read_changes(project, plan.base_commit, name, checkouts)
+            found = change.connections
+            if plan.baseline and change.base and change.subject:
+                change.live_base()  # which connects the address that stands for the base
+            if plan.edits and change.split:
+                change.split()  # before any target can write to the checkouts
+        elif name in project.config.suites:
+            project = varied(
+                project, name, plan.variant, plan.metric if isinstance(plan, CalibrationPlan) else SCORE
+            )
+            found = connections_of(project, read_suite(project, name))
+        is_whole = found.reaches(plan.suite.subject) and found.measures(plan.suite.yardstick)
+        yield Connected(plan, found, change) if is_whole else Connected(plan, Connections())
 
 
 def _kept(store: Store, plan: AnyPlan) -> AnyPlan:
@@ -232,10 +231,12 @@ def _origin(store: Store, project: Project, *other_commits: str) -> Origin:
     return Origin(commit=commit, branch=None if branch == commit else branch, is_checkout=is_checkout)
 
 
-def _is_default_content(project: Project, suite: Suite, head: str) -> bool:
+def _is_default_content(store: Store, project: Project, suite: Suite, head: str) -> bool:
     branches = project.branches
     # A new branch has the default's files, but the service at a URL may be that branch's already.
-    if not branches.holds(head) or (suite.subject.kind == "http" and branches.is_on_another_branch()):
+    if not branches.holds(head) or (
+        isinstance(suite.subject, ServiceSubject) and branches.is_on_another_branch()
+    ):
         return False
     if branches.is_clean():
         return True
@@ -243,10 +244,10 @@ def _is_default_content(project: Project, suite: Suite, head: str) -> bool:
         committed = project.at(workspace)
         if suite.name in committed.config.suites:
             theirs = read_suite(committed, suite.name)
-            return _in_git(theirs.under(served_as(theirs.yardstick, suite.yardstick))) == _in_git(suite)
+            return _in_git(theirs.under(with_served_judge(store.facts, theirs.yardstick))) == _in_git(suite)
     return False
 
 
 def _in_git(suite: Suite) -> object:
     """The tuple, less what a checkout cannot have."""
-    return {**suite.versions, "model": {**suite.subject.model, "code": suite.subject.runtime.code_files}}
+    return {**suite.versions, "model": {**suite.subject.model, "code": suite.subject.code_files}}

@@ -11,16 +11,17 @@ from eval_assets.core.concurrency import run_async
 from eval_assets.core.errors import EvalAssetsError, InputError, RunStopped
 from eval_assets.core.hashing import canonical_json
 from eval_assets.core.settings import ModelConfig, TargetConfig
-from eval_assets.pipeline.planning import RunPlan, stored_plan
+from eval_assets.pipeline.planning import Connected, RunPlan, stored_plan
 from eval_assets.project.opening import open_project
-from eval_assets.project.suites import read_suites
+from eval_assets.project.suites import connections_of, read_suites
+from eval_assets.runs.connections import Connections
 from eval_assets.runs.evaluation import derive
 from eval_assets.runs.evaluator import Evaluator
 from eval_assets.runs.plans import Plan
+from eval_assets.runs.requests import SampleRequest
 from eval_assets.runs.run import Run
 from eval_assets.runs.served_judges import JudgeSwapped, with_served_judge
 from eval_assets.runs.subject import PARTS
-from eval_assets.runs.suite import Suite, run_id_of
 from eval_assets.store.calls import Spending
 from eval_assets.store.store import Store
 
@@ -39,7 +40,7 @@ class Shard:
     spent_before: float  # on this run, when the shards were made
 
 
-def on_this_worker(store: Store, key: str) -> RunPlan:
+def on_this_worker(store: Store, key: str) -> Connected[RunPlan]:
     """Open a plan with this machine's checkout, which must have the same tuple."""
     if store.plans.read(key) is None:
         raise InputError(OTHER_LEDGER)
@@ -51,28 +52,35 @@ def on_this_worker(store: Store, key: str) -> RunPlan:
             f'This worker\'s checkout, {project.workspace.root}, has another tuple of "{suite.name}": it '
             f"differs in {', '.join(others)}. Give every worker the files that the run was launched with."
         )
-    return cast(RunPlan, plan.but(suite=suite))
+    return Connected(cast(RunPlan, plan), connections_of(project, suite))
 
 
-def shards_of(store: Store, plan: RunPlan, most: int, budget: float | None) -> list[Shard]:
+def shards_of(store: Store, connected: Connected[RunPlan], most: int, budget: float | None) -> list[Shard]:
     """Split a plan."""
-    suite = plan.suite
-    count, spent = count_for(suite, most), sum(charge.cost for charge in charges_of(store, plan))
+    plan, suite = connected.plan, connected.plan.suite
+    count, spent = (
+        count_for(plan.request, connected.connections, most),
+        sum(charge.cost for charge in charges_of(store, plan)),
+    )
     return [
         Shard(plan.key, number, count, budget or suite.yardstick.budget, spent) for number in range(count)
     ]
 
 
-def count_for(suite: Suite, most: int) -> int:
+def count_for(request: SampleRequest, connections: Connections, most: int) -> int:
     """Allow no more shards than the lowest concurrency, since each needs one call in flight."""
-    return min(most, len(_alike(suite)), *(each.concurrency for each in suite.callers if _is_shared(each)))
+    return min(
+        most, len(_alike(request)), *(each.concurrency for each in connections.limited if _is_shared(each))
+    )
 
 
-def part_of(whole: Suite, number: int, count: int) -> Suite:
-    """Give one shard's cases, with its share of each concurrency."""
+def part_of(
+    request: SampleRequest, connections: Connections, number: int, count: int
+) -> tuple[SampleRequest, Connections]:
+    """Give one shard's cases, and connections with its share of each concurrency."""
 
     def share(settings: Any) -> Any:
-        if settings is None or not _is_shared(settings):
+        if not _is_shared(settings):
             return settings
         if settings.concurrency < count:
             raise InputError(
@@ -80,30 +88,19 @@ def part_of(whole: Suite, number: int, count: int) -> Suite:
             )
         return settings.model_copy(update={"concurrency": len(range(number, settings.concurrency, count))})
 
-    def shared(owner: Any) -> Any:
-        runtime = owner.runtime
-        asked = {name: share(model) for name, model in runtime.check_models.items()}
-        model, target = share(runtime.model), share(runtime.target)
-        return replace(owner, runtime=replace(runtime, model=model, target=target, check_models=asked))
-
-    yardstick = replace(whole.yardstick, episodes=shared(whole.yardstick.episodes))
-    return replace(
-        whole,
-        subject=shared(whole.subject),
-        yardstick=yardstick.with_each_scoring(lambda _, each: shared(each)),
-    ).on_cases(case for alike in _alike(whole)[number::count] for case in alike)
+    cases = (case for alike in _alike(request)[number::count] for case in alike)
+    return request.on(cases), connections.with_settings(share)
 
 
 def fill(store: Store, shard: Shard, is_repeat: bool) -> dict[str, int]:
     """Make the calls of one shard, and count them by purpose. Cases in error are left to the last step."""
-    plan = on_this_worker(store, shard.plan)
+    connected = on_this_worker(store, shard.plan)
     if shard.budget and is_repeat:
         return {}  # what is left of its share is unknown here, and the last step knows what is left in all
-    whole = plan.suite
-    part = part_of(whole, shard.number, shard.count)
-    with Evaluator(store, budget=shard.budget and shard.budget / shard.count) as evaluator:
+    part, connections = part_of(connected.plan.request, connected.connections, shard.number, shard.count)
+    with Evaluator(store, connections, budget=shard.budget and shard.budget / shard.count) as evaluator:
         try:
-            run_async(evaluator.evaluate(part, plan.sample, run_id=run_id_of(whole, plan.sample)))
+            run_async(evaluator.run(part))
         except JudgeSwapped:
             raise EvalAssetsError(
                 "The server has put another model behind the judge's name. Launch the run again."
@@ -119,14 +116,14 @@ def budget_left(store: Store, plan: RunPlan, shard: Shard) -> float | None:
     spent = sum(charge.cost for charge in charges) - shard.spent_before
     # A new budget lets its first call through, to learn the price that is known here.
     is_used_up = any(spent + charge.cost / charge.calls > shard.budget + 1e-12 for charge in charges)
-    if is_used_up and run_async(derive(store, plan.suite, plan.sample)).tally.errors:
+    if is_used_up and run_async(derive(store, plan.request)).tally.errors:
         raise RunStopped(budget_used_up(shard.budget, spent))
     return max(shard.budget - spent, NEXT_TO_NOTHING)
 
 
 def charges_of(store: Store, plan: Plan) -> list[Spending]:
     """List what has been paid for a plan's run."""
-    run_id = run_id_of(plan.suite, plan.sample)
+    run_id = plan.request.run_id
     return [charge for charge in store.calls.spending() if charge.run_id == run_id]
 
 
@@ -150,10 +147,10 @@ def with_payments(bill: Bill, paid: list[Spending]) -> Bill:
     return replace(bill, spent=total([bill.spent, *(charge.dollars for charge in paid)]), calls=calls)
 
 
-def _alike(suite: Suite) -> list[list[Case]]:
+def _alike(request: SampleRequest) -> list[list[Case]]:
     """Cases with one input may share a call, which two shards would both pay for."""
     groups: dict[str, list[Case]] = {}
-    for case in sorted(suite.yardstick.golden.cases, key=lambda case: case.id):
+    for case in sorted(request.cases(), key=lambda case: case.id):
         groups.setdefault(canonical_json([case.input, case.vars]), []).append(case)
     return list(groups.values())
 

@@ -1,7 +1,7 @@
 """The work behind each asset. A step leaves its result in the store, where the next step and the command find it."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
@@ -11,22 +11,24 @@ from eval_assets.core.concurrency import run_async, together
 from eval_assets.core.errors import EvalAssetsError, ExitCode, InputError, NotFound, RunStopped
 from eval_assets.core.secrets import Secrets
 from eval_assets.gate.blame import blame
-from eval_assets.gate.first_samples import Sides, first_samples
+from eval_assets.gate.first_samples import Gate, Sides, first_samples
 from eval_assets.gate.plan import Blames, GatePlan
 from eval_assets.gate.report import BAD_INPUT, Finding, Measurement, Outcome
 from eval_assets.gate.reviews import report_of
 from eval_assets.gate.trend import join_trend
 from eval_assets.gate.verdict import measure, record_gate, unmeasured
 from eval_assets.judge.calibration import Calibration, judging, stored_calibration
-from eval_assets.pipeline.planning import CalibrationPlan, RunPlan, reopened, stored_plan
+from eval_assets.pipeline.planning import CalibrationPlan, Connected, RunPlan, connect, stored_plan
 from eval_assets.pipeline.subsets import note_full_run
-from eval_assets.runs.calibrating import examine
+from eval_assets.project.changes import Change
+from eval_assets.runs.calibrating import examine, with_calibrations
+from eval_assets.runs.connections import Connections
 from eval_assets.runs.evaluator import Evaluator, Progress
 from eval_assets.runs.plans import Plan
 from eval_assets.runs.run import Run
 from eval_assets.runs.served_judges import again_if_swapped, with_served_judge
 from eval_assets.runs.stored import replay, write_results
-from eval_assets.runs.suite import Suite, run_id_of
+from eval_assets.runs.suite import Suite
 from eval_assets.runs.yardstick import SCORE
 from eval_assets.store.store import Store
 
@@ -41,6 +43,17 @@ class Work:
     plan: Plan
     store: Store
     evaluator: Evaluator
+    checkouts: Change | None = None  # of a gate's two sides
+
+    @property
+    def is_live(self) -> bool:
+        """Whether new calls can be made. Otherwise the plan is worked from the store alone."""
+        return self.evaluator.connections.reaches(self.plan.suite.subject)
+
+    @property
+    def gate(self) -> Gate:
+        assert isinstance(self.plan, GatePlan)
+        return Gate(self.plan, self.evaluator, self.checkouts)
 
     def keep(self, asset: str, **result: Any) -> None:
         """Store an asset's result for this plan."""
@@ -55,23 +68,24 @@ class Work:
 
 @contextmanager
 def working_on(
-    plan: Plan,
+    connected: Connected[Plan],
     store: Store,
     budget: float | Budget | None = None,
     progress: Progress | None = None,
     open_evaluator: Callable[..., Evaluator] = Evaluator,
 ) -> Iterator[Work]:
     """Open the connections for a plan. `budget` is dollars or a shared budget, in place of the suite's own."""
-    yardstick = plan.suite.yardstick
+    plan, yardstick = connected.plan, connected.plan.suite.yardstick
     time_budget = yardstick.gate.time_budget if isinstance(plan, GatePlan) else None
     with open_evaluator(
         store,
+        connected.connections,
         budget=budget or yardstick.budget,
         time_budget=time_budget,
         progress=progress,
         began=plan.planned,
     ) as evaluator:
-        yield Work(plan, store, evaluator)
+        yield Work(plan, store, evaluator, connected.checkouts)
 
 
 @contextmanager
@@ -79,31 +93,25 @@ def working_on_partition(key: str, store: Store) -> Iterator[Work]:
     """Open a stored plan. One that has its result is worked from the store alone, and so gives the same."""
     plan = stored_plan(store, key)
     last = store.plans.read(f"{key}/{'gate_verdict' if isinstance(plan, GatePlan) else 'run_results'}")
-    for suite, results in zip(_scoring_suites(plan), (last or {}).get("function_results", ()), strict=False):
-        suite.yardstick.function_results.update(results)
-    with (
-        ExitStack() as checkouts,
-        working_on(plan if last and last["is_final"] else reopened(store, plan, checkouts), store) as work,
-    ):
-        yield work
-
-
-def _scoring_suites(plan: Plan) -> list[Suite]:
-    """Those whose yardsticks a plan scores with."""
-    return [plan.suite, plan.own] if isinstance(plan, GatePlan) and plan.own else [plan.suite]
+    is_final = last and last["is_final"]
+    with nullcontext(Connected(plan, Connections())) if is_final else connect(store, plan) as connected:
+        if last and is_final:
+            connected.connections.results.update(last.get("function_results", {}))
+        with working_on(connected, store) as work:
+            yield work
 
 
 def answer_and_score(work: Work) -> Run:
     """Get each case's answer, and put it to the rules and the judge. For a gate, do so on both sides."""
     plan, store, evaluator = work.plan, work.store, work.evaluator
-    is_live = plan.suite.subject.runtime.is_live
+    is_live = work.is_live
     if isinstance(plan, GatePlan):
         if not plan.measures:
             raise InputError("This gate has nothing to measure. Launch the job `verdict`.")
         if is_live or store.plans.read(f"{plan.key}/generations") is None:
             work.keep(
                 "generations",
-                **run_async(again_if_swapped(lambda: first_samples(store, evaluator, plan))).to_json(),
+                **run_async(again_if_swapped(lambda: first_samples(work.gate))).to_json(),
             )
         return _sides(work).change.run
 
@@ -111,9 +119,9 @@ def answer_and_score(work: Work) -> Run:
         suite = (
             plan.suite.under(with_served_judge(store.facts, plan.suite.yardstick)) if is_live else plan.suite
         )
-        return await evaluator.evaluate(suite, plan.sample)
+        return await evaluator.run(plan.request.but(suite=suite))
 
-    last = store.plans.read(f"{plan.key}/run_results") or {"run_id": run_id_of(plan.suite, plan.sample)}
+    last = store.plans.read(f"{plan.key}/run_results") or {"run_id": plan.request.run_id}
     if not is_live and (record := store.run_records.find(last["run_id"])):
         run = run_async(replay(store, record))
     elif (run := run_async(again_if_swapped(evaluate))).tally.errors and not is_live:
@@ -130,25 +138,23 @@ def calibrate_judge(work: Work) -> Calibration | None:
     # A gate may be the very change that replaces a judge which is gone.
     excused = {RunPlan: (RunStopped,), GatePlan: (RunStopped, InputError)}.get(type(plan), ())
 
+    own = plan.metric if isinstance(plan, CalibrationPlan) else SCORE
+    names = [own] if isinstance(plan, CalibrationPlan) else list(plan.suite.yardstick.scorings)
+
     async def measured() -> tuple[Calibration | None, list[float]]:
         suite = plan.suite
-        if suite.yardstick.runtime.is_live:
+        if work.is_live:
             suite = suite.under(with_served_judge(store.facts, suite.yardstick))
-        elif not suite.yardstick.labels:
-            return stored_calibration(store.facts, suite.name, suite.versions), []
-        run_id = run_id_of(plan.suite, plan.sample)
-        if not plan.variant:
-            _copy_labels(work)
-        own = plan.metric if isinstance(plan, CalibrationPlan) else SCORE
-        if plan.variant and isinstance(plan, CalibrationPlan):  # its bill must be of the one judge
-            return await of(suite, own, run_id)
-        scorings = {own if name == SCORE else name: each for name, each in suite.yardstick.scorings.items()}
-        return (await together(of(suite.under(each), name, run_id) for name, each in scorings.items()))[0]
+        elif not (scoring := suite.yardstick.scorings[own]).labels:
+            return stored_calibration(store.facts, suite.name, scoring.versions), []
+        return (await together(of(suite, name) for name in names))[0]
 
-    async def of(suite: Suite, metric: str, run_id: str) -> tuple[Calibration | None, list[float]]:
-        calibration, agreed = await examine(work.evaluator, suite, run_id)
-        calibration = calibration and calibration.but(metric=metric)
-        if calibration and not plan.variant:  # a variant's would take the place of the suite's own
+    async def of(suite: Suite, name: str) -> tuple[Calibration | None, list[float]]:
+        labels = suite.yardstick.scorings[name].labels
+        if labels and not plan.variant:  # a variant's would take the place of the suite's own
+            store.labels.keep(suite.name, name, labels.version, labels.rows())
+        calibration, agreed = await examine(work.evaluator, suite, plan.request.run_id, name)
+        if calibration and not plan.variant:
             calibration.keep(store.facts)
         return calibration, agreed
 
@@ -161,16 +167,6 @@ def calibrate_judge(work: Work) -> Calibration | None:
     return found
 
 
-def _copy_labels(work: Work) -> None:
-    plan = work.plan
-    yardstick = plan.suite.yardstick
-    for metric, scoring in (
-        {plan.metric: yardstick} if isinstance(plan, CalibrationPlan) else yardstick.scorings
-    ).items():
-        if labels := scoring.labels:
-            work.store.labels.keep(plan.suite.name, metric, labels.version, labels.rows())
-
-
 def publish_results(work: Work) -> Run:
     """Write the scores for DuckDB, and add a run of the default branch to the trend."""
     plan, store, scored = work.plan, work.store, work.result_of("generations")
@@ -180,8 +176,8 @@ def publish_results(work: Work) -> Run:
     for each in (run, *base):
         write_results(store, each)
     if isinstance(plan, RunPlan) and plan.trend:
-        run_async(join_trend(store, work.evaluator, run, plan.trend))
-    if plan.suite.subject.runtime.is_live and not (isinstance(plan, RunPlan) and plan.experiment):
+        run_async(join_trend(work.evaluator, run, plan.trend))
+    if work.is_live and not (isinstance(plan, RunPlan) and plan.experiment):
         note_full_run(store, run)
     work.keep("run_results", run_id=run.run_id, is_final=run.score is not None)
     return run
@@ -198,14 +194,14 @@ def decide_gate(work: Work) -> Outcome:
     if plan.measures:
         first = _sides(work)
         work.result_of("run_results")
-        sides, measured = run_async(measure(store, work.evaluator, plan, first, calibration_of(work)))
+        sides, measured = run_async(measure(work.gate, first, calibration_of(work)))
         run: Run | None = sides.change.run
         if sides is not first:
             work.keep("generations", **sides.to_json())
             publish_results(work)
     else:
         run, measured = run_async(unmeasured(store, plan))
-    measured = measured.but(blame=run_async(blame(store, plan, sides, measured)))
+    measured = measured.but(blame=run_async(blame(work.gate, sides, measured)))
     outcome = record_gate(store, plan, measured, run, work.evaluator.bill)
     is_final = not any(f.verdict == "undecided" and f.kind == "errors" for f in measured.findings)
     work.keep(
@@ -213,7 +209,7 @@ def decide_gate(work: Work) -> Outcome:
         gate_id=outcome.report.gate_id,
         run_id=run and run.run_id,
         is_final=is_final,
-        function_results=[suite.yardstick.function_results for suite in _scoring_suites(plan)],
+        function_results=work.evaluator.connections.results,
     )
     return outcome
 
@@ -227,21 +223,16 @@ def calibration_of(work: Work) -> Calibration | None:
 def run_of(work: Work) -> Run:
     """Read what the assets wrote for a run, with its cost and how far its judge can be trusted."""
     run = run_async(work.evaluator.load(work.result_of("run_results")["run_id"]))
-    calibration, problem = calibration_of(work), work.result_of("judge_calibration")["problem"]
-    if calibration and judging(calibration.versions) != judging(
-        run.suite.versions
-    ):  # the server swapped it since
-        calibration = stored_calibration(work.store.facts, run.suite.name, run.suite.versions)
-    remarks = (*run.remarks, *filter(None, [problem]))
+    problem = work.result_of("judge_calibration")["problem"]
     # Where other processes did the work, the run's own bill counts every call as reused.
     bill = run.bill if work.evaluator.bill is NOTHING else work.evaluator.bill
-    named = {
-        name: replace(
-            each, calibration=stored_calibration(work.store.facts, run.suite.name, each.suite.versions)
-        )
-        for name, each in run.named_metrics.items()
-    }
-    return replace(run, calibration=calibration, bill=bill, remarks=remarks, named_metrics=named)
+    run = replace(
+        with_calibrations(work.store, run), bill=bill, remarks=(*run.remarks, *filter(None, [problem]))
+    )
+    own = calibration_of(work)
+    if own is None or judging(own.versions) == judging(run.suite.versions):  # or else the server swapped it
+        return replace(run, scorings={**run.scorings, SCORE: replace(run.main, calibration=own)})
+    return run
 
 
 def outcome_of(work: Work) -> Outcome:
@@ -263,37 +254,39 @@ class Launcher:
     blames: Blames = "never"  # for the gates that are planned for this launcher
     open_evaluator: Callable[..., Evaluator] = Evaluator
 
-    def run(self, plan: RunPlan) -> Run:
+    def run(self, plan: Connected[RunPlan]) -> Run:
         """Score a suite."""
         return self._launch(plan, run_of)
 
-    def gate(self, plan: GatePlan) -> Outcome:
+    def gate(self, plan: Connected[GatePlan]) -> Outcome:
         """Gate a change."""
         return self._launch(plan, outcome_of)
 
-    def calibrate(self, plan: CalibrationPlan) -> Calibration:
+    def calibrate(self, plan: Connected[CalibrationPlan]) -> Calibration:
         """Calibrate a judge."""
         found = self._launch(plan, calibration_of)
         assert found, "the plan has labels"
         return found
 
-    def _launch(self, plan: Plan, read: Callable[[Work], Result]) -> Result:
+    def _launch(self, plan: Connected[Plan], read: Callable[[Work], Result]) -> Result:
         with working_on(plan, self.store, self.budget, self.progress, self.open_evaluator) as work:
             self.materialize(work)
             return read(work)
 
 
-def gate_each(store: Store, plans: Sequence[GatePlan], gate: Callable[[GatePlan], Outcome]) -> list[Outcome]:
+def gate_each(
+    store: Store, plans: Sequence[Connected[GatePlan]], gate: Callable[[Connected[GatePlan]], Outcome]
+) -> list[Outcome]:
     """Gate every suite. One that fails is undecided, so that it hides no other's report and can be approved."""
 
-    def gated(plan: GatePlan) -> Outcome:
+    def gated(each: Connected[GatePlan]) -> Outcome:
         try:
-            return gate(plan)
+            return gate(each)
         except EvalAssetsError as error:
             is_bad_input = error.exit_code == ExitCode.BAD_INPUT and not isinstance(error, NotFound)
             if len(plans) == 1 and not isinstance(error, NotFound):
                 raise
-            return undecided_gate(store, plan, str(error), BAD_INPUT if is_bad_input else "errors")
+            return undecided_gate(store, each.plan, str(error), BAD_INPUT if is_bad_input else "errors")
 
     return list(map(gated, plans))
 
@@ -305,5 +298,4 @@ def undecided_gate(store: Store, plan: GatePlan, why: str, kind: str = "errors")
 
 
 def _sides(work: Work) -> Sides:
-    assert isinstance(work.plan, GatePlan)
-    return run_async(Sides.load(work.evaluator, work.plan, work.result_of("generations")))
+    return run_async(Sides.load(work.gate, work.result_of("generations")))

@@ -97,7 +97,7 @@ def _failed_last_time(store: Store, suite: str) -> set[str]:
             f'The suite "{suite}" has no full run to take failing cases from. `eval-assets run` makes one.'
         )
     run = run_async(replay(store, record))
-    return {result.id for scored in (run, *run.named_metrics.values()) for result in scored.worst()}
+    return {result.id for scored in run.scorings.values() for result in scored.worst()}
 
 
 def _require_known(noun: str, wanted: set[str], known: set[str]) -> None:

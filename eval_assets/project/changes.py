@@ -2,32 +2,34 @@
 
 from collections.abc import Callable, Collection, Sequence
 from contextlib import ExitStack, suppress
-from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from dataclasses import dataclass, field, replace
+from functools import cache, cached_property, partial
 from pathlib import Path
 
 from eval_assets.core.cases import GoldenSet
 from eval_assets.core.diffs import Diff
 from eval_assets.core.errors import InputError
 from eval_assets.core.formatting import some_of
+from eval_assets.core.workspace import Workspace
 from eval_assets.git.branches import Branches
 from eval_assets.project.check_data import files_read, with_edited_data
 from eval_assets.project.config import Project
 from eval_assets.project.file_diffs import Side, diff_files
 from eval_assets.project.locations import CONFIG_FILE
 from eval_assets.project.reverting import EditText, SplitChange
-from eval_assets.project.suites import Scope, read_subject, read_suite, scope_of
-from eval_assets.providers.endpoints import http_identity
+from eval_assets.project.suites import Scope, connections_of, read_subject, read_suite, scope_of
 from eval_assets.providers.model_files import borrowed_folder
-from eval_assets.runs.subject import Subject
+from eval_assets.runs.connections import Connections, TargetAccess
+from eval_assets.runs.subject import ServiceSubject, Subject
 from eval_assets.runs.suite import Suite
-from eval_assets.runs.yardstick import Rules, Yardstick
+from eval_assets.runs.yardstick import SCORE, Scoring, Yardstick
+from eval_assets.targets.kinds import SERVICES
 from eval_assets.usercode.checkouts import checkout_of_commit, lend, share, snapshot
 from eval_assets.usercode.listing import list_files, tracked_names, walk
 from eval_assets.usercode.processes import find_module
 from eval_assets.usercode.versions import expand
 
-NO_YARDSTICK = Yardstick(GoldenSet(()), Rules())
+NO_YARDSTICK = Yardstick(GoldenSet(()), {SCORE: Scoring()})
 # Reads the change's subject with some edits reverted. It raises InputError if the project then does not read.
 Without = Callable[[Collection[int]], Subject]
 
@@ -48,6 +50,11 @@ class Change:
     split: Callable[[], tuple[list[EditText], Without]] | None = None  # call it before any target runs
     files: Callable[[], Diff] = Diff  # diffs them; likewise
     is_uncommitted: bool = False
+    connections: Connections = field(
+        default_factory=Connections
+    )  # to both sides, and to what is made from them
+    base_access: TargetAccess | None = None  # with the settings that are outside each side's version
+    access: TargetAccess | None = None
 
     @property
     def measured(self) -> Suite:
@@ -73,16 +80,21 @@ class Change:
         """Give the base as it can be sampled. None where only a recording can stand for a URL."""
         assert self.base and self.subject
         subject, url = self.base.subject, self.base.yardstick.gate.baseline_url
-        if subject.model["kind"] != "http" or self.keeps_the_subject:
+        if not isinstance(subject, ServiceSubject) or self.keeps_the_subject:
             return subject
-        if url and subject.runtime.target:
-            target = subject.runtime.target.model_copy(update={"http": url})
-            model = {"version": target.version, "kind": "http", **http_identity(target)}
-            subject = replace(subject, model=model, runtime=replace(subject.runtime, target=target))
-        address = [
-            (side.model.get("endpoint"), side.model.get("routing")) for side in (subject, self.subject)
-        ]
-        return None if address[0] == address[1] else subject
+        if url:
+            access = self.base_access
+            assert access
+            target = access.config.model_copy(update={subject.kind: url})
+            model = {
+                "version": target.version,
+                "kind": subject.kind,
+                **SERVICES[subject.kind].identity(target),
+            }
+            subject = replace(subject, model=model)
+            self.connections.targets.setdefault(subject.version, replace(access, config=target))
+        is_same_service = isinstance(self.subject, ServiceSubject) and subject.address == self.subject.address
+        return None if is_same_service else subject
 
 
 def read_changes(project: Project, commit: str, chosen: str | None, checkouts: ExitStack) -> list[Change]:
@@ -144,7 +156,7 @@ class _ChangeReader:
         """What the suite surely reads comes first, so that other files do not crowd it out."""
         named, code = {CONFIG_FILE}, set[str]()
         for suite in filter(None, (change.base, change.own)):
-            code.update(suite.subject.runtime.code_files)
+            code.update(suite.subject.code_files)
         for project in filter(None, (self._base, self._project)):
             if settings := project.config.suites.get(change.name):
                 rubric = settings.judge.rubric if settings.judge else None
@@ -160,16 +172,24 @@ class _ChangeReader:
 
     def _read(self, name: str) -> Change:
         change = Change(name, self._commit, None, None, None, self._problem, left_out=self._left_out)
-        if name in self._project.config.suites:
+        project = self._project
+        if name in project.config.suites:
             try:
-                own = read_suite(self._changed, name, self._scopes(name)[1])
+                own, project = read_suite(self._changed, name, self._scopes(name)[1]), self._changed
             except InputError as error:
-                own = read_suite(self._project, name)  # if it is broken there too, that is the error
+                own = read_suite(project, name)  # if it is broken there too, that is the error
                 why = (
                     f"Git ignores a file that the suite needs ({error}) Commit it, or list it under `share`."
                 )
-                return replace(change, own=own, subject=own.subject, problem=why)
-            change = replace(change, own=own, subject=own.subject)
+                return replace(
+                    change,
+                    own=own,
+                    subject=own.subject,
+                    problem=why,
+                    connections=connections_of(project, own),
+                )
+            own = own.under(replace(own.yardstick, checkout="change"))
+            change = replace(change, own=own, subject=own.subject, connections=connections_of(project, own))
         if self._base is None or name not in self._base_suites:
             return replace(change, replaces=self._replaced())
         theirs, ours = self._scopes(name)
@@ -181,13 +201,28 @@ class _ChangeReader:
             return replace(change, problem=str(error))
         if change.own is None:  # removing a suite must not hide what the change does to its target
             with suppress(InputError):
-                as_named = self._project.at(self._ours, configured_by=self._base.workspace)
-                change = replace(change, subject=read_subject(as_named, name, base.yardstick.golden, ours))
-        change = self._with_check_data(change, base.yardstick)
-        could_read = "code" in base.subject.model or "documents" in (base.subject.retrieval or {})
-        lent = partial(self._base_with_ignored_files, base, theirs) if self._left_out and could_read else None
-        split = partial(self._split, self._base, base, change.own, ours) if change.own else None
-        return replace(change, base=base, base_with_them=lent, split=split)
+                project = self._project.at(self._ours, configured_by=self._base.workspace)
+                change = replace(change, subject=read_subject(project, name, base.yardstick.golden, ours))
+        change = replace(self._with_check_data(change, base.yardstick), base=base)
+        connections = connections_of(project, change.own) if change.own else Connections()
+        connections |= connections_of(self._base, base)
+        if subject := change.subject:
+            change = replace(change, access=project.targets[name], base_access=self._base.targets[name])
+            if not change.keeps_the_subject:  # a service may have one version and other credentials
+                connections.targets[subject.version] = project.targets[name]
+        could_read = "code" in base.subject.model or base.subject.documents
+        lent = partial(self._base_with_ignored_files, base, theirs, connections)
+        split = (
+            cache(partial(self._split, self._base, base, change.own, ours, connections))
+            if change.own
+            else None
+        )
+        return replace(
+            change,
+            connections=connections,
+            base_with_them=lent if self._left_out and could_read else None,
+            split=split,
+        )
 
     def _with_check_data(self, change: Change, base: Yardstick) -> Change:
         """An edit of what a Python check reads is an edit of the yardstick, and no check may go without its data."""
@@ -195,7 +230,8 @@ class _ChangeReader:
         edited = {name: ours.get(name, "") for name, _ in sorted(theirs.items() ^ ours.items())}
         if not (change.own and edited and base.has_functions):
             return change
-        ignored = [] if base.setup else self._left_out  # `setup` may build them
+        target = self._base_suites[change.name].target
+        ignored = [] if target.setup and not target.record_calls else self._left_out  # `setup` may build them
         with checkout_of_commit(self._project.workspace, self._commit) as spare:
             share([spare], self._shared, self._project.our_files)
             read = files_read(base, spare, self._ours.repository, edited, ignored)
@@ -207,9 +243,9 @@ class _ChangeReader:
         return replace(change, own=change.own.under(with_edited_data(change.own.yardstick, read, edited)))
 
     def _split(
-        self, project: Project, base: Suite, own: Suite, scope: Scope | None
+        self, project: Project, base: Suite, own: Suite, scope: Scope | None, connections: Connections
     ) -> tuple[list[EditText], Without]:
-        read = {*base.subject.runtime.code_files, *own.subject.runtime.code_files}
+        read = {*base.subject.code_files, *own.subject.code_files}
         yardsticks = {name for side in (project, self._changed) for name in _yardstick_files(side, base.name)}
         split = SplitChange(project, self._changed, base.name, yardsticks - read)
 
@@ -218,7 +254,7 @@ class _ChangeReader:
                 workspace = stack.enter_context(checkout_of_commit(self._project.workspace, self._commit))
                 split.write(workspace, reverted)
                 share([workspace], self._shared, self._project.our_files)
-                subject = read_subject(self._project.at(workspace), base.name, base.yardstick.golden, scope)
+                subject = self._subject_in(workspace, base, scope, connections)
                 if subject == own.subject:
                     return own.subject
                 self._checkouts.push(stack.pop_all())
@@ -253,14 +289,23 @@ class _ChangeReader:
         deleted = Branches(self._ours.repository).deleted_since(self._commit)
         return next((name for name in deleted if Path(name).name == CONFIG_FILE), None)
 
-    def _base_with_ignored_files(self, base: Suite, scope: Scope | None) -> Subject:
+    def _base_with_ignored_files(self, base: Suite, scope: Scope | None, connections: Connections) -> Subject:
         workspace = self._checkouts.enter_context(checkout_of_commit(self._project.workspace, self._commit))
         share([workspace], self._shared, self._project.our_files)
         # Through a link, `setup` would build the base's code into the user's own files.
         lend(workspace, self._left_out, may_link=not self._base_suites[base.name].target.setup)
         # Whatever the team has declared, these answers are versioned by the files that were lent.
         scope = scope and replace(scope, declared=replace(scope.declared, depends_on=None))
-        return read_subject(self._project.at(workspace), base.name, base.yardstick.golden, scope)
+        return self._subject_in(workspace, base, scope, connections)
+
+    def _subject_in(
+        self, workspace: Workspace, base: Suite, scope: Scope | None, connections: Connections
+    ) -> Subject:
+        """Read the subject in one more checkout, and let the gate reach it there unless it does so already."""
+        project = self._project.at(workspace)
+        subject = read_subject(project, base.name, base.yardstick.golden, scope)
+        connections.targets.setdefault(subject.version, project.targets[base.name])
+        return subject
 
 
 def _yardstick_files(project: Project, suite: str) -> set[str]:
@@ -277,7 +322,7 @@ def doubt_about_weights(base: Subject, last_run: Callable[[], Subject] | None, m
     """
     recorded = _folders(last_run()) if last_run and _folders(base) else {}
     for name, content in _folders(base).items():
-        if not borrowed_folder(name, base.runtime.workspace) or recorded.get(name) == content:
+        if not borrowed_folder(name, base.workspace) or recorded.get(name) == content:
             continue
         if name in recorded:
             return (

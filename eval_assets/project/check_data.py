@@ -15,9 +15,9 @@ from eval_assets.core.errors import CallFailed, InputError
 from eval_assets.core.hashing import digest
 from eval_assets.core.temporary import temporary_folder
 from eval_assets.core.workspace import Workspace
-from eval_assets.runs.clients import CHECK_CONCURRENCY, CHECK_TIMEOUT
-from eval_assets.runs.scoring import call_function, case_arguments
-from eval_assets.runs.yardstick import Yardstick, checks_for
+from eval_assets.runs.connections import CHECK_CONCURRENCY, CHECK_TIMEOUT
+from eval_assets.runs.grader import call_function, case_arguments
+from eval_assets.runs.yardstick import Scoring, Yardstick, checks_for
 from eval_assets.usercode.reads import ReadLog, clear_access_time, was_accessed
 from eval_assets.usercode.worker import PythonWorker
 
@@ -50,7 +50,7 @@ def files_read(
 def with_edited_data(own: Yardstick, read: Mapping[str, list[str]], edited: Mapping[str, str]) -> Yardstick:
     """Give a new version to each function that reads an edited file. `edited` has their new fingerprints."""
 
-    def revised(_name: str, scoring: Yardstick) -> Yardstick:
+    def revised(_name: str, scoring: Scoring) -> Scoring:
         code = dict(scoring.rules.code)
         for function in scoring.rules.functions:
             if data := {name: edited[name] for name in read.get(function, ()) if name in edited}:
@@ -62,7 +62,7 @@ def with_edited_data(own: Yardstick, read: Mapping[str, list[str]], edited: Mapp
 
 def _cases_of(function: str, yardstick: Yardstick) -> Iterator[Case]:
     for name, scoring in yardstick.scorings.items():
-        for case in yardstick.of_metric(name).golden.cases:
+        for case in yardstick.cases_of(name):
             checks = [c.function for c in checks_for(case, scoring.rules) if isinstance(c, PythonCheck)]
             if function in (*checks, scoring.rules.scorer):
                 yield case

@@ -34,6 +34,7 @@ from eval_assets.files.yaml_files import YamlNode, parse_yaml, read_yaml, valida
 from eval_assets.git.branches import Branches
 from eval_assets.project.locations import CONFIG_FILE, store_path
 from eval_assets.project.parsed_files import ParsedFiles
+from eval_assets.runs.connections import TargetAccess
 from eval_assets.store.work_cache import WorkCache
 from eval_assets.usercode.input_history import InputHistory
 
@@ -115,6 +116,7 @@ class Project:
         self.branches = branches or Branches(workspace.working_tree.repository)
         self.refuses_secrets = True  # or else a suite is read with its secrets masked
         self.yardsticks: dict[str, Any] = {}  # those read so far, since versioning any code needs them all
+        self.targets: dict[str, TargetAccess] = {}  # how to reach each suite's subject, once that is read
         self._configure(read_yaml((configured_by or workspace).path(CONFIG_FILE), CONFIG_FILE))
 
     def _configure(self, document: YamlNode) -> None:
@@ -141,7 +143,7 @@ class Project:
         data, changed = self._document.data, copy(self)
         for keys, value in changes.items():
             data = _with_value(data, keys, value)
-        changed.yardsticks = {}
+        changed.yardsticks, changed.targets = {}, {}
         changed._configure(replace(self._document, data=data))
         return changed
 

@@ -1,19 +1,19 @@
 """The golden file that new cases go into, and whether its suite can run them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
 from eval_assets.core.answers import Passage
-from eval_assets.core.cases import Case, GoldenSet
+from eval_assets.core.cases import Case
 from eval_assets.core.errors import InputError
 from eval_assets.core.settings import DataFile
 from eval_assets.datasets.golden_files import add_cases, cases_in
 from eval_assets.files.text_files import read_text
 from eval_assets.judge.prompts import JudgeSpec
 from eval_assets.project.config import Project
-from eval_assets.runs.yardstick import Rules, Yardstick, require_scorable
+from eval_assets.runs.yardstick import Rules, Scoring, require_scorable
 from eval_assets.targets.prompt import Prompt
 
 
@@ -29,7 +29,7 @@ class Destination:
 
     path: Path
     name: str
-    yardstick: Yardstick | None = None
+    scoring: Scoring | None = None
     prompt: Prompt | None = None
     passages: list[Passage] | None = None
     template: str | None = None
@@ -52,7 +52,7 @@ class Destination:
         return cls(
             project.workspace.path(settings.golden_file.path),
             settings.golden_file.path,
-            Yardstick(GoldenSet(()), Rules(tuple(scoring.checks), scoring.scorer), spec),
+            Scoring(Rules(tuple(scoring.checks), scoring.scorer), spec),
             Prompt.read(template, settings.target.prompt or "the prompt"),
             [Passage("", "")] * retrieval.top_k if retrieval else None,
             template,
@@ -70,8 +70,8 @@ class Destination:
     def objection(self, case: Case) -> str | None:
         """Why the case would stop every later run of the suite."""
         try:
-            if self.yardstick:
-                require_scorable(replace(self.yardstick, golden=GoldenSet.of([case])), self.name)
+            if self.scoring:
+                require_scorable(self.scoring, [case], self.name)
             if self.prompt:
                 self.prompt.messages(case, self.passages)
         except InputError as error:

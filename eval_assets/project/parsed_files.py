@@ -36,10 +36,10 @@ class ParsedFiles:
         """Read recorded outputs as the `model` part of a tuple, and give that part's version too."""
         return self._parsed(_outputs, path, file, tuple[dict[str, Any], str])
 
-    def require_scorable(self, yardstick: Yardstick, golden_file: str) -> None:
-        """Refuse a case that would pass or fail whatever its answer, unless this yardstick is known to have none."""
-        if not self._find(key := ("scorable", digest(yardstick.versions)), bool):
-            require_scorable(yardstick, golden_file)
+    def require_scorable(self, yardstick: Yardstick, name: str, golden_file: str) -> None:
+        """Refuse a case that would pass or fail whatever its answer, unless this scoring is known to have none."""
+        if not self._find(key := ("scorable", name, digest(yardstick.versions)), bool):
+            require_scorable(yardstick.scorings[name], yardstick.cases_of(name), golden_file)
             self._known[key] = self._new[key] = True
 
     def keep(self) -> None:

@@ -24,7 +24,7 @@ from eval_assets.project.config import Project
 from eval_assets.project.locations import CONFIG_FILE
 from eval_assets.project.yardsticks import read_yardstick
 from eval_assets.runs.subject import SCORING_PARTS, Subject
-from eval_assets.runs.yardstick import SCORE, Yardstick
+from eval_assets.runs.yardstick import SCORE, Scoring, Yardstick
 
 CASES_AT_ONCE = 50  # one search of many is faster than one of each
 LONGEST_LEAD = 30  # characters that a message quotes before a secret
@@ -80,7 +80,7 @@ def _pieces_of(yardstick: Yardstick, golden_file: str, label_files: dict[str, st
             for number, case in enumerate(some, start + 1):
                 file = golden_file if case.line else f"{golden_file}, case {number}"
                 yield _Piece(case.to_json(), file, case.line)
-    for metric, scoring in reversed(yardstick.scorings.items()):  # `score` may only repeat a named metric
+    for metric, scoring in reversed([*yardstick.scorings.items()]):  # `score` may only repeat a named metric
         if scoring.labels:
             for label, row in zip(scoring.labels.labels, scoring.labels.snapshot(), strict=True):
                 yield _Piece(row, label_files.get(metric), label.line)
@@ -130,18 +130,14 @@ def _refusal(piece: _Piece) -> InputError:
 def _masked(yardstick: Yardstick) -> Yardstick:
     withhold = Secrets().withhold
 
-    def with_labels(_name: str, scoring: Yardstick) -> Yardstick:
+    def clean(name: str, scoring: Scoring) -> Scoring:
         labels = scoring.labels and LabelSet.restore(withhold(scoring.labels.snapshot()))
-        return replace(scoring, labels=labels)
-
-    def with_rules(name: str, scoring: Yardstick) -> Yardstick:
-        clean = masked.scorings[name]
-        return replace(scoring, rules=clean.rules, judge=clean.judge, rubric=clean.rubric)
+        return replace(masked.scorings[name], labels=labels)
 
     masked = Yardstick.from_content({part: withhold(yardstick.content(part)) for part in SCORING_PARTS})
     return replace(
-        yardstick.with_each_scoring(with_rules).with_each_scoring(with_labels),
+        yardstick.with_each_scoring(clean),
         golden=GoldenSet.from_json(withhold([case.to_json() for case in yardstick.golden.cases])),
-        episodes=replace(yardstick.episodes, customer=masked.episodes.customer),
+        episodes=masked.episodes,
         gate=GateConfig(**withhold(yardstick.gate.model_dump(exclude_unset=True))),
     )

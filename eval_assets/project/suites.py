@@ -18,11 +18,12 @@ from eval_assets.judge.self_judging import ids_of, refuse_self_judging
 from eval_assets.project.config import Project
 from eval_assets.project.locations import CONFIG_FILE
 from eval_assets.project.screening import screened_subject, screened_yardstick
-from eval_assets.project.yardsticks import model_identity, read_yardstick
-from eval_assets.providers.endpoints import http_identity
-from eval_assets.runs.subject import Runtime, Subject
+from eval_assets.project.yardsticks import measuring_connections, model_identity, named_model, read_yardstick
+from eval_assets.runs.connections import Connections, TargetAccess
+from eval_assets.runs.subject import CodeSubject, ModelSubject, OutputsSubject, ServiceSubject, Subject
 from eval_assets.runs.suite import Suite
 from eval_assets.runs.yardstick import SCORE, Yardstick
+from eval_assets.targets.kinds import SERVICES
 from eval_assets.targets.prompt import Prompt
 from eval_assets.targets.retrieval import index_snapshot
 from eval_assets.usercode.input_history import VersionedCode
@@ -57,7 +58,7 @@ def read_suite(project: Project, name: str, scope: Scope | None = None) -> Suite
 def _require_retrievable_sources(project: Project, suite: str, subject: Subject, golden: GoldenSet) -> None:
     """A source that no search can find would score 0 on both sides of every gate."""
     settings = project.settings(suite)
-    if subject.kind != "model":
+    if not isinstance(subject, ModelSubject):
         return
     if not (index := settings.target.retrieval and settings.target.retrieval.index):
         problem = "this target retrieves nothing, so it has no context to score. Give it `retrieval.index`."
@@ -77,7 +78,7 @@ def _require_retrievable_sources(project: Project, suite: str, subject: Subject,
 
 def _require_playable(project: Project, name: str, subject: Subject, yardstick: Yardstick) -> None:
     settings = project.settings(name)
-    if subject.kind == "outputs":
+    if isinstance(subject, OutputsSubject):
         if "later_rows" in subject.model and settings.repeats == 1:
             problem = "the outputs file has several samples of a case. Set `repeats` to their number."
             raise project.error(problem, "suites", name, "target", "outputs")
@@ -101,7 +102,14 @@ def read_suites(project: Project, chosen: str | None) -> list[Suite]:
 
 def read_subject(project: Project, name: str, golden: GoldenSet, scope: Scope | None = None) -> Subject:
     """Read what a suite tests, and try its prompt on these cases."""
-    return screened_subject(project, name, _SubjectReader(project, name, golden, scope).read())
+    subject, project.targets[name] = _SubjectReader(project, name, golden, scope).read()
+    return screened_subject(project, name, subject)
+
+
+def connections_of(project: Project, suite: Suite) -> Connections:
+    """Say how to reach the models and the code of a suite that was read from this project."""
+    target = Connections({suite.subject.version: project.targets[suite.name]})
+    return target | measuring_connections(project, suite.name, suite.yardstick)
 
 
 def scope_of(project: Project, name: str) -> Scope:
@@ -124,42 +132,43 @@ class _SubjectReader:
         self._project, self._suite, self._golden, self._scope = project, suite, golden, scope
         self._target, self._keys = project.settings(suite).target, ("suites", suite, "target")
 
-    def read(self) -> Subject:
+    def read(self) -> tuple[Subject, TargetAccess]:
         target, workspace = self._target, self._project.workspace
+        access = TargetAccess(target, workspace)
         with self._project.blaming(*self._keys):
             if target.outputs:
-                return self._recorded_outputs(DataFile.of(target.outputs))
+                return self._recorded_outputs(DataFile.of(target.outputs)), access
+            code = self._code() if target.tool_class or not target.model else None
+            access, files = replace(access, code=code), code.inputs.files if code else {}
+            if service := SERVICES.get(target.kind):
+                model = {**service.identity(target), "version": target.version, "kind": target.kind}
+                return ServiceSubject(model, None, self._retrieval(), workspace, files), access
             if target.model is None:
-                code = self._code()
-                runtime = self._with_recorded_model(Runtime(workspace, target=target, code=code))
-                return Subject(
-                    {**self._identity_of(code), "kind": target.kind}, None, self._retrieval(), runtime
-                )
-            config = self._project.model(target.model, *self._keys, "model")
-            model, code = (
-                model_identity(self._project, target.model),
-                self._code() if target.tool_class else None,
-            )
+                assert code
+                access, model = self._with_recorded_model(access), self._code_identity(code)
+                return CodeSubject(
+                    model | {"kind": target.kind}, None, self._retrieval(), workspace, files
+                ), access
+            access = replace(access, model=named_model(self._project, target.model, *self._keys, "model"))
+            model = model_identity(self._project, target.model)
             if target.run_tools:
                 model |= {"run_tools": target.run_tools, "max_steps": target.max_steps}
             if code:
                 model |= {"code": code.history.version_of(code.inputs), "setup": target.setup}
-            return Subject(
-                model,
-                self._prompt(self._golden),
-                self._retrieval(),
-                Runtime(workspace, target.model, config, target, code=code),
-            )
+            return ModelSubject(
+                model, self._prompt(self._golden), self._retrieval(), workspace, files
+            ), access
 
-    def _with_recorded_model(self, runtime: Runtime) -> Runtime:
+    def _with_recorded_model(self, access: TargetAccess) -> TargetAccess:
         if (name := self._target.record_calls) is None:
-            return runtime
+            return access
         keys, known = (*self._keys, "record_calls"), self._project.config.models
-        if (model := self._project.model(name, *keys)).local:
+        if (model := named_model(self._project, name, *keys)).config.local:
             raise self._project.error(f"`{name}` is a local model. Name a model on a server.", *keys)
         others = [known[each] for each in self._target.models if each in known]
-        prices = {other.model: other.price for other in others if other.model}
-        return replace(runtime, model_name=name, model=model, other_prices=prices)
+        return replace(
+            access, model=model, other_prices={each.model: each.price for each in others if each.model}
+        )
 
     def _prompt(self, golden: GoldenSet) -> dict[str, Any] | None:
         name, prompt = self._target.prompt, Prompt(None)
@@ -191,9 +200,9 @@ class _SubjectReader:
         return index_snapshot(retrieval, self._project.workspace)
 
     def _code(self) -> VersionedCode | None:
-        """For an `http` target with no version, the files only tell a review one change from another."""
+        """For a service with no version, the files only tell a review one change from another."""
         project, target, workspace = self._project, self._target, self._project.workspace
-        if target.http and (target.version or not is_work_tree(workspace.repository)):
+        if target.kind in SERVICES and (target.version or not is_work_tree(workspace.repository)):
             return None
         if target.tool_class:  # it is versioned as a Python target is
             target = target.model_copy(update={"python": target.tool_class})
@@ -205,10 +214,8 @@ class _SubjectReader:
         )
         return VersionedCode(read(), project.history, read)
 
-    def _identity_of(self, code: VersionedCode | None) -> dict[str, Any]:
+    def _code_identity(self, code: VersionedCode) -> dict[str, Any]:
         target = self._target
-        if target.http:
-            return {**http_identity(target), "version": target.version}
         # The code cannot see evals.yaml's version, yet it may read its models from there.
         models = [
             model_identity(self._project, m) if m in self._project.config.models else m for m in target.models
@@ -217,19 +224,18 @@ class _SubjectReader:
         recorded = [model_identity(self._project, target.record_calls)] if target.record_calls else []
         return {
             "entry": entry,
-            "code": code and code.history.version_of(code.inputs),
+            "code": code.history.version_of(code.inputs),
             "setup": target.setup,
             "version": target.version,
             "models": [*models, *recorded],
             **({"record_calls": recorded[0]} if recorded else {}),
         }
 
-    def _recorded_outputs(self, file: DataFile) -> Subject:
+    def _recorded_outputs(self, file: DataFile) -> OutputsSubject:
         model, version = self._project.parsed.outputs(
             self._project.path(file.path, *self._keys, "outputs"), file
         )
         if not any(case.id in model["rows"] for case in self._golden.cases):
             problem = f"no id in {file.path} is the id of a golden case. Give both files the same ids."
             raise self._project.error(problem, *self._keys, "outputs")
-        runtime = self._with_recorded_model(Runtime(self._project.workspace, target=self._target))
-        return Subject(model, None, self._retrieval(), runtime, version)
+        return OutputsSubject(model, None, self._retrieval(), known_version=version)

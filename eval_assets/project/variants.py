@@ -58,13 +58,13 @@ def varied(project: Project, suite: str, changes: Changes, metric: str = SCORE) 
     return project.with_settings({_path(project, suite, key, metric): v for key, v in changes.items()})
 
 
-def read_variants(project: Project, suite: str, variants: Sequence[Changes]) -> list[Suite]:
+def read_variants(project: Project, suite: str, variants: Sequence[Changes]) -> list[tuple[Project, Suite]]:
     """Read the suite under each variant's settings, and find every fault before any call is paid for."""
-    suites = []
+    read = []
     for changes in variants:
         with naming(changes):
-            suites.append(read := read_suite(varied(project, suite, changes), suite))
-            if read.yardstick.is_pairwise:
+            read.append((other := varied(project, suite, changes), found := read_suite(other, suite)))
+            if found.yardstick.score.is_pairwise:
                 raise InputError(
                     "a pairwise judge scores only a change against its base. Use `eval-assets gate`, "
                     "or a judge that grades each answer alone."
@@ -72,8 +72,8 @@ def read_variants(project: Project, suite: str, variants: Sequence[Changes]) -> 
     own = []
     with suppress(InputError):  # the variants may set what the file lacks
         own.append(read_suite(project, suite))
-    _require_real_differences([*own, *suites])
-    return suites
+    _require_real_differences([*own, *(found for _, found in read)])
+    return read
 
 
 @contextmanager
@@ -123,8 +123,8 @@ def _path(project: Project, suite: str, key: str, metric: str) -> tuple[str, ...
     if first == "judge" and metric == SCORE and not settings.judge:
         # A suite that has only named metrics takes the first as its `score`.
         with suppress(InputError):
-            if (yardstick := read_yardstick(project, suite).yardstick).judge:
-                metric = next(iter(yardstick.metrics))
+            if (yardstick := read_yardstick(project, suite).yardstick).score.judge:
+                metric = list(yardstick.scorings)[1]
     owner = ("metrics", metric) if first in ("judge", "passing_score") and metric != SCORE else ()
     return "suites", suite, *owner, first, *rest
 

@@ -2,16 +2,17 @@
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, cast
 
 from eval_assets.checks import Check, PythonCheck, parse_check
 from eval_assets.checks.refusal import model_of
-from eval_assets.checks.refusal_model import refusal_model_spec
+from eval_assets.checks.refusal_model import pricing_name, refusal_model_spec
 from eval_assets.checks.scorers import COMPARED_FIELD, EMBEDDING_SIMILARITY
 from eval_assets.core.cases import Case, GoldenSet
 from eval_assets.core.errors import InputError
+from eval_assets.core.hashing import digest
 from eval_assets.core.settings import DataFile, MetricLimits, MustPass
 from eval_assets.datasets.answer_files import read_labels
 from eval_assets.judge.labels import LabelSet
@@ -21,8 +22,15 @@ from eval_assets.project.config import Project, ScoringConfig
 from eval_assets.providers.endpoints import hosted_identity
 from eval_assets.providers.local import local_identity
 from eval_assets.providers.model_files import ModelSource, find_model, pinned
-from eval_assets.runs.subject import Runtime
-from eval_assets.runs.yardstick import COST, LATENCY, SCORE, Episodes, Rules, Yardstick
+from eval_assets.runs.connections import (
+    CUSTOMER,
+    Connections,
+    NamedModel,
+    RulesAccess,
+    measuring_models,
+    role_in,
+)
+from eval_assets.runs.yardstick import COST, LATENCY, SCORE, Episodes, Rules, Scoring, Yardstick
 from eval_assets.targets.customer import Customer
 from eval_assets.usercode.versions import function_version
 
@@ -35,6 +43,13 @@ class LoadedYardstick:
 
     yardstick: Yardstick
     files: frozenset[Path]  # what it was read from; an edit there is no edit of a code target
+    models: dict[str, NamedModel]  # by role
+    embeddings: dict[str, ModelSource]  # by version
+
+
+def named_model(project: Project, name: str, *keys: str) -> NamedModel:
+    """Find the model that the setting at `keys` names."""
+    return NamedModel(name, project.model(name, *keys), project.workspace)
 
 
 def model_identity(project: Project, name: str) -> dict[str, Any]:
@@ -46,16 +61,25 @@ def model_identity(project: Project, name: str) -> dict[str, Any]:
         return {**hosted_identity(model), "kind": "hosted"}
 
 
+@dataclass
+class _Found:
+    """What reading a yardstick has come upon."""
+
+    files: set[Path] = field(default_factory=set)
+    models: dict[str, NamedModel] = field(default_factory=dict)
+    embeddings: dict[str, ModelSource] = field(default_factory=dict)
+
+
 class _YardstickReader:
     def __init__(self, project: Project, suite: str) -> None:
         self._project, self._settings, self._keys = project, project.settings(suite), ("suites", suite)
-        self._files: set[Path] = set()
+        self._found = _Found()
 
     def read(self) -> LoadedYardstick:
         settings, opened = self._settings, set[str]()
         golden = suite_golden(self._project, self._keys[1], opened)
-        self._files.add(self._project.path(settings.golden_file.path))
-        self._files |= _unless_shared(self._project, map(self._project.path, opened))
+        self._found.files.add(self._project.path(settings.golden_file.path))
+        self._found.files |= _unless_shared(self._project, map(self._project.path, opened))
         named = {name: metric for name, metric in settings.metrics.items() if metric.scores_something}
         has_checks = [case.has_rules for case in golden.cases]
         own: ScoringConfig = settings
@@ -71,33 +95,29 @@ class _YardstickReader:
             raise self._project.error(
                 "nothing scores this suite. Give it `checks`, a `scorer` or a `judge`.", *self._keys
             )
-        yardstick = replace(
-            _ScoringReader(self._project, own, keys, self._files).read(golden),
-            episodes=self._episodes(),
-            metrics={name: self._metric(name) for name in named},
-            limits=limits,
-            gate=settings.gate,
-            budget=settings.budget,
-            # A `setup` whose model calls are recorded can run only with its target.
-            setup=None if settings.target.record_calls else settings.target.setup,
+        score = _ScoringReader(self._project, own, keys, SCORE, self._found).read(golden)
+        episodes, others = self._episodes(), {name: self._metric(name) for name in named}
+        yardstick = Yardstick(
+            golden, {SCORE: score, **others}, episodes, limits, settings.gate, settings.budget
         )
-        self._project.parsed.require_scorable(yardstick, settings.golden_file.path)
+        self._project.parsed.require_scorable(yardstick, SCORE, settings.golden_file.path)
         self._require_that_metrics_apply(yardstick)
         self._require_must_pass_cases(golden)
-        return LoadedYardstick(yardstick, frozenset(self._files))
+        found = self._found
+        return LoadedYardstick(yardstick, frozenset(found.files), found.models, found.embeddings)
 
     def _episodes(self) -> Episodes:
         if (user := self._settings.user) is None:
             return Episodes(repeats=self._settings.repeats)
-        model = self._project.model(user.model, *self._keys, "user", "model")
+        self._found.models[CUSTOMER] = named_model(self._project, user.model, *self._keys, "user", "model")
         customer = Customer(model_identity(self._project, user.model), user.max_turns, user.persona)
-        return Episodes(customer, self._settings.repeats, Runtime(self._project.workspace, user.model, model))
+        return Episodes(customer, self._settings.repeats)
 
-    def _metric(self, name: str) -> Yardstick:
+    def _metric(self, name: str) -> Scoring:
         keys, settings = (*self._keys, "metrics", name), self._settings.metrics[name]
         if settings.judge and settings.judge.mode == "pairwise":
             raise self._project.error("only the suite's own judge can be pairwise. Remove `mode`.", *keys)
-        return _ScoringReader(self._project, settings, keys, self._files).read(GoldenSet(()))
+        return _ScoringReader(self._project, settings, keys, name, self._found).read(GoldenSet(()))
 
     def _require_that_metrics_apply(self, yardstick: Yardstick) -> None:
         for name in self._settings.metrics:
@@ -106,40 +126,45 @@ class _YardstickReader:
                 problem = (
                     f"every suite has a metric `{name}`. Set its limits under `gate`, or take another name."
                 )
-            elif name not in yardstick.metric_sources:
+            elif name not in yardstick.metrics:
                 problem = f"`{name}` is no criterion of a rubric. Give it `checks`, a `scorer` or a `judge`."
-            elif not (metric := yardstick.of_metric(name)).golden.cases:
+            elif not yardstick.cases_of(yardstick.metrics[name].source):
                 problem = f"no case has the fields that `{name}` compares an answer with, such as `expected`."
-            elif name in yardstick.metrics:
-                self._project.parsed.require_scorable(metric, self._settings.golden_file.path)
+            elif name in yardstick.scorings:
+                self._project.parsed.require_scorable(yardstick, name, self._settings.golden_file.path)
             if problem:
                 raise self._project.error(problem, *self._keys, "metrics", name)
 
     def _require_must_pass_cases(self, golden: GoldenSet) -> None:
         """A misspelt tag must not switch the rule off."""
-        for field, values in self._settings.gate.must_pass:
+        for kind, values in self._settings.gate.must_pass:
             for value in values:
-                if not any(map(MustPass(**{field: [value]}).covers, golden.cases)):
-                    problem = f'no golden case has "{value}" as its {field[:-1]}. Correct it, or remove it.'
-                    raise self._project.error(problem, *self._keys, "gate", "must_pass", field)
+                if not any(map(MustPass(**{kind: [value]}).covers, golden.cases)):
+                    problem = f'no golden case has "{value}" as its {kind[:-1]}. Correct it, or remove it.'
+                    raise self._project.error(problem, *self._keys, "gate", "must_pass", kind)
 
 
 class _ScoringReader:
-    """Reads the rules and the judge of a suite, or of one of its metrics. `files` gains those that it opens."""
+    """Reads the rules and the judge of a suite, or of one of its metrics."""
 
     def __init__(
-        self, project: Project, settings: ScoringConfig, keys: tuple[str, ...], files: set[Path]
+        self, project: Project, settings: ScoringConfig, keys: tuple[str, ...], name: str, found: _Found
     ) -> None:
-        self._project, self._settings, self._keys, self._files = project, settings, keys, files
+        self._project, self._settings, self._keys, self._name, self._found = (
+            project,
+            settings,
+            keys,
+            name,
+            found,
+        )
 
-    def read(self, golden: GoldenSet) -> Yardstick:
+    def read(self, golden: GoldenSet) -> Scoring:
         rules = self._rules(golden)
-        check_models = {name: self._project.model(name) for name in rules.models}
         if embedding := self._embedding():
             version = f"{embedding.name}@{embedding.content or embedding.revision}"
             rules = replace(rules, code={**rules.code, EMBEDDING_SIMILARITY: version})
-        runtime = Runtime(self._project.workspace, check_models=check_models, embedding=embedding)
-        return self._with_judge(Yardstick(golden, rules, runtime=runtime))
+            self._found.embeddings[version] = embedding
+        return self._with_judge(rules)
 
     def _embedding(self) -> ModelSource | None:
         if self._settings.scorer == EMBEDDING_SIMILARITY:
@@ -163,7 +188,8 @@ class _ScoringReader:
             code |= self._versions([scorer], "scorer")
         models = {}
         for name in sorted(set(filter(None, map(model_of, (*checks, *own))))):
-            self._project.model(name, *self._keys, "checks")
+            role = role_in(self._name, pricing_name(name))
+            self._found.models[role] = named_model(self._project, name, *self._keys, "checks")
             models[name] = refusal_model_spec(model_identity(self._project, name))
         return Rules(checks, scorer, self._settings.passing_score, code, models)
 
@@ -173,17 +199,20 @@ class _ScoringReader:
 
     def _inlined(self, check: Check, *keys: str | int) -> Check:
         def read(name: str) -> Any:
-            self._files |= _unless_shared(self._project, [self._project.path(name, *self._keys, *keys)])
+            self._found.files |= _unless_shared(self._project, [self._project.path(name, *self._keys, *keys)])
             return self._project.read_data(name)
 
         with self._project.blaming(*self._keys, *keys):
             return check.with_files(read)
 
-    def _with_judge(self, yardstick: Yardstick) -> Yardstick:
+    def _with_judge(self, rules: Rules) -> Scoring:
         if (judge := self._settings.judge) is None:
-            return yardstick
+            return Scoring(rules)
         keys = (*self._keys, "judge")
-        model = self._project.model(judge.model, *keys, "model")
+        named = self._found.models[role_in(self._name, "judge")] = named_model(
+            self._project, judge.model, *keys, "model"
+        )
+        model = named.config
         is_pairwise = judge.mode == "pairwise"
         if model.local and (judge.rubric or judge.scale or is_pairwise):
             problem = (
@@ -195,19 +224,16 @@ class _ScoringReader:
             file = DataFile.of(judge.labels)
             with self._project.blaming(*keys, "labels"):
                 path = self._project.workspace.path(file.path)
-            self._files.add(path)
+            self._found.files.add(path)
             # `judge pick` creates the file, from the answers of a run.
             labels = read_labels(path, file, is_pairwise) if path.exists() else LabelSet()
             if model.local and (
                 bare := next((each for each in labels.labels if not each.case.expected), None)
             ):
                 raise InputError("a local judge needs `expected`. Add it.", file=file.path, line=bare.line)
-        return replace(
-            yardstick,
-            judge=JudgeSpec.of(model_identity(self._project, judge.model), judge.scale, is_pairwise),
-            labels=labels,
-            rubric=None if model.local else self._rubric(judge.rubric or DEFAULT_RUBRIC),
-            runtime=replace(yardstick.runtime, model_name=judge.model, model=model),
+        spec = JudgeSpec.of(model_identity(self._project, judge.model), judge.scale, is_pairwise)
+        return Scoring(
+            rules, spec, None if model.local else self._rubric(judge.rubric or DEFAULT_RUBRIC), labels
         )
 
     def _rubric(self, name: str) -> Rubric:
@@ -215,7 +241,7 @@ class _ScoringReader:
 
     def _file(self, name: str, *keys: str | int) -> Path:
         path = self._project.path(name, *self._keys, *keys)
-        self._files.add(path)
+        self._found.files.add(path)
         return path
 
 
@@ -230,6 +256,20 @@ def read_yardstick(project: Project, suite: str) -> LoadedYardstick:
     if suite not in project.yardsticks:
         project.yardsticks[suite] = _YardstickReader(project, suite).read()
     return cast(LoadedYardstick, project.yardsticks[suite])
+
+
+def measuring_connections(project: Project, suite: str, yardstick: Yardstick) -> Connections:
+    """Say how to reach the models and functions of a yardstick that was read from this project."""
+    loaded, target = read_yardstick(project, suite), project.settings(suite).target
+    models = {(role, digest(identity)): loaded.models[role] for role, identity in measuring_models(yardstick)}
+    code = {
+        name: version for each in yardstick.scorings.values() for name, version in each.rules.code.items()
+    }
+    setup = (
+        None if target.record_calls else target.setup
+    )  # one whose calls are recorded runs only with its target
+    access = RulesAccess(code, project.workspace, setup, loaded.embeddings)
+    return Connections(models=models, rules={yardstick.checkout: access})
 
 
 def suite_golden(project: Project, suite: str, opened: set[str] | None = None) -> GoldenSet:

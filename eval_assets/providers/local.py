@@ -127,8 +127,14 @@ class LocalChat(_Batcher):
         self._name = source.name
         super().__init__(lambda: TextGenerator(source, decoding), config.concurrency)
 
+    def require_key(self) -> None:
+        """Do nothing, since it needs none."""
+
     async def complete(
-        self, messages: list[Message], tools: list[dict[str, Any]] | None = None
+        self,
+        messages: list[Message],
+        tools: list[dict[str, Any]] | None = None,
+        schema: dict[str, Any] | None = None,
     ) -> Completion:
         """Answer a conversation."""
         if tools:

@@ -144,7 +144,8 @@ def _later_samples(
     for draw in range(1, max(MOST_DRAWS, MOST_EXTRA_SAMPLES) + 1):
         if not cases:
             break
-        drawn = run_async(derive(store, run.suite.on_cases(cases), replace(run.sample, draw=draw)))
+        request = run.request.on(cases).but(sample=replace(run.sample, draw=draw))
+        drawn = run_async(derive(store, request))
         for result in drawn.metrics[metric].cases if metric in drawn.metrics else ():
             found[result.id] += [result] * (result.score is not None)
         cases = [result.case for result in drawn.cases if result.generation]

@@ -17,7 +17,7 @@ from eval_assets.project.config import Project
 from eval_assets.project.yardsticks import read_yardstick
 from eval_assets.runs.served_judges import with_served_judge
 from eval_assets.runs.subject import ABSENT
-from eval_assets.runs.yardstick import COST, LATENCY, SCORE, calibration_versions
+from eval_assets.runs.yardstick import COST, LATENCY, SCORE
 from eval_assets.store.gates import GateRecord
 from eval_assets.store.runs import RunRecord
 from eval_assets.store.spending import NO_TEAM, Cost, RunCost, grouped, statement_of
@@ -96,9 +96,9 @@ def _calibration(
     if project and suite in project.config.suites and store.facts.under(f"calibration/{suite}/"):
         with suppress(InputError):  # the calibration page says what is wrong with the files
             yardstick = with_served_judge(store.facts, read_yardstick(project, suite).yardstick)
-            wanted = calibration_versions(yardstick)
+            wanted = yardstick.score.calibration_versions
             own = of_judge(calibrations_of(store, suite, wanted), SCORE, wanted)
-            found = own[0] if own and yardstick.judge else of_latest
+            found = own[0] if own and yardstick.score.judge else of_latest
             return found, [part for part in wanted if found and found.versions[part] != wanted[part]]
     return of_latest, []
 

@@ -81,22 +81,21 @@ def blame_report(blame: Blame) -> RenderableType:
 
 def _run_lines(run: Run, record: RunRecord) -> Iterator[RenderableType]:
     tally = run.tally
-    if run.interval:
-        headline = "{} points (95% interval {} to {})".format(*map(points, (run.score, *run.interval)))
+    if run.main.interval:
+        headline = "{} points (95% interval {} to {})".format(*map(points, (run.score, *run.main.interval)))
     else:
         headline = f"no score: {counted(tally.errors, 'case')} in error (it lies from {_score_of(tally)})"
     title = f"{run.suite.name} ({record.experiment})" if record.experiment else run.suite.name
-    yield Text(f"{snippet(title, 400)}: {headline}", "bold" if run.interval else "bold red")
+    yield Text(f"{snippet(title, 400)}: {headline}", "bold" if run.main.interval else "bold red")
     if run.stopped:
         yield Text(f"Stopped: {snippet(run.stopped, 600)}", "red")
     yield Text(f"{tally.passed:,} of {counted(tally.total, 'case')} passed. Run {run.run_id}")
     if record.label:
         yield Text(f"Label: {snippet(record.label, 400)}")
-    if run.suite.yardstick.judge:
-        yield from (Text(snippet(line, 1000)) for line in standing_lines(run.calibration))
-    for name, metric in run.named_metrics.items():
-        if metric.suite.yardstick.judge:
-            yield Text(snippet(f"For {name}: {' '.join(standing_lines(metric.calibration))}", 1000))
+    for name, scored in run.scorings.items():
+        lines = standing_lines(scored.calibration) if scored.metric.judge else []
+        lines = lines if scored is run.main or not lines else [f"For {name}: {' '.join(lines)}"]
+        yield from (Text(snippet(line, 1000)) for line in lines)
     yield from (Text(snippet(note, 1000)) for note in run.notes)
     if moved := run.moved:
         yield Text(
@@ -108,7 +107,7 @@ def _run_lines(run: Run, record: RunRecord) -> Iterator[RenderableType]:
     headings = ["bucket", "score", "passed", "failed", "errors"]
     rows = [(name, _score_of(t), t.passed, t.failed, t.errors) for name, t in run.buckets.items()]
     yield from ("", grid(headings, rows, headings[1:]), "")
-    if worst := run.worst():
+    if worst := run.main.worst():
         yield Text(f"Worst cases ({min(len(worst), WORST_SHOWN)} of {len(worst):,})", "bold")
         for result in worst[:WORST_SHOWN]:
             yield from _case_lines(result)

@@ -12,9 +12,11 @@ from eval_assets.judge.grading import TIE, Judge, Judgment, padded
 from eval_assets.judge.labels import Label
 from eval_assets.judge.rubric import SHIPPED, read_rubric
 from eval_assets.runs.evaluator import Evaluator
-from eval_assets.runs.run import Run
+from eval_assets.runs.requests import SampleRequest
+from eval_assets.runs.run import Run, Scored
+from eval_assets.runs.sites import first_sample
 from eval_assets.runs.suite import Suite
-from eval_assets.runs.yardstick import SCORE, Yardstick, calibration_versions
+from eval_assets.runs.yardstick import SCORE, Scoring, Yardstick
 from eval_assets.stats.comparison import compare
 from eval_assets.stats.intervals import Estimate, attenuation, kappa, rate, weighted_rate
 from eval_assets.store.store import Store
@@ -51,25 +53,29 @@ class _Graded:
 
 
 async def calibrate(
-    store: Store, evaluator: Evaluator, suite: Suite, run_id: str | None = None, metric: str = SCORE
+    evaluator: Evaluator, suite: Suite, run_id: str | None = None, scoring: str = SCORE
 ) -> Calibration | None:
-    """Measure a judge against its labels, if it has any, and store that as the calibration of a metric's judge."""
-    found, _ = await examine(evaluator, suite, run_id)
-    if found := found and found.but(metric=metric):
-        found.keep(store.facts)
+    """Measure a scoring's judge against its labels, if it has any, and store the result."""
+    found, _ = await examine(evaluator, suite, run_id, scoring)
+    if found:
+        found.keep(evaluator.store.facts)
     return found
 
 
 async def examine(
-    evaluator: Evaluator, suite: Suite, run_id: str | None = None
+    evaluator: Evaluator, suite: Suite, run_id: str | None, name: str
 ) -> tuple[Calibration | None, list[float]]:
-    """Measure a judge, and give its agreement on each answer. Raises RunStopped if it cannot grade them."""
-    yardstick = suite.yardstick
-    if yardstick.judge is None or not (yardstick.labels and yardstick.labels.labels):
+    """Measure a scoring's judge, and give its agreement on each answer. Raises RunStopped if it cannot grade them."""
+    scoring = suite.yardstick.scorings[name]
+    if scoring.judge is None or not (scoring.labels and scoring.labels.labels):
         return None, []
-    async with evaluator.judging(suite, None, "calibration", run_id) as judge:
-        examiner = _Examiner(judge, yardstick.rules.passing_score)
-        graded = await together(map(examiner.grade, yardstick.labels.by_answer.values()))
+    sample = first_sample(evaluator.store, suite)
+    request = SampleRequest(
+        suite=suite, sample=sample, scorings=(name,), activity="calibration", billed_to=run_id
+    )
+    async with evaluator.judging(request) as judge:
+        examiner = _Examiner(judge, scoring.rules.passing_score)
+        graded = await together(map(examiner.grade, scoring.labels.by_answer.values()))
         if len(failed := [each for each in graded if each.judgment is None]) > MOST_ERRORS * len(graded):
             raise RunStopped(
                 f"The judge gave no verdict on {len(failed)} of {len(graded)} labels. {failed[0].reason}"
@@ -78,20 +84,31 @@ async def examine(
             :MOST_PADDED
         ]
         gains = [gain for gain in await together(map(examiner.padding_gain, probed)) if gain is not None]
-    return _summary(suite, graded, gains), [each.agrees for each in graded]
+    return _summary(suite.name, scoring, graded, gains).but(metric=name), [each.agrees for each in graded]
 
 
-def judge_name(yardstick: Yardstick) -> str | None:
+def with_calibrations(store: Store, run: Run) -> Run:
+    """Give each of a run's judges its latest stored calibration."""
+
+    def calibrated(_name: str, scored: Scored) -> Scored:
+        return replace(
+            scored, calibration=stored_calibration(store.facts, run.suite.name, scored.metric.versions)
+        )
+
+    return run.with_each(calibrated)
+
+
+def judge_name(scoring: Scoring) -> str | None:
     """Name a judge's model and rubric. A rubric of the user's own goes by its version and its first words."""
-    if (judge := yardstick.judge) is None:
+    if (judge := scoring.judge) is None:
         return None
     model = judge.served or str(judge.model.get("model") or judge.model.get("local"))
-    if (rubric := yardstick.rubric) is None:
+    if (rubric := scoring.rubric) is None:
         return model
     if name := next((name for name, path in SHIPPED.items() if read_rubric(path, name) == rubric), None):
         return f"{model} with the rubric {name}"
     start = snippet(rubric.instructions or ", ".join(each.name for each in rubric.criteria), 40)
-    return f'{model} with the rubric {yardstick.versions["rubric"][:8]} ("{start}")'
+    return f'{model} with the rubric {scoring.versions["rubric"][:8]} ("{start}")'
 
 
 class _Examiner:
@@ -128,20 +145,20 @@ class _Examiner:
             return None
 
 
-def _summary(suite: Suite, graded: list[_Graded], gains: list[float]) -> Calibration:
-    assert suite.yardstick.labels
+def _summary(suite: str, scoring: Scoring, graded: list[_Graded], gains: list[float]) -> Calibration:
+    assert scoring.labels
     sensitivity, specificity = _agreement_on(graded, "pass", "1"), _agreement_on(graded, "fail", "2")
-    shared = suite.yardstick.labels.agreement_of_people()
+    shared = scoring.labels.agreement_of_people()
     agreement = rate([each.agrees for each in graded])
     assert agreement
     held_out = _held_out([each.label for each in graded])
     unseen = [each for each in graded if each.label.key in held_out]
     listed = [each for each in graded if each.agrees < 1 and each.label.key not in held_out]
     found = Calibration(
-        suite=suite.name,
-        versions=calibration_versions(suite.yardstick),
+        suite=suite,
+        versions=scoring.calibration_versions,
         labels=len(graded),
-        origin=suite.yardstick.labels.origin,
+        origin=scoring.labels.origin,
         errors=sum(each.judgment is None for each in graded),
         agreement=agreement,
         kappa=kappa([each.verdict for each in graded], [each.given for each in graded]),
@@ -152,11 +169,11 @@ def _summary(suite: Suite, graded: list[_Graded], gains: list[float]) -> Calibra
         disagreements=[_disagreement(each) for each in listed[:MOST_DISAGREEMENTS]],
         held_out=len(unseen),
         held_out_agreement=rate([each.agrees for each in unseen]),
-        judge=judge_name(suite.yardstick),
+        judge=judge_name(scoring),
         shared=len(shared),
         human_agreement=rate(shared),
     )
-    if not suite.yardstick.is_pairwise:
+    if not scoring.is_pairwise:
         return found
     # With both orders asked, it is no matter which answer the label file lists first.
     credit = rate([each.credit for each in graded])
@@ -199,11 +216,11 @@ def _disagreement(graded: _Graded) -> Disagreement:
     )
 
 
-async def bridge(store: Store, evaluator: Evaluator, old: Run, suite: Suite) -> Bridge:
+async def bridge(evaluator: Evaluator, old: Run, suite: Suite) -> Bridge:
     """Calibrate the suite's judge and bridge to it. Raises RunStopped if either cannot be finished."""
-    before, after = old.suite.yardstick, suite.yardstick
-    calibration = await calibrate(store, evaluator, suite)
-    shift = None if before.is_pairwise or after.is_pairwise else await _shift(evaluator, old, after)
+    store, before, after = evaluator.store, old.suite.yardstick.score, suite.yardstick.score
+    calibration = await calibrate(evaluator, suite)
+    shift = None if before.is_pairwise or after.is_pairwise else await _shift(evaluator, old, suite.yardstick)
     earlier = stored_calibration(store.facts, suite.name, old.suite.versions)
     is_swap = (
         before.judge
@@ -225,9 +242,12 @@ async def bridge(store: Store, evaluator: Evaluator, old: Run, suite: Suite) -> 
 
 
 async def _shift(evaluator: Evaluator, old: Run, new_judge: Yardstick) -> float | None:
-    rejudged = replace(old.suite, yardstick=old.suite.yardstick.of_metric(SCORE).with_judge_of(new_judge))
+    rejudged = old.suite.under(old.suite.yardstick.with_judge_of(new_judge))
+    request = SampleRequest(
+        suite=rejudged, sample=old.sample, scorings=(SCORE,), activity="bridge", generates=False
+    )
     try:
-        new = await evaluator.evaluate(rejudged, old.sample, "bridge", generate=False)
+        new = await evaluator.run(request)
     except SelfJudging:
         return None
     pairs = [(result.score, old.by_id[result.id].score) for result in new.cases]

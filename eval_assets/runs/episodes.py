@@ -7,6 +7,7 @@ import json
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import AsyncExitStack, suppress
 from dataclasses import replace
+from functools import partial
 from itertools import count, takewhile
 from typing import Any
 
@@ -16,12 +17,10 @@ from eval_assets.core.cases import STOP, Case, Message
 from eval_assets.core.errors import CallFailed
 from eval_assets.core.hashing import digest
 from eval_assets.core.secrets import Secrets, seals_in, unsealed
-from eval_assets.core.settings import MOCK
-from eval_assets.runs.clients import Clients
-from eval_assets.runs.subject import Subject
-from eval_assets.runs.suite import CUSTOMER
-from eval_assets.runs.yardstick import Episodes
-from eval_assets.store.calls import Call, oldest_time
+from eval_assets.runs.connections import CUSTOMER, Connections
+from eval_assets.runs.subject import ModelSubject
+from eval_assets.store.calls import Call
+from eval_assets.targets.customer import Customer
 from eval_assets.targets.tools import World, is_failure, misuse, mocked
 
 DIVERGED = Call({})  # recorded in place of a tool's result, where the episode had to start anew
@@ -37,36 +36,26 @@ class Episode:
 
     def __init__(
         self,
-        subject: Subject,
-        rules: Episodes,
+        customer: Customer | None,
         case: Case,
         calls: CallCache,
-        clients: Clients,
+        connections: Connections,
         salt: list[int],
     ) -> None:
-        self._subject, self._rules, self._case = subject, rules, case
-        self._calls, self._clients, self._salt = calls, clients, salt
-        self._tools = (subject.prompt or {}).get("tools") or []
-        self.customer_calls: tuple[Call, ...] = ()  # once it is played; without their results
+        self._customer, self._case, self._salt = customer, case, salt
+        self._calls, self._connections = calls, connections
 
-    async def of_model(self, opening: list[Message], is_greedy: bool) -> tuple[str, Call]:
+    async def of_model(self, subject: ModelSubject, opening: list[Message]) -> tuple[str, Call]:
         """Play a model, which starts from its rendered prompt. Gives the episode as one call, with its key."""
         attempts = count()  # one of which nothing is recorded cannot diverge
         while True:
             with suppress(ToolsDiverged):
                 async with AsyncExitStack() as cleanup:
-                    tools = _RecordedTools(
-                        self._subject,
-                        self._case,
-                        self._calls,
-                        self._clients,
-                        cleanup,
-                        [*self._salt, next(attempts)],
-                    )
-                    log = _Log(opening)
-                    await self._converse(log, lambda: self._model_turn(log, tools, is_greedy))  # noqa: B023
+                    salt, log = [*self._salt, next(attempts)], _Log(opening)
+                    tools = _RecordedTools(subject, self._case, self._calls, self._connections, cleanup, salt)
+                    await self._converse(log, partial(self._model_turn, subject, log, tools))
                     log.state = await tools.state()
-                    return log.as_one_call(self.customer_calls)
+                    return log.as_one_call()
 
     async def of_code(self, turn: CodeTurn) -> tuple[str, Call]:
         """Play code or a URL, which gets the conversation so far at each turn."""
@@ -88,10 +77,10 @@ class Episode:
             log.state = log.state if answer.state is None else answer.state
 
         await self._converse(log, code_turn)
-        return log.as_one_call(self.customer_calls)
+        return log.as_one_call()
 
     async def _converse(self, log: "_Log", agent_turn: Callable[[], Awaitable[None]]) -> None:
-        customer, self.customer_calls = self._rules.customer, ()
+        customer = self._customer
         await agent_turn()
         if not (self._case.goal and customer):
             return
@@ -108,12 +97,12 @@ class Episode:
             await agent_turn()
 
     async def _customers_turn(self, conversation: list[Message]) -> str:
-        customer = self._rules.customer
+        customer = self._customer
         assert customer
         messages = customer.messages(self._case, unsealed(conversation, {}))  # its server sees no secret
 
         async def speak() -> Call:
-            completion = await self._clients.chat(self._rules.runtime).complete(messages)
+            completion = await self._connections.model(CUSTOMER, customer.model).complete(messages)
             answer = completion.answer.separated()
             if answer.refused or answer.cut_off or not answer.text.strip():
                 await self._calls.charge("generation", completion, CUSTOMER)
@@ -125,21 +114,20 @@ class Episode:
             _, call = await self._calls.once("generation", request, speak, priced_as=CUSTOMER)
         except CallFailed as error:
             raise CallFailed(f"The simulated customer failed. {error}") from None
-        self.customer_calls += (call.but(result=None),)
         return str(call.result)
 
-    async def _model_turn(self, log: "_Log", tools: "_RecordedTools", is_greedy: bool) -> None:
+    async def _model_turn(self, subject: ModelSubject, log: "_Log", tools: "_RecordedTools") -> None:
         """Return the tools' results to the model until it answers."""
-        most_steps = self._subject.model.get("max_steps", 1)
+        most_steps = subject.max_steps
         for _ in range(most_steps):
-            key, call = await self._model_step(list(log.sent), tools, is_greedy)
+            key, call = await self._model_step(subject, list(log.sent), tools)
             answer, message = log.add_step(key, call), call.result["message"]
             asked = {"tool_calls": message["tool_calls"]} if answer.tool_calls else {}
             log.add(message, shown_as={"role": "assistant", "content": answer.text or None, **asked})
             if not answer.tool_calls:
                 return
             for written, tool_call in zip(asked["tool_calls"], answer.tool_calls, strict=True):
-                result = misuse(tool_call, self._tools) or await tools.use(tool_call)
+                result = misuse(tool_call, subject.tools) or await tools.use(tool_call)
                 content = result if isinstance(result, str) else json.dumps(result, ensure_ascii=False)
                 reply = {"role": "tool", "tool_call_id": written["id"], "content": content}
                 log.add(reply, shown_as={**reply, "name": tool_call.name})
@@ -147,20 +135,20 @@ class Episode:
         log.unfinished = f"The model was still calling tools after `max_steps` of {most_steps}."
 
     async def _model_step(
-        self, messages: list[Message], tools: "_RecordedTools", is_greedy: bool
+        self, subject: ModelSubject, messages: list[Message], tools: "_RecordedTools"
     ) -> tuple[str, Call]:
         async def complete() -> Call:
             await tools.ready()
-            chat = self._clients.chat(self._subject.runtime)
-            completion = await chat.complete(with_secrets(messages), self._tools or None)
+            chat = self._connections.chat(subject)
+            completion = await chat.complete(with_secrets(messages), subject.tools or None)
             message = _to_send_back(completion.message, completion.answer, len(messages))
             return self._calls.priced(
                 "generation", {**completion.answer.to_json(), "message": message}, completion
             )
 
         # Not by the tools' code: an edit of it that changes no result costs no call.
-        request = ["step", self._subject.chat_model, messages, self._tools, *self._salt]
-        return await self._calls.once("generation", request, complete, is_greedy)
+        request = ["step", subject.chat_model, messages, subject.tools, *self._salt]
+        return await self._calls.once("generation", request, complete, subject.is_greedy)
 
 
 class _Log:
@@ -181,7 +169,7 @@ class _Log:
         self._steps.append((key, call, answer := Answer.from_json(call.result).separated()))
         return answer
 
-    def as_one_call(self, customer_calls: Sequence[Call]) -> tuple[str, Call]:
+    def as_one_call(self) -> tuple[str, Call]:
         """The answer is the agent's last, and the usage, cost and latency are those of all its steps."""
         keys, calls, answers = zip(*self._steps, strict=True)
         passages: dict[Passage, None] = {passage: None for answer in answers for passage in answer.context}
@@ -197,9 +185,7 @@ class _Log:
         usage = Usage.over([call.usage for call in calls])
         cost, latency = total(call.cost for call in calls), total(call.latency for call in calls)
         result = answer.to_json()
-        last, time = calls[-1], oldest_time([*calls, *customer_calls])
-        call = Call(result, last.model, usage, cost, latency, time=time, fingerprint=last.fingerprint)
-        return digest([keys, result], 32), call
+        return digest([keys, result], 32), Call(result, calls[-1].model, usage, cost, latency)
 
 
 class _RecordedTools:
@@ -207,21 +193,15 @@ class _RecordedTools:
 
     def __init__(
         self,
-        subject: Subject,
+        subject: ModelSubject,
         case: Case,
         calls: CallCache,
-        clients: Clients,
+        connections: Connections,
         cleanup: AsyncExitStack,
         salt: list[int],
     ) -> None:
-        self._subject, self._case, self._calls, self._clients, self._cleanup = (
-            subject,
-            case,
-            calls,
-            clients,
-            cleanup,
-        )
-        self._is_code = subject.model.get("run_tools", MOCK) != MOCK
+        self._subject, self._case, self._calls, self._cleanup = subject, case, calls, cleanup
+        self._worlds, self._is_code = partial(connections.worlds, subject), subject.has_tool_class
         self._last_key = digest([subject.versions, case.id, case.vars, salt])
         self._world: World | None = None
         self._not_yet_run: list[tuple[ToolCall | None, Any]] = []  # recorded, but unknown to the world
@@ -230,7 +210,7 @@ class _RecordedTools:
     async def ready(self) -> None:
         """Find a class that cannot serve before the model is paid."""
         if self._is_code:
-            await self._clients.worlds(self._subject).ready()
+            await self._worlds().ready()
 
     async def state(self) -> Any:
         return await self._recorded(None) if self._is_code else None
@@ -238,7 +218,7 @@ class _RecordedTools:
     async def use(self, call: ToolCall) -> Any:
         if self._is_code:
             return await self._recorded(call)
-        return mocked(call, (self._subject.prompt or {})["tools"], self._case)
+        return mocked(call, self._subject.tools, self._case)
 
     async def _recorded(self, call: ToolCall | None) -> Any:
         was_run = False
@@ -273,7 +253,7 @@ class _RecordedTools:
     async def _caught_up(self) -> World:
         """The world, once it has had the calls whose results came from the record."""
         if self._world is None:
-            opening = self._clients.worlds(self._subject).open(self._case.vars)
+            opening = self._worlds().open(self._case.vars)
             self._world = await self._cleanup.enter_async_context(opening)
         while self._not_yet_run:
             earlier, result = self._not_yet_run.pop(0)

@@ -12,31 +12,34 @@ from eval_assets.calls.cache import NOTHING, Bill, CallCache, Recorder, Sample
 from eval_assets.calls.pricing import Budget
 from eval_assets.core.concurrency import Deadline, run_async
 from eval_assets.judge.grading import Judge
-from eval_assets.runs.clients import Clients
-from eval_assets.runs.evaluation import OnCase, score_suite
+from eval_assets.runs.connections import Connections
+from eval_assets.runs.evaluation import OnCase, calls_of, score_request
+from eval_assets.runs.grader import judge_of
 from eval_assets.runs.recall import recall, remember
+from eval_assets.runs.requests import SampleRequest
 from eval_assets.runs.run import Run
 from eval_assets.runs.served_judges import observe_judge
-from eval_assets.runs.sites import first_sample, series_of
+from eval_assets.runs.sites import series_of
 from eval_assets.runs.stored import replay, save_run
-from eval_assets.runs.suite import Suite, run_id_of
-from eval_assets.runs.yardstick import SCORE
-from eval_assets.store.calls import Account, Purpose
+from eval_assets.runs.suite import Suite
+from eval_assets.store.calls import Calls, Purpose
 from eval_assets.store.runs import Experiment
 from eval_assets.store.store import Store
 
 Progress = Callable[[str, int], OnCase | None]  # given a label and a number of cases, what to tell of each
 
 SPOT_CHECK = "spot check"  # the activity of testing a recording
+TIMED = "latency and cost"  # and that of having two sides answer in turns
 LEAST_REFUSALS = 3  # cases of a further sample; if all fail, the fault is not theirs
 
 
 class Evaluator:
-    """Makes the calls of one plan, which share its connections, its budget, its deadline and its bill."""
+    """Makes the calls of one piece of work, which share its connections, its budget, its deadline and its bill."""
 
     def __init__(
         self,
         store: Store,
+        connections: Connections,
         *,
         budget: float | Budget | None = None,
         time_budget: float | None = None,
@@ -44,9 +47,9 @@ class Evaluator:
         began: datetime | None = None,
     ) -> None:
         """Every call is dated `began`, so that equal dates mean one sitting."""
-        self._store, self._progress = store, progress
-        self._clients, self._recorder = Clients(), Recorder(store.calls, began and began.timestamp())
-        self._budget = budget if isinstance(budget, Budget) else Budget(budget) if budget else None
+        self.store, self.connections, self._progress = store, connections, progress
+        self._recorder = Recorder(store.calls, began.timestamp() if began else None)
+        self.budget = budget if isinstance(budget, Budget) else Budget(budget) if budget else None
         self._deadline = Deadline(time_budget)
         self._caches: list[CallCache] = []
         self._saved: dict[str, Run] = {}
@@ -56,90 +59,78 @@ class Evaluator:
         return self
 
     def __exit__(self, *exception: object) -> None:
-        run_async(self.aclose())
+        run_async(self.connections.aclose())
         if self._caches:
-            self._store.ledger_views.follow_writes()
-            self._store.results.refresh_views()
-
-    async def aclose(self) -> None:
-        """Close the connections, and end the processes of user code."""
-        await self._clients.aclose()
+            self.store.ledger_views.follow_writes()
+            self.store.results.refresh_views()
 
     @property
     def bill(self) -> Bill:
         """All that this evaluator has used and paid for."""
         return CallCache.bill(*self._caches) if self._caches else NOTHING
 
-    async def evaluate(
-        self,
-        suite: Suite,
-        sample: Sample,
-        activity: str = "run",
-        generate: bool = True,
-        run_id: str | None = None,
-    ) -> Run:
-        """Score a suite. Without `generate`, only recorded answers are scored.
-
-        The calls go on the bill of `run_id`, which defaults to the run of the first sample.
-        """
+    async def run(self, request: SampleRequest) -> Run:
+        """Score what is asked for, and make only the calls that the ledger lacks."""
+        suite, activity, calls = request.suite, request.activity, self.calls_for(request)
         label = suite.name if activity == "run" else f"{suite.name}: {activity}"
-        on_case = self._progress(label, len(suite.yardstick.golden.cases)) if self._progress else None
-        calls = self._calls_for(suite, sample, activity, generate, run_id)
-        is_first_sample = activity in ("run", "base")
-        code = suite.subject.runtime.code if is_first_sample and suite.subject.is_versioned else None
+        on_case = self._progress(label, len(request.cases(request.names[0]))) if self._progress else None
+        is_first_sample = activity in ("run", "base") and request.is_whole
+        access = self.connections.targets.get(suite.subject.version)
+        code = access.code if access and is_first_sample and suite.subject.is_versioned else None
         miss = code and code.history.why_not_reused(suite.name, code.inputs)
-        if run := recall(self._store, suite, sample, calls):
-            if on_case:
-                for done, result in enumerate(run.cases, 1):
-                    on_case(done, len(run.cases), result)
+        if run := recall(self.store, request, calls):
+            for done, result in enumerate(run.cases, 1) if on_case else ():
+                assert on_case
+                on_case(done, len(run.cases), result)
         else:
             broke_down = partial(self.uncallable.__setitem__, suite.subject.version)
-            run = await score_suite(
-                self._store, suite, sample, calls, self._clients, on_case, self._deadline, broke_down
+            run = await score_request(
+                self.store, request, calls, self.connections, on_case, self._deadline, broke_down
             )
-            if generate and suite.subject.runtime.is_live and sample.draw and _refused_every_case(run):
+            if access and request.generates and request.sample.draw and _refused_every_case(run):
                 broke_down(run.cases[0].reason)
             if is_first_sample:
-                remember(self._store, run, calls)
-        for name, scoring in suite.yardstick.scorings.items():
-            heard = (calls if name == SCORE else calls.for_metric(name)).judges_heard
-            observe_judge(self._store.facts, scoring.judge, heard)
+                remember(self.store, run, calls)
+        for name in request.names:
+            self.observe_judge(request, name, calls)
         if code:
             code.history.remember(suite.name, code.inputs, suite.subject.model["code"])
         return replace(run, remarks=(miss,)) if miss and run.bill.calls["generation"].made else run
 
     @asynccontextmanager
-    async def judging(
-        self, suite: Suite, sample: Sample | None, activity: str, run_id: str | None = None
-    ) -> AsyncIterator[Judge]:
-        """Lend the suite's judge for answers that are no part of a run, such as labelled ones."""
-        sample = sample or first_sample(self._store, suite)
-        calls = self._calls_for(suite, sample, activity, generate=False, run_id=run_id)
+    async def judging(self, request: SampleRequest) -> AsyncIterator[Judge]:
+        """Lend the judge of a request's first scoring for answers that are no part of a run, such as labelled ones."""
+        name, calls = request.names[0], self.calls_for(request)
         async with self._deadline.enforced():
-            yield self._clients.judge(suite.yardstick, calls)
-        observe_judge(self._store.facts, suite.yardstick.judge, calls.judges_heard)
+            yield judge_of(
+                request.suite.yardstick.scorings[name], name, calls_of(calls, name), self.connections
+            )
+        self.observe_judge(request, name, calls)
+
+    def observe_judge(self, request: SampleRequest, scoring: str, calls: CallCache) -> None:
+        """Raise JudgeSwapped if another model has answered for a scoring's judge."""
+        judge = request.suite.yardstick.scorings[scoring].judge
+        observe_judge(self.store.facts, judge, calls_of(calls, scoring).judges_heard)
 
     async def save(self, run: Run, commit: str | None, experiment: Experiment | None = None) -> Run:
         """Record a run in the ledger, and give it back under the id that it has there."""
-        await asyncio.to_thread(self._store.run_records.classify, run.run_id, experiment)
-        saved = await asyncio.to_thread(save_run, self._store, run, commit)
+        await asyncio.to_thread(self.store.run_records.classify, run.run_id, experiment)
+        saved = await asyncio.to_thread(save_run, self.store, run, commit)
         self._saved[saved.run_id] = saved
         return saved
 
     async def load(self, run_id: str) -> Run:
         """Read a run from the ledger. One that this evaluator saved need not be scored again."""
         if run_id not in self._saved:
-            self._saved[run_id] = await replay(self._store, self._store.run_records.named(run_id))
+            self._saved[run_id] = await replay(self.store, self.store.run_records.named(run_id))
         return self._saved[run_id]
 
-    def _calls_for(
-        self, suite: Suite, sample: Sample, activity: str, generate: bool, run_id: str | None
-    ) -> CallCache:
-        account = Account(run_id or run_id_of(suite, Sample(sample.number)), suite.name, suite.team, activity)
-        withheld: list[Purpose] = (
-            [] if generate and suite.subject.runtime.is_live else ["generation", "retrieval", "tool"]
-        )
-        withheld += [] if suite.yardstick.runtime.is_live else ["judge", "check"]
+    def calls_for(self, request: SampleRequest, ledger: Calls | None = None) -> CallCache:
+        """Give the cache through which a request's calls go. Another `ledger` keeps them apart from those of runs."""
+        suite, connections = request.suite, self.connections
+        withheld: list[Purpose] = [] if connections.rules else ["judge", "check"]
+        if not (request.generates and connections.reaches(suite.subject)):
+            withheld += ["generation", "retrieval", "tool"]
         lock, ready = asyncio.Lock(), asyncio.Event()
 
         async def prepare() -> None:
@@ -147,12 +138,12 @@ class Evaluator:
             if not ready.is_set():
                 async with lock:
                     if not ready.is_set():
-                        for scoring in suite.yardstick.scorings.values():
-                            await self._clients.prepare(scoring)
+                        await connections.prepare(suite.yardstick, request.names)
                         ready.set()
 
+        recorder, pricings = Recorder(ledger) if ledger else self._recorder, connections.pricings(suite)
         self._caches.append(
-            CallCache(self._recorder, account, sample, suite.pricings, prepare, withheld, self._budget)
+            CallCache(recorder, request.account, request.sample, pricings, prepare, withheld, self.budget)
         )
         return self._caches[-1]
 

@@ -13,14 +13,15 @@ from eval_assets.checks.refusal_model import REQUEST_KIND, pricing_name
 from eval_assets.core.answers import Usage, total
 from eval_assets.judge.calibration import stored_calibration
 from eval_assets.runs.calibrating import MOST_PADDED
-from eval_assets.runs.clients import Clients
-from eval_assets.runs.evaluation import score_suite
+from eval_assets.runs.connections import Connections, role_in
+from eval_assets.runs.evaluation import calls_of, score_request
 from eval_assets.runs.evaluator import sample_for
-from eval_assets.runs.run import Run
+from eval_assets.runs.requests import SampleRequest
+from eval_assets.runs.run import Scored
 from eval_assets.runs.served_judges import with_served_judge
-from eval_assets.runs.suite import Suite, run_id_of
-from eval_assets.runs.yardstick import calibration_versions, checks_for
-from eval_assets.store.calls import Account, Purpose
+from eval_assets.runs.suite import Suite
+from eval_assets.runs.yardstick import Scoring, checks_for
+from eval_assets.store.calls import Purpose
 from eval_assets.store.store import Store
 
 CHARACTERS_PER_TOKEN = 4
@@ -51,20 +52,21 @@ class Forecast:
     is_lower_bound: bool  # an episode's later calls depend on the reply to its next one
 
 
-async def forecast(store: Store, suite: Suite, fresh: bool) -> Forecast:
+async def forecast(store: Store, suite: Suite, connections: Connections, fresh: bool) -> Forecast:
     """Go as far as free calls lead, and price the paid ones that were wanted."""
     suite = suite.under(with_served_judge(store.facts, suite.yardstick))
     sample = NEVER_SAMPLED if fresh or not suite.subject.is_versioned else sample_for(store, suite)
-    account = Account(run_id_of(suite, sample), suite.name, suite.team)
-    cache = CallCache(Recorder(store.calls), account, sample, suite.pricings, lambda: asyncio.sleep(0), PAID)
-    async with aclosing(Clients()) as clients:
-        run = await score_suite(store, suite, sample, cache, clients)
-    by_pricing = _judge_calls(store, suite, run, cache, bool(cache.wanted["generation"]))
-    for name, metric in run.named_metrics.items():
-        wanted = _judge_calls(
-            store, metric.suite, metric, cache.for_metric(name), bool(cache.wanted["generation"])
-        )
-        by_pricing |= {f"{name}/{pricing}": count for pricing, count in wanted.items()}
+    request, pricings = SampleRequest(suite=suite, sample=sample), connections.pricings(suite)
+    cache = CallCache(
+        Recorder(store.calls), request.account, sample, pricings, lambda: asyncio.sleep(0), PAID
+    )
+    async with aclosing(connections):
+        run = await score_request(store, request, cache, connections)
+    by_pricing = {
+        role_in(name, role): count
+        for name, scored in run.scorings.items()
+        for role, count in _judge_calls(store, suite, scored, cache).items()
+    }
     asked = _usual(store, suite, "generation") or _guess(list(cache.wanted["generation"].values()))
     judged = _usual(store, suite, "judge") or Usage(
         JUDGE_PROMPT + asked.input + asked.output, USUAL_OUTPUT["judge"]
@@ -84,25 +86,24 @@ async def forecast(store: Store, suite: Suite, fresh: bool) -> Forecast:
     return Forecast(suite.name, generation, judge, cost, has_episodes and generation.to_make > 0)
 
 
-def _judge_calls(
-    store: Store, suite: Suite, run: Run, cache: CallCache, lacks_answers: bool
-) -> dict[str, int]:
+def _judge_calls(store: Store, suite: Suite, run: Scored, calls: CallCache) -> dict[str, int]:
     """The most calls that one scoring would make, by the name of their pricing."""
-    unanswered = [r for r in run.cases if r.generation is None] if lacks_answers else []
+    scoring, cache = run.metric, calls_of(calls, run.metric.name)
+    unanswered = [r for r in run.cases if r.generation is None] if calls.wanted["generation"] else []
     for_judge = [request for request in cache.wanted["judge"].values() if request[0] != REQUEST_KIND]
     unchecked = [r for r in run.cases if r.generation and (r.status, r.decided_by) == ("error", "checks")]
     waiting = [*unanswered, *(unchecked if len(for_judge) < len(cache.wanted["judge"]) else ())]
     by_pricing = Counter(
         pricing_name(name)
         for result in waiting
-        for name in filter(None, map(model_of, checks_for(result.case, suite.yardstick.rules)))
+        for name in filter(None, map(model_of, checks_for(result.case, scoring.rules)))
     )
-    is_asked = suite.yardstick.judge is not None and not suite.yardstick.is_pairwise
+    is_asked = scoring.judge is not None and not scoring.is_pairwise
     return {
         **by_pricing,
         "judge": len(for_judge)
         + len(waiting) * is_asked * suite.yardstick.episodes.repeats
-        + _calibration_calls(store, suite),
+        + _calibration_calls(store, suite.name, scoring),
     }
 
 
@@ -124,10 +125,8 @@ def _guess(requests: list[Any]) -> Usage:
     return Usage(round(characters / CHARACTERS_PER_TOKEN / max(1, len(requests))), USUAL_OUTPUT["generation"])
 
 
-def _calibration_calls(store: Store, suite: Suite) -> int:
-    labels = len(suite.yardstick.labels.by_answer) if suite.yardstick.labels else 0
-    if stored := stored_calibration(store.facts, suite.name, suite.versions):
-        labels = (
-            0 if stored.versions == calibration_versions(suite.yardstick) else max(1, labels - stored.labels)
-        )
-    return (labels + min(labels, MOST_PADDED)) * (1 + suite.yardstick.is_pairwise)
+def _calibration_calls(store: Store, suite: str, scoring: Scoring) -> int:
+    labels = len(scoring.labels.by_answer) if scoring.labels else 0
+    if stored := stored_calibration(store.facts, suite, scoring.versions):
+        labels = 0 if stored.versions == scoring.calibration_versions else max(1, labels - stored.labels)
+    return (labels + min(labels, MOST_PADDED)) * (1 + scoring.is_pairwise)

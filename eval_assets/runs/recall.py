@@ -6,14 +6,13 @@ A Python check or scorer may read anything else, and a failed tool is called aga
 
 from msgspec.structs import astuple
 
-from eval_assets.calls.cache import CallCache, Sample, Uses
+from eval_assets.calls.cache import CallCache, Uses
 from eval_assets.core.cases import Case
 from eval_assets.core.compact import Compact
 from eval_assets.runs.case_results import CaseResult
 from eval_assets.runs.evaluation import run_from
+from eval_assets.runs.requests import SampleRequest
 from eval_assets.runs.run import Run
-from eval_assets.runs.suite import Suite, run_id_of
-from eval_assets.runs.yardstick import SCORE
 from eval_assets.store.store import Store
 
 
@@ -35,26 +34,23 @@ def remember(store: Store, run: Run, calls: CallCache) -> None:
     """Keep a run's results, if it has no error. `calls` is the cache that scored it."""
     may_differ = run.suite.yardstick.has_functions or calls.tool_failures
     if run.score is not None and not run.stopped and not may_differ:
-        metrics = {SCORE: run, **run.named_metrics}
-        results = {name: {r.id: _packed(r) for r in metric.cases} for name, metric in metrics.items()}
+        results = {name: {r.id: _packed(r) for r in metric.cases} for name, metric in run.scorings.items()}
         scored = _Scored(results, calls.uses(), calls.keys, store.calls.fingerprint(calls.keys))
         store.cache.keep(run.run_id, scored)
 
 
-def recall(store: Store, suite: Suite, sample: Sample, calls: CallCache) -> Run | None:
+def recall(store: Store, request: SampleRequest, calls: CallCache) -> Run | None:
     """Give a run as it was kept, and have `calls` count its calls as reused."""
-    scored = store.cache.find(run_id_of(suite, sample), _Scored)
+    scored = store.cache.find(request.run_id, _Scored) if request.is_whole else None
     if scored is None or scored.calls != store.calls.fingerprint(scored.call_keys):
         return None
     calls.count_as_used(scored.uses)
     calls.keys |= scored.call_keys
     results = {
-        name: tuple(
-            _unpacked(kept.pop(case.id), case) for case in suite.yardstick.of_metric(name).golden.cases
-        )
+        name: tuple(_unpacked(kept.pop(case.id), case) for case in request.cases(name))
         for name, kept in scored.results.items()
     }
-    return run_from(suite, sample, calls, results)
+    return run_from(request, calls, results)
 
 
 def _packed(result: CaseResult) -> _Packed:

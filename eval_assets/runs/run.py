@@ -1,7 +1,7 @@
 """One run and its cases, as data. Rendering comes last, in `reports`."""
 
 import operator
-from collections.abc import Mapping, Sequence, Set
+from collections.abc import Callable, Mapping, Sequence, Set
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from math import comb
@@ -12,13 +12,14 @@ from eval_assets.calls.cache import RETRY, Bill, Sample
 from eval_assets.core.answers import total
 from eval_assets.core.cases import BUCKETS
 from eval_assets.core.compact import Compact
-from eval_assets.core.formatting import counted, points
+from eval_assets.core.formatting import counted
 from eval_assets.core.settings import Price
 from eval_assets.judge.calibration import Calibration, percent, standing_lines
 from eval_assets.judge.self_judging import family_note, ids_of
 from eval_assets.runs.case_results import CaseResult, Tally
+from eval_assets.runs.requests import SampleRequest
 from eval_assets.runs.suite import Suite
-from eval_assets.runs.yardstick import COST, LATENCY, SCORE
+from eval_assets.runs.yardstick import COST, LATENCY, SCORE, Metric
 from eval_assets.stats.intervals import mean_interval
 
 
@@ -33,67 +34,60 @@ class Movement:
 
 
 @dataclass(frozen=True)
-class Run:
-    """One sample of one suite, with every case's result."""
+class Scored:
+    """One sample's results on one metric."""
 
-    run_id: str
-    suite: Suite
+    metric: Metric
     sample: Sample
     cases: tuple[CaseResult, ...]
-    bill: Bill
-    prices: Mapping[str, Price | None]  # those of evals.yaml, by purpose
-    stopped: str | None = None  # why the run ended early
-    call_keys: Set[str] = frozenset()
-    moved: Movement | None = None
+    stopped: str | None = None  # why the sample ended early
+    judge_cost: float | None = None  # with nothing reused
     calibration: Calibration | None = None
-    remarks: tuple[str, ...] = ()
-    recorded: dict[str, Any] | None = None  # the stored summary, where today's rules give another
-    score_today: float | None = None  # and what they give
-    named_metrics: Mapping[str, "Run"] = field(
-        default_factory=dict
-    )  # each on its cases, with its judge's bill
+    recorded: dict[str, Any] | None = None  # the stored figures, where today's rules give others
 
     @cached_property
-    def metrics(self) -> dict[str, "Run"]:
-        """The same answers as each metric scores them, `score` first."""
-        runs = {SCORE: self, **self.named_metrics}
-        sources = self.suite.yardstick.metric_sources.items()
-        return {name: runs[of].on_criterion(criterion) for name, (of, criterion) in sources if of in runs}
-
-    def on_criterion(self, criterion: str | None) -> "Run":
-        """Give the run as one of its rubric's criteria scores it. None is the whole rubric."""
-        if criterion is None:
-            return self
-        passing_score = self.suite.yardstick.rules.passing_score
-        cases = tuple(result.on_criterion(criterion, passing_score) for result in self.cases)
-        return replace(self, cases=cases, recorded=None, named_metrics={})
-
-    def metric_scores(self, case_id: str) -> dict[str, float | None]:
-        """Give a case's score on each metric that applies to it."""
-        return {name: run.by_id[case_id].score for name, run in self.metrics.items() if case_id in run.by_id}
+    def tally(self) -> Tally:
+        return Tally.of(self.cases)
 
     @cached_property
-    def _metric_summaries(self) -> dict[str, dict[str, Any]]:
-        """Latency is the median, in seconds, and cost the mean, in dollars."""
-        calls = [result.generation.call for result in self.cases if result.generation]
-        seconds = [call.latency for call in calls if call.latency is not None]
-        dollars = total(call.cost for call in calls) if calls else None
-        return {
-            **{
-                name: {
-                    "score": run.score,
-                    "interval": run.interval and list(run.interval),
-                    "cases": len(run.cases),
-                }
-                | ({"judge_cost": run.bill.full} if name in self.named_metrics else {})
-                for name, run in self.metrics.items()
-            },
-            LATENCY: {"score": median(seconds) if seconds else None},
-            COST: {"score": dollars and round(dollars / len(calls), 12)},
-        }
+    def by_id(self) -> dict[str, CaseResult]:
+        return {result.id: result for result in self.cases}
 
-    def as_recorded(self, summary: dict[str, Any], outcomes: Mapping[str, Sequence[Any]]) -> "Run":
-        """This run with the stored summary, and each case's stored status and score."""
+    @property
+    def score(self) -> float | None:
+        return self.recorded["score"] if self.recorded else self.tally.score
+
+    @cached_property
+    def interval(self) -> tuple[float, float] | None:
+        if self.recorded:
+            return tuple(self.recorded["interval"])
+        if self.tally.errors:
+            return None
+        return mean_interval([r.score or 0 for r in self.cases], [r.case.group for r in self.cases])
+
+    @cached_property
+    def pass_k(self) -> dict[str, float] | None:
+        """For each k, the chance that k repeats of a case all pass, averaged over the cases."""
+        if self.tally.errors:
+            return None
+        repeats = len(self.cases[0].each)
+        passes = [sum(each.passed for each in result.each) for result in self.cases]
+        return {str(k): fmean(comb(n, k) / comb(repeats, k) for n in passes) for k in range(1, repeats + 1)}
+
+    def worst(self) -> list[CaseResult]:
+        """List the cases that did not pass: errors first, then by score."""
+        return sorted(
+            (r for r in self.cases if not r.passed), key=lambda r: -1 if r.score is None else r.score
+        )
+
+    def on_criterion(self, metric: Metric) -> "Scored":
+        """Give the same answers as a criterion of the rubric scores them."""
+        assert metric.criterion
+        cases = tuple(r.on_criterion(metric.criterion, metric.rules.passing_score) for r in self.cases)
+        return replace(self, metric=metric, cases=cases, recorded=None)
+
+    def as_recorded(self, figures: dict[str, Any], outcomes: Mapping[str, Sequence[Any]]) -> "Scored":
+        """Give these results with the stored figures, and each case's stored status and score."""
 
         def recorded(result: CaseResult) -> CaseResult:
             status, score = outcomes.get(result.id, (result.status, result.score))
@@ -105,12 +99,96 @@ class Run:
             return result.but(status=status, score=score, reason=reason)
 
         cases = tuple(map(recorded, self.cases))
-        has_moved = any(run.recorded for run in self.named_metrics.values())
-        if summary["score"] == self.score and all(map(operator.is_, cases, self.cases)) and not has_moved:
-            return self
-        today = "some answers have no score" if self.score is None else f"they score {points(self.score)}"
-        remark = f"This is the recorded score. When its answers are scored again today, {today}."
-        return replace(self, cases=cases, remarks=(remark,), recorded=summary, score_today=self.score)
+        is_same = figures["score"] == self.score and all(map(operator.is_, cases, self.cases))
+        return self if is_same else replace(self, cases=cases, recorded=figures)
+
+
+@dataclass(frozen=True)
+class Run:
+    """What a request gave. Where it is asked for cases or a score, those are its first scoring's."""
+
+    run_id: str
+    request: SampleRequest
+    scorings: Mapping[str, Scored]  # by name; `score` comes first in a whole run
+    bill: Bill
+    prices: Mapping[str, Price | None]  # those of evals.yaml, by role
+    call_keys: Set[str] = frozenset()
+    function_results: Mapping[str, Any] = field(default_factory=dict)  # by each call's key
+    moved: Movement | None = None
+    remarks: tuple[str, ...] = ()
+    recorded: dict[str, Any] | None = None  # the stored summary, where today's rules give another
+    score_today: float | None = None  # and what they give
+
+    @cached_property
+    def metrics(self) -> dict[str, Scored]:
+        """The same answers as each metric scores them."""
+        return {
+            name: found.on_criterion(metric) if metric.criterion else found
+            for name, metric in self.suite.yardstick.metrics.items()
+            if (found := self.scorings.get(metric.source))
+        }
+
+    @property
+    def suite(self) -> Suite:
+        return self.request.suite
+
+    @property
+    def sample(self) -> Sample:
+        return self.request.sample
+
+    @property
+    def main(self) -> Scored:
+        return next(iter(self.scorings.values()))
+
+    @property
+    def cases(self) -> tuple[CaseResult, ...]:
+        return self.main.cases
+
+    @property
+    def by_id(self) -> dict[str, CaseResult]:
+        return self.main.by_id
+
+    @property
+    def tally(self) -> Tally:
+        return self.main.tally
+
+    @property
+    def score(self) -> float | None:
+        return self.main.score
+
+    @property
+    def stopped(self) -> str | None:
+        return self.main.stopped
+
+    def with_each(self, revise: Callable[[str, Scored], Scored]) -> "Run":
+        """Revise each scoring's results, given with its name."""
+        return replace(self, scorings={name: revise(name, each) for name, each in self.scorings.items()})
+
+    def metric_scores(self, case_id: str) -> dict[str, float | None]:
+        """Give a case's score on each metric that applies to it."""
+        return {
+            name: each.by_id[case_id].score for name, each in self.metrics.items() if case_id in each.by_id
+        }
+
+    @cached_property
+    def _metric_summaries(self) -> dict[str, dict[str, Any]]:
+        """Latency is the median, in seconds, and cost the mean, in dollars."""
+        calls = [result.generation.call for result in self.cases if result.generation]
+        seconds = [call.latency for call in calls if call.latency is not None]
+        dollars = total(call.cost for call in calls) if calls else None
+        return {
+            **{
+                name: {
+                    "score": each.score,
+                    "interval": each.interval and list(each.interval),
+                    "cases": len(each.cases),
+                }
+                | ({"judge_cost": each.judge_cost} if name in self.scorings and name != SCORE else {})
+                for name, each in self.metrics.items()
+            },
+            LATENCY: {"score": median(seconds) if seconds else None},
+            COST: {"score": dollars and round(dollars / len(calls), 12)},
+        }
 
     @cached_property
     def cut_off(self) -> int:
@@ -132,35 +210,6 @@ class Run:
     def retries(self) -> list[str]:
         """The keys of the results that took the place of tools' failures. A replay must use no others."""
         return sorted(key for key in self.call_keys if key.startswith(RETRY))
-
-    @cached_property
-    def tally(self) -> Tally:
-        return Tally.of(self.cases)
-
-    @cached_property
-    def by_id(self) -> dict[str, CaseResult]:
-        return {result.id: result for result in self.cases}
-
-    @property
-    def score(self) -> float | None:
-        return self.recorded["score"] if self.recorded else self.tally.score
-
-    @cached_property
-    def pass_k(self) -> dict[str, float] | None:
-        """For each k, the chance that k repeats of a case all pass, averaged over the cases."""
-        if self.tally.errors:
-            return None
-        repeats = self.suite.yardstick.episodes.repeats
-        passes = [sum(each.passed for each in result.each) for result in self.cases]
-        return {str(k): fmean(comb(n, k) / comb(repeats, k) for n in passes) for k in range(1, repeats + 1)}
-
-    @cached_property
-    def interval(self) -> tuple[float, float] | None:
-        if self.recorded:
-            return tuple(self.recorded["interval"])
-        if self.tally.errors:
-            return None
-        return mean_interval([r.score or 0 for r in self.cases], [r.case.group for r in self.cases])
 
     @cached_property
     def buckets(self) -> dict[str, Tally]:
@@ -188,13 +237,7 @@ class Run:
         by_rules = sum(
             result.decided_by in ("checks", "scorer") and result.status != "error" for result in self.cases
         )
-        return by_rules if self.suite.yardstick.judge else None
-
-    def worst(self) -> list[CaseResult]:
-        """List the cases that did not pass: errors first, then by score."""
-        return sorted(
-            (r for r in self.cases if not r.passed), key=lambda r: -1 if r.score is None else r.score
-        )
+        return by_rules if self.main.metric.judge else None
 
     def moved_since(self, previous: "Run") -> Movement:
         """Compare this run with an earlier sample of the same tuple."""
@@ -212,7 +255,7 @@ class Run:
         return {
             "score": self.score,
             "score_range": list(self.tally.score_range),
-            "interval": self.interval and list(self.interval),
+            "interval": self.main.interval and list(self.main.interval),
             "counts": self.tally.counts,
             "buckets": {name: {"score": tally.score, **tally.counts} for name, tally in self.buckets.items()},
             "reported_models": self.reported_models,
@@ -220,14 +263,15 @@ class Run:
             "kept_from_judge": self.kept_from_judge,
             "cut_off": self.cut_off,
             "metrics": self._metric_summaries,
-            "pass_k": self.pass_k,
+            "pass_k": self.main.pass_k,
             **(self.recorded or {}),
         }
 
     def to_json(self) -> dict[str, Any]:
         """Give the run as `--json` prints it."""
         summary = self.summary()
-        calibrations = {name: run.calibration for name, run in self.named_metrics.items() if run.calibration}
+        calibrations = {name: s.calibration for name, s in self.scorings.items() if s.calibration}
+        calibration = calibrations.pop(SCORE, None)
         return {
             "suite": self.suite.name,
             "run_id": self.run_id,
@@ -241,8 +285,8 @@ class Run:
             },
             "cost": {"spent": self.bill.spent, "full": self.bill.full},
             "calls": {purpose: asdict(count) for purpose, count in self.bill.calls.items()},
-            "calibration": self.calibration and self.calibration.to_json(),
-            "ceiling": standing_lines(self.calibration) if self.suite.yardstick.judge else [],
+            "calibration": calibration and calibration.to_json(),
+            "ceiling": standing_lines(calibration) if self.main.metric.judge else [],
             "notes": self.notes,
             **({"score_today": self.score_today} if self.recorded else {}),
             "stopped": self.stopped,
@@ -273,13 +317,13 @@ def cut_prompt_notes(bill: Bill) -> list[str]:
 
 def _recorder_notes(run: Run) -> list[str]:
     made = [result.generation.model_calls for result in run.cases if result.generation]
-    if "record_calls" not in run.suite.subject.model or not made or any(made):
+    if not run.suite.subject.recorded_model or not made or any(made):
         return []
     return ["No call of any case reached the recorder. Let the code's client use OPENAI_BASE_URL."]
 
 
 def _judge_notes(run: Run) -> list[str]:
-    if (judge := run.suite.yardstick.judge) is None:
+    if (judge := run.main.metric.judge) is None:
         return []
     reported = run.reported_models
     notes = [
@@ -292,7 +336,7 @@ def _judge_notes(run: Run) -> list[str]:
         notes.append(
             f"For {percent(run.order_disagreement)} of the pairs the verdict changed with the order: those are ties."
         )
-    if judge.is_pairwise and run.suite.opponent is None:
+    if judge.is_pairwise and run.request.opponent is None:
         notes.append(
             "A pairwise score is a win rate, and with no other answers all are ties. `eval-assets gate` compares them."
         )

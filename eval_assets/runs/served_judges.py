@@ -7,7 +7,7 @@ from typing import TypeVar
 from eval_assets.core.errors import EvalAssetsError
 from eval_assets.core.hashing import digest
 from eval_assets.judge.prompts import JudgeSpec
-from eval_assets.runs.yardstick import Yardstick
+from eval_assets.runs.yardstick import Scoring, Yardstick
 from eval_assets.store.documents import Facts
 
 Result = TypeVar("Result")
@@ -19,19 +19,12 @@ class JudgeSwapped(EvalAssetsError):
 
 def with_served_judge(facts: Facts, yardstick: Yardstick) -> Yardstick:
     """Give each of a yardstick's judges the name of the model that its server now serves."""
-    return yardstick.with_each_scoring(
-        lambda _, each: _served(each, _known(facts, each.judge)[0] if each.judge else None)
-    )
 
+    def served(_name: str, scoring: Scoring) -> Scoring:
+        judge = scoring.judge
+        return replace(scoring, judge=judge and replace(judge, served=_known(facts, judge)[0]))
 
-def served_as(yardstick: Yardstick, other: Yardstick) -> Yardstick:
-    """Give a yardstick's judges the served names of another's, since those are in no file."""
-    names = {name: each.judge.served for name, each in other.scorings.items() if each.judge}
-    return yardstick.with_each_scoring(lambda name, each: _served(each, names.get(name)))
-
-
-def _served(scoring: Yardstick, name: str | None) -> Yardstick:
-    return replace(scoring, judge=scoring.judge and replace(scoring.judge, served=name))
+    return yardstick.with_each_scoring(served)
 
 
 def observe_judge(facts: Facts, judge: JudgeSpec | None, reported: Set[str]) -> None:

@@ -5,6 +5,7 @@ from typing import Any
 
 from eval_assets.calls.cache import Sample
 from eval_assets.providers.endpoints import is_private
+from eval_assets.runs.connections import measuring_models
 from eval_assets.runs.suite import Suite
 from eval_assets.store.store import Store
 
@@ -28,9 +29,4 @@ def _called(suite: Suite) -> Iterator[dict[str, Any]]:
     """The identities of the target, of the models that its code uses, and of those that measure it."""
     yield suite.subject.model
     yield from (model for model in suite.subject.model.get("models", ()) if isinstance(model, dict))
-    if customer := suite.yardstick.episodes.customer:
-        yield customer.model
-    for scoring in suite.yardstick.scorings.values():
-        yield from (spec["model"] for spec in scoring.rules.models.values())
-        if scoring.judge:
-            yield scoring.judge.model
+    yield from (model for _, model in measuring_models(suite.yardstick))

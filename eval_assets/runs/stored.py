@@ -9,14 +9,16 @@ from typing import Any
 from eval_assets.calls.cache import Sample
 from eval_assets.calls.pricing import Pricing
 from eval_assets.core.concurrency import run_async
+from eval_assets.core.formatting import points
 from eval_assets.core.hashing import digest
 from eval_assets.core.settings import Price
 from eval_assets.runs.case_results import CaseResult
 from eval_assets.runs.evaluation import derive, recorded_calls
 from eval_assets.runs.recall import recall
+from eval_assets.runs.requests import Opponent, SampleRequest
 from eval_assets.runs.run import Run
 from eval_assets.runs.subject import Subject
-from eval_assets.runs.suite import Opponent, Suite, run_id_of
+from eval_assets.runs.suite import Suite
 from eval_assets.runs.transcripts import as_json, final_state, steps_of
 from eval_assets.runs.yardstick import SCORE, Rules
 from eval_assets.store.ledger_views import as_cell
@@ -36,34 +38,39 @@ def save_run(store: Store, run: Run, commit: str | None = None) -> Run:
         found = store.run_records.named(run.run_id)
     if _stands_for(store, found, run):
         return run
-    outcomes = [sorted((r.id, r.score) for r in each.cases) for each in (run, *run.named_metrics.values())]
+    outcomes = [sorted((r.id, r.score) for r in each.cases) for each in run.scorings.values()]
     store.run_records.classify(run_id := digest([run.run_id, outcomes]), found.experiment)
     return save_run(store, replace(run, run_id=run_id), commit)
 
 
 def _stands_for(store: Store, record: RunRecord, run: Run) -> bool:
     """Whether a record may be read in place of a run. Python functions can move cases and leave the mean."""
-    if record.score is None:
-        return True
     has_functions = run.suite.yardstick.has_functions
-    if run.score is None:
-        return not has_functions
-    scores = {name: record.summary["metrics"][name]["score"] for name in run.named_metrics}
-    if any(run.metrics[name].score != score for name, score in {**scores, SCORE: record.score}.items()):
+    if record.score is None or run.score is None:
+        return record.score is None or not has_functions
+    if any(each.score != _figures(record, name)["score"] for name, each in run.scorings.items()):
         return False
-    if not has_functions or "outcomes" not in (notes := store.run_records.notes(record.run_id)):
+    if not has_functions or not (stored := _outcomes(store.run_records.notes(record.run_id)))[SCORE]:
         return True
-    stored = {SCORE: dict(zip(notes["order"], notes["outcomes"], strict=True)), **notes["metrics"]}
-    return all(
-        list(stored[name][r.id]) == [r.status, r.score]
-        for name, each in {SCORE: run, **run.named_metrics}.items()
-        for r in each.cases
-    )
+    results = ((name, result) for name, each in run.scorings.items() for result in each.cases)
+    return all(list(stored[name][result.id]) == [result.status, result.score] for name, result in results)
+
+
+def _figures(record: RunRecord, scoring: str) -> dict[str, Any]:
+    return dict(record.summary if scoring == SCORE else record.summary["metrics"][scoring])
+
+
+def _outcomes(notes: dict[str, Any]) -> dict[str, dict[str, Any]]:
+    """Each case's stored status and score, by scoring."""
+    return {
+        SCORE: dict(zip(notes["order"], notes.get("outcomes", []), strict=False)),
+        **notes.get("metrics", {}),
+    }
 
 
 def _record_of(run: Run, commit: str | None) -> RunRecord:
     suite, sample = run.suite, run.sample
-    saved = run.bill.saved if run.run_id == run_id_of(suite, sample) else 0.0  # a copy reuses nothing
+    saved = run.bill.saved if run.run_id == run.request.run_id else 0.0  # a copy reuses nothing
     return RunRecord(
         run.run_id, suite.name, suite.team, suite.versions, sample.number, sample.draw,
         run.score, run.summary() | {"full_cost": run.bill.full, "saved": saved}, commit, now(),
@@ -71,19 +78,17 @@ def _record_of(run: Run, commit: str | None) -> RunRecord:
 
 
 def _notes_of(run: Run) -> dict[str, Any]:
-    results = run.suite.yardstick.function_results
+    outcomes = {name: {r.id: (r.status, r.score) for r in each.cases} for name, each in run.scorings.items()}
     return {
-        "function_results": {key: results[key] for key in sorted(results.keys() & run.call_keys)},
+        "function_results": run.function_results,
         "order": [result.id for result in run.cases],
         "errors": {result.id: result.reason for result in run.cases if result.status == "error"},
         "stopped": run.stopped,
         "retries": run.retries,
-        "outcomes": [(result.status, result.score) for result in run.cases],
-        "metrics": {
-            name: {r.id: (r.status, r.score) for r in m.cases} for name, m in run.named_metrics.items()
-        },
-        "rival": run.suite.opponent and run.suite.opponent.to_json(),
-        "prices": {purpose: price and price.model_dump() for purpose, price in run.prices.items()},
+        "outcomes": list(outcomes.pop(SCORE).values()),
+        "metrics": outcomes,
+        "rival": run.request.opponent and run.request.opponent.to_json(),
+        "prices": {role: price and price.model_dump() for role, price in run.prices.items()},
     }
 
 
@@ -91,11 +96,6 @@ def label_run(store: Store, run: Run, label: str | None) -> None:
     """Label a saved run. None leaves its label as it is, and an empty text removes it."""
     if label is not None:
         store.run_records.label(run.run_id, label)
-
-
-def suite_of(store: Store, record: RunRecord) -> Suite:
-    """Restore a run's suite from its snapshots. It can reach no model and no code."""
-    return Suite.restore(store.snapshots, record.suite, record.team, record.versions)
 
 
 def subject_of(store: Store, record: RunRecord) -> Subject:
@@ -108,38 +108,42 @@ async def rederive(store: Store, record: RunRecord, afresh: bool = False) -> Run
 
     Unless `afresh`, results that this same program got from the same calls may stand for that.
     """
-    notes, suite = store.run_records.notes(record.run_id), suite_of(store, record)
+    notes, opponent = store.run_records.notes(record.run_id), None
+    suite = Suite.restore(store.snapshots, record.suite, record.team, record.versions)
     suite = suite.under(replace(suite.yardstick, golden=suite.yardstick.golden.in_order(notes["order"])))
-    suite.yardstick.function_results.update(notes.get("function_results", {}))
     if other := notes["rival"]:
-        subject = Subject.restore(store.snapshots, other["subject"])
-        suite = replace(suite, opponent=Opponent(**{**other, "subject": subject}))
-    pricings = {purpose: Pricing(price and Price(**price)) for purpose, price in notes["prices"].items()}
+        theirs = replace(suite, subject=Subject.restore(store.snapshots, other["subject"]))
+        opponent = Opponent(
+            suite=theirs, sample_number=other["sample_number"], is_redrawn=other["is_redrawn"]
+        )
+    pricings = {role: Pricing(price and Price(**price)) for role, price in notes["prices"].items()}
     sample = Sample(record.sample, record.draw, retries=frozenset(notes.get("retries", ())))
-    kept = None if afresh else recall(store, suite, sample, recorded_calls(store, suite, sample, pricings))
-    run = kept or await derive(store, suite, sample, pricings)
-    errors = notes["errors"]
-    cases = (r.but(reason=errors.get(r.id, r.reason)) if r.status == "error" else r for r in run.cases)
-    stopped = notes.get("stopped") if run.score is None else None
-    return replace(run, run_id=record.run_id, cases=tuple(cases), stopped=stopped)
+    request = SampleRequest(suite=suite, sample=sample, opponent=opponent)
+    kept = None if afresh else recall(store, request, recorded_calls(store, request, pricings))
+    run = kept or await derive(store, request, pricings, {"": notes.get("function_results", {})})
+    errors, stopped = notes["errors"], notes.get("stopped") if run.score is None else None
+    cases = tuple(r.but(reason=errors.get(r.id, r.reason)) if r.status == "error" else r for r in run.cases)
+    score = replace(run.main, cases=cases, stopped=stopped)
+    return replace(run, run_id=record.run_id, scorings={**run.scorings, SCORE: score})
 
 
 async def replay(store: Store, record: RunRecord, afresh: bool = False) -> Run:
     """Derive a stored run with the scores that it had, even if today's rules give others."""
-    run, notes = await rederive(store, record, afresh), store.run_records.notes(record.run_id)
-    is_same_rules = run.suite.yardstick.rules.revision == Rules().revision
+    run = await rederive(store, record, afresh)
+    is_same_rules = run.main.metric.rules.revision == Rules().revision
     lacks_calls = not all(result.generation for result in run.cases) or (run.score is None and is_same_rules)
     if record.score is None or lacks_calls:
         return run
-    outcomes = dict(zip(notes["order"], notes.get("outcomes", []), strict=False))
-    if not outcomes and run.score != record.score:  # the first format kept them only in Parquet
+    outcomes = _outcomes(store.run_records.notes(record.run_id))
+    if not outcomes[SCORE] and run.score != record.score:  # the first format kept them only in Parquet
         rows = store.results.recorded_cases(record.run_id)
-        outcomes = {row["case_id"]: (row["status"], row["score"]) for row in rows}
-    named = {
-        name: metric.as_recorded(record.summary["metrics"][name], notes["metrics"][name])
-        for name, metric in run.named_metrics.items()
-    }
-    return replace(run, named_metrics=named).as_recorded(record.summary, outcomes)
+        outcomes[SCORE] = {row["case_id"]: (row["status"], row["score"]) for row in rows}
+    stored = run.with_each(lambda name, each: each.as_recorded(_figures(record, name), outcomes[name]))
+    if not any(each.recorded for each in stored.scorings.values()):
+        return run
+    today = "some answers have no score" if run.score is None else f"they score {points(run.score)}"
+    remark = f"This is the recorded score. When its answers are scored again today, {today}."
+    return replace(stored, remarks=(remark,), recorded=record.summary, score_today=run.score)
 
 
 class RecentRuns:
@@ -177,7 +181,7 @@ def needs_of(store: Store, records: Iterable[RunRecord]) -> ReplayNeeds:
         run = run_async(rederive(store, record))
         versions.update(
             record.versions.values(),
-            run.suite.opponent.subject.versions.values() if run.suite.opponent else (),
+            run.request.opponent.suite.subject.versions.values() if run.request.opponent else (),
         )
         calls |= run.call_keys
     return ReplayNeeds(frozenset(versions), frozenset(calls))
@@ -213,7 +217,7 @@ def write_results(store: Store, run: Run) -> None:
     # With another score, another process has completed this run meanwhile.
     if record.draw or record.score != run.score or store.results.holds(run.run_id, fingerprint):
         return
-    low, high = run.interval or (None, None)
+    low, high = run.main.interval or (None, None)
     headline = {
         **vars(record), **record.versions, **record.summary["counts"],
         "time": record.time.replace(tzinfo=None), "low": low, "high": high,

@@ -1,16 +1,17 @@
 """The parts of a version tuple, and the subject, which is the half of it that is under test."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import InitVar, dataclass, field
 from functools import cached_property
-from typing import Any, Self
+from typing import Any
 
+from eval_assets.core.errors import CallFailed
 from eval_assets.core.hashing import digest
-from eval_assets.core.settings import ModelConfig, Price, TargetConfig
+from eval_assets.core.settings import MOCK
 from eval_assets.core.workspace import Workspace
-from eval_assets.providers.model_files import ModelSource
+from eval_assets.providers.local_models import read_decoding
+from eval_assets.store.calls import Call
 from eval_assets.store.documents import Snapshots
-from eval_assets.usercode.input_history import VersionedCode
 
 PARTS = ("prompt", "model", "retrieval", "golden", "judge", "rubric", "checks")
 SUBJECT_PARTS = PARTS[:3]
@@ -28,56 +29,26 @@ def stored_parts(snapshots: Snapshots, versions: Mapping[str, str], parts: Itera
     return {part: snapshots.read(versions[part]) for part in parts if versions[part] != ABSENT}
 
 
-@dataclass(frozen=True, eq=False)
-class Runtime:
-    """How to reach a model or code. It may hold secrets, so it is never stored."""
-
-    workspace: Workspace | None = None
-    model_name: str = ""
-    model: ModelConfig | None = None
-    target: TargetConfig | None = None
-    function: Callable[..., Any] | None = None  # an agent or a scorer in this process
-    code: VersionedCode | None = None
-    other_prices: Mapping[str, Price | None] = field(default_factory=dict)  # for `record_calls`, by model id
-    check_models: Mapping[str, ModelConfig] = field(default_factory=dict)  # by name
-    embedding: ModelSource | None = None  # of the scorer `embedding_similarity`
-
-    @property
-    def is_live(self) -> bool:
-        """Whether it can reach anything. A suite that was restored from the store cannot."""
-        return bool(self.workspace or self.model or self.function)
-
-    @property
-    def code_files(self) -> Mapping[str, str]:
-        """The fingerprints of the target's files that git tracks or would add."""
-        return self.code.inputs.files if self.code else {}
-
-    @cached_property
-    def model_key(self) -> tuple[object, ...]:
-        """Equal where one client can serve both."""
-        assert self.model
-        return self.model.model_dump_json(), self.model.local and self.workspace
-
-
 @dataclass(frozen=True)
 class Subject:
-    """What is under test. `model` describes any kind of target, and its "kind" says which."""
+    """What is under test, as its three parts are hashed and stored. `model` describes any kind of target."""
 
     model: dict[str, Any]
     prompt: dict[str, Any] | None = None
     retrieval: dict[str, Any] | None = None
-    runtime: Runtime = field(default=Runtime(), compare=False)
-    known_version: InitVar[str | None] = (
-        None  # of `model`, which is slow to hash if it holds recorded outputs
-    )
+    # Where it was read, and the fingerprints of its code's files there. A stored subject has neither.
+    workspace: Workspace | None = field(default=None, compare=False)
+    code_files: Mapping[str, str] = field(default_factory=dict, compare=False)
+    known_version: InitVar[str | None] = None  # of `model`, which is slow to hash if it holds outputs
 
     def __post_init__(self, known_version: str | None) -> None:
         vars(self).update({"_model_version": known_version} if known_version else {})
 
-    @classmethod
-    def restore(cls, snapshots: Snapshots, versions: Mapping[str, str]) -> Self:
-        """Read the subject of a stored tuple. It can reach no model and no code."""
-        return cls(**stored_parts(snapshots, versions, SUBJECT_PARTS))
+    @staticmethod
+    def restore(snapshots: Snapshots, versions: Mapping[str, str]) -> "Subject":
+        """Read the subject of a stored tuple, as the type of its kind."""
+        parts = stored_parts(snapshots, versions, SUBJECT_PARTS)
+        return KINDS.get(parts["model"]["kind"], ServiceSubject)(**parts)
 
     @cached_property
     def versions(self) -> dict[str, str]:
@@ -95,7 +66,7 @@ class Subject:
     @property
     def kind(self) -> str:
         """The key that names this kind of target in evals.yaml."""
-        return "model" if self.model["kind"] in ("hosted", "local") else str(self.model["kind"])
+        return str(self.model["kind"])
 
     @property
     def documents(self) -> Mapping[str, str]:
@@ -103,15 +74,96 @@ class Subject:
         return self.retrieval.get("documents", {}) if self.retrieval else {}
 
     @property
+    def is_versioned(self) -> bool:
+        """Whether the same version means the same behaviour, so that answers can be reused."""
+        return True
+
+    @property
+    def recorded_model(self) -> dict[str, Any] | None:
+        """The model whose calls go through the recorder, if any do."""
+        return self.model.get("record_calls")
+
+    @property
+    def model_name(self) -> list[object]:
+        """What tells its configured model from another, whatever the parameters."""
+        return [self.model.get(part) for part in ("kind", "endpoint", "model", "local", "models")]
+
+
+class ModelSubject(Subject):
+    """A prompt on a hosted or local model, with any tools and documents."""
+
+    @property
+    def kind(self) -> str:
+        return "model"
+
+    @property
     def chat_model(self) -> dict[str, Any]:
         """The model alone, without what runs its tools."""
-        return {
-            name: value
-            for name, value in self.model.items()
-            if name not in ("run_tools", "max_steps", "code", "setup")
-        }
+        return {k: v for k, v in self.model.items() if k not in ("run_tools", "max_steps", "code", "setup")}
+
+    @cached_property
+    def is_greedy(self) -> bool:
+        """Whether it gives the same answer every time."""
+        return self.model["kind"] == "local" and not read_decoding(self.model["params"]).sampling["do_sample"]
+
+    @property
+    def tools(self) -> list[dict[str, Any]]:
+        return (self.prompt or {}).get("tools") or []
+
+    @property
+    def runs_tools(self) -> bool:
+        return "run_tools" in self.model
+
+    @property
+    def has_tool_class(self) -> bool:
+        return bool(self.model.get("run_tools", MOCK) != MOCK)
+
+    @property
+    def max_steps(self) -> int:
+        return int(self.model.get("max_steps", 1))
+
+
+class CodeSubject(Subject):
+    """A function or a command in the repository, which is versioned by its files."""
+
+
+class ServiceSubject(Subject):
+    """A URL, or a function of the calling process. Either can change unseen."""
 
     @property
     def is_versioned(self) -> bool:
-        """Whether the same version means the same behaviour, so that answers can be reused."""
-        return self.model["kind"] not in ("http", "callable") or self.model["version"] is not None
+        return self.model["version"] is not None
+
+    @property
+    def address(self) -> list[object]:
+        return [self.model.get("endpoint"), self.model.get("routing")]
+
+
+class OutputsSubject(Subject):
+    """Answers that were made elsewhere."""
+
+    @classmethod
+    def of(cls, answers: Mapping[str, Iterable[Call]]) -> "OutputsSubject":
+        """Make one from each case's answers, of which there is one for each repeat."""
+        rows: dict[str, dict[str, Any]] = {}
+        for case_id, calls in answers.items():
+            for repeat, call in enumerate(calls):
+                rows.setdefault(str(repeat), {})[case_id] = call.to_json()
+        return cls({"kind": "outputs", "rows": rows.pop("0", {}), "later_rows": rows})
+
+    def answer(self, case_id: str, repeat: int) -> Call:
+        """Give one of a case's answers."""
+        rows = self.model.get("later_rows", {}).get(str(repeat), {}) if repeat else self.model["rows"]
+        if (row := rows.get(case_id)) is None:
+            which = f" and `sample` {repeat}" if repeat else ""
+            raise CallFailed(f'The outputs file has no row with the id "{case_id}"{which}.')
+        return Call.from_json(row)
+
+
+KINDS: dict[str, type[Subject]] = {
+    "hosted": ModelSubject,
+    "local": ModelSubject,
+    "python": CodeSubject,
+    "command": CodeSubject,
+    "outputs": OutputsSubject,
+}

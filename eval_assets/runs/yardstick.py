@@ -1,6 +1,6 @@
 """What a subject is measured with, and which of its rules apply to a case."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
@@ -15,9 +15,8 @@ from eval_assets.core.settings import GateConfig, MetricLimits
 from eval_assets.judge.labels import LabelSet
 from eval_assets.judge.prompts import JudgeSpec
 from eval_assets.judge.rubric import Rubric
-from eval_assets.runs.subject import SCORING_PARTS, Runtime, version_of
+from eval_assets.runs.subject import SCORING_PARTS, version_of
 from eval_assets.targets.customer import Customer
-from eval_assets.usercode.processes import Setup
 from eval_assets.usercode.versions import Declarations
 
 SCORE = "score"  # the metric that a suite's own rules and judge make
@@ -63,7 +62,6 @@ class Episodes:
 
     customer: Customer | None = None
     repeats: int = 1
-    runtime: Runtime = field(default=Runtime(), compare=False)  # the customer's
 
     def to_json(self) -> dict[str, Any]:
         """Name only what is set, so that a suite with neither keeps its version."""
@@ -72,140 +70,154 @@ class Episodes:
 
 
 @dataclass(frozen=True)
-class Yardstick:
-    """What a subject is measured with."""
+class Scoring:
+    """One way to score an answer: rules, and a judge for what they leave open."""
 
-    golden: GoldenSet
-    rules: Rules
+    rules: Rules = field(default_factory=Rules)
     judge: JudgeSpec | None = None
     rubric: Rubric | None = None
-    runtime: Runtime = field(default=Runtime(), compare=False)
-    episodes: Episodes = Episodes()
-    metrics: Mapping[str, "Yardstick"] = field(default_factory=dict)  # with no cases until `of_metric`
-    # These shape no score, so they are outside the tuple.
-    limits: Mapping[str, MetricLimits] = field(default_factory=dict)  # by metric
-    gate: GateConfig = field(default_factory=GateConfig)
-    labels: LabelSet | None = None
-    budget: float | None = None
-    declared: Declarations = field(default_factory=Declarations)
-    setup: Setup = field(default=None, compare=False)  # the target's, since a check may read what it builds
-    # What its Python functions have returned, by each call's key, and None where one failed. They may read
-    # anything, so each command calls them again. A stored run or gate brings back the results that it had.
-    function_results: dict[str, Any] = field(default_factory=dict, compare=False, repr=False)
-
-    @property
-    def has_functions(self) -> bool:
-        """Whether a Python check or scorer takes part in any metric."""
-        return any(scoring.rules.functions for scoring in self.scorings.values())
+    labels: LabelSet | None = None  # they shape no score, so they are outside the tuple
 
     @property
     def is_pairwise(self) -> bool:
         return bool(self.judge and self.judge.is_pairwise)
 
     @property
-    def threshold(self) -> float:
-        default = PAIRWISE_THRESHOLD if self.is_pairwise else DEFAULT_THRESHOLD
-        stated = (self.limits.get(SCORE, MetricLimits()).threshold, self.gate.threshold)
-        return next((threshold for threshold in stated if threshold is not None), default)
+    def content(self) -> dict[str, Any]:
+        """Its parts of a tuple, as they are hashed and stored."""
+        judge, rubric = (each and each.to_json() for each in (self.judge, self.rubric))
+        return {"judge": judge, "rubric": rubric, "checks": self.rules.to_json()}
 
-    @property
-    def scorings(self) -> dict[str, "Yardstick"]:
-        """Each set of rules with its judge: the suite's own, and then the named metrics'."""
-        return {SCORE: self, **self.metrics}
+    @classmethod
+    def from_content(cls, parts: Mapping[str, Any]) -> "Scoring":
+        """Read back what `content` gave."""
+        judge = JudgeSpec(**parts["judge"]) if parts.get("judge") else None
+        return Scoring(
+            Rules.from_json(parts["checks"]),
+            judge,
+            Rubric(**parts["rubric"]) if parts.get("rubric") else None,
+        )
 
     @cached_property
-    def metric_sources(self) -> dict[str, tuple[str, str | None]]:
-        """For every metric, the scoring that gives it and, if it is a rubric's criterion, that criterion."""
+    def versions(self) -> dict[str, str]:
+        return {part: version_of(content) for part, content in self.content.items()}
+
+    @property
+    def calibration_versions(self) -> dict[str, str]:
+        """Name the judge, rubric and labels that a calibration is of."""
+        labels = self.labels.version if self.labels else "none"
+        return {"judge": self.versions["judge"], "rubric": self.versions["rubric"], "labels": labels}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Metric(Scoring):
+    """A score that is gated alone: a whole scoring's, or that of one criterion of its rubric."""
+
+    name: str
+    source: str  # the scoring's name
+    criterion: str | None
+    threshold: float
+    floor: float | None
+
+
+@dataclass(frozen=True)
+class Yardstick:
+    """What a subject is measured with."""
+
+    golden: GoldenSet
+    scorings: Mapping[str, Scoring]  # by name, `score` first
+    episodes: Episodes = Episodes()
+    # These shape no score, so they are outside the tuple.
+    limits: Mapping[str, MetricLimits] = field(default_factory=dict)  # by metric, as they are stated
+    gate: GateConfig = field(default_factory=GateConfig)
+    budget: float | None = None
+    declared: Declarations = field(default_factory=Declarations)
+    checkout: str = field(
+        default="", compare=False
+    )  # tells a gate's two yardsticks, whose data may differ, apart
+
+    @cached_property
+    def metrics(self) -> dict[str, Metric]:
+        """Every metric: those of the scorings, and then their rubrics' criteria."""
         sources: dict[str, tuple[str, str | None]] = {name: (name, None) for name in self.scorings}
+        own = self.scorings[SCORE]
         # Their order in the file is no part of the tuple, so it must not decide whose criterion gets a name.
-        for name, scoring in [(SCORE, self), *sorted(self.metrics.items())]:
-            is_repeat = name != SCORE and (scoring.judge, scoring.rubric) == (self.judge, self.rubric)
+        for name, scoring in sorted(self.scorings.items(), key=lambda item: (item[0] != SCORE, item[0])):
+            is_repeat = name != SCORE and (scoring.judge, scoring.rubric) == (own.judge, own.rubric)
             if scoring.rubric and not (scoring.is_pairwise or is_repeat):
                 for criterion in (each.name for each in scoring.rubric.criteria):
                     is_taken = criterion in (*sources, LATENCY, COST)
                     sources[f"{name}.{criterion}" if is_taken else criterion] = name, criterion
-        return sources
+        return {name: self._metric(name, *source) for name, source in sources.items()}
 
-    def of_metric(self, name: str) -> "Yardstick":
-        """Give the yardstick that measures one metric alone, on the cases that it applies to."""
-        if name not in self._of_metrics:
-            self._of_metrics[name] = self._alone(name)
-        return self._of_metrics[name]
+    def _metric(self, name: str, source: str, criterion: str | None) -> Metric:
+        scoring, limits = self.scorings[source], self.limits.get(name, MetricLimits())
+        default = PAIRWISE_THRESHOLD if scoring.is_pairwise else DEFAULT_THRESHOLD
+        stated = (limits.threshold, self.limits.get(source, limits).threshold, self.gate.threshold, default)
+        return Metric(
+            scoring.rules, scoring.judge, scoring.rubric, scoring.labels, name=name, source=source, criterion=criterion,
+            threshold=next(each for each in stated if each is not None),
+            floor=self.gate.min_score if name == SCORE else limits.min,
+        )  # fmt: skip
+
+    @property
+    def score(self) -> Metric:
+        """The metric of the suite's own rules and judge."""
+        return self.metrics[SCORE]
+
+    @property
+    def has_functions(self) -> bool:
+        """Whether a Python check or scorer takes part in any metric."""
+        return any(scoring.rules.functions for scoring in self.scorings.values())
+
+    def cases_of(self, scoring: str) -> tuple[Case, ...]:
+        """List the cases that a scoring applies to, as it sees them."""
+        if scoring not in self._cases:
+            self._cases[scoring] = tuple(_cases_for(self.scorings[scoring], self.golden.cases))
+        return self._cases[scoring]
 
     @cached_property
-    def _of_metrics(self) -> dict[str, "Yardstick"]:
-        """Those asked for so far, since choosing a metric's cases goes through them all."""
-        return {}
+    def _cases(self) -> dict[str, tuple[Case, ...]]:
+        """Those asked for so far, since choosing a scoring's cases goes through them all."""
+        return {SCORE: self.golden.cases}
 
-    def _alone(self, name: str) -> "Yardstick":
-        source, _ = self.metric_sources[name]
-        alone = replace(
-            self.scorings[source],
-            episodes=self.episodes,
-            metrics={},
-            limits={},
-            setup=self.setup,
-            function_results=self.function_results,
-        )
-        if source != SCORE:
-            alone = replace(alone, golden=GoldenSet.of(_cases_for(alone, self.golden.cases)))
-        if name == SCORE:
-            return alone
-        limits = self.limits.get(name, MetricLimits())
-        threshold = (limits.threshold, self.limits.get(source, limits).threshold, self.gate.threshold)
-        gate = {"threshold": next((t for t in threshold if t is not None), None), "min_score": limits.min}
-        return replace(alone, gate=self.gate.model_copy(update=gate))
+    def with_each_scoring(self, revise: Callable[[str, Scoring], Scoring]) -> Self:
+        """Revise each scoring, given with its name."""
+        return replace(self, scorings={name: revise(name, each) for name, each in self.scorings.items()})
 
-    def with_each_scoring(self, revise: Callable[[str, "Yardstick"], "Yardstick"]) -> "Yardstick":
-        """Revise the suite's own scoring and each named metric's, given with its name."""
-        metrics = {name: revise(name, scoring) for name, scoring in self.metrics.items()}
-        return revise(SCORE, replace(self, metrics=metrics))
-
-    def with_judge_of(self, other: "Yardstick") -> "Yardstick":
-        """Take the judge, rubric and labels of another yardstick."""
-        ours = self.runtime if self.runtime.workspace else other.runtime
-        runtime = replace(
-            ours,
-            model_name=other.runtime.model_name,
-            model=other.runtime.model,
-            check_models=self.runtime.check_models,
-        )
-        return replace(self, judge=other.judge, rubric=other.rubric, labels=other.labels, runtime=runtime)
+    def with_judge_of(self, other: "Yardstick") -> Self:
+        """Give `score` the judge, rubric and labels that it has in another yardstick."""
+        score = replace(other.scorings[SCORE], rules=self.score.rules)
+        return replace(self, scorings={**self.scorings, SCORE: score})
 
     def content(self, part: str) -> Any:
-        """Give one part of the tuple as it is hashed and stored."""
-        if part == "checks":
-            metrics = {name: {p: m.content(p) for p in SCORING_PARTS} for name, m in self.metrics.items()}
-            return self.rules.to_json() | self.episodes.to_json() | ({"metrics": metrics} if metrics else {})
-        value = getattr(self, part)
-        return None if value is None else value.to_json()
+        """Give one part of the tuple as it is hashed and stored. The part `checks` holds the other scorings."""
+        if part == "golden":
+            return self.golden.to_json()
+        named = {name: each.content for name, each in self.scorings.items() if name != SCORE}
+        rest = self.episodes.to_json() | ({"metrics": named} if named else {})
+        return self.score.content[part] | rest if part == "checks" else self.score.content[part]
 
     @classmethod
     def from_content(cls, parts: Mapping[str, Any]) -> Self:
         """Read back what `content` gave, by part."""
         rules = dict(parts["checks"])
-        metrics = {name: cls.from_content(each) for name, each in rules.pop("metrics", {}).items()}
-        customer = rules.pop("customer", None)
-        episodes = Episodes(customer and Customer(**customer), rules.pop("repeats", 1))
+        named, customer, repeats = (
+            rules.pop("metrics", {}),
+            rules.pop("customer", None),
+            rules.pop("repeats", 1),
+        )
+        contents = {SCORE: {**parts, "checks": rules}, **named}
         return cls(
             GoldenSet.from_json(parts.get("golden", ())),
-            Rules.from_json(rules),
-            JudgeSpec(**parts["judge"]) if parts.get("judge") else None,
-            Rubric(**parts["rubric"]) if parts.get("rubric") else None,
-            episodes=episodes,
-            metrics=metrics,
+            {name: Scoring.from_content(each) for name, each in contents.items()},
+            Episodes(customer and Customer(**customer), repeats),
         )
 
     @cached_property
     def versions(self) -> dict[str, str]:
         others = {part: version_of(self.content(part)) for part in SCORING_PARTS}
         return {"golden": self.golden.version, **others}
-
-
-def calibration_versions(yardstick: Yardstick) -> dict[str, str]:
-    """Name the judge, rubric and labels that a calibration is of."""
-    labels = yardstick.labels.version if yardstick.labels else "none"
-    return {"judge": yardstick.versions["judge"], "rubric": yardstick.versions["rubric"], "labels": labels}
 
 
 def checks_for(case: Case, rules: Rules) -> list[Check]:
@@ -226,12 +238,12 @@ def scorer_for(case: Case, rules: Rules) -> str | None:
     return None if needed and not getattr(case, needed) else rules.scorer
 
 
-def is_judged(case: Case, yardstick: Yardstick) -> bool:
-    """Tell whether the yardstick's judge can grade a case."""
-    return yardstick.judge is not None and (bool(case.expected) or not yardstick.judge.is_entailment)
+def is_judged(case: Case, scoring: Scoring) -> bool:
+    """Tell whether a scoring's judge can grade a case."""
+    return scoring.judge is not None and (bool(case.expected) or not scoring.judge.is_entailment)
 
 
-def _cases_for(metric: Yardstick, cases: Iterable[Case]) -> Iterator[Case]:
+def _cases_for(metric: Scoring, cases: Iterable[Case]) -> Iterator[Case]:
     """A case's own checks, tools and rubric belong to `score`."""
     reads_tools = any(
         isinstance(check, ToolCallCheck) and check.value is None for check in metric.rules.checks
@@ -251,15 +263,15 @@ def _cases_for(metric: Yardstick, cases: Iterable[Case]) -> Iterator[Case]:
             yield bare
 
 
-def require_scorable(yardstick: Yardstick, golden_file: str) -> None:
+def require_scorable(scoring: Scoring, cases: Sequence[Case], golden_file: str) -> None:
     """Refuse, before any call, a case that would pass or fail whatever its answer."""
-    for case in yardstick.golden.cases:
-        if problem := _problem(case, yardstick):
+    for case in cases:
+        if problem := _problem(case, scoring):
             raise InputError(
                 f'the case "{case.id}" cannot be scored. {problem}', file=golden_file, line=case.line
             )
-    has_standard = any(case.expected or case.rubric for case in yardstick.golden.cases)
-    if yardstick.rubric and yardstick.rubric.is_correctness and not has_standard:
+    has_standard = any(case.expected or case.rubric for case in cases)
+    if scoring.rubric and scoring.rubric.is_correctness and not has_standard:
         raise InputError(
             "the judge's rubric is `correctness`, but no case has `expected` to compare an answer with. "
             "Give the cases `expected` or a `rubric`, or set `judge.rubric` to relevance, groundedness or a file.",
@@ -267,20 +279,20 @@ def require_scorable(yardstick: Yardstick, golden_file: str) -> None:
         )
 
 
-def _problem(case: Case, yardstick: Yardstick) -> str | None:
-    rules, checks = yardstick.rules, checks_for(case, yardstick.rules)
+def _problem(case: Case, scoring: Scoring) -> str | None:
+    rules, checks = scoring.rules, checks_for(case, scoring.rules)
     if problem := next(filter(None, (check.problem(case) for check in checks)), None):
         return problem
-    if case.rubric and (yardstick.judge is None or yardstick.judge.is_entailment):
+    if case.rubric and (scoring.judge is None or scoring.judge.is_entailment):
         return "No judge can apply its `rubric`. Give the suite a judge on a server, or remove the rubric."
-    if case.has_rules or is_judged(case, yardstick):
+    if case.has_rules or is_judged(case, scoring):
         return None
     # Nothing else covers this case, so a rule that skips it would leave a silent gap.
     if rules.scorer and not scorer_for(case, rules):
         needed = COMPARED_FIELD[rules.scorer]
         return f"The suite compares answers with `{needed}`. Give the case one, or checks of its own."
     if any(check.missing(case) == "expected" for check in rules.checks) or (
-        not case.expected and yardstick.judge
+        not case.expected and scoring.judge
     ):
         return "The suite compares answers with `expected`. Give the case one, or checks of its own."
     if not checks and not rules.scorer:

@@ -1,19 +1,25 @@
 """A target behind a URL that takes one case by POST."""
 
 import json
+from typing import Any
 
 from eval_assets.core.answers import Completion
 from eval_assets.core.cases import Case
 from eval_assets.core.errors import CallFailed
 from eval_assets.core.settings import TargetConfig
 from eval_assets.providers.connection import Connection
-from eval_assets.providers.endpoints import http_endpoint
+from eval_assets.providers.endpoints import http_endpoint, http_identity
 from eval_assets.providers.retries import Retrier
 from eval_assets.targets.replies import parse_reply
 
 
 class HttpTarget:
     """Posts cases to a URL. It reads no variable until then, so reused answers need no credentials."""
+
+    @staticmethod
+    def identity(target: TargetConfig) -> dict[str, Any]:
+        """Describe what shapes its answers."""
+        return http_identity(target)
 
     def __init__(self, target: TargetConfig) -> None:
         self.target = target

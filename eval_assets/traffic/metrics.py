@@ -10,13 +10,13 @@ from eval_assets.checks.citations import CitationsCheck
 from eval_assets.checks.episodes import MaxStepsCheck, MaxTurnsCheck, StateCheck
 from eval_assets.checks.refusal import model_of
 from eval_assets.checks.scorers import COMPARED_FIELD
-from eval_assets.core.cases import Case, GoldenSet
+from eval_assets.core.cases import Case
 from eval_assets.core.formatting import some_of
 from eval_assets.core.hashing import digest
 from eval_assets.core.workspace import Workspace
 from eval_assets.project.config import Project
 from eval_assets.runs.subject import SCORING_PARTS
-from eval_assets.runs.yardstick import SCORE, Yardstick
+from eval_assets.runs.yardstick import SCORE, Scoring, Yardstick
 from eval_assets.usercode.processes import find_module
 
 BARE = Case("", "")
@@ -33,7 +33,7 @@ class TrafficMetric:
     """One metric, as far as it needs no reference."""
 
     source: str  # the name of the rules and the judge that give it
-    scoring: Yardstick
+    scoring: Scoring
     criterion: str | None
 
     @cached_property
@@ -45,13 +45,14 @@ def traffic_metrics(project: Project, suite: str, yardstick: Yardstick) -> dict[
     """Choose the metrics that score a suite's traffic. The first gives the day's score."""
     named, keys = project.settings(suite).monitor.metrics, ("suites", suite, "monitor", "metrics")
     metrics = {}
-    for name, (source, criterion) in yardstick.metric_sources.items():
+    for name, metric in yardstick.metrics.items():
+        source, criterion = metric.source, metric.criterion
         scoring = _without_references(yardstick.scorings[source], project.workspace, source in (named or ()))
         if scoring and (criterion is None or scoring.rubric):
             metrics[name] = TrafficMetric(source, scoring, criterion)
     for name in named or ():
-        if name not in yardstick.metric_sources:
-            known = some_of(list(yardstick.metric_sources), 20)
+        if name not in yardstick.metrics:
+            known = some_of(list(yardstick.metrics), 20)
             raise project.error(f"`{name}` is no metric of this suite. Use one of {known}.", *keys)
         if name not in metrics:
             raise project.error(
@@ -73,7 +74,7 @@ def traffic_metrics(project: Project, suite: str, yardstick: Yardstick) -> dict[
     return {name: metrics[name] for name in sorted(metrics, key=is_remnant)}
 
 
-def without_context(scoring: Yardstick) -> Yardstick | None:
+def without_context(scoring: Scoring) -> Scoring | None:
     """Keep what applies to a row with no passage and no tool's result, if anything does."""
     rubric = scoring.rubric
     criteria = [each for each in rubric.criteria if not each.needs_context] if rubric else []
@@ -82,7 +83,7 @@ def without_context(scoring: Yardstick) -> Yardstick | None:
     return _keeping(scoring, lambda check: not isinstance(check, CitationsCheck), True, is_judged)
 
 
-def _without_references(scoring: Yardstick, workspace: Workspace, is_named: bool) -> Yardstick | None:
+def _without_references(scoring: Scoring, workspace: Workspace, is_named: bool) -> Scoring | None:
     def can_call(function: str) -> bool:
         return is_named or _reads_only_traffic(workspace, function)
 
@@ -97,9 +98,7 @@ def _without_references(scoring: Yardstick, workspace: Workspace, is_named: bool
     return _keeping(scoring, applies, has_scorer, is_judged)
 
 
-def _keeping(
-    whole: Yardstick, applies: Callable[[Check], bool], scorer: bool, judge: bool
-) -> Yardstick | None:
+def _keeping(whole: Scoring, applies: Callable[[Check], bool], scorer: bool, judge: bool) -> Scoring | None:
     """Nothing of the golden set stays, so that a new case is no new yardstick."""
     checks = tuple(filter(applies, whole.rules.checks))
     name, spec = whole.rules.scorer if scorer else None, whole.judge if judge else None
@@ -111,18 +110,12 @@ def _keeping(
     functions = {name, *(check.function for check in checks if isinstance(check, PythonCheck))}
     code = {function: version for function, version in whole.rules.code.items() if function in functions}
     models = {model: whole.rules.models[model] for model in filter(None, map(model_of, checks))}
-    runtime = replace(
-        whole.runtime,
-        model=whole.runtime.model if spec else None,
-        check_models={model: whole.runtime.check_models[model] for model in models},
-        embedding=None,
-    )
     rules = replace(whole.rules, checks=checks, scorer=name, code=code, models=models)
-    kept = Yardstick(GoldenSet(()), rules, spec, whole.rubric if spec else None, runtime)
+    kept = Scoring(rules, spec, whole.rubric if spec else None)
     return kept if _parts(kept) else None
 
 
-def _parts(scoring: Yardstick) -> int:
+def _parts(scoring: Scoring) -> int:
     return len(scoring.rules.checks) + bool(scoring.rules.scorer) + bool(scoring.judge)
 
 

@@ -17,8 +17,9 @@ from eval_assets.feedback.event_rows import LONGEST_ID
 from eval_assets.feedback.redaction import redact
 from eval_assets.judge.self_judging import ids_of, refuse_self_judging
 from eval_assets.project.config import Project
-from eval_assets.project.yardsticks import model_identity, read_yardstick
+from eval_assets.project.yardsticks import measuring_connections, model_identity, read_yardstick
 from eval_assets.runs.case_results import CaseResult
+from eval_assets.runs.evaluator import Evaluator
 from eval_assets.runs.served_judges import JudgeSwapped, again_if_swapped, with_served_judge
 from eval_assets.stats.alerts import DailySample, find_alerts
 from eval_assets.stats.intervals import mean_interval
@@ -29,7 +30,7 @@ from eval_assets.store.store import Store
 from eval_assets.store.tables import now
 from eval_assets.store.traffic import TrafficRow
 from eval_assets.traffic.metrics import TrafficMetric, traffic_metrics
-from eval_assets.traffic.row_scoring import Results, TrafficScorer, reasons_by_row
+from eval_assets.traffic.row_scoring import Results, reasons_by_row, score_rows
 
 ACTIVITY = "monitor"
 MOST_ERRORS = 0.05  # the share of a metric's rows; with more, the day has no score
@@ -58,7 +59,7 @@ def score_days(
         for day in due:
             monitor.score(day)
     finally:
-        run_async(monitor.scorer.aclose())
+        run_async(monitor.evaluator.connections.aclose())
         _update_findings(store, suite)
     return due
 
@@ -96,7 +97,10 @@ class _Monitor:
                 refuse_self_judging(ids_of(judge.model), ids_of(model_identity(work.project, target)))
         self._counts, self._scopes = store.traffic.days(suite), store.production.scopes()
         self._stored = {each.day: each for each in store.production.of(suite)}
-        self.scorer = TrafficScorer(store, work.budget or self._settings.budget)
+        connections = measuring_connections(
+            work.project, suite, read_yardstick(work.project, suite).yardstick
+        )
+        self.evaluator = Evaluator(store, connections, budget=work.budget or self._settings.budget)
         self._stopped: str | None = None
 
     def due_days(self) -> list[date]:
@@ -147,7 +151,7 @@ class _Monitor:
     async def _results(self, day: date, rows: Sequence[TrafficRow], scope: str) -> Results:
         account = Account(f"monitor-{self._suite}-{day}", self._suite, self._settings.team, ACTIVITY)
         try:
-            return await self.scorer.score(rows, self._metrics, scope, account)
+            return await score_rows(self.evaluator, rows, self._metrics, scope, account)
         except JudgeSwapped:
             self._metrics = self._read_metrics()
             raise
@@ -156,7 +160,7 @@ class _Monitor:
         metrics = {name: _summary(results[name], metric.version) for name, metric in self._metrics.items()}
         errors = {each.id: each.reason for found in results.values() for each in found if each.score is None}
         if errors:
-            self._stopped = self.scorer.out_of_money
+            self._stopped = self.evaluator.budget.refusal if self.evaluator.budget else None
             problem = f"{len(errors):,} of {counted(sampled, 'row')} ended in error."
             stored = replace(stored, problem=problem, error=_shown(self._stopped or errors[min(errors)]))
             if self._stopped or any(m.errors > MOST_ERRORS * (m.errors + m.scored) for m in metrics.values()):

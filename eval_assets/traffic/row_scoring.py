@@ -1,16 +1,13 @@
 """Scoring rows of traffic, whose answers are given, with the checks, judges and call cache of a run."""
 
-import asyncio
 import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from eval_assets.calls.cache import CallCache, Recorder
-from eval_assets.calls.pricing import Budget
 from eval_assets.checks.text import NotContainsCheck
 from eval_assets.core.answers import Answer, Passage, ToolCall
-from eval_assets.core.cases import Case
+from eval_assets.core.cases import Case, GoldenSet
 from eval_assets.core.concurrency import together
 from eval_assets.core.errors import CallFailed, SelfJudging
 from eval_assets.core.secrets import MASK, Secrets, map_texts
@@ -18,15 +15,14 @@ from eval_assets.judge.prompts import has_context
 from eval_assets.judge.self_judging import ids_of, refuse_self_judging
 from eval_assets.runs.answering import Answerer
 from eval_assets.runs.case_results import CaseResult
-from eval_assets.runs.clients import Clients
-from eval_assets.runs.scoring import Scoring
-from eval_assets.runs.served_judges import observe_judge
-from eval_assets.runs.sites import first_sample
-from eval_assets.runs.subject import Subject
+from eval_assets.runs.evaluation import calls_of
+from eval_assets.runs.evaluator import Evaluator
+from eval_assets.runs.grader import Grader
+from eval_assets.runs.requests import SampleRequest
+from eval_assets.runs.subject import OutputsSubject
 from eval_assets.runs.suite import Suite
-from eval_assets.runs.yardstick import Yardstick
+from eval_assets.runs.yardstick import Scoring, Yardstick
 from eval_assets.store.calls import Account, Call
-from eval_assets.store.store import Store
 from eval_assets.store.traffic import TrafficRow
 from eval_assets.traffic.metrics import TrafficMetric, without_context
 
@@ -48,58 +44,37 @@ HIDDEN_LEAK = (
 )
 
 
-class TrafficScorer:
-    """Makes the calls of one `monitor`, which share their connections and their budget."""
+async def score_rows(
+    evaluator: Evaluator,
+    rows: Sequence[TrafficRow],
+    metrics: Mapping[str, TrafficMetric],
+    scope: str,
+    account: Account,
+) -> Results:
+    """Score rows on each metric. The calls are recorded under `scope`. Raises RunStopped or JudgeSwapped."""
+    scorings = {metric.source: metric.scoring for metric in metrics.values()}
+    subject = OutputsSubject.of({row.id: [Call(_answer(row).to_json(), row.model)] for row in rows})
+    suite = Suite(account.suite, account.team, subject, Yardstick(GoldenSet(()), scorings))  # never stored
+    request = SampleRequest(suite=suite, activity=account.activity, billed_to=account.run_id)
+    calls = evaluator.calls_for(request, evaluator.store.production.calls_in(scope))
+    answerer = Answerer(suite, calls, evaluator.connections)
 
-    def __init__(self, store: Store, budget: float | None) -> None:
-        self._store, self._clients = store, Clients()
-        self._budget = Budget(budget) if budget else None
-        self._preparing, self._is_prepared = asyncio.Lock(), False
+    async def score_by(name: str) -> list[tuple[Scoring, CaseResult]]:
+        """Give each row that a scoring applies to, with the part of the scoring that does."""
+        parts = {True: scorings[name], False: without_context(scorings[name])}
+        graders = {
+            key: Grader(
+                replace(suite.yardstick, scorings={name: part}),
+                name,
+                calls_of(calls, name),
+                evaluator.connections,
+                answerer,
+            )
+            for key, part in parts.items()
+            if part
+        }
 
-    @property
-    def out_of_money(self) -> str | None:
-        return self._budget.refusal if self._budget else None
-
-    async def aclose(self) -> None:
-        """Close the connections, and end the processes of user code."""
-        await self._clients.aclose()
-
-    async def score(
-        self, rows: Sequence[TrafficRow], metrics: Mapping[str, TrafficMetric], scope: str, account: Account
-    ) -> Results:
-        """Score rows on each metric. The calls are recorded under `scope`. Raises RunStopped or JudgeSwapped."""
-        scorings = {metric.source: metric.scoring for metric in metrics.values()}
-        answers = {row.id: Call(_answer(row).to_json(), row.model).to_json() for row in rows}
-        whole = replace(next(iter(scorings.values())), metrics=scorings)
-        # Never stored, and it can reach no target.
-        suite = Suite(account.suite, account.team, Subject({"kind": "outputs", "rows": answers}), whole)
-
-        async def prepare() -> None:
-            async with self._preparing:
-                for scoring in () if self._is_prepared else scorings.values():
-                    await self._clients.prepare(scoring)
-                self._is_prepared = True
-
-        recorder = Recorder(self._store.production.calls_in(scope))
-        calls = CallCache(
-            recorder, account, first_sample(self._store, suite), suite.pricings, prepare, budget=self._budget
-        )
-        answerer = Answerer(suite, calls, self._clients)
-        found = await together(
-            self._score_with(scoring, rows, calls.for_metric(source), answerer)
-            for source, scoring in scorings.items()
-        )
-        by_source = dict(zip(scorings, found, strict=True))
-        return {name: _on_metric(metric, by_source[metric.source]) for name, metric in metrics.items()}
-
-    async def _score_with(
-        self, scoring: Yardstick, rows: Sequence[TrafficRow], calls: CallCache, answerer: Answerer
-    ) -> list[tuple[Yardstick, CaseResult]]:
-        """Give each row that the scoring applies to, with the part of the scoring that does."""
-        parts = {True: scoring, False: without_context(scoring)}
-        scorers = {key: Scoring(part, calls, self._clients, answerer) for key, part in parts.items() if part}
-
-        async def score(row: TrafficRow) -> tuple[Yardstick, CaseResult] | None:
+        async def score(row: TrafficRow) -> tuple[Scoring, CaseResult] | None:
             case, is_grounded = Case(row.id, Secrets().mask(row.input)), has_context(_answer(row))
             if (part := parts[is_grounded]) is None:
                 return None
@@ -109,13 +84,16 @@ class TrafficScorer:
                 if _may_hide_a_leak(generation.answer, part):
                     return part, CaseResult(case, "fail", 0.0, HIDDEN_LEAK, "checks", generation)
                 for_rules = _with_stand_ins(generation.answer)
-                return part, await scorers[is_grounded].score(case, generation, for_rules=for_rules)
+                return part, await graders[is_grounded].score(case, generation, for_rules=for_rules)
             except (SelfJudging, CallFailed) as error:
                 return part, CaseResult(case, "error", None, str(error), "judge")
 
         results = await together(map(score, rows))
-        observe_judge(self._store.facts, scoring.judge, calls.judges_heard)
+        evaluator.observe_judge(request, name, calls)
         return list(filter(None, results))
+
+    by_source = dict(zip(scorings, await together(map(score_by, scorings)), strict=True))
+    return {name: _on_metric(metric, by_source[metric.source]) for name, metric in metrics.items()}
 
 
 def reasons_by_row(results: Results, metrics: Mapping[str, TrafficMetric]) -> dict[str, str]:
@@ -128,7 +106,7 @@ def reasons_by_row(results: Results, metrics: Mapping[str, TrafficMetric]) -> di
     return {row_id: " ".join(each) for row_id, each in reasons.items()}
 
 
-def _on_metric(metric: TrafficMetric, results: list[tuple[Yardstick, CaseResult]]) -> list[CaseResult]:
+def _on_metric(metric: TrafficMetric, results: list[tuple[Scoring, CaseResult]]) -> list[CaseResult]:
     if metric.criterion is None:
         return [result for _, result in results]
     return [
@@ -147,7 +125,7 @@ def _with_stand_ins(answer: Answer) -> Answer:
     return Answer.from_json(map_texts(answer.to_json(), restored))
 
 
-def _may_hide_a_leak(answer: Answer, scoring: Yardstick) -> bool:
+def _may_hide_a_leak(answer: Answer, scoring: Scoring) -> bool:
     """No stand-in can tell whether a forbidden word was a part of a secret that was removed."""
     forbidding = (c for c in scoring.rules.checks if isinstance(c, NotContainsCheck) and not c.settles)
     has_lost_a_secret = MASK in answer.text or "[KEY]" in answer.text

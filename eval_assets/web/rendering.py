@@ -147,7 +147,7 @@ def gate_html(outcomes: Sequence[Outcome], store: Store, time: datetime) -> byte
 
 
 def _section(outcome: Outcome, diff: Diff, longest: int | None, most: int) -> dict[str, object]:
-    failing = outcome.run.worst() if outcome.run else []
+    failing = outcome.run.main.worst() if outcome.run else []
     return {
         "report": outcome.report.cut_to(longest, most) if longest else outcome.report,
         "versions": outcome.versions,

@@ -18,7 +18,7 @@ from eval_assets.project.yardsticks import read_yardstick
 from eval_assets.reports.standings import calibrations_of
 from eval_assets.runs.served_judges import with_served_judge
 from eval_assets.runs.transcripts import lines_of
-from eval_assets.runs.yardstick import SCORE, Yardstick, calibration_versions
+from eval_assets.runs.yardstick import SCORE, Scoring
 from eval_assets.stats.intervals import rate
 from eval_assets.web.rendering import link, paged
 from eval_assets.web.workbench import LAUNCHING, Field, Visit, Visiting, as_problem
@@ -36,14 +36,14 @@ class _Judge:
     def __init__(self, visit: Visit, metric: str) -> None:
         self._visit, self.metric = visit, metric or SCORE
         self.metrics: list[str] = []  # those that have a judge
-        self.yardstick: Yardstick | None = None
+        self.scoring: Scoring | None = None
         self.obstacle: str | None = None
         try:
             whole = read_yardstick(visit.project, visit.project.only_suite(visit.suite or None)).yardstick
             scorings = with_served_judge(visit.store.facts, whole).scorings
             self.metrics = [name for name, scoring in scorings.items() if scoring.judge]
             self.metric = source_of_metric(whole, metric or next(iter(self.metrics), SCORE))
-            self.yardstick = scorings[self.metric]
+            self.scoring = scorings[self.metric]
         except InputError as error:
             self.obstacle = as_problem(error)[1]
         self.query: dict[str, Any] = {
@@ -123,15 +123,15 @@ def label_answer(
 def report(visit: Visiting, metric: str = "", page: int = 1) -> Response:
     """Show the judge's calibrations, and where it disagrees with the labels."""
     judge = _Judge(visit, metric)
-    yardstick = judge.yardstick
-    versions = calibration_versions(yardstick) if yardstick else None
+    scoring = judge.scoring
+    versions = scoring.calibration_versions if scoring else None
     found = of_judge(calibrations_of(visit.store, visit.suite, versions), judge.metric, versions)
     return judge.page(
         "calibration.html",
         calibrations=found,
         disagreements=paged(found[0].disagreements if found else [], page, DISAGREEMENTS_PER_PAGE),
         versions=versions,
-        work=judge.labelling(visit.name) if yardstick and yardstick.labels is not None else None,
+        work=judge.labelling(visit.name) if scoring and scoring.labels is not None else None,
     )
 
 

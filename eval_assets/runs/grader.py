@@ -5,13 +5,14 @@ Checks and scorers see the real answer. A judge, which is often another company'
 
 import asyncio
 from collections.abc import Awaitable, Callable
-from functools import partial
+from functools import cache, partial
 from numbers import Real
 from typing import Any
 
 from eval_assets.calls.cache import CallCache
 from eval_assets.checks import Check, CheckResult, PythonCheck
 from eval_assets.checks.refusal import RefusalRule, model_of
+from eval_assets.checks.refusal_model import RefusalModel, pricing_name
 from eval_assets.checks.scorers import BUILT_IN, EMBEDDING_SIMILARITY, SOURCE_SCORERS
 from eval_assets.checks.sources import SourceMatch
 from eval_assets.core.answers import Answer
@@ -19,16 +20,15 @@ from eval_assets.core.cases import Case
 from eval_assets.core.errors import CallFailed
 from eval_assets.core.hashing import canonical_json, digest
 from eval_assets.core.secrets import Secrets, without_pieces
-from eval_assets.judge.grading import TIE
+from eval_assets.judge.grading import TIE, Judge
 from eval_assets.providers.local import on_model_thread, similarity
 from eval_assets.runs.answering import Answerer, Generation
 from eval_assets.runs.case_results import CaseResult, CheckOutcome, Status
-from eval_assets.runs.clients import Clients
+from eval_assets.runs.connections import Connections, role_in
 from eval_assets.runs.rule_thread import RuleThread
-from eval_assets.runs.yardstick import Yardstick, checks_for, is_judged, scorer_for
+from eval_assets.runs.yardstick import Scoring, Yardstick, checks_for, is_judged, scorer_for
 from eval_assets.store.calls import Call
 from eval_assets.targets.code import InProcessWorker
-from eval_assets.usercode.processes import set_up_checkout
 from eval_assets.usercode.worker import PythonWorker
 
 Make = Callable[[], Awaitable[Call]]
@@ -52,18 +52,31 @@ async def call_function(
     return await worker.call(function, case.input, expected, answer.text, **offered, **extras)
 
 
-class Scoring:
-    """Scores answers with one yardstick."""
+def judge_of(scoring: Scoring, name: str, calls: CallCache, connections: Connections) -> Judge:
+    """Give the judge of the scoring with this name. Its verdicts go through `calls`."""
+    spec = scoring.judge
+    assert spec
+    kind = "entailment" if spec.is_entailment else "chat"
+    connect = cache(partial(connections.model, role_in(name, "judge"), spec.model, kind))
+    return Judge(spec, scoring.rubric, calls, connect)
 
-    def __init__(self, yardstick: Yardstick, calls: CallCache, clients: Clients, answerer: Answerer) -> None:
-        self._yardstick, self._rules = yardstick, yardstick.rules
-        self._calls, self._clients, self._answerer = calls, clients, answerer
-        self._judge = clients.judge(yardstick, calls) if yardstick.judge else None
+
+class Grader:
+    """Scores answers by one of a yardstick's scorings."""
+
+    def __init__(
+        self, yardstick: Yardstick, name: str, calls: CallCache, connections: Connections, answerer: Answerer
+    ) -> None:
+        scoring = self._scoring = yardstick.scorings[name]
+        self._yardstick, self._name, self._rules = yardstick, name, scoring.rules
+        self._calls, self._connections, self._answerer = calls, connections, answerer
+        self._judge = judge_of(scoring, name, calls, connections) if scoring.judge else None
         self._thread = RuleThread()
         self._taken: dict[str, list[str]] = {}  # the optional arguments of each function
         self._reused: dict[str, bool] = {}  # whether each function asks that its results be reused
         self._inspecting = asyncio.Lock()
-        self._calls_again = calls.may_call and yardstick.runtime.workspace is not None
+        self._callable = {f for f in scoring.rules.functions if connections.runs(yardstick, f)}
+        self._calls_again = calls.may_call
 
     async def score(
         self,
@@ -86,10 +99,10 @@ class Scoring:
             assert result.for_judge
             answer = result.for_judge
             is_open = result.score is None or (result.decided_by == "scorer" and result.passed)
-            if self._yardstick.is_pairwise:
+            if self._scoring.is_pairwise:
                 ruled, result = result, result.but(decided_by="judge")
                 return await self._against(ruled, rival)
-            if is_open and self._judge and is_judged(case, self._yardstick):
+            if is_open and self._judge and is_judged(case, self._scoring):
                 result = result.but(decided_by="judge")
                 judgment = await self._judge.grade(case, answer)
                 score = min(result.ceiling, judgment.score)
@@ -162,7 +175,10 @@ class Scoring:
             self._calls.keys.add(key := digest(request, 32))  # so that the run keeps the result under it
             return key, await self._calls.worked_out(request, make)
 
-        rules = [self._yardstick.versions["checks"], is_judged(case, self._yardstick)]
+        rules = [
+            digest(self._rules.to_json() | self._yardstick.episodes.to_json()),
+            is_judged(case, self._scoring),
+        ]
         asked: list[Any] = [
             case.input,
             case.expected,
@@ -222,7 +238,7 @@ class Scoring:
         settled = next((outcome for outcome in settling if outcome.passed), None)
         if not failed and settled:
             return result.checked(checks, "pass", 1.0, f"Settled by {settled.name}.")
-        if not failed and (scorer_for(case, self._rules) or is_judged(case, self._yardstick)):
+        if not failed and (scorer_for(case, self._rules) or is_judged(case, self._scoring)):
             return result.checked(checks, result.status, None, "")
         if failed := failed or settling:  # with no one to leave the case to, a miss is a failure
             reason = " ".join(f"{outcome.name}: {outcome.reason}" for outcome in failed)
@@ -250,7 +266,10 @@ class Scoring:
         text = await self._thread.run(lambda: check.text_for_model(answer))
         if isinstance(text, CheckResult):
             return text
-        model = self._clients.refusal_model(name, self._yardstick, self._calls)
+        if (spec := self._rules.models.get(name)) is None:
+            raise CallFailed(f"A check asks model `{name}`, which needs a suite and `models` in evals.yaml.")
+        connect = partial(self._connections.model, role_in(self._name, pricing_name(name)), spec["model"])
+        model = RefusalModel(name, spec, self._calls, connect)
         return check.by_model(await model.refuses(result.case.question, text), text)
 
     async def _python_check(self, check: PythonCheck, result: CaseResult, answer: Answer) -> CheckResult:
@@ -281,8 +300,7 @@ class Scoring:
 
     async def _similarity(self, result: CaseResult, answer: Answer) -> float:
         async def measure() -> Call:
-            if (model := self._yardstick.runtime.embedding) is None:
-                raise CallFailed("The store has no embedding similarity for this answer.")
+            model = self._connections.embedding(model_version)
             return Call(await on_model_thread(similarity, model, answer.text, result.case.expected))
 
         model_version = self._rules.code[EMBEDDING_SIMILARITY]
@@ -296,7 +314,9 @@ class Scoring:
         case, details, extras = result.case, answer.to_json(), await self._extras(function, result)
 
         async def call() -> Call:
-            return Call(interpret(await call_function(await self._worker(), function, case, answer, extras)))
+            return Call(
+                interpret(await call_function(await self._worker(function), function, case, answer, extras))
+            )
 
         request = [kind, function, self._rules.code[function], case.input, case.expected, case.vars, details]
         return await self._once([function], [*request, extras] if extras else request, result, call)
@@ -317,7 +337,7 @@ class Scoring:
         }
 
         async def inspect() -> Call:
-            return Call(await (await self._worker()).takes(function, 3, offered))
+            return Call(await (await self._worker(function)).takes(function, 3, offered))
 
         async with self._inspecting:
             if function not in self._taken:
@@ -352,8 +372,13 @@ class Scoring:
             return made[0]
 
         key, recorded = await look_up(make_first)
-        known = self._yardstick.function_results
-        if known.get(key) is None and functions and self._calls_again:
+        known = self._connections.results[self._yardstick.checkout]
+        if (
+            known.get(key) is None
+            and functions
+            and self._calls_again
+            and self._callable.issuperset(functions)
+        ):
             known[key] = None
             if self._calls.may_call:  # or else the run has stopped
                 if made or await self._are_reused(functions):
@@ -369,12 +394,11 @@ class Scoring:
     async def _are_reused(self, functions: list[str]) -> bool:
         async with self._inspecting:
             for function in set(functions) - self._reused.keys():
-                worker = await self._worker()
+                worker = await self._worker(function)
                 self._reused[function] = isinstance(worker, PythonWorker) and await worker.is_reused(function)
         return all(self._reused[function] for function in functions)
 
-    async def _worker(self) -> InProcessWorker | PythonWorker:
-        runtime = self._yardstick.runtime
-        if runtime.workspace:
-            await set_up_checkout(runtime.workspace, self._yardstick.setup)
-        return self._clients.functions(runtime)
+    async def _worker(self, function: str) -> InProcessWorker | PythonWorker:
+        if function not in self._callable:
+            raise CallFailed("The store has no check call for this case.")
+        return await self._connections.functions(self._yardstick)
