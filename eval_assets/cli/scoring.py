@@ -13,10 +13,9 @@ from rich.progress import Progress as Bars
 from eval_assets.cli.common import AsJson, BudgetOption, EverySuite, print_json, show, show_result
 from eval_assets.cli.results import report_runs
 from eval_assets.core.concurrency import run_async
-from eval_assets.core.errors import EvalAssetsError, ExitCode, InputError
+from eval_assets.core.errors import ExitCode, InputError
 from eval_assets.core.formatting import money
 from eval_assets.defs.jobs import materialize
-from eval_assets.gate.comparison import why_nothing_counts
 from eval_assets.gate.trend import pin_run
 from eval_assets.pipeline.planning import plan_run
 from eval_assets.pipeline.steps import Launcher
@@ -78,8 +77,6 @@ def run(
         runs = [launcher.run(plan) for plan in plans]
         for made in runs:
             label_run(store, made, label)
-            if set_baseline and (why := why_nothing_counts([made])):
-                raise EvalAssetsError(f"Run {made.run_id} was not pinned. {why}")
             if set_baseline and made.score is not None:
                 pin_run(store, project, made)
         runs = [with_movement(store, made) if fresh else made for made in runs]

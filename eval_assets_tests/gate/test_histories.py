@@ -151,7 +151,7 @@ class DriftingHistory:
         setattr(self.provider, name, spoiled)
         self.steps.append((name, spoiled))
         if has_improved and self.random.random() < 0.5:
-            self.provider.fingerprint = f"fp_{len(self.steps)}"
+            self.provider.fingerprint = f"fp_of_step_{len(self.steps)}"
         elif has_improved:
             let_days_pass(self.monkeypatch)
 

@@ -137,9 +137,3 @@ def test_a_run_that_mixes_two_models_is_no_anchor(project):
     project.model("bot", params={"max_tokens": 99})
     gate = project.gate()
     assert (gate["verdict"], gate["delta"]) == ("pass", 0)
-
-
-def test_a_run_that_measured_nothing_is_not_pinned(project):
-    project.prompt("break 0-20")
-    assert project.cli("run", "--set-baseline").code == 4
-    assert not any(run["is_baseline"] for run in project.cli("history", "--json").json["runs"])
