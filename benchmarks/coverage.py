@@ -18,8 +18,7 @@ from benchmarks.commands import write_rows
 from eval_assets.core.workspace import Workspace
 from eval_assets.project.config import Project
 from eval_assets.store.store import Store
-from eval_assets.store.tables import traffic
-from eval_assets.store.traffic import TrafficRow
+from eval_assets.store.traffic import TrafficRow, traffic
 from eval_assets.traffic.coverage import measure_coverage
 
 LEFT_OUT = 5

@@ -28,10 +28,11 @@ from eval_assets import Store
 from eval_assets.core.answers import Usage
 from eval_assets.core.cases import BUCKETS
 from eval_assets.core.hashing import digest
+from eval_assets.feedback.clusters import clusters_of
 from eval_assets.gate.reviews import record_review
 from eval_assets.golden.label_picking import RECENT_RUNS
-from eval_assets.store.calls import Account, Call, Charge
-from eval_assets.store.tables import charges, now
+from eval_assets.store.calls import Account, Call, Charge, charges
+from eval_assets.store.tables import now
 from eval_assets.web.access import AccessPolicy
 from eval_assets.web.app import create_app
 from eval_assets_tests.support.model_server import ModelServer
@@ -166,7 +167,7 @@ def pages(store):
     """Every route that a browser can get, and the views of them that read most."""
     ids = {
         "run_id": store.gates.of("support", 1)[0].run_id,
-        "cluster_id": store.clusters.of("support")[0]["id"],
+        "cluster_id": clusters_of(store, "support")[0].id,
     }
     routes = create_app(store, AccessPolicy("127.0.0.1", None)).openapi()["paths"]
     day = store.production.of("support")[-1].day

@@ -2,7 +2,6 @@
 
 import json
 import resource
-import shutil
 import signal
 import socket
 import subprocess
@@ -14,7 +13,6 @@ import duckdb
 import psutil
 import pytest
 
-from eval_assets.store.results import Results
 from eval_assets_tests.support.project import GOLDEN, cases
 
 PATIENCE = 60  # seconds; far less than the slow rules below would take
@@ -152,16 +150,6 @@ def test_a_damaged_views_file_is_built_again(project, damage):
     project.cli("history")
     with duckdb.connect(views) as connection:
         assert connection.execute("from notes").fetchall() == [(7,)]
-
-
-def test_a_runs_recorded_cases_are_found_under_earlier_columns_too(project):
-    project.golden(cases(2))
-    run_id, store = project.run()["run_id"], project.path / ".evals"
-    [folder] = store.glob(f"results/*/run_id={run_id}")
-    shutil.copytree(folder, store / "results/earlier" / folder.name)
-    (folder / "cases.parquet").write_bytes(b"")
-    assert [row["case_id"] for row in Results(store).recorded_cases(run_id)] == ["c0", "c1"]
-    assert Results(store).recorded_cases("unknown") == []
 
 
 @pytest.mark.parametrize(("command", "limit"), [("run", 1000), ("run", 200_000), ("gate", 1_000_000)])

@@ -176,7 +176,7 @@ async def _baseline(store: Store, earlier: Sequence[RunRecord]) -> Run | None:
 async def _measure(
     store: Store, evaluator: Evaluator, suite: Suite, earlier: Sequence[RunRecord]
 ) -> tuple[Run, Measurement]:
-    suite = suite.under(with_served_judge(store.facts, suite.yardstick))
+    suite = suite.under(with_served_judge(store, suite.yardstick))
     change = Sampler(evaluator, SampleRequest(suite=suite, sample=sample_for(store, suite)))
     await change.start()
     run = change.run

@@ -16,6 +16,7 @@ from eval_assets.feedback.clusters import (
     Example,
     NearestCase,
     by_rank,
+    clusterings,
     clusters_of,
     ids_for,
     inputs_digest,
@@ -80,7 +81,7 @@ def cluster_suite(project: Project, store: Store, suite: str) -> Clustering:
     clusters = by_rank(
         _describe(*named, states, end, golden) for named in zip(ids, titles, groups, strict=True)
     )
-    store.clusters.replace(suite, [cluster.model_dump() for cluster in clusters])
+    clusterings(store).keep(clusters, suite=suite)
     return Clustering(clusters, embedded)
 
 

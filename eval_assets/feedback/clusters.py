@@ -3,7 +3,6 @@
 import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from itertools import repeat
 from statistics import fmean
 from typing import Any, Self
 
@@ -12,7 +11,9 @@ from pydantic import BaseModel
 from eval_assets.core.cases import Case
 from eval_assets.core.formatting import counted, snippet
 from eval_assets.core.hashing import digest
+from eval_assets.store import tables
 from eval_assets.store.feedback import Source, Status
+from eval_assets.store.registers import Register
 from eval_assets.store.store import Store
 
 # With the logarithm below, one uncovered incident outweighs a thousand of each other source together.
@@ -66,9 +67,14 @@ class Cluster(BaseModel):
         return self.model_dump(exclude={"similarities", "golden"})
 
 
+def clusterings(store: Store) -> Register[list[Cluster]]:
+    """Give each suite's latest clustering."""
+    return Register(store.database, tables.clusters, list[Cluster])
+
+
 def clusters_of(store: Store, suite: str) -> list[Cluster]:
     """Load the latest clustering, by rank."""
-    return [Cluster(**cluster) for cluster in store.clusters.of(suite)]
+    return clusterings(store).find(suite=suite) or []
 
 
 def ranked_now(store: Store, suite: str, statuses: Mapping[str, Status]) -> list[Cluster]:
@@ -76,9 +82,7 @@ def ranked_now(store: Store, suite: str, statuses: Mapping[str, Status]) -> list
     sources = {event.id: event.source for event in store.feedback.briefs(suite)}
 
     def updated(cluster: Cluster) -> Cluster:
-        # An older store has one similarity for the whole cluster.
-        of_all = cluster.nearest_case.similarity if cluster.nearest_case else 0
-        members = zip(cluster.members, cluster.similarities or repeat(of_all), strict=False)
+        members = zip(cluster.members, cluster.similarities, strict=True)
         undecided = [(sources[name], cosine) for name, cosine in members if statuses[name].state == "open"]
         return cluster.model_copy(update={"open": len(undecided), "priority": priority_of(undecided)})
 

@@ -12,8 +12,8 @@ from eval_assets.gate.decision import Decision
 from eval_assets.gate.report import GateReport, Measurement
 from eval_assets.runs.run import Run
 from eval_assets.stats.comparison import ROUNDING
-from eval_assets.store.sharing import CASE_MOVES
 from eval_assets.store.store import Store
+from eval_assets.store.tables import case_moves
 
 Moves = dict[str, list[float]]  # by case, the baseline's score and the change's
 
@@ -21,28 +21,34 @@ Moves = dict[str, list[float]]  # by case, the baseline's score and the change's
 def keep_moves(
     store: Store, run: Run, metric: str, measured: Measurement, decision: Decision, cases: Sequence[Case]
 ) -> None:
-    """Store the scores of the cases that moved on one metric of a comparison."""
+    """Store one metric's scores of the cases that moved, or that were not counted as in the first sample."""
     if key := _key(run, metric, measured):
         scores = zip(cases, decision.baseline.tolist(), decision.candidate.tolist(), strict=True)
-        store.facts.keep(key, {case.id: [old, new] for case, old, new in scores if abs(new - old) > ROUNDING})
+        first = {result.id: result.score for result in run.cases}
+        moves = {
+            case.id: [old, new]
+            for case, old, new in scores
+            if abs(new - old) > ROUNDING or new != first.get(case.id)
+        }
+        store.case_moves.keep(moves, **key)
 
 
 def moves_of(store: Store, run: Run, metric: str, report: GateReport) -> Moves | None:
     """Read the cases that moved on one metric of a gate. None if this store lacks them."""
     key = _key(run, metric, report)
-    return store.facts.read(key) if key else None
+    return store.case_moves.find(**key) if key else None
 
 
 def remove_moves(store: Store, before: datetime, spared_bases: Collection[str | None]) -> None:
     """Delete the moves that were stored before a time, except those from these base runs."""
-    old = store.facts.keys_before(CASE_MOVES, before)
-    store.facts.remove(key for key in old if key.split("/")[1] not in spared_bases)
+    is_spared = case_moves.c.base_run_id.in_(list(map(str, spared_bases)))
+    store.database.execute(case_moves.delete().where(case_moves.c.time < before, ~is_spared))
 
 
-def _key(run: Run, metric: str, measured: Measurement) -> str | None:
+def _key(run: Run, metric: str, measured: Measurement) -> dict[str, str] | None:
     """By what was compared, since a gate gets its id only once it is decided."""
     row = measured.metrics.get(metric)
     if row is None or row.delta is None:
         return None
     compared = [run.suite.subject.version, run.sample.number, metric, row.baseline_score, row.score]
-    return f"{CASE_MOVES}{measured.base_run_id}/{digest(compared)}"
+    return {"base_run_id": str(measured.base_run_id), "compared": digest(compared)}

@@ -126,7 +126,7 @@ def lost_their_judge(sides: Sides) -> bool:
 
 def _alone(gate: Gate) -> Sampler:
     suite = gate.plan.own or gate.plan.suite
-    request = gate.plan.request.but(suite=suite.under(with_served_judge(gate.store.facts, suite.yardstick)))
+    request = gate.plan.request.but(suite=suite.under(with_served_judge(gate.store, suite.yardstick)))
     return Sampler(gate.evaluator, request, gate.plan.origin.commit)
 
 
@@ -153,7 +153,7 @@ def _samplers(gate: Gate, yardstick: Yardstick) -> tuple[Sampler, Sampler]:
 
 
 async def _both(gate: Gate, new_judge: bool) -> Sides:
-    change, base = _samplers(gate, with_served_judge(gate.store.facts, _yardstick(gate.plan, new_judge)))
+    change, base = _samplers(gate, with_served_judge(gate.store, _yardstick(gate.plan, new_judge)))
     await _start(change, base)
     notes = ["The base's judge is gone or is now the target, so the new one grades both sides."] * new_judge
     notes += await _again_if_model_swapped(gate.store, change, base)
@@ -199,13 +199,13 @@ async def _again_if_model_swapped(store: Store, change: Sampler, base: Sampler) 
     """When a server puts another model behind a name, the change must not be blamed. Gives notes."""
     before, mismatch = base.run.reported_models["generation"], _mismatch(base, change)
     can_ask = base.is_live and base.evaluator.connections.reaches(base.suite.subject)
-    if not can_ask or mismatch is None or store.facts.read(mismatch):
+    if not can_ask or mismatch is None or store.mixed_models.find(mismatch=mismatch):
         return []
     # Answers that were all made just now are the new model's already.
     if stale := [side for side in (base, change) if side.run.bill.calls["generation"].reused]:
         await sample_again(store, change, base, stale)
     if lasting := _mismatch(base, change):  # a gateway that mixes models, or code that picks another
-        store.facts.keep(lasting, True)
+        store.mixed_models.keep(True, mismatch=lasting)
     if (after := base.run.reported_models["generation"]) in (before, []):
         return []
     return [
@@ -220,7 +220,7 @@ def _mismatch(*sides: Sampler) -> str | None:
     ids = [side.run.reported_models["generation"] for side in sides]
     if not same_name or not all(ids) or ids[0] == ids[1]:
         return None
-    return f"swap/{digest([[side.suite.subject.version for side in sides], ids])}"
+    return digest([[side.suite.subject.version for side in sides], ids])
 
 
 async def _cases_that_need(with_ignored_files: Callable[[], Subject], base: Sampler) -> list[str]:

@@ -82,7 +82,7 @@ def plan_gate(
     blames: Blames = "never",
 ) -> GatePlan:
     """Settle everything about one suite's gate that needs git or the files."""
-    change = change.with_yardsticks(partial(with_served_judge, store.facts))
+    change = change.with_yardsticks(partial(with_served_judge, store))
     base, own, suite, branches = change.base, change.own, change.measured, project.branches
     for scoring in own.yardstick.scorings.values() if own else ():
         if base and scoring.judge:

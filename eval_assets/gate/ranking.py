@@ -14,9 +14,9 @@ from eval_assets.core.settings import Frozen
 from eval_assets.gate.report import Difference
 from eval_assets.gate.scores import Scale
 from eval_assets.stats.comparison import CONFIDENCE, ROUNDING
-from eval_assets.store.ledger_views import COMPARISONS
+from eval_assets.store.registers import Register
 from eval_assets.store.store import Store
-from eval_assets.store.tables import now
+from eval_assets.store.tables import comparisons, now
 
 AGREEMENT = "agreement"
 
@@ -60,7 +60,7 @@ class Ranking(Frozen):
 
     def keep(self, store: Store) -> None:
         """Store the comparison for the workbench and DuckDB."""
-        store.facts.keep(f"{COMPARISONS}{self.suite}/{self.id}", self.model_dump(mode="json"))
+        Register(store.database, comparisons, Ranking).keep(self, suite=self.suite, id=self.id)
 
     def to_json(self) -> dict[str, Any]:
         """Give the comparison as `--json` prints it."""
@@ -85,7 +85,7 @@ class Measured:
 
 def rankings_of(store: Store, suite: str) -> list[Ranking]:
     """List a suite's comparisons, newest first."""
-    return [Ranking(**each) for each in store.facts.under(f"{COMPARISONS}{suite}/").values()]
+    return Register(store.database, comparisons, Ranking).all(suite=suite)
 
 
 def ranked(measured: Sequence[Measured], metric: str) -> list[Variant]:

@@ -1,6 +1,7 @@
 """A person's verdict on a gate, and when it holds."""
 
 import uuid
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 
@@ -8,15 +9,12 @@ from eval_assets.core.errors import InputError
 from eval_assets.gate.local_branches import of_deleted_branches
 from eval_assets.gate.report import GateReport, Reviewed
 from eval_assets.store.gates import Decision, GateRecord, Review
+from eval_assets.store.registers import Register
 from eval_assets.store.runs import SHORTEST_PREFIX
 from eval_assets.store.store import Store
-from eval_assets.store.tables import now
+from eval_assets.store.tables import now, postings
 
 TOTAL = "total"
-# Keys of facts, each followed by a gate's source.
-POSTING = "posting/"  # the source's verdict is a status on GitHub
-UNVOUCHED = "unvouched/"  # the ids of approvals whose comments GitHub no longer vouches for
-ABANDONED = "abandoned/"  # when the pull request was closed without a merge
 DECIDED = {"approve": "Approved", "reject": "Rejected", "reopen": "Reopened"}
 STANDING = {
     "pass": "passes",
@@ -86,9 +84,20 @@ def settle_again(store: Store, change: str) -> None:
         _keep(store, later, report_of(store, gate.gate_id), terms_of(store, gate))
 
 
+@dataclass(frozen=True)
+class _Posted:
+    """What reviews need to know of a verdict that is a status on GitHub."""
+
+    author: str = ""  # of the pull request
+
+
+def _posted(store: Store) -> Register[_Posted]:
+    return Register(store.database, postings, _Posted)
+
+
 def is_on_github(store: Store, source: str) -> bool:
     """Tell whether the source is a pull request, or another commit whose status is posted."""
-    return bool(store.facts.under(f"{POSTING}{source}/"))
+    return _posted(store).find(source=source) is not None
 
 
 def _reviews_that_count(store: Store, gate: GateRecord, terms: ReviewTerms) -> list[Review]:
@@ -97,11 +106,11 @@ def _reviews_that_count(store: Store, gate: GateRecord, terms: ReviewTerms) -> l
     On GitHub those are the comments on its own pull request, and the ledger's if the base trusts it.
     """
     reviews = store.reviews.of_change(gate.change)
-    if not (reviews and (postings := store.facts.under(f"{POSTING}{gate.source}/"))):
+    if not (reviews and (posted := _posted(store).all(source=gate.source))):
         return reviews
     sources = {other.gate_id: other.source for other in [gate, *store.gates.of_change(gate.change)]}
-    authors = {posting.get("author", "").lower() for posting in postings.values()}
-    unvouched = store.facts.read(UNVOUCHED + gate.source) or []
+    authors = {each.author.lower() for each in posted}
+    unvouched = store.unvouched.find(source=gate.source) or []
 
     def counts(review: Review) -> bool:
         source = sources.get(review.gate_id)
@@ -222,9 +231,9 @@ def effect_of_review(store: Store, reviewed: GateRecord) -> str:
 
 def close_source(store: Store, source: str, is_abandoned: bool) -> None:
     """Take a closed pull request, or a deleted branch, out of the queue."""
-    store.facts.keep(f"closed/{source}", now().isoformat())
+    store.closed_sources.keep(now(), source=source)
     if is_abandoned:
-        store.facts.keep(ABANDONED + source, now().isoformat())
+        store.abandoned_sources.keep(now(), source=source)
 
 
 def standing_approvals(store: Store, suite: str) -> list[Review]:
@@ -233,14 +242,10 @@ def standing_approvals(store: Store, suite: str) -> list[Review]:
     Once a suite is gated on GitHub, that is the one which counts on the change's latest pull request.
     """
     latest = {review.change: review for review in store.reviews.of(suite)}
-    posted = {key.removeprefix(POSTING).rpartition("/")[0] for key in store.facts.under(POSTING)}
+    posted = _posted(store).by("source")
     if latest and (gates := [gate for gate in store.gates.of(suite) if gate.source in posted]):
-        abandoned = store.facts.under(ABANDONED)
-        newest = {
-            gate.change: gate
-            for gate in reversed(gates)
-            if gate.change in latest and abandoned.get(ABANDONED + gate.source, "") < gate.time.isoformat()
-        }
+        reviewed = (gate for gate in reversed(gates) if gate.change in latest)
+        newest = {gate.change: gate for gate in _not_ended(reviewed, store.abandoned_sources)}
         latest = {
             change: review
             for change, gate in newest.items()
@@ -275,9 +280,13 @@ def close_deleted_branches(store: Store) -> None:
 
 
 def _held(store: Store) -> list[GateRecord]:
-    closed = store.facts.under("closed/")
-    held = store.gates.current(only_held=True)
-    return [gate for gate in held if closed.get(f"closed/{gate.source}", "") < gate.time.isoformat()]
+    return _not_ended(store.gates.current(only_held=True), store.closed_sources)
+
+
+def _not_ended(gates: Iterable[GateRecord], ends: Register[datetime]) -> list[GateRecord]:
+    """Keep the gates whose source has not ended since they were made."""
+    ended = ends.by("source")
+    return [gate for gate in gates if gate.source not in ended or ended[gate.source] < gate.time]
 
 
 def gates_named(store: Store, typed: str, decision: Decision = "approve") -> list[GateRecord]:

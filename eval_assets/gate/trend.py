@@ -4,7 +4,6 @@ from collections.abc import Sequence, Set
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import datetime
-from functools import cache
 from itertools import pairwise
 from typing import Any
 
@@ -25,8 +24,7 @@ from eval_assets.runs.stored import rederive
 from eval_assets.runs.suite import Suite
 from eval_assets.runs.yardstick import COST, LATENCY, SCORE
 from eval_assets.store.gates import GateRecord
-from eval_assets.store.runs import COMMIT_SUBJECT, PointKind, RunRecord, TrendPoint
-from eval_assets.store.sharing import PIN_REQUEST
+from eval_assets.store.runs import PointKind, RunRecord, TrendPoint
 from eval_assets.store.store import Store
 from eval_assets.store.tables import now
 
@@ -192,13 +190,9 @@ def pin_run(store: Store, project: Project, run: Run) -> None:
 
 def _requested_pin(store: Store, branches: Branches, suite: str, place: Place) -> RequestedPin | None:
     """Pin our own run of the commit at which another machine pinned one, or else the nearest to it."""
-    if not (request := store.facts.read(PIN_REQUEST + suite)):
+    if not (request := store.pin_requests.find(suite=suite)):
         return None
-    time, commit, pin = (
-        datetime.fromisoformat(request["time"]),
-        request["commit"],
-        store.trend.latest_pin(suite),
-    )
+    time, commit, pin = request.time, request.commit, store.trend.latest_pin(suite)
     if (pin and pin.time >= time) or commit not in branches.ranks(place, []):
         return None
     pinned = branches.place(commit)
@@ -260,12 +254,11 @@ def _trend_among(store: Store, suite: str, runs: Sequence[RunRecord]) -> list[En
     entries: list[Entry] = []
     points = store.trend.of(suite)
     merged, seen = _merged(points), set()
-    subjects = cache(lambda: store.facts.under(COMMIT_SUBJECT))
     for point in points:
         if not entries or entries[-1].record.run_id != point.run_id:
             record = records[point.run_id]
             if point.run_id in seen and point.kind != "pin":  # a revert brings an earlier run back
-                subject = subjects().get(f"{COMMIT_SUBJECT}{point.commit}")
+                subject = point.commit and store.commit_subjects.find(commit=point.commit)
                 record = replace(record, commit=point.commit, commit_subject=subject, time=point.time)
             entries.append(Entry(record, on_trend=True))
             seen.add(point.run_id)
@@ -274,7 +267,7 @@ def _trend_among(store: Store, suite: str, runs: Sequence[RunRecord]) -> list[En
             entries[-1].marks.append(KIND_MARKS[point.kind])
     for entry in entries:
         entry.marks += [UNMERGED] * (entry.record.run_id not in merged)
-    bridges = {(*found.old, *found.new): found for found in bridges_of(store.facts, suite)}
+    bridges = {(*found.old, *found.new): found for found in bridges_of(store, suite)}
     for earlier, later in pairwise(entries):
         old, new = earlier.record, later.record
         later.marks += [mark for part, mark in PART_MARKS.items() if old.versions[part] != new.versions[part]]

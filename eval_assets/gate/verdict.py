@@ -136,7 +136,7 @@ async def unmeasured(store: Store, plan: GatePlan) -> tuple[Run | None, Measurem
     if plan.own is None or plan.changed:
         return None, Measurement()
     suite = plan.suite
-    calibration = stored_calibration(store.facts, suite.name, suite.versions)
+    calibration = stored_calibration(store, suite.name, suite.versions)
     record = store.run_records.find(run_id_of(suite, plan.sample))
     measured = Measurement(
         findings=[
@@ -251,7 +251,7 @@ async def _against_base(gate: Gate, sides: Sides, calibration: Calibration | Non
         measured = measured.with_findings(*_missing_files(plan, sides), *_swapped_judge(store, change.suite))
         merged = change
         if own and gate.evaluator.connections.rules:
-            own = own.under(with_served_judge(store.facts, own.yardstick))
+            own = own.under(with_served_judge(store, own.yardstick))
         if own and own.yardstick.versions != change.suite.yardstick.versions and not change.stopped:
             measured = combined([measured, *await _added_metrics(change, base, own.yardstick)])
             merged, measured = await _on_other_yardsticks(change, base, own.yardstick, measured)
@@ -279,7 +279,7 @@ def _swapped_judge(store: Store, suite: Suite) -> Iterator[Finding]:
     """When a server swaps the judge, changes wait until a person has approved one of them, or pinned a run."""
     current = judging(suite.versions)
     kind = f"judge swap {current[0]}"
-    for swap in [b for b in bridges_of(store.facts, suite.name) if b.new == current and b.swapped_to][:1]:
+    for swap in [b for b in bridges_of(store, suite.name) if b.new == current and b.swapped_to][:1]:
         pinned = [judging(record.versions) for record in store.runs(suite.name, None) if record.is_baseline]
         accepted = any(kind in review.terms["kinds"] for review in standing_approvals(store, suite.name))
         if not accepted and current not in pinned:

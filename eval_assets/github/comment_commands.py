@@ -6,7 +6,7 @@ from typing import cast
 
 from eval_assets.core.formatting import signed_points
 from eval_assets.gate.report import GateReport
-from eval_assets.gate.reviews import TOTAL, UNVOUCHED, ReviewTerms, record_review, settle_again, terms_of
+from eval_assets.gate.reviews import TOTAL, ReviewTerms, record_review, settle_again, terms_of
 from eval_assets.github.client import Comment, GitHub, Pull
 from eval_assets.store.gates import COMMENTS, Decision
 from eval_assets.store.store import Store
@@ -81,8 +81,8 @@ def read_reviews(github: GitHub, store: Store, pull: Pull) -> list[str]:
     gate_ids = store.gates.ids_from(source)
     approvals = [r for r in reviews if r.is_comment and r.decision == "approve" and r.gate_id in gate_ids]
     unvouched = [review.id for review in approvals if review.id not in reader.approvals]
-    if unvouched != (store.facts.read(UNVOUCHED + source) or []):
-        store.facts.keep(UNVOUCHED + source, unvouched)
+    if unvouched != (store.unvouched.find(source=source) or []):
+        store.unvouched.keep(unvouched, source=source)
         for change in {review.change for review in approvals}:
             settle_again(store, change)
     return refusals

@@ -12,10 +12,11 @@ from eval_assets.gate.report import GateReport
 from eval_assets.git.commands import GitError, git, git_bytes
 from eval_assets.github.fetching import AUTHOR
 from eval_assets.runs.stored import needs_of, revise, trend_records
-from eval_assets.store.sharing import PIN_REQUEST, Row
+from eval_assets.store.runs import PinRequest
+from eval_assets.store.sharing import Row
 from eval_assets.store.store import Store
 
-NAME_FACT = "data branch"
+NAME_SETTING = "data branch"
 PUSH_ATTEMPTS = 6
 SUFFIX = ".jsonl.gz"
 PACKS_IN_A_FOLDER = 64
@@ -35,8 +36,7 @@ class Pack(NamedTuple):
 
 def branch_in_use(store: Store) -> str | None:
     """Name the data branch that the store has used, if any."""
-    name: str | None = store.facts.read(NAME_FACT)
-    return name
+    return store.settings.find(name=NAME_SETTING)
 
 
 def shortened(gate: Row) -> Row:
@@ -84,8 +84,7 @@ class DataBranch:
         replaced = [self._sharing.take_in(self._read(batch)) for batch in _batches(new)]
         if any(replaced):  # another job made the same calls at the same time
             revise(self._store, ours)
-        if branch_in_use(self._store) != self._name:
-            self._store.facts.keep(NAME_FACT, self._name)
+        self._store.settings.change(self._name, name=NAME_SETTING)
         return tip
 
     def push(self) -> None:
@@ -125,9 +124,9 @@ class DataBranch:
     def _request_pins(self) -> None:
         store = self._store
         for suite in store.run_records.suites():
-            pin, known = store.trend.latest_pin(suite), store.facts.read(PIN_REQUEST + suite)
-            if pin and pin.commit and (known is None or known["time"] < pin.time.isoformat()):
-                store.facts.keep(PIN_REQUEST + suite, {"commit": pin.commit, "time": pin.time.isoformat()})
+            pin, known = store.trend.latest_pin(suite), store.pin_requests.find(suite=suite)
+            if pin and pin.commit and (known is None or known.time < pin.time):
+                store.pin_requests.keep(PinRequest(pin.commit, pin.time), suite=suite)
 
     def _packs(self, tip: str | None) -> list[Pack]:
         """List the branch's packs, oldest first. Those of earlier releases have no number."""

@@ -13,13 +13,13 @@ from eval_assets.core.secrets import Secrets
 from eval_assets.gate.findings import first_error
 from eval_assets.gate.plan import GatePlan
 from eval_assets.gate.report import Finding, GateReport, Outcome
-from eval_assets.gate.reviews import POSTING, report_of
+from eval_assets.gate.reviews import report_of
 from eval_assets.git.commands import git, is_merged, resolve_commit
 from eval_assets.github.client import GitHub, Pull
 from eval_assets.github.comment_commands import PREFIX, is_allowed, read_reviews
 from eval_assets.github.events import QUEUE_BRANCH
 from eval_assets.github.fetching import branch_refspec, fetch, fetch_pull, merge_with_base
-from eval_assets.github.posting import Posting, post, post_error
+from eval_assets.github.posting import Posting, post, post_error, stored_postings
 from eval_assets.pipeline.planning import Connected, gate_plans, plan_runs
 from eval_assets.pipeline.steps import Launcher, gate_each, undecided_gate
 from eval_assets.project.config import Project
@@ -158,8 +158,8 @@ def held_entry_ahead(
     """
     store, commit = launcher.store, parent
     while not is_merged(working_tree().repository, commit, target):
-        postings = (Posting(**found) for found in store.facts.under(POSTING).values())
-        ahead = next((p for p in postings if p.commit == commit and p.is_queued and p.gate_ids), None)
+        postings = stored_postings(store).all(commit=commit)
+        ahead = next((p for p in postings if p.is_queued and p.gate_ids), None)
         if ahead is None:
             number, base = _queued_at(commit) or (None, target)
             pull = replace(github.pull(number), is_fork=False) if number else None

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from eval_assets.core.errors import InputError
 from eval_assets.core.formatting import signed_points, snippet
 from eval_assets.gate.report import GateReport, GateVerdict, gravest
-from eval_assets.gate.reviews import POSTING, report_of
+from eval_assets.gate.reviews import report_of
 from eval_assets.github.client import GitHub, Pull
 from eval_assets.github.comment_commands import command_for, read_reviews, source_of
 from eval_assets.github.transport import GitHubError
@@ -15,6 +15,8 @@ from eval_assets.reports.gate_files import gate_markdown, inert
 from eval_assets.reports.gate_text import headline
 from eval_assets.reports.metric_tables import metric_difference
 from eval_assets.runs.yardstick import SCORE
+from eval_assets.store import tables
+from eval_assets.store.registers import Register
 from eval_assets.store.store import Store
 
 STATES = {"pass": "success", "block": "failure", "review": "pending", "undecided": "error"}
@@ -50,7 +52,7 @@ class Posting:
 
     def keep(self, store: Store) -> None:
         """Store the posting, so that a later review can update it."""
-        store.facts.keep(f"{POSTING}{self.source}/{self.commit}", vars(self))
+        stored_postings(store).keep(self, source=self.source, commit=self.commit)
 
 
 def connect(repository: str, patience: float = 120) -> GitHub:
@@ -60,9 +62,14 @@ def connect(repository: str, patience: float = 120) -> GitHub:
     return GitHub(os.environ.get("GITHUB_API_URL") or PUBLIC_API, token, repository, patience)
 
 
+def stored_postings(store: Store) -> Register[Posting]:
+    """Give the postings, by `source` and `commit`."""
+    return Register(store.database, tables.postings, Posting)
+
+
 def postings_of(store: Store, source: str) -> list[Posting]:
     """List the postings of a pull request or a commit, newest first."""
-    return [Posting(**found) for found in store.facts.under(f"{POSTING}{source}/").values()]
+    return stored_postings(store).all(source=source)
 
 
 def post(github: GitHub, store: Store, posting: Posting, remarks: Sequence[str] = ()) -> None:

@@ -111,10 +111,10 @@ class Labelling:
         if place := earlier or next(blank, None):
             self.file.change(replace(label.ordered_like(place), row=place.row))
             before = {"label": place.label, "by": place.by, "source": place.source, **place.notes()}
-            self._store.facts.keep(self._undo_key(label), before)
+            self._store.replaced_labels.keep(before, **self._undo_key(label))
         else:
             self.file.add([label])
-            self._store.facts.keep(self._undo_key(label), ADDED)
+            self._store.replaced_labels.keep(ADDED, **self._undo_key(label))
         self._copy()
         was = f", in place of `{earlier.ordered_like(shown).label}`" if earlier else ""
         return f"Labelled {snippet(shown.id, 60)} `{chosen}`{was}, in {self.file.name}."
@@ -123,7 +123,7 @@ class Labelling:
         """Put back what this labeller's label replaced, which is their earlier one, a blank or no row."""
         if (label := self._sole_row(self.find(shown_id).key)) is None:
             raise InputError("You have no label on that answer, so there is nothing to undo.")
-        before = self._store.facts.read(self._undo_key(label)) or dict(BLANK)
+        before = self._store.replaced_labels.find(**self._undo_key(label)) or dict(BLANK)
         if before == ADDED:
             self.file.remove(label)
             result = "Its row is gone."
@@ -141,9 +141,9 @@ class Labelling:
             self._rows = self.file.rows()
         return own[0] if own else None
 
-    def _undo_key(self, label: Label) -> str:
+    def _undo_key(self, label: Label) -> dict[str, str]:
         given = [self.file.metric, label.key, label.labeller, label.verdict, label.notes()]
-        return f"relabelled/{self._suite}/{digest(given)}"
+        return {"suite": self._suite, "label": digest(given)}
 
     def _copy(self) -> None:
         labels = LabelSet.of(self.file.rows())

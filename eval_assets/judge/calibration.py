@@ -5,7 +5,9 @@ from typing import Any
 from eval_assets.core.formatting import counted, signed_points
 from eval_assets.core.settings import Frozen
 from eval_assets.stats.intervals import Estimate
-from eval_assets.store.documents import Facts
+from eval_assets.store import tables
+from eval_assets.store.registers import Register
+from eval_assets.store.store import Store
 
 CLEARLY_BETTER_THAN_CHANCE = 0.5
 ESTIMATES = (
@@ -78,9 +80,9 @@ class Calibration(Frozen):
             "intervals": {name: [found.low, found.high] for name, found in estimates.items() if found},
         }
 
-    def keep(self, facts: Facts) -> None:
+    def keep(self, store: Store) -> None:
         """Store the calibration under its judge, rubric and labels."""
-        facts.keep(_prefix(self.suite, self.versions) + self.versions["labels"], self.model_dump())
+        calibrations(store).keep(self, suite=self.suite, **self.versions)
 
 
 class Bridge(Frozen):
@@ -94,11 +96,20 @@ class Bridge(Frozen):
     new_agreement: float | None
     swapped_to: str | None  # where the server, not a change, brought the new judge
 
+    def keep(self, store: Store, suite: str) -> None:
+        """Store the bridge under its two judges and rubrics."""
+        key = zip(("old_judge", "old_rubric", "new_judge", "new_rubric"), self.old + self.new, strict=True)
+        Register(store.database, tables.bridges, Bridge).keep(self, suite=suite, **dict(key))
 
-def stored_calibration(facts: Facts, suite: str, versions: dict[str, str]) -> Calibration | None:
+
+def calibrations(store: Store) -> Register[Calibration]:
+    """Give the stored calibrations."""
+    return Register(store.database, tables.calibrations, Calibration)
+
+
+def stored_calibration(store: Store, suite: str, versions: dict[str, str]) -> Calibration | None:
     """Read the latest calibration of a tuple's judge and rubric."""
-    found = facts.under(_prefix(suite, versions))
-    return Calibration(**next(iter(found.values()))) if found else None
+    return calibrations(store).find(suite=suite, judge=versions["judge"], rubric=versions["rubric"])
 
 
 def of_judge(found: list[Calibration], metric: str, versions: dict[str, str] | None) -> list[Calibration]:
@@ -112,9 +123,9 @@ def judging(versions: dict[str, str]) -> list[str]:
     return [versions["judge"], versions["rubric"]]
 
 
-def bridges_of(facts: Facts, suite: str) -> list[Bridge]:
+def bridges_of(store: Store, suite: str) -> list[Bridge]:
     """List a suite's bridges, newest first."""
-    return [Bridge(**found) for found in facts.under(f"bridge/{suite}/").values()]
+    return Register(store.database, tables.bridges, Bridge).all(suite=suite)
 
 
 def percent(share: float) -> str:
@@ -197,7 +208,3 @@ def calibration_rows(calibration: Calibration) -> list[list[str]]:
         for name, spell in spellings.items()
         if (found := getattr(calibration, name))
     ]
-
-
-def _prefix(suite: str, versions: dict[str, str]) -> str:
-    return f"calibration/{suite}/{versions['judge']}/{versions['rubric']}/"

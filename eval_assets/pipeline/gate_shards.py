@@ -147,7 +147,7 @@ class ShardedEvaluator(Evaluator):
         for scored in run.scorings.values():
             results = (each for result in scored.cases if result.id in case_ids for each in result.each)
             heard = {call.model for r in results if r.judgment for call in r.judgment.calls if call.model}
-            observe_judge(self.store.facts, scored.metric.judge, heard & new)
+            observe_judge(self.store, scored.metric.judge, heard & new)
 
 
 async def _fill(evaluator: Evaluator, request: SampleRequest, key: str) -> str | None:

@@ -80,7 +80,7 @@ def plan_run(
     variant: Changes | None = None,
 ) -> Connected[RunPlan]:
     """Store the plan of one run. An experiment stays off the trend, and leaves the suite's latest sample as it is."""
-    suite = suite.under(with_served_judge(store.facts, suite.yardstick))
+    suite = suite.under(with_served_judge(store, suite.yardstick))
     sample = Sample(store.samples.unused()) if fresh and experiment else sample_for(store, suite, fresh)
     project.parsed.keep()
     origin, entry = _origin(store, project), None
@@ -151,7 +151,7 @@ def plan_calibration(
     project = varied(project, name, variant or {}, metric)
     suite = read_suite(project, name)
     metric = source_of_metric(suite.yardstick, metric)
-    suite = suite.under(with_served_judge(store.facts, suite.yardstick))
+    suite = suite.under(with_served_judge(store, suite.yardstick))
     if not (scoring := suite.yardstick.scorings[metric]).labels:
         owner, option = (
             ("suite", "") if metric == SCORE else (f'metric "{metric}" of the suite', f" --metric {metric}")
@@ -170,18 +170,11 @@ def stored_plan(store: Store, key: str) -> Plan:
             f'The partition "{key}" stands for no version tuple. Partitions are made by '
             "`eval-assets run` and by the job `run_working_tree`; one added by hand can be deleted."
         )
-    if "kind" in content:
-        return KINDS[content["kind"]].model_validate(content["plan"], context=store)
-    if content["base"]:
+    if "kind" not in content:
         raise InputError(
             "An earlier release made this gate, and kept only its report. Run `eval-assets gate` again."
         )
-    plan = {
-        "key": key,
-        "suite": {**content, "name": content["suite"]},
-        "sample_number": content["sample_number"],
-    }
-    return (CalibrationPlan if content["only_calibrates"] else RunPlan).model_validate(plan, context=store)
+    return KINDS[content["kind"]].model_validate(content["plan"], context=store)
 
 
 @contextmanager
@@ -227,7 +220,7 @@ def _origin(store: Store, project: Project, *other_commits: str) -> Origin:
     if commit:
         wanted = {commit, *other_commits, *store.run_records.commits_without_subject()}
         for each, subject in commit_subjects(project.workspace.repository, wanted).items():
-            store.run_records.keep_commit_subject(each, subject)
+            store.commit_subjects.change(subject, commit=each)
     return Origin(commit=commit, branch=None if branch == commit else branch, is_checkout=is_checkout)
 
 
@@ -244,7 +237,7 @@ def _is_default_content(store: Store, project: Project, suite: Suite, head: str)
         committed = project.at(workspace)
         if suite.name in committed.config.suites:
             theirs = read_suite(committed, suite.name)
-            return _in_git(theirs.under(with_served_judge(store.facts, theirs.yardstick))) == _in_git(suite)
+            return _in_git(theirs.under(with_served_judge(store, theirs.yardstick))) == _in_git(suite)
     return False
 
 

@@ -11,7 +11,7 @@ from eval_assets.gate.reviews import report_of, unsettled, waiting
 from eval_assets.project.opening import open_project
 from eval_assets.runs.stored import ReplayNeeds, needs_of, trend_records
 from eval_assets.store.runs import RunRecord
-from eval_assets.store.store import Removal, Store, remove
+from eval_assets.store.store import Removal, Store
 from eval_assets.traffic.intake import prune
 
 PATIENCE = 30 * 60  # seconds
@@ -69,7 +69,7 @@ class Pruning:
 
     def _remove(self, removal: Removal) -> Removal:
         store = self._store
-        remove(store.database, removal)
+        store.remove(removal)
         store.snapshots.remove_unused_pieces(store.sharing.snapshots())
         store.cache.clear()
         self._shorten_old_gates()

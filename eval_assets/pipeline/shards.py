@@ -46,7 +46,7 @@ def on_this_worker(store: Store, key: str) -> Connected[RunPlan]:
         raise InputError(OTHER_LEDGER)
     plan, project = stored_plan(store, key), open_project(store_folder=store.path)
     [suite] = read_suites(project, plan.suite.name)
-    suite = suite.under(with_served_judge(store.facts, suite.yardstick))
+    suite = suite.under(with_served_judge(store, suite.yardstick))
     if others := [part for part in PARTS if suite.versions[part] != plan.suite.versions[part]]:
         raise InputError(
             f'This worker\'s checkout, {project.workspace.root}, has another tuple of "{suite.name}": it '

@@ -116,9 +116,7 @@ def answer_and_score(work: Work) -> Run:
         return _sides(work).change.run
 
     async def evaluate() -> Run:
-        suite = (
-            plan.suite.under(with_served_judge(store.facts, plan.suite.yardstick)) if is_live else plan.suite
-        )
+        suite = plan.suite.under(with_served_judge(store, plan.suite.yardstick)) if is_live else plan.suite
         return await evaluator.run(plan.request.but(suite=suite))
 
     last = store.plans.read(f"{plan.key}/run_results") or {"run_id": plan.request.run_id}
@@ -144,9 +142,9 @@ def calibrate_judge(work: Work) -> Calibration | None:
     async def measured() -> tuple[Calibration | None, list[float]]:
         suite = plan.suite
         if work.is_live:
-            suite = suite.under(with_served_judge(store.facts, suite.yardstick))
+            suite = suite.under(with_served_judge(store, suite.yardstick))
         elif not (scoring := suite.yardstick.scorings[own]).labels:
-            return stored_calibration(store.facts, suite.name, scoring.versions), []
+            return stored_calibration(store, suite.name, scoring.versions), []
         return (await together(of(suite, name) for name in names))[0]
 
     async def of(suite: Suite, name: str) -> tuple[Calibration | None, list[float]]:
@@ -155,7 +153,7 @@ def calibrate_judge(work: Work) -> Calibration | None:
             store.labels.keep(suite.name, name, labels.version, labels.rows())
         calibration, agreed = await examine(work.evaluator, suite, plan.request.run_id, name)
         if calibration and not plan.variant:
-            calibration.keep(store.facts)
+            calibration.keep(store)
         return calibration, agreed
 
     found, agreed, problem = None, list[float](), None

@@ -12,7 +12,7 @@ from eval_assets.core.errors import InputError
 from eval_assets.gate.ranking import rankings_of
 from eval_assets.gate.reviews import report_of, waiting
 from eval_assets.gate.trend import KIND_MARKS, UNMERGED, Entry, is_swap, metric_names, trend_of
-from eval_assets.judge.calibration import Calibration, judging, of_judge, stored_calibration
+from eval_assets.judge.calibration import Calibration, calibrations, judging, of_judge, stored_calibration
 from eval_assets.project.config import Project
 from eval_assets.project.yardsticks import read_yardstick
 from eval_assets.runs.served_judges import with_served_judge
@@ -92,10 +92,10 @@ def _calibration(
     store: Store, project: Project | None, suite: str, latest: RunRecord | None
 ) -> tuple[Calibration | None, list[str]]:
     """The calibration nearest to the project's files, and what they have changed since."""
-    of_latest = stored_calibration(store.facts, suite, latest.versions) if latest else None
-    if project and suite in project.config.suites and store.facts.under(f"calibration/{suite}/"):
+    of_latest = stored_calibration(store, suite, latest.versions) if latest else None
+    if project and suite in project.config.suites and calibrations(store).find(suite=suite):
         with suppress(InputError):  # the calibration page says what is wrong with the files
-            yardstick = with_served_judge(store.facts, read_yardstick(project, suite).yardstick)
+            yardstick = with_served_judge(store, read_yardstick(project, suite).yardstick)
             wanted = yardstick.score.calibration_versions
             own = of_judge(calibrations_of(store, suite, wanted), SCORE, wanted)
             found = own[0] if own and yardstick.score.judge else of_latest
@@ -105,7 +105,7 @@ def _calibration(
 
 def calibrations_of(store: Store, suite: str, versions: dict[str, str] | None) -> list[Calibration]:
     """List a suite's calibrations, newest first, but led by the one nearest to `versions`."""
-    found = [Calibration(**each) for each in store.facts.under(f"calibration/{suite}/").values()]
+    found = calibrations(store).all(suite=suite)
     wanted = versions or {}
 
     def distance(calibration: Calibration) -> tuple[bool, bool]:

@@ -58,7 +58,7 @@ async def calibrate(
     """Measure a scoring's judge against its labels, if it has any, and store the result."""
     found, _ = await examine(evaluator, suite, run_id, scoring)
     if found:
-        found.keep(evaluator.store.facts)
+        found.keep(evaluator.store)
     return found
 
 
@@ -91,9 +91,7 @@ def with_calibrations(store: Store, run: Run) -> Run:
     """Give each of a run's judges its latest stored calibration."""
 
     def calibrated(_name: str, scored: Scored) -> Scored:
-        return replace(
-            scored, calibration=stored_calibration(store.facts, run.suite.name, scored.metric.versions)
-        )
+        return replace(scored, calibration=stored_calibration(store, run.suite.name, scored.metric.versions))
 
     return run.with_each(calibrated)
 
@@ -221,7 +219,7 @@ async def bridge(evaluator: Evaluator, old: Run, suite: Suite) -> Bridge:
     store, before, after = evaluator.store, old.suite.yardstick.score, suite.yardstick.score
     calibration = await calibrate(evaluator, suite)
     shift = None if before.is_pairwise or after.is_pairwise else await _shift(evaluator, old, suite.yardstick)
-    earlier = stored_calibration(store.facts, suite.name, old.suite.versions)
+    earlier = stored_calibration(store, suite.name, old.suite.versions)
     is_swap = (
         before.judge
         and after.judge
@@ -237,7 +235,7 @@ async def bridge(evaluator: Evaluator, old: Run, suite: Suite) -> Bridge:
         new_agreement=calibration.agreement.value if calibration else None,
         swapped_to=after.judge.served if is_swap and after.judge else None,
     )
-    store.facts.keep("/".join(["bridge", suite.name, *found.old, *found.new]), found.model_dump())
+    found.keep(store, suite.name)
     return found
 
 

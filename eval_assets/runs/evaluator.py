@@ -61,8 +61,7 @@ class Evaluator:
     def __exit__(self, *exception: object) -> None:
         run_async(self.connections.aclose())
         if self._caches:
-            self.store.ledger_views.follow_writes()
-            self.store.results.refresh_views()
+            self.store.refresh_views()
 
     @property
     def bill(self) -> Bill:
@@ -110,7 +109,7 @@ class Evaluator:
     def observe_judge(self, request: SampleRequest, scoring: str, calls: CallCache) -> None:
         """Raise JudgeSwapped if another model has answered for a scoring's judge."""
         judge = request.suite.yardstick.scorings[scoring].judge
-        observe_judge(self.store.facts, judge, calls_of(calls, scoring).judges_heard)
+        observe_judge(self.store, judge, calls_of(calls, scoring).judges_heard)
 
     async def save(self, run: Run, commit: str | None, experiment: Experiment | None = None) -> Run:
         """Record a run in the ledger, and give it back under the id that it has there."""

@@ -54,7 +54,7 @@ class Forecast:
 
 async def forecast(store: Store, suite: Suite, connections: Connections, fresh: bool) -> Forecast:
     """Go as far as free calls lead, and price the paid ones that were wanted."""
-    suite = suite.under(with_served_judge(store.facts, suite.yardstick))
+    suite = suite.under(with_served_judge(store, suite.yardstick))
     sample = NEVER_SAMPLED if fresh or not suite.subject.is_versioned else sample_for(store, suite)
     request, pricings = SampleRequest(suite=suite, sample=sample), connections.pricings(suite)
     cache = CallCache(
@@ -127,6 +127,6 @@ def _guess(requests: list[Any]) -> Usage:
 
 def _calibration_calls(store: Store, suite: str, scoring: Scoring) -> int:
     labels = len(scoring.labels.by_answer) if scoring.labels else 0
-    if stored := stored_calibration(store.facts, suite, scoring.versions):
+    if stored := stored_calibration(store, suite, scoring.versions):
         labels = 0 if stored.versions == scoring.calibration_versions else max(1, labels - stored.labels)
     return (labels + min(labels, MOST_PADDED)) * (1 + scoring.is_pairwise)

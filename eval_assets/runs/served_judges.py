@@ -1,14 +1,16 @@
 """Which model stands behind a judge's name. When a server swaps it, that is a new judge."""
 
 from collections.abc import Awaitable, Callable, Set
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import TypeVar
 
 from eval_assets.core.errors import EvalAssetsError
 from eval_assets.core.hashing import digest
 from eval_assets.judge.prompts import JudgeSpec
 from eval_assets.runs.yardstick import Scoring, Yardstick
-from eval_assets.store.documents import Facts
+from eval_assets.store import tables
+from eval_assets.store.registers import Register
+from eval_assets.store.store import Store
 
 Result = TypeVar("Result")
 
@@ -17,29 +19,36 @@ class JudgeSwapped(EvalAssetsError):
     """Verdicts of two models have met in one run, which must not be kept."""
 
 
-def with_served_judge(facts: Facts, yardstick: Yardstick) -> Yardstick:
+@dataclass(frozen=True)
+class _Served:
+    name: str | None  # None until the server first swaps the model
+    ids: list[str]  # that the server reports for it
+
+
+def with_served_judge(store: Store, yardstick: Yardstick) -> Yardstick:
     """Give each of a yardstick's judges the name of the model that its server now serves."""
 
     def served(_name: str, scoring: Scoring) -> Scoring:
         judge = scoring.judge
-        return replace(scoring, judge=judge and replace(judge, served=_known(facts, judge)[0]))
+        return replace(scoring, judge=judge and replace(judge, served=_known(store, judge).name))
 
     return yardstick.with_each_scoring(served)
 
 
-def observe_judge(facts: Facts, judge: JudgeSpec | None, reported: Set[str]) -> None:
+def observe_judge(store: Store, judge: JudgeSpec | None, reported: Set[str]) -> None:
     """Take note of the ids in a judge's new replies, and raise JudgeSwapped if they are another model's."""
     if judge is None or not reported:
         return
-    name, ids = _known(facts, judge)
+    known, model = _known(store, judge), digest(judge.model)
+    name, ids = known.name, set(known.ids)
     if name == judge.served and not ids:
         # A gateway may mix several models; the first run says which.
-        facts.keep(_key(judge), {"name": name, "ids": sorted(reported)})
+        _register(store).keep(_Served(name, sorted(reported)), model=model)
         return
     if name == judge.served:
         if reported <= ids:
             return
-        facts.keep(_key(judge), {"name": ", ".join(sorted(reported - ids)), "ids": []})
+        _register(store).keep(_Served(", ".join(sorted(reported - ids)), []), model=model)
     raise JudgeSwapped("The server keeps swapping the model behind the judge's name. Name an exact version.")
 
 
@@ -51,10 +60,9 @@ async def again_if_swapped(work: Callable[[], Awaitable[Result]]) -> Result:
         return await work()
 
 
-def _key(judge: JudgeSpec) -> str:
-    return f"served/{digest(judge.model)}"
+def _register(store: Store) -> Register[_Served]:
+    return Register(store.database, tables.served_judges, _Served)
 
 
-def _known(facts: Facts, judge: JudgeSpec) -> tuple[str | None, set[str]]:
-    known = facts.read(_key(judge)) or {"name": None, "ids": []}
-    return known["name"], set(known["ids"])
+def _known(store: Store, judge: JudgeSpec) -> _Served:
+    return _register(store).find(model=digest(judge.model)) or _Served(None, [])

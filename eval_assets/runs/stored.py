@@ -62,10 +62,7 @@ def _figures(record: RunRecord, scoring: str) -> dict[str, Any]:
 
 def _outcomes(notes: dict[str, Any]) -> dict[str, dict[str, Any]]:
     """Each case's stored status and score, by scoring."""
-    return {
-        SCORE: dict(zip(notes["order"], notes.get("outcomes", []), strict=False)),
-        **notes.get("metrics", {}),
-    }
+    return {SCORE: dict(zip(notes["order"], notes["outcomes"], strict=False)), **notes["metrics"]}
 
 
 def _record_of(run: Run, commit: str | None) -> RunRecord:
@@ -117,11 +114,11 @@ async def rederive(store: Store, record: RunRecord, afresh: bool = False) -> Run
             suite=theirs, sample_number=other["sample_number"], is_redrawn=other["is_redrawn"]
         )
     pricings = {role: Pricing(price and Price(**price)) for role, price in notes["prices"].items()}
-    sample = Sample(record.sample, record.draw, retries=frozenset(notes.get("retries", ())))
+    sample = Sample(record.sample, record.draw, retries=frozenset(notes["retries"]))
     request = SampleRequest(suite=suite, sample=sample, opponent=opponent)
     kept = None if afresh else recall(store, request, recorded_calls(store, request, pricings))
-    run = kept or await derive(store, request, pricings, {"": notes.get("function_results", {})})
-    errors, stopped = notes["errors"], notes.get("stopped") if run.score is None else None
+    run = kept or await derive(store, request, pricings, {"": notes["function_results"]})
+    errors, stopped = notes["errors"], notes["stopped"] if run.score is None else None
     cases = tuple(r.but(reason=errors.get(r.id, r.reason)) if r.status == "error" else r for r in run.cases)
     score = replace(run.main, cases=cases, stopped=stopped)
     return replace(run, run_id=record.run_id, scorings={**run.scorings, SCORE: score})
@@ -135,9 +132,6 @@ async def replay(store: Store, record: RunRecord, afresh: bool = False) -> Run:
     if record.score is None or lacks_calls:
         return run
     outcomes = _outcomes(store.run_records.notes(record.run_id))
-    if not outcomes[SCORE] and run.score != record.score:  # the first format kept them only in Parquet
-        rows = store.results.recorded_cases(record.run_id)
-        outcomes[SCORE] = {row["case_id"]: (row["status"], row["score"]) for row in rows}
     stored = run.with_each(lambda name, each: each.as_recorded(_figures(record, name), outcomes[name]))
     if not any(each.recorded for each in stored.scorings.values()):
         return run
@@ -204,7 +198,7 @@ def revise(store: Store, run_ids: Iterable[str]) -> None:
 
 def rebuild_results(store: Store) -> None:
     """Write the Parquet of each run that has none here, as after a restore or with a shared ledger."""
-    store.ledger_views.update()
+    store.refresh_views(for_all_writers=True)
     for record in map(store.run_records.named, sorted(store.run_records.ids() - store.results.ids())):
         if not record.draw:
             write_results(store, run_async(replay(store, record)))

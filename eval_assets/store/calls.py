@@ -13,7 +13,8 @@ from eval_assets.core.answers import Usage
 from eval_assets.core.compact import Compact
 from eval_assets.core.hashing import digest
 from eval_assets.store.database import Database, in_batches
-from eval_assets.store.tables import calls, charges, now, runs
+from eval_assets.store.runs import runs
+from eval_assets.store.tables import Name, calls, now, table_of
 
 Purpose = Literal["generation", "judge", "retrieval", "check", "tool"]
 TOKENS = ("input_tokens", "cached_tokens", "output_tokens", "reasoning_tokens")
@@ -103,6 +104,10 @@ class Spending(Compact, frozen=True):
         return None if self.unpriced_calls else self.cost
 
 
+# Running sums, which are raised in the transaction that records a call.
+charges = table_of(Spending, "eval_charges", ["id"], index=["run_id"], id=Name)
+
+
 class Calls:
     """The recorded calls and their charges."""
 
@@ -118,12 +123,9 @@ class Calls:
 
     def find(self, keys: Collection[str]) -> dict[str, Call]:
         """Return the calls that are recorded under any of the keys."""
-        found = {}
         with self._database.transaction() as connection:
-            for batch in in_batches(keys):
-                rows = connection.execute(self._select, {"keys": batch})
-                found.update({row.key: Call.from_json(row.record) for row in rows})
-        return found
+            found = (connection.execute(self._select, {"keys": batch}) for batch in in_batches(keys))
+            return {row.key: Call.from_json(row.record) for rows in found for row in rows}
 
     def fingerprint(self, keys: Collection[str]) -> str:
         """Hash what is recorded under the keys. It changes if any of those calls is removed or replaced."""
@@ -148,18 +150,13 @@ class Calls:
 
     def spending(self, since: datetime | None = None) -> list[Spending]:
         """List all spending, or that from a time on, oldest first."""
-        query = sa.select(*(charges.c[name] for name in Spending.__struct_fields__)).order_by(charges.c.time)
-        query = query.where(charges.c.time >= since) if since else query
-        return [Spending(*row) for row in self._database.rows(query)]
+        query = charges.select().where(charges.c.time >= since if since else sa.true())
+        return self._database.records(Spending, query.order_by(charges.c.time))
 
     def teams(self) -> set[str | None]:
         """Name every team that has a charge or a run."""
         query = sa.union(sa.select(charges.c.team), sa.select(runs.c.team).where(runs.c.draw == 0))
-        return {row.team for row in self._database.rows(query)}
-
-    def state(self) -> str:
-        """Return a text that changes whenever anything is paid for."""
-        return str(self._database.rows(sa.select(sa.func.sum(charges.c.calls)))[0][0])
+        return set(self._database.values(query))
 
 
 def _rows_of(paid: Sequence[Charge]) -> list[dict[str, Any]]:

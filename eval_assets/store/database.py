@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from importlib import import_module
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import sqlalchemy as sa
 from filelock import FileLock
@@ -24,6 +24,7 @@ LEDGER_FILE, OPENING_LOCK_FILE = "ledger.sqlite", "ledger.lock"
 MOVED_FILE = "ledger.moved"  # names the Postgres that has taken over from the SQLite file
 KEYS_PER_QUERY = 500
 Values = Mapping[str, Any]
+Record = TypeVar("Record")
 
 
 class StoreError(EvalAssetsError):
@@ -97,6 +98,15 @@ class Database:
         with self.transaction() as connection:
             return connection.execute(query).all()
 
+    def values(self, query: sa.Executable) -> list[Any]:
+        """Run a query, and return its first column."""
+        return [row[0] for row in self.rows(query)]
+
+    def records(self, kind: type[Record], query: sa.Select[Any]) -> list[Record]:
+        """Run a query on the table that `table_of` made of a record, and return the records."""
+        columns = (query.selected_columns[name] for name in kind.__annotations__)
+        return [kind(*row) for row in self.rows(query.with_only_columns(*columns))]
+
     def stream(self, query: sa.Executable) -> Iterator[Any]:
         """Run a query, and give its rows as they come."""
         with self.transaction() as connection:
@@ -107,10 +117,18 @@ class Database:
         with self.transaction() as connection:
             connection.execute(statement, rows)
 
-    def add(self, table: sa.Table, rows: Sequence[Values]) -> None:
-        """Insert the rows whose keys are new. The first record wins."""
-        if rows:
-            self.execute(self.insert(table).on_conflict_do_nothing(), rows)
+    def add(self, table: sa.Table, rows: Sequence[Values]) -> set[str]:
+        """Insert the rows whose keys are new, and return the last part of those keys. The first record wins."""
+        insert = self.insert(table).on_conflict_do_nothing().returning(list(table.primary_key)[-1])
+        with self.transaction() as connection:
+            return set(connection.scalars(insert, rows)) if rows else set()
+
+    def remove(self, keys: Mapping[sa.Column[Any], Iterable[str]]) -> None:
+        """Delete the rows that have one of the given values in a column, all of them or none."""
+        with self.transaction() as connection:
+            for column, values in keys.items():
+                for batch in in_batches(sorted(values)):
+                    connection.execute(column.table.delete().where(column.in_(batch)))
 
     def put(self, table: sa.Table, row: Values) -> None:
         """Insert the row, or replace the one with its key."""
@@ -140,6 +158,11 @@ def in_batches(keys: Iterable[str]) -> Iterator[list[str]]:
     """Split keys into lists that are short enough for one statement."""
     listed = list(keys)
     return (listed[start : start + KEYS_PER_QUERY] for start in range(0, len(listed), KEYS_PER_QUERY))
+
+
+def among(query: sa.Select[Any], column: sa.Column[str], keys: Iterable[str]) -> Iterator[sa.Select[Any]]:
+    """Narrow a query to the rows with any of the keys, in as many statements as that takes."""
+    return (query.where(column.in_(batch)) for batch in in_batches(keys))
 
 
 def postgres_address(url: str) -> sa.URL:

@@ -1,4 +1,4 @@
-"""JSON documents that are looked up by name: facts, labels, snapshots and plans."""
+"""JSON documents that are looked up by name: labels, snapshots and plans."""
 
 import json
 from collections.abc import Collection, Iterable, Mapping
@@ -9,46 +9,14 @@ from typing import Any
 import sqlalchemy as sa
 
 from eval_assets.core.secrets import Secrets
-from eval_assets.store.database import Repository, StoreError, in_batches
+from eval_assets.store.database import Repository, StoreError, among
 from eval_assets.store.pieces import USUAL, name_of, pieces_of
-from eval_assets.store.tables import compact_json, facts, labels, now, plans, snapshots
+from eval_assets.store.tables import compact_json, labels, now, plans, snapshots
 
 PIECE = "piece/"  # with a piece's name, its key among the snapshots
 IN_PIECES = "\0pieces"  # the one key of a content that lists the pieces of its JSON text
 LARGEST_WHOLE = 2 * USUAL  # characters of JSON
 PIECES_AT_ONCE = 200
-
-
-class Facts(Repository):
-    """JSON values by key, such as calibrations."""
-
-    def keep(self, key: str, value: Any) -> None:
-        """Store a value, in place of any under that key."""
-        self._database.put(facts, {"key": key, "value": value, "time": now()})
-
-    def read(self, key: str) -> Any:
-        """Return the value under a key, or None."""
-        rows = self._database.rows(sa.select(facts.c.value).where(facts.c.key == key))
-        return rows[0].value if rows else None
-
-    def under(self, prefix: str) -> dict[str, Any]:
-        """Return the facts whose keys start with the prefix, newest first."""
-        query = sa.select(facts).where(facts.c.key.startswith(prefix, autoescape=True))
-        rows = self._database.rows(query.order_by(facts.c.time.desc()))
-        # SQLite's LIKE ignores case.
-        return {row.key: row.value for row in rows if row.key.startswith(prefix)}
-
-    def keys_before(self, prefix: str, time: datetime) -> list[str]:
-        """List the keys with this prefix whose values were stored before a time."""
-        query = sa.select(facts.c.key).where(
-            facts.c.key.startswith(prefix, autoescape=True), facts.c.time < time
-        )
-        return [row.key for row in self._database.rows(query) if row.key.startswith(prefix)]
-
-    def remove(self, keys: Iterable[str]) -> None:
-        """Delete the facts under these keys."""
-        for batch in in_batches(keys):
-            self._database.execute(facts.delete().where(facts.c.key.in_(batch)))
 
 
 class Labels(Repository):
@@ -57,8 +25,7 @@ class Labels(Repository):
     def keep(self, suite: str, metric: str, version: str, rows: list[dict[str, Any]]) -> None:
         """Store a metric's labels, in place of another version of them."""
         row, rows = {"suite": suite, "metric": metric, "version": version}, Secrets().withhold(rows)
-        kept = self._database.rows(sa.select(labels.c.rows).filter_by(**row))
-        if not kept or kept[0][0] != rows:
+        if self._database.values(sa.select(labels.c.rows).filter_by(**row)) != [rows]:
             self._database.put(labels, {**row, "rows": rows, "time": now()})
 
 
@@ -68,8 +35,7 @@ class Snapshots(Repository):
     def lacking(self, versions: Collection[str]) -> list[str]:
         """List those of the versions that are not stored."""
         self._database.begin_work()  # every run starts here
-        query = sa.select(snapshots.c.version).where(snapshots.c.version.in_(versions))
-        return sorted(set(versions) - {row.version for row in self._database.rows(query)})
+        return sorted(set(versions) - self._keys(snapshots.c.version.in_(versions)))
 
     def keep(self, contents: Mapping[str, Any]) -> None:
         """Store the contents whose versions are new."""
@@ -85,7 +51,7 @@ class Snapshots(Repository):
 
     def find(self, keys: Iterable[str]) -> dict[str, Any]:
         """Return what is stored under any of the keys, with no pieces joined."""
-        queries = (sa.select(snapshots).where(snapshots.c.version.in_(batch)) for batch in in_batches(keys))
+        queries = among(snapshots.select(), snapshots.c.version, keys)
         return {key: content for query in queries for key, content in self._database.stream(query)}
 
     def versions(self) -> set[str]:
@@ -106,8 +72,7 @@ class Snapshots(Repository):
     def remove_unused_pieces(self, spared: Collection[str]) -> None:
         """Delete the pieces of no version. Only for one who holds the work lock alone."""
         unused = self._keys(snapshots.c.version.startswith(PIECE)) - self.pieces(self.versions())
-        for batch in in_batches(unused.difference(spared)):
-            self._database.execute(snapshots.delete().where(snapshots.c.version.in_(batch)))
+        self._database.remove({snapshots.c.version: unused.difference(spared)})
 
     def _stored(self, content: Any) -> Any:
         """Give a small content as it is. Store a large one's pieces, and give their list, which may be large too."""
@@ -128,7 +93,7 @@ class Snapshots(Repository):
         return [found[key] for key in keys]
 
     def _keys(self, condition: sa.ColumnElement[bool]) -> set[str]:
-        return {row.version for row in self._database.rows(sa.select(snapshots.c.version).where(condition))}
+        return set(self._database.values(sa.select(snapshots.c.version).where(condition)))
 
 
 def _listed(content: Any) -> list[str]:
@@ -149,8 +114,7 @@ class Plans(Repository):
 
     def read(self, key: str) -> dict[str, Any] | None:
         """Return the plan under a key, or None."""
-        rows = self._database.rows(sa.select(plans.c.content).where(plans.c.key == key))
-        return rows[0].content if rows else None
+        return next(iter(self._database.values(sa.select(plans.c.content).filter_by(key=key))), None)
 
     def all(self) -> dict[str, tuple[datetime, dict[str, Any]]]:
         """Return each plan's latest use and its content."""

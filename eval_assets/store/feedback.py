@@ -8,8 +8,8 @@ from typing import Any, Literal
 import sqlalchemy as sa
 
 from eval_assets.core.cases import Message
-from eval_assets.store.database import Repository, in_batches
-from eval_assets.store.tables import clusters, coverage, curations, embeddings, feedback, now, set_aside
+from eval_assets.store.database import Repository, among
+from eval_assets.store.tables import Json, embeddings, now, table_of
 
 Source = Literal["thumbs_down", "escalation", "incident", "traffic"]
 Action = Literal["promote", "dismiss", "defer", "reopen"]
@@ -85,27 +85,27 @@ class Status:
         }
 
 
+feedback = table_of(Event, "eval_feedback", ["suite", "id"], output=Json, comment=Json)
+set_aside = table_of(SetAside, "eval_set_aside", ["id"], place=Json, reason=Json)
+curations = table_of(Curation, "eval_curations", ["id"], index=["suite"], by=Json, note=Json)
+
+
 class Feedback(Repository):
     """The queue of events, with the decisions on them."""
 
     def add(self, events: Sequence[Event]) -> set[str]:
         """Add events, and return the ids that were new."""
-        insert = self._database.insert(feedback).on_conflict_do_nothing().returning(feedback.c.id)
         # Sorted, so that two writers on Postgres take their row locks in one order.
-        rows = [vars(event) for event in sorted(events, key=lambda event: event.id)]
-        with self._database.transaction() as connection:
-            return set(connection.scalars(insert, rows)) if rows else set()
+        return self._database.add(feedback, [vars(event) for event in sorted(events, key=lambda e: e.id)])
 
     def of(self, suite: str) -> list[Event]:
         """List a suite's events by id."""
-        return self._select(feedback.c.suite == suite)
+        return self._by_id(feedback.select().filter_by(suite=suite))
 
     def find(self, ids: Collection[str], suite: str | None = None) -> list[Event]:
         """List the events with these ids, in one suite or in all."""
-        in_suite = feedback.c.suite == suite if suite else sa.true()
-        return [
-            event for batch in in_batches(ids) for event in self._select(in_suite, feedback.c.id.in_(batch))
-        ]
+        query = feedback.select().where(feedback.c.suite == suite if suite else sa.true())
+        return self._by_id(*among(query, feedback.c.id, ids))
 
     def briefs(self, suite: str) -> Sequence[Any]:
         """Return each event's `id`, `text_key` and `source`, without its texts."""
@@ -114,7 +114,7 @@ class Feedback(Repository):
 
     def suites(self) -> list[str]:
         """List the suites that have events."""
-        return sorted(row.suite for row in self._database.rows(sa.select(feedback.c.suite).distinct()))
+        return sorted(self._database.values(sa.select(feedback.c.suite).distinct()))
 
     def set_aside(self, rows: Sequence[SetAside]) -> None:
         """Store rows that could not be added."""
@@ -123,7 +123,7 @@ class Feedback(Repository):
     def rows_set_aside(self, suite: str) -> list[SetAside]:
         """List a suite's rows that could not be added, newest first."""
         query = sa.select(set_aside).where(set_aside.c.suite == suite).order_by(set_aside.c.time.desc())
-        return [SetAside(*row) for row in self._database.rows(query)]
+        return self._database.records(SetAside, query)
 
     def decide(self, decisions: Sequence[Curation]) -> None:
         """Store curators' decisions."""
@@ -131,8 +131,7 @@ class Feedback(Repository):
 
     def decisions(self, suite: str) -> list[Curation]:
         """List a suite's decisions, oldest first."""
-        query = sa.select(curations).where(curations.c.suite == suite).order_by(curations.c.time)
-        return [Curation(*row) for row in self._database.rows(query)]
+        return self._database.records(Curation, curations.select().filter_by(suite=suite).order_by("time"))
 
     def statuses(self, suite: str) -> dict[str, Status]:
         """Map event ids to statuses. A dismissed text stays so when it comes again, unless as an incident."""
@@ -159,10 +158,10 @@ class Feedback(Repository):
         """Map event ids to states."""
         return {name: status.state for name, status in self.statuses(suite).items()}
 
-    def _select(self, *conditions: sa.ColumnElement[bool]) -> list[Event]:
+    def _by_id(self, *queries: sa.Select[Any]) -> list[Event]:
         # Sorted here, since Postgres would order the ids by its own locale.
-        rows = self._database.rows(sa.select(feedback).where(*conditions))
-        return sorted((Event(*row) for row in rows), key=lambda event: event.id)
+        events = (event for query in queries for event in self._database.records(Event, query))
+        return sorted(events, key=lambda event: event.id)
 
 
 class Embeddings(Repository):
@@ -170,7 +169,7 @@ class Embeddings(Repository):
 
     def find(self, keys: Collection[str]) -> dict[str, bytes]:
         """Return the vectors that are stored under any of the keys."""
-        queries = (sa.select(embeddings).where(embeddings.c.key.in_(batch)) for batch in in_batches(keys))
+        queries = among(embeddings.select(), embeddings.c.key, keys)
         return {row.key: row.vector for query in queries for row in self._database.rows(query)}
 
     def keep(self, vectors: Mapping[str, bytes]) -> None:
@@ -179,31 +178,4 @@ class Embeddings(Repository):
 
     def forget(self, keys: Collection[str]) -> None:
         """Delete the vectors that are stored under the keys."""
-        for batch in in_batches(sorted(keys)):
-            self._database.execute(embeddings.delete().where(embeddings.c.key.in_(batch)))
-
-
-class Clusters(Repository):
-    """Each suite's latest clustering."""
-
-    def replace(self, suite: str, ranked: Sequence[Mapping[str, Any]]) -> None:
-        """Store a suite's clusters, in place of its earlier ones."""
-        self._database.put(clusters, {"suite": suite, "ranked": ranked})
-
-    def of(self, suite: str) -> list[dict[str, Any]]:
-        """List a suite's clusters by rank."""
-        rows = self._database.rows(sa.select(clusters.c.ranked).where(clusters.c.suite == suite))
-        return list(rows[0].ranked) if rows else []
-
-
-class CoverageRecords(Repository):
-    """Each suite's latest coverage of traffic. Unlike a fact, it never goes to the data branch."""
-
-    def replace(self, suite: str, record: Mapping[str, Any]) -> None:
-        """Store a suite's record, in place of its earlier one."""
-        self._database.put(coverage, {"suite": suite, "record": record})
-
-    def of(self, suite: str) -> dict[str, Any]:
-        """Return a suite's record, which is empty at first."""
-        rows = self._database.rows(sa.select(coverage.c.record).where(coverage.c.suite == suite))
-        return dict(rows[0].record) if rows else {}
+        self._database.remove({embeddings.c.key: keys})

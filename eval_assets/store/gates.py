@@ -1,7 +1,7 @@
 """What gates decided, and what people said of it."""
 
 from collections.abc import Collection
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, Literal
 
@@ -9,7 +9,7 @@ import sqlalchemy as sa
 
 from eval_assets.core.secrets import Secrets
 from eval_assets.store.database import Repository
-from eval_assets.store.tables import gates, reviews
+from eval_assets.store.tables import Json, table_of
 
 Decision = Literal["approve", "reject", "reopen"]
 COMMENTS = "/comments/"  # in the id of a review that was read from a comment
@@ -50,6 +50,10 @@ class Review:
         return COMMENTS in self.id
 
 
+gates = table_of(GateRecord, "eval_gates", ["gate_id"], index=["suite", "run_id"], terms=Json, report=Json)
+reviews = table_of(Review, "eval_reviews", ["id"], index=["suite"], reason=Json)
+
+
 class Gates(Repository):
     """The stored gates. Every list of them is newest first."""
 
@@ -59,7 +63,7 @@ class Gates(Repository):
 
     def details(self, gate_id: str, part: Literal["terms", "report"]) -> dict[str, Any]:
         """Read a gate's terms or its report."""
-        [(found,)] = self._database.rows(sa.select(gates.c[part]).where(gates.c.gate_id == gate_id))
+        [found] = self._database.values(sa.select(gates.c[part]).where(gates.c.gate_id == gate_id))
         # A value may have become known as a secret since the report was made.
         return dict(Secrets().withhold(found) if part == "report" else found)
 
@@ -104,13 +108,11 @@ class Gates(Repository):
 
     def suites(self) -> list[str]:
         """List the suites that have gates."""
-        return sorted(row.suite for row in self._database.rows(sa.select(gates.c.suite).distinct()))
+        return sorted(self._database.values(sa.select(gates.c.suite).distinct()))
 
     def _select(self, *conditions: sa.ColumnElement[bool], limit: int | None = None) -> list[GateRecord]:
-        """Newest first."""
-        query = sa.select(*(gates.c[field.name] for field in fields(GateRecord))).where(*conditions)
-        rows = self._database.rows(query.order_by(gates.c.time.desc()).limit(limit))
-        return [GateRecord(*row) for row in rows]
+        query = gates.select().where(*conditions).order_by(gates.c.time.desc()).limit(limit)
+        return self._database.records(GateRecord, query)
 
 
 class Reviews(Repository):
@@ -144,6 +146,5 @@ class Reviews(Repository):
         return self._select(reviews.c.change == change)
 
     def _select(self, condition: sa.ColumnElement[bool]) -> list[Review]:
-        """Oldest first."""
-        query = sa.select(reviews).where(condition).order_by(reviews.c.time, reviews.c.id)
-        return [Review(*row) for row in self._database.rows(query)]
+        query = reviews.select().where(condition).order_by(reviews.c.time, reviews.c.id)
+        return self._database.records(Review, query)

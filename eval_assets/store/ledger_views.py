@@ -1,10 +1,13 @@
-"""Copies of the ledger's own tables, such as spending, gates and traffic, kept up to date for DuckDB."""
+"""Copies of the ledger's own tables, such as spending, gates and traffic, for DuckDB.
+
+Each view is copied in parts. Queries give each part's stamps, and it is copied again when those change.
+"""
 
 import json
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from datetime import UTC, date, datetime, time, timedelta
+from datetime import datetime
 from functools import partial
 from typing import Any
 
@@ -13,21 +16,19 @@ import sqlalchemy as sa
 from eval_assets.core.hashing import digest
 from eval_assets.core.secrets import map_texts, storable
 from eval_assets.store import tables
-from eval_assets.store.calls import Calls
+from eval_assets.store.calls import Calls, charges
 from eval_assets.store.database import Database
-from eval_assets.store.documents import Facts
-from eval_assets.store.feedback import Clusters, Feedback
-from eval_assets.store.parquet import Tables
-from eval_assets.store.production import ProductionScores
+from eval_assets.store.feedback import Feedback, curations, feedback
+from eval_assets.store.gates import gates, reviews
+from eval_assets.store.production import ProductionScores, production_scores
 from eval_assets.store.results import Results
-from eval_assets.store.runs import RunRecords
+from eval_assets.store.runs import RunRecords, runs
 from eval_assets.store.spending import RunCost, statement_of
+from eval_assets.store.traffic import traffic
 from eval_assets.store.view_columns import LEDGER_TABLES
 
 Row = Mapping[str, Any]
-COMPARISONS = "comparison/"  # how the keys of their facts start
-RUN_SOURCES = (tables.charges, tables.runs, tables.facts)
-FEEDBACK_SOURCES = (tables.feedback, tables.curations, tables.clusters)
+WHOLE = sa.literal("all")  # names the only part of a view
 
 
 def as_cell(value: Any) -> str | None:
@@ -38,14 +39,37 @@ def as_cell(value: Any) -> str | None:
 
 
 @dataclass(frozen=True)
-class _DailyCopy:
-    """A view of one table, copied day by day, so that a new row never costs a copy of all the old ones."""
+class _Copy:
+    rows: Callable[[Database, Any], Iterable[Row]]  # of one part
+    stamps: list[sa.Select[Any]]  # the first column names a part, and the others change whenever it does
 
-    view: str
-    written: sa.Column[datetime]  # it rises whenever a row changes
-    rows_of: Callable[[Row], list[Row]] = lambda row: [row]
-    only: sa.ColumnElement[bool] = sa.true()  # noqa: RUF009
-    rises_to_now: bool = False  # then a day's count and latest time tell every change
+    def reads_any(self, names: Collection[str]) -> bool:
+        return any(table.description in names for each in self.stamps for table in each.columns_clause_froms)
+
+
+def _daily(written: sa.Column[datetime], rows_of: Callable[[Row], list[Row]], *by: sa.Column[Any]) -> _Copy:
+    """Copy a table by the day of writing, so that a new row never costs a copy of all the old ones."""
+
+    def rows(database: Database, day: Any) -> Iterator[Row]:
+        stored = database.stream(written.table.select().where(tables.on_day(written, day)))
+        return (each for row in stored for each in rows_of(row._mapping))
+
+    day = tables.day_of(written)
+    return _Copy(rows, [sa.select(day, sa.func.count(), sa.func.max(written)).group_by(day, *by)])
+
+
+def _timed(table: sa.Table, rows_of: Callable[[Row], list[Row]]) -> _Copy:
+    """A row may come from another store with a time that is not the latest, so each time is a stamp."""
+    return _daily(table.c.time, rows_of, table.c.time)
+
+
+def _latest(table: sa.Table, *more: sa.ColumnElement[Any]) -> sa.Select[Any]:
+    return sa.select(WHOLE, sa.func.count(), sa.func.max(table.c.time), *more)
+
+
+def _content(part: sa.ColumnElement[str], table: sa.Table) -> Any:
+    """The stamps of rows that change with no trace in any one column."""
+    return sa.select(part, *(sa.cast(column, sa.Text) for column in table.c))
 
 
 def _gate(row: Row) -> list[Row]:
@@ -58,10 +82,9 @@ def _calibration(row: Row) -> list[Row]:
     estimates = {
         name: each["value"] for name, each in found.items() if isinstance(each, dict) and "value" in each
     }
-    versions = {**found["versions"], "labels_version": found["versions"]["labels"], "labels": found["labels"]}
     people = {f"human_{end}": (found.get("human_agreement") or {}).get(end) for end in ("low", "high")}
-    named = {**versions, **people, "judge_name": found.get("judge")}
-    return [{**found, **found["agreement"], **estimates, **named, **row}]
+    named = {"labels_version": row["labels"], "labels": found["labels"], "judge_name": found.get("judge")}
+    return [{**found, **found["agreement"], **estimates, **people, **row, **named}]
 
 
 def _labels(row: Row) -> list[Row]:
@@ -73,108 +96,75 @@ def _labels(row: Row) -> list[Row]:
     ]
 
 
-def _variants(key: str, comparison: Row) -> list[Row]:
-    compared_at = datetime.fromisoformat(comparison["time"])
-    shared = {**comparison, "comparison_id": key.rpartition("/")[2], "time": compared_at}
-    return [{**shared, **each, "settings": json.dumps(each["settings"])} for each in comparison["variants"]]
+def _variants(row: Row) -> list[Row]:
+    found = row["value"]
+    shared = {**found, "comparison_id": row["id"], "time": datetime.fromisoformat(found["time"])}
+    return [{**shared, **each, "settings": json.dumps(each["settings"])} for each in found["variants"]]
 
 
-DAILY_COPIES = (
-    _DailyCopy("gates", tables.gates.c.time, _gate),
-    _DailyCopy("reviews", tables.reviews.c.time, lambda row: [{**row, "reviewer": row["by"]}]),
-    _DailyCopy(
-        "calibrations", tables.facts.c.time, _calibration, tables.facts.c.key.startswith("calibration/")
+def _clusters(row: Row) -> list[Row]:
+    return [
+        {**near, **cluster, "suite": row["suite"], "rank": rank, "nearest_case_id": near.get("id")}
+        for rank, cluster in enumerate(row["value"], start=1)
+        for near in [cluster["nearest_case"] or {}]
+    ]
+
+
+def _queue(database: Database, suite: str) -> Iterator[Row]:
+    queue, ranked = Feedback(database), sa.select(tables.clusters.c.value).filter_by(suite=suite)
+    events, statuses = queue.of(suite), queue.statuses(suite)
+    cluster_of = {
+        id: each["id"] for found in database.values(ranked) for each in found for id in each["members"]
+    }
+    return ({**vars(e), **statuses[e.id].to_json(), "cluster_id": cluster_of.get(e.id)} for e in events)
+
+
+_PAID = _latest(charges, sa.func.sum(charges.c.calls))
+_RUNS = _latest(runs, sa.func.count(runs.c.score))
+_IS_DUE = curations.c.until <= sa.bindparam("now", callable_=tables.now, type_=tables.Time)
+COPIES = {
+    "gates": _timed(gates, _gate),
+    "reviews": _timed(reviews, lambda row: [{**row, "reviewer": row["by"]}]),
+    "calibrations": _timed(tables.calibrations, _calibration),
+    "labels": _timed(tables.labels, _labels),
+    "variants": _timed(tables.comparisons, _variants),
+    "clusters": _timed(tables.clusters, _clusters),
+    "coverage": _timed(tables.coverage, lambda row: [{**row["value"], **row}] * ("rows" in row["value"])),
+    "traffic": _daily(traffic.c.changed, lambda row: [row]),
+    "spending": _Copy(lambda ledger, _: (each.to_dict() for each in Calls(ledger).spending()), [_PAID]),
+    "costs": _Copy(lambda ledger, _: map(RunCost.to_json, statement_of(ledger).runs), [_PAID, _RUNS]),
+    "annotations": _Copy(
+        lambda ledger, _: ({"run_id": run.run_id, **run.annotations} for run in RunRecords(ledger).all()),
+        [_RUNS, *map(_latest, (tables.experiments, tables.run_labels, tables.commit_subjects))],
     ),
-    _DailyCopy("labels", tables.labels.c.time, _labels),
-    _DailyCopy("traffic", tables.traffic.c.changed, rises_to_now=True),
-)
+    "feedback": _Copy(
+        _queue,
+        [
+            _content(feedback.c.suite, feedback),
+            sa.select(curations.c.suite, curations.c.id, _IS_DUE),
+            sa.select(tables.clusters.c.suite, tables.clusters.c.time),
+        ],
+    ),
+    "production_scores": _Copy(
+        lambda ledger, _: ProductionScores(ledger).rows(), [_content(WHOLE, production_scores)]
+    ),
+}
 
 
-class LedgerViews:
-    """Writes the Parquet behind the views that show the ledger's own tables."""
-
-    def __init__(self, database: Database, results: Results) -> None:
-        self._database, self._results = database, results
-
-    def follow_writes(self) -> None:
-        """Update the views of the tables that this process has written to."""
-        self._update(self._database.take_written())
-
-    def update(self) -> None:
-        """Update every view, whoever wrote to the ledger."""
-        self._update(set(tables.metadata.tables))
-
-    def _update(self, changed: set[str]) -> None:
-        for copy in DAILY_COPIES:
-            if copy.written.table.name in changed:
-                self._results.copy_ledger([copy.view], self._days(copy), partial(self._day, copy))
-        if changed & {table.name for table in RUN_SOURCES}:
-            self._copy_runs()
-        if changed & {table.name for table in FEEDBACK_SOURCES}:
-            queues = {digest(suite): self._queue(suite) for suite in Feedback(self._database).suites()}
-            self._copy_whole(["feedback", "clusters"], queues)
-        if tables.production_scores.name in changed:
-            rows = ProductionScores(self._database).rows()
-            self._copy_whole(["production_scores"], {"all": {"production_scores": rows}} if rows else {})
-        if tables.coverage.name in changed:
-            stored = self._database.rows(sa.select(tables.coverage).order_by(tables.coverage.c.suite))
-            rows = [{**row.record, "suite": row.suite} for row in stored if "rows" in row.record]
-            self._copy_whole(["coverage"], {"all": {"coverage": rows}} if rows else {})
-
-    def _copy_runs(self) -> None:
-        """The spending, the runs' labels and the compared variants."""
-        calls, records = Calls(self._database), RunRecords(self._database)
-        paid, runs, comparisons = calls.state(), records.state(), Facts(self._database).under(COMPARISONS)
-
-        def copy(view: str, state: str, rows: Callable[[], Iterable[Row]]) -> None:
-            self._results.copy_ledger([view], {"all": state}, lambda _: {view: _cells(view, rows())})
-
-        copy("spending", paid, lambda: (each.to_dict() for each in calls.spending()))
-        copy("costs", f"{paid} {runs}", lambda: map(RunCost.to_json, statement_of(self._database).runs))
-        copy("annotations", runs, lambda: ({"run_id": r.run_id, **r.annotations} for r in records.all()))
-        copy("variants", digest(comparisons), lambda: (r for c in comparisons.items() for r in _variants(*c)))
-
-    def _copy_whole(self, views: list[str], parts: Mapping[str, Tables]) -> None:
-        """For rows that change with no trace in a column, so that only their content tells."""
-        cells = {
-            part: {view: list(_cells(view, rows[view])) for view in views} for part, rows in parts.items()
-        }
-        self._results.copy_ledger(
-            views, {part: digest(str(cells[part])) for part in cells}, cells.__getitem__
-        )
-
-    def _days(self, copy: _DailyCopy) -> dict[str, str]:
-        day = sa.func.date(copy.written, type_=sa.Date)
-        groups = [day] if copy.rises_to_now else [day, copy.written]
-        query = sa.select(day, sa.func.count(), sa.func.max(copy.written)).where(copy.only).group_by(*groups)
-        times = defaultdict(list)
-        for each, count, latest in self._database.rows(query):
-            times[str(each)].append(f"{count} {latest}")
-        return {each: digest(sorted(found)) for each, found in times.items()}
-
-    def _day(self, copy: _DailyCopy, day: str) -> Tables:
-        start = datetime.combine(date.fromisoformat(day), time(), UTC)
-        in_day = (copy.written >= start) & (copy.written < start + timedelta(days=1))
-        stored = self._database.stream(sa.select(copy.written.table).where(copy.only, in_day))
-        return {copy.view: _cells(copy.view, (each for row in stored for each in copy.rows_of(row._mapping)))}
-
-    def _queue(self, suite: str) -> Tables:
-        feedback, clusters = Feedback(self._database), Clusters(self._database).of(suite)
-        queued, statuses = feedback.of(suite), feedback.statuses(suite)
-        cluster_of = {member: cluster["id"] for cluster in clusters for member in cluster["members"]}
-        events = ({**vars(e), **statuses[e.id].to_json(), "cluster_id": cluster_of.get(e.id)} for e in queued)
-        ranked = (
-            {**near, **cluster, "suite": suite, "rank": rank, "nearest_case_id": near.get("id")}
-            for rank, cluster in enumerate(clusters, start=1)
-            for near in [cluster["nearest_case"] or {}]
-        )
-        return {"feedback": events, "clusters": ranked}
+def copy_ledger(database: Database, results: Results, changed: Collection[str]) -> None:
+    """Bring the copies up to date that read any of these tables."""
+    for view, copy in COPIES.items():
+        if copy.reads_any(changed):
+            stamps = defaultdict(list)
+            for part, *stamp in (row for query in copy.stamps for row in database.stream(query)):
+                stamps[part].append(str(stamp))
+            fingerprints = {part: digest(sorted(found)) for part, found in stamps.items()}
+            results.copy_view(view, fingerprints, partial(_cells, database, view))
 
 
-def _cells(view: str, rows: Iterable[Row]) -> Iterator[Row]:
-    columns = LEDGER_TABLES[view]
-    for row in rows:
+def _cells(database: Database, view: str, part: Any) -> Iterator[Row]:
+    for row in COPIES[view].rows(database, part):
         yield {
             name: as_cell(row.get(name)) if kind == "string" else map_texts(row.get(name), storable)
-            for name, kind in columns.items()
+            for name, kind in LEDGER_TABLES[view].items()
         }

@@ -14,7 +14,6 @@ from filelock import FileLock
 
 from eval_assets.core.errors import EvalAssetsError, InputError
 from eval_assets.core.formatting import counted
-from eval_assets.core.secrets import storable
 from eval_assets.core.temporary import temporary_folder
 from eval_assets.store import tables
 from eval_assets.store.database import (
@@ -25,15 +24,14 @@ from eval_assets.store.database import (
     Database,
     StoreError,
 )
-from eval_assets.store.documents import Facts
-from eval_assets.store.results import Results
-from eval_assets.store.runs import RunRecords
+from eval_assets.store.migrations.earlier_rows import note_outcomes
+from eval_assets.store.registers import Register
 from eval_assets.store.sharing import REPLACEABLE
 from eval_assets.store.sites import FIRST_SITE, NOBODY
+from eval_assets.store.store import Store
 
-LATER_WINS = {table.name for table in (*REPLACEABLE, tables.plans, tables.shared)}
+LATER_WINS = {table.name for table in (*REPLACEABLE, *tables.REGISTERS, tables.plans, tables.shared)}
 LARGEST_BATCH = 4_000_000  # characters and bytes
-MOVED_FACT = "moved ledger/"  # with the hash of a SQLite file
 Row = dict[str, Any]
 
 
@@ -57,16 +55,18 @@ def move_ledger(folder: Path, url: str) -> Move:
         held.enter_context(FileLock(folder / OPENING_LOCK_FILE))
         scratch = held.enter_context(temporary_folder(parent=folder))
         # An earlier format is migrated in a copy, so that the file stays as it is.
-        fact = MOVED_FACT + held.enter_context(_held_and_copied(path, scratch / LEDGER_FILE))
-        source = held.enter_context(closing(Database(scratch, None)))
+        file_hash = held.enter_context(_held_and_copied(path, scratch / LEDGER_FILE))
+        source = held.enter_context(closing(Store(scratch, "").database))
         target = held.enter_context(closing(Database(scratch, url)))
         if not held.enter_context(target.work_lock(alone=True)):
             raise EvalAssetsError(f"Work is in progress on {target.name}. Move the store when it has ended.")
         # Copying again would bring back what has been pruned since.
-        move = Move(target.name, already_moved=bool(Facts(target).read(fact)))
+        moved = Register(target, tables.moved_ledgers, bool)
+        move = Move(target.name, already_moved=bool(moved.find(file_hash=file_hash)))
         if not move.already_moved:
-            _note_outcomes(source, Results(folder))
-            _copy(source, target, move, fact)
+            with source.transaction() as connection:
+                note_outcomes(connection, folder)
+            _copy(source, target, move, file_hash)
         (folder / MOVED_FILE).write_text(target.name, encoding="utf-8")
     return move
 
@@ -90,26 +90,15 @@ def _held_and_copied(path: Path, copy: Path) -> Iterator[str]:
         yield name
 
 
-def _note_outcomes(ledger: Database, results: Results) -> None:
-    """The first format kept the cases' scores only in Parquet, which other machines do not have."""
-    records, runs = RunRecords(ledger), tables.runs.c
-    for (run_id,) in ledger.rows(sa.select(runs.run_id).where(runs.score.is_not(None), runs.draw == 0)):
-        if "outcomes" not in (notes := records.notes(run_id)):
-            found = {row["case_id"]: [row["status"], row["score"]] for row in results.recorded_cases(run_id)}
-            outcomes = [found.get(storable(case_id)) for case_id in notes.get("order", [])]
-            if outcomes and all(outcomes):
-                ledger.put(tables.run_notes, {"run_id": run_id, "notes": notes | {"outcomes": outcomes}})
-
-
-def _copy(source: Database, target: Database, move: Move, fact: str) -> None:
+def _copy(source: Database, target: Database, move: Move, file_hash: str) -> None:
     clashes: Counter[str] = Counter()
     with source.transaction() as reading, target.transaction() as writing:
         # Others may go on reading. What they write waits, so that a row stays as it was compared.
         writing.exec_driver_sql(f"LOCK TABLE {', '.join(tables.metadata.tables)} IN EXCLUSIVE MODE")
         if writing.scalar(sa.select(sa.exists().select_from(tables.calls))):
             # The calls of two machines are about to share their sample numbers.
-            writing.execute(tables.facts.delete().where(tables.facts.c.key == FIRST_SITE))
-            writing.execute(tables.facts.insert().values(key=FIRST_SITE, value=NOBODY, time=tables.now()))
+            writing.execute(tables.settings.delete().filter_by(name=FIRST_SITE))
+            writing.execute(tables.settings.insert().values(name=FIRST_SITE, value=NOBODY, time=tables.now()))
         for table in map(_unparsed, tables.metadata.sorted_tables):
             for rows in _batches(reading, table):
                 clashes.update({table.name: _merge(writing, table, rows, move)})
@@ -121,7 +110,9 @@ def _copy(source: Database, target: Database, move: Move, fact: str) -> None:
                 "Move into an empty database, or work on that ledger with a new EVAL_ASSETS_STORE folder, "
                 "and keep this folder for its own runs."
             )
-        writing.execute(tables.facts.insert().values(key=fact, value=True, time=tables.now()))
+        writing.execute(
+            tables.moved_ledgers.insert().values(file_hash=file_hash, value=True, time=tables.now())
+        )
 
 
 def _merge(target: sa.Connection, table: sa.Table, rows: Sequence[Row], move: Move) -> int:

@@ -15,7 +15,8 @@ from eval_assets.store.view_columns import Columns
 if TYPE_CHECKING:
     import duckdb
 
-Tables = Mapping[str, Iterable[Mapping[str, Any]]]
+Rows = Iterable[Mapping[str, Any]]
+Tables = Mapping[str, Rows]
 OFFLINE: dict[str, Any] = {"autoinstall_known_extensions": False}
 # For our own small writes: no threads, and memory that DuckDB frees goes back to the system.
 FRUGAL = {**OFFLINE, "threads": 1, "allocator_bulk_deallocation_flush_threshold": "1KB"}
@@ -67,7 +68,7 @@ def _empty_file(columns: tuple[tuple[str, str], ...]) -> bytes:
         return path.read_bytes()
 
 
-def _write(path: Path, columns: Columns, rows: Iterable[Mapping[str, Any]]) -> None:
+def _write(path: Path, columns: Columns, rows: Rows) -> None:
     encode, longest, remaining = json.JSONEncoder(default=_time_text).encode, SMALLEST_BUFFER, iter(rows)
     # By column, which is a third of the text.
     lines = (

@@ -14,7 +14,8 @@ import sqlalchemy as sa
 from eval_assets.core.hashing import digest
 from eval_assets.store.calls import Call, Calls, Charge
 from eval_assets.store.database import Database, Repository
-from eval_assets.store.tables import calls, production_scores, traffic
+from eval_assets.store.tables import calls, day_of, table_of
+from eval_assets.store.traffic import traffic
 
 SCOPES = "traffic/"  # how each scope starts. No other call's key has a slash.
 SCOPE_LENGTH = len(SCOPES) + 16
@@ -73,6 +74,11 @@ class DayScore:
         }
 
 
+production_scores = table_of(
+    DayScore, "eval_production_scores", ["suite", "day", "revision"], revision=sa.Integer
+)
+
+
 class ProductionScores(Repository):
     """Each suite's daily scores."""
 
@@ -103,7 +109,7 @@ class ProductionScores(Repository):
 
     def scopes(self) -> dict[tuple[str, date], str]:
         """Name the scope of each suite's day that has traffic. Pruning takes the earliest arrivals first."""
-        day = sa.func.date(traffic.c.time, type_=sa.Date)
+        day = day_of(traffic.c.time)
         query = sa.select(traffic.c.suite, day, sa.func.min(traffic.c.arrived)).group_by(traffic.c.suite, day)
         return {
             (suite, day): SCOPES + digest([suite, str(day), str(first)], SCOPE_LENGTH - len(SCOPES))

@@ -5,7 +5,7 @@ A part is a folder of tables that are written together: one run's, or a copy of 
 
 import hashlib
 import shutil
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -15,7 +15,7 @@ from filelock import FileLock
 from eval_assets.core.errors import InputError
 from eval_assets.core.hashing import digest
 from eval_assets.core.temporary import temporary_folder
-from eval_assets.store.parquet import FRUGAL, OFFLINE, Tables, literal, read_rows, write_tables
+from eval_assets.store.parquet import FRUGAL, OFFLINE, Rows, Tables, literal, write_tables
 from eval_assets.store.tables import now
 from eval_assets.store.view_columns import LEDGER_TABLES, RESULT_TABLES, Columns
 
@@ -50,41 +50,27 @@ class Results:
         folders = self._run_folders()
         return {run_id for run_id in folders if self._is_whole(folders[run_id], RESULT_TABLES)} - {EMPTY}
 
-    def recorded_cases(self, run_id: str) -> list[dict[str, Any]]:
-        """Read a run's `cases` rows, under today's columns or earlier ones. Empty if no file is readable."""
-        self._is_whole(self._run_folder(run_id), RESULT_TABLES)
-        for folder in (self._folder, *sorted(set(self._folder.parent.iterdir()) - {self._folder})):
-            if (rows := read_rows(folder / f"run_id={run_id}" / "cases.parquet")) is not None:
-                return rows
-        return []
-
     def write(self, run_id: str, fingerprint: str, tables: Tables) -> None:
         """Write a run's tables."""
         self._write_part(self._run_folder(run_id), RESULT_TABLES, fingerprint, tables)
 
-    def copy_ledger(
-        self, names: Sequence[str], fingerprints: Mapping[str, str], read: Callable[[str], Tables]
-    ) -> None:
-        """Bring some of LEDGER_TABLES up to date. Only a part whose fingerprint has changed is `read` again."""
-        columns = {name: LEDGER_TABLES[name] for name in names}
-        folders = {self._copies / f"{names[0]}={part}": part for part in fingerprints}
+    def copy_view(self, name: str, fingerprints: Mapping[Any, str], read: Callable[[Any], Rows]) -> None:
+        """Bring one of LEDGER_TABLES up to date. Only a part whose fingerprint has changed is `read` again."""
+        columns = {name: LEDGER_TABLES[name]}
+        folders = {self._copies / f"{name}={digest([str(part)])}": part for part in fingerprints}
         with self._lock:
             for folder, part in folders.items():
                 if not self._holds(folder, columns, fingerprints[part]):
-                    self._write_part(folder, columns, fingerprints[part], read(part))
-            for gone in set(self._copies.glob(f"{names[0]}=*")) - folders.keys():
+                    self._write_part(folder, columns, fingerprints[part], {name: read(part)})
+            for gone in set(self._copies.glob(f"{name}=*")) - folders.keys():
                 shutil.rmtree(gone)
-
-    def remove(self, run_id: str) -> None:
-        """Remove a run's files."""
-        shutil.rmtree(self._run_folder(run_id), ignore_errors=True)
 
     def keep_only(self, run_ids: Collection[str]) -> None:
         """Remove the files of every other run, whole or not."""
         for run_id in self._run_folders().keys() - {*run_ids, EMPTY}:
-            self.remove(run_id)
+            shutil.rmtree(self._run_folder(run_id), ignore_errors=True)
 
-    def refresh_views(self) -> None:
+    def build_views_file(self) -> None:
         """Build results.duckdb if it is missing, damaged or points elsewhere. A client keeps the old file."""
         wanted = str(self._views())
         with self._lock:
@@ -149,11 +135,7 @@ class Results:
             (staged / "fingerprint").write_text(fingerprint)
             with self._lock:
                 if folder.exists():
-                    for path in [
-                        *_files_of(staged, columns),
-                        staged / HASHES,
-                        staged / "fingerprint",
-                    ]:  # the stamp goes last
+                    for path in [*_files_of(staged, columns), staged / HASHES, staged / "fingerprint"]:
                         path.replace(folder / path.name)
                 else:
                     staged.rename(folder)

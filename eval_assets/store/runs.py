@@ -10,13 +10,13 @@ import sqlalchemy as sa
 from eval_assets.core.errors import InputError
 from eval_assets.core.formatting import CONTROL_CHARACTERS
 from eval_assets.core.hashing import digest
+from eval_assets.store import tables
 from eval_assets.store.database import Repository
-from eval_assets.store.tables import facts, now, run_notes, runs, samples, trend
+from eval_assets.store.registers import Register
+from eval_assets.store.tables import Name, run_notes, samples, table_of
 
 SHORTEST_PREFIX = 6
 LONGEST_LABEL = 200
-# What is said of a run can change, so it is kept in facts. A key is one of these and the run's or commit's id.
-EXPERIMENT, LABEL, COMMIT_SUBJECT = "experiment/", "run label/", "commit subject/"
 
 # Every kind but "run" makes its run the anchor.
 PointKind = Literal["run", "pin", "approved", "gain", "moved"]
@@ -34,9 +34,7 @@ class Experiment:
 
 
 @dataclass(frozen=True)
-class RunRecord:
-    """A run's versions, score and summary, without its cases."""
-
+class _RunRow:
     run_id: str
     suite: str
     team: str | None
@@ -47,6 +45,12 @@ class RunRecord:
     summary: dict[str, Any]
     commit: str | None
     time: datetime
+
+
+@dataclass(frozen=True)
+class RunRecord(_RunRow):
+    """A run's versions, score and summary, without its cases, and what has been said of it since."""
+
     is_baseline: bool = False
     experiment: Experiment | None = None
     label: str | None = None
@@ -77,6 +81,27 @@ class TrendPoint:
     time: datetime
 
 
+@dataclass(frozen=True)
+class PinRequest:
+    """A pin of another machine, which CI applies to its own run of that commit."""
+
+    commit: str
+    time: datetime
+
+
+runs = table_of(_RunRow, "eval_runs", ["run_id"], index=["suite"], draw=sa.Integer)
+trend = table_of(TrendPoint, "eval_trend", ["id"], index=["suite"], id=Name, depth=sa.Integer)
+# What is said of a run can change, so it is kept beside the run.
+_EXPERIMENT, _LABEL, _SUBJECT = (
+    sa.select(table.c.value).where(table.c[key] == runs.c[key]).scalar_subquery()
+    for table, key in (
+        (tables.experiments, "run_id"),
+        (tables.run_labels, "run_id"),
+        (tables.commit_subjects, "commit"),
+    )
+)
+
+
 class RunRecords(Repository):
     """The stored runs."""
 
@@ -98,20 +123,16 @@ class RunRecords(Repository):
         """Note why a run is about to be kept. It is an experiment until ordinary work makes the same run."""
         known = self.find(run_id)
         if known is None or known.experiment:
-            self._annotate(EXPERIMENT + run_id, experiment and vars(experiment))
+            Register(self._database, tables.experiments, Experiment).change(experiment, run_id=run_id)
 
     def label(self, run_id: str, text: str) -> None:
         """Give a run a label, in place of any that it has. An empty text removes it."""
-        self._annotate(LABEL + run_id, text or None)
-
-    def keep_commit_subject(self, commit: str, subject: str) -> None:
-        """Note the first line of a commit's message."""
-        self._annotate(COMMIT_SUBJECT + commit, subject)
+        Register(self._database, tables.run_labels, str).change(text or None, run_id=run_id)
 
     def commits_without_subject(self) -> set[str]:
         """List the runs' commits whose subjects are not noted."""
-        query = sa.select(runs.c.commit).distinct().where(_fact(COMMIT_SUBJECT, runs.c.commit).is_(None))
-        return {row.commit for row in self._database.rows(query) if row.commit}
+        query = sa.select(runs.c.commit).distinct().where(_SUBJECT.is_(None))
+        return set(filter(None, self._database.values(query)))
 
     def find(self, run_id: str) -> RunRecord | None:
         """Return the run with exactly this id, or None."""
@@ -129,12 +150,13 @@ class RunRecords(Repository):
 
     def notes(self, run_id: str) -> dict[str, Any]:
         """Read the part of a run's record that grows with its cases. It is empty if missing."""
-        rows = self._database.rows(sa.select(run_notes.c.notes).where(run_notes.c.run_id == run_id))
-        return dict(rows[0].notes) if rows else {}
+        return next(iter(self._database.values(sa.select(run_notes.c.notes).filter_by(run_id=run_id))), {})
 
     def of(self, suite: str, limit: int | None = None, experiments: bool = False) -> list[RunRecord]:
         """List a suite's runs, newest first, without gates' extra samples. Experiments come only if asked for."""
-        is_wanted = sa.true() if experiments else _is_unset(_fact(EXPERIMENT, runs.c.run_id))
+        is_wanted = (
+            sa.true() if experiments else sa.func.coalesce(sa.cast(_EXPERIMENT, sa.Text), "null") == "null"
+        )
         return self._select(runs.c.suite == suite, runs.c.draw == 0, is_wanted, limit=limit)
 
     def all(self, since: datetime | None = None) -> list[RunRecord]:
@@ -144,14 +166,6 @@ class RunRecords(Repository):
     def with_draws(self) -> list[RunRecord]:
         """List every run and extra sample, newest first."""
         return self._select()
-
-    def state(self) -> str:
-        """Return a text that changes whenever a run is added, completed, annotated or removed."""
-        query = sa.select(sa.func.count(), sa.func.count(runs.c.score), sa.func.max(runs.c.time))
-        annotated = sa.select(sa.func.count(), sa.func.max(facts.c.time)).where(
-            sa.or_(*(facts.c.key.startswith(prefix) for prefix in (EXPERIMENT, LABEL, COMMIT_SUBJECT)))
-        )
-        return str([tuple(self._database.rows(each)[0]) for each in (query, annotated)])
 
     def on_trend(self, suite: str) -> dict[str, RunRecord]:
         """Return the runs on a suite's trend, by id."""
@@ -168,30 +182,21 @@ class RunRecords(Repository):
 
     def ids(self) -> set[str]:
         """List the id of every run and extra sample."""
-        return {row.run_id for row in self._database.rows(sa.select(runs.c.run_id))}
+        return set(self._database.values(sa.select(runs.c.run_id)))
 
     def suites(self) -> list[str]:
         """List the suites that have runs."""
-        return sorted(row.suite for row in self._database.rows(sa.select(runs.c.suite).distinct()))
+        return sorted(self._database.values(sa.select(runs.c.suite).distinct()))
 
     def _select(self, *conditions: sa.ColumnElement[bool], limit: int | None = None) -> list[RunRecord]:
         query = sa.select(
-            runs,
-            _fact(EXPERIMENT, runs.c.run_id).label("experiment"),
-            _fact(LABEL, runs.c.run_id).label("label"),
-            _fact(COMMIT_SUBJECT, runs.c.commit).label("commit_subject"),
+            runs, _EXPERIMENT.label("experiment"), _LABEL.label("label"), _SUBJECT.label("commit_subject")
         )
         rows = self._database.rows(query.where(*conditions).order_by(runs.c.time.desc()).limit(limit))
         return [
             RunRecord(**{**row._mapping, "experiment": row.experiment and Experiment(**row.experiment)})
             for row in rows
         ]
-
-    def _annotate(self, key: str, value: Any) -> None:
-        """A null takes a value's place, because a merge of two stores would bring a deleted row back."""
-        rows = self._database.rows(sa.select(facts.c.value).where(facts.c.key == key))
-        if value != (rows[0].value if rows else None):
-            self._database.put(facts, {"key": key, "value": value, "time": now()})
 
 
 def checked_label(typed: str | None) -> str | None:
@@ -200,14 +205,6 @@ def checked_label(typed: str | None) -> str | None:
     if label and len(label) > LONGEST_LABEL:
         raise InputError(f"The label has {len(label):,} characters. Shorten it to {LONGEST_LABEL}.")
     return label
-
-
-def _fact(prefix: str, name: sa.Column[Any]) -> sa.ScalarSelect[Any]:
-    return sa.select(facts.c.value).where(facts.c.key == sa.literal(prefix, sa.Text) + name).scalar_subquery()
-
-
-def _is_unset(fact: sa.ScalarSelect[Any]) -> sa.ColumnElement[bool]:
-    return sa.func.coalesce(sa.cast(fact, sa.Text), "null") == "null"
 
 
 class Samples(Repository):
@@ -265,6 +262,5 @@ class Trend(Repository):
         return max(pins, key=lambda pin: pin.time, default=None)
 
     def _select(self, *conditions: sa.ColumnElement[bool]) -> list[TrendPoint]:
-        query = sa.select(*(column for column in trend.c if column.name != "id")).where(*conditions)
-        rows = self._database.rows(query.order_by(trend.c.committed, trend.c.depth, trend.c.time))
-        return [TrendPoint(*row) for row in rows]
+        query = trend.select().where(*conditions).order_by(trend.c.committed, trend.c.depth, trend.c.time)
+        return self._database.records(TrendPoint, query)

@@ -5,29 +5,35 @@ import itertools
 import json
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from datetime import datetime
+from functools import reduce
 from typing import Any
 
 import sqlalchemy as sa
 
 from eval_assets.core.errors import InputError
 from eval_assets.store import tables
-from eval_assets.store.calls import Call, Calls
-from eval_assets.store.database import FORMAT, Repository, in_batches
+from eval_assets.store.calls import Call, Calls, charges
+from eval_assets.store.database import FORMAT, Repository, among
 from eval_assets.store.documents import PIECE, Snapshots
+from eval_assets.store.gates import gates, reviews
+from eval_assets.store.migrations.earlier_rows import note_savings, upgraded
 from eval_assets.store.pieces import SHORTEST, name_of
+from eval_assets.store.runs import runs, trend
 from eval_assets.store.tables import shared
 
-REPLACEABLE = (tables.gates, tables.facts, tables.charges)  # the later row wins
-WHOLE = (*REPLACEABLE, tables.trend, tables.reviews, tables.samples)
-BEHIND_RUNS = (tables.calls, tables.snapshots, tables.run_notes, tables.runs)
+REPLACEABLE = (
+    gates,
+    charges,
+    *(table for table, is_shared in tables.REGISTERS.items() if is_shared),
+)  # the later row wins
+WHOLE = (*REPLACEABLE, trend, reviews, tables.samples)
+BEHIND_RUNS = (tables.calls, tables.snapshots, tables.run_notes, runs)
 BY_NAME = {table.name: table for table in (*BEHIND_RUNS, *WHOLE)}
 TIMES = {
     name: [c.name for c in table.c if isinstance(c.type, tables.Time)] for name, table in BY_NAME.items()
 }
 LARGEST_PACK = 40_000_000  # bytes before compression; GitHub takes files of up to 100 MB
 PACK = "pack"
-PIN_REQUEST = "pin request/"  # with a suite's name, the key of a fact
-CASE_MOVES = "case moves/"  # starts the keys of facts that grow with the cases, and that no verdict rests on
 RESULT_PIECE = "piece"  # in a packed call, the key of the piece that holds its result
 
 Row = dict[str, Any]
@@ -43,7 +49,7 @@ class Sharing(Repository):
 
     def runs(self) -> set[str]:
         """List the ids of the runs that the data branch has."""
-        return self._known(tables.runs.name)
+        return self._known(runs.name)
 
     def snapshots(self) -> set[str]:
         """List the keys of the snapshots and pieces that the data branch has. A later pack may name any of them."""
@@ -67,15 +73,15 @@ class Sharing(Repository):
         rows = itertools.chain(
             self._unshared(tables.snapshots, [*sorted(pieces), *sorted(versions)]),
             _with_passages_once(self._unshared(tables.calls, sorted(calls)), sent),
-            *(self._unshared(table, list(run_ids)) for table in (tables.run_notes, tables.runs)),
+            *(self._unshared(table, list(run_ids)) for table in (tables.run_notes, runs)),
             *map(self._unshared, WHOLE),
         )
-        return _packs((table, shorten_gate(row) if table is tables.gates else row) for table, row in rows)
+        return _packs((table, shorten_gate(row) if table is gates else row) for table, row in rows)
 
     def new_packs_without_results(self, suites: Collection[str]) -> Iterator[bytes]:
         """Pack the spending and the requests for pins that are not shared yet. No verdict rests on these."""
-        requests = self._unshared(tables.facts, [PIN_REQUEST + suite for suite in suites])
-        return _packs(itertools.chain(self._unshared(tables.charges), requests))
+        requests = self._unshared(tables.pin_requests, list(suites))
+        return _packs(itertools.chain(self._unshared(charges), requests))
 
     def take_in(self, packs: Mapping[str, bytes]) -> bool:
         """Merge packs, given by name and oldest first, and tell whether their calls replaced any of ours.
@@ -94,8 +100,9 @@ class Sharing(Repository):
             replaced = any(ours != Call.from_json(theirs[key]) for key, ours in known.items())
             for table, rows in by_table.items():
                 connection.execute(self._merging(table), rows)
-                key = _key(table).name
-                marks += [{"kind": table.name, "key": row[key], "time": row.get("time")} for row in rows]
+                marks += [_mark(table, row) for row in rows]
+            if any("saved" not in row["summary"] for row in by_table.get(runs, [])):
+                note_savings(connection)
             connection.execute(self._merging(shared), marks)
         return replaced
 
@@ -112,7 +119,7 @@ class Sharing(Repository):
         insert = self._database.insert(table)
         if table in (*REPLACEABLE, shared):
             replaces = insert.excluded.time > table.c.time
-        elif table is tables.runs:
+        elif table is runs:
             replaces = table.c.score.is_(None)
         elif table is tables.calls:
             replaces = None
@@ -127,18 +134,21 @@ class Sharing(Repository):
         if table in REPLACEABLE:
             is_shared.append(shared.c.time >= table.c.time)
         query = sa.select(table).where(~sa.exists().where(*is_shared))
-        if table is tables.facts:
-            query = query.where(~table.c.key.startswith(CASE_MOVES))
-        queries = [query] if keys is None else [query.where(_key(table).in_(b)) for b in in_batches(keys)]
-        for narrowed in queries:
+        for narrowed in [query] if keys is None else among(query, _key(table), keys):
             yield from ((table, dict(row._mapping)) for row in self._database.rows(narrowed))
 
     def _known(self, kind: str) -> set[str]:
-        return {row.key for row in self._database.rows(sa.select(shared.c.key).where(shared.c.kind == kind))}
+        return set(self._database.values(sa.select(shared.c.key).filter_by(kind=kind)))
 
 
-def _key(table: sa.Table) -> sa.Column[Any]:
-    return next(iter(table.primary_key))
+def _key(table: sa.Table) -> Any:
+    """What names a row in `shared`."""
+    return reduce(lambda start, part: start + "/" + part, list[Any](table.primary_key))
+
+
+def _mark(table: sa.Table, row: Row) -> Row:
+    key = "/".join(row[column.name] for column in table.primary_key)
+    return {"kind": table.name, "key": key, "time": row.get("time")}
 
 
 def _with_passages_once(calls: Rows, sent: set[str]) -> Rows:
@@ -170,7 +180,9 @@ def _packed(lines: Iterable[str]) -> bytes:
 
 def _unpacked(pack: bytes) -> Rows:
     header, *lines = gzip.decompress(pack).decode().split("\n")
-    if json.loads(header)["format"] > FORMAT:
+    if (written := json.loads(header)["format"]) > FORMAT:
         raise InputError("The data branch was written by a later release. Upgrade eval-assets.")
     for name, row in map(json.loads, lines):
+        if written < FORMAT:
+            name, row = upgraded(name, row)
         yield BY_NAME[name], row | {column: datetime.fromisoformat(row[column]) for column in TIMES[name]}

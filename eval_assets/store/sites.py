@@ -10,13 +10,13 @@ from filelock import FileLock
 from eval_assets.core.hashing import digest
 from eval_assets.store import tables
 from eval_assets.store.database import Database, Repository
-from eval_assets.store.documents import Facts
+from eval_assets.store.registers import Register
 from eval_assets.store.results import Results
 from eval_assets.store.runs import RunRecords, Samples
 from eval_assets.store.sharing import Sharing
 
 NAME_FILE = "site"
-FIRST_SITE = "first site"  # the key of the fact that names it, on Postgres
+FIRST_SITE = "first site"  # the setting that names it, on Postgres
 NOBODY = ""
 CI = "ci"
 JOB_VARIABLES = ("GITHUB_EVENT_NAME", "GITLAB_CI")
@@ -61,13 +61,13 @@ class Sites(Repository):
         has_data_branch = bool(Sharing(self._database).packs())  # whose calls are all from CI jobs
         if self._database.is_local:
             return _is_job() or not has_data_branch
-        facts = Facts(self._database)
-        if facts.read(FIRST_SITE) is None:
+        settings = Register(self._database, tables.settings, str)
+        if settings.find(name=FIRST_SITE) is None:
             # A run leaves its results in the folder of the machine that made it.
             made_all = self._results.ids() >= {run.run_id for run in RunRecords(self._database).all()}
             first = CI if has_data_branch else self._name() if made_all else NOBODY
-            self._database.add(tables.facts, [{"key": FIRST_SITE, "value": first, "time": tables.now()}])
-        return bool(facts.read(FIRST_SITE) == self._name())
+            self._database.add(tables.settings, [{"name": FIRST_SITE, "value": first, "time": tables.now()}])
+        return settings.find(name=FIRST_SITE) == self._name()
 
 
 def _is_job() -> bool:

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta
-from functools import cache, cached_property
+from functools import cached_property
 from operator import attrgetter
 from typing import Any, TypeVar
 
@@ -16,7 +16,6 @@ from eval_assets.store.database import Database
 from eval_assets.store.runs import RunRecords
 from eval_assets.store.tables import now
 
-FIRST_SAMPLE = ("run", "base", "own yardstick")  # the activities that pay for a run's own calls
 KINDS = ("team", "suite", "model", "activity")  # what spending is broken down by
 NO_TEAM = "(no team)"
 Item = TypeVar("Item")
@@ -213,14 +212,10 @@ def grouped(costs: Iterable[RunCost], key: Callable[[RunCost], Any]) -> dict[Any
 
 
 def _entries(ledger: Database, since: datetime | None) -> list[_Entry]:
-    every_charge = cache(lambda: _groups(Calls(ledger).spending(), attrgetter("run_id")))
     runs = []
     for record in RunRecords(ledger).all(since):
         summary, kept = record.summary, record.summary["kept_from_judge"]
-        saved = summary.get("saved", summary["full_cost"])
-        if saved and "saved" not in summary:  # the first format did not record who paid for a call
-            own = (charge.cost for charge in every_charge()[record.run_id] if charge.activity in FIRST_SAMPLE)
-            saved = max(0.0, saved - sum(own))
+        saved = summary["saved"]
         judgeable = 0 if kept is None else summary["counts"]["total"]
         runs.append(
             _CountedRun(record.run_id, record.suite, record.team, record.time, saved, judgeable, kept or 0)

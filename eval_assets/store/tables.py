@@ -1,13 +1,21 @@
-"""The ledger's tables. Their names have a prefix so that Dagster can share the database."""
+"""The ledger's tables. Their names have a prefix so that Dagster can share the database.
+
+A table whose rows are all of one record stands beside that record, and `table_of` makes it from the fields.
+"""
 
 import json
 import re
-from datetime import UTC, datetime
-from typing import Any
+from collections.abc import Collection
+from datetime import UTC, date, datetime, time, timedelta
+from types import NoneType
+from typing import Any, Literal, get_args, get_origin
 
 import sqlalchemy as sa
+from pydantic_core import to_jsonable_python
 
-compact_json = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
+compact_json = json.JSONEncoder(
+    separators=(",", ":"), check_circular=False, default=to_jsonable_python
+).encode
 
 
 class Json(sa.TypeDecorator[Any]):
@@ -56,272 +64,102 @@ def now() -> datetime:
     return datetime.now(UTC)
 
 
+def day_of(column: sa.Column[datetime]) -> sa.ColumnElement[date]:
+    """Give the date in UTC of a column of times."""
+    return sa.func.date(column, type_=sa.Date)
+
+
+def on_day(column: sa.Column[datetime], day: date) -> sa.ColumnElement[bool]:
+    """Match the times of one day, in a form that an index can serve."""
+    start = datetime.combine(day, time(), UTC)
+    return (column >= start) & (column < start + timedelta(days=1))
+
+
 metadata = sa.MetaData()
+REGISTERS: dict[sa.Table, bool] = {}  # and whether each is shared
+COLUMN_TYPES = {
+    str: Name,
+    int: sa.BigInteger,
+    float: sa.Double,
+    bool: sa.Boolean,
+    datetime: Time,
+    date: sa.Date,
+}
 
-snapshots = sa.Table(
-    "eval_snapshots",
-    metadata,
-    sa.Column("version", sa.Text, primary_key=True),
-    sa.Column("content", Json, nullable=False),
+
+def table(
+    name: str,
+    keys: Collection[str],
+    /,
+    *,
+    index: Collection[str] = (),
+    null: Collection[str] = (),
+    **types: Any,
+) -> sa.Table:
+    """Make a table with columns of these types. Only those in `null` may be empty."""
+    columns = (
+        sa.Column(each, kind, primary_key=each in keys, index=each in index, nullable=each in null)
+        for each, kind in types.items()
+    )
+    return sa.Table(name, metadata, *columns)
+
+
+def table_of(
+    record: type, name: str, keys: Collection[str], index: Collection[str] = (), **more: Any
+) -> sa.Table:
+    """Make a table with a column for each field of a record. `more` adds columns, or gives a field another type."""
+    hints = record.__annotations__
+    types = {field: _column_type(hint) for field, hint in hints.items()} | more
+    null = [field for field, hint in hints.items() if NoneType in get_args(hint) and types[field] is not Json]
+    return table(name, keys, index=index, null=null, **types)
+
+
+def _column_type(hint: Any) -> Any:
+    plain = (kind for python, kind in COLUMN_TYPES.items() if hint in (python, python | None))
+    return Name if get_origin(hint) == Literal else next(plain, Json)
+
+
+def register(name: str, *keys: str, is_shared: bool = True) -> sa.Table:
+    """Make the table of a `Register`. A shared one goes to the data branch, where the later value wins."""
+    types: dict[str, Any] = dict.fromkeys(keys, Name)
+    made = table(name, keys, **types, value=Json, time=Time)
+    REGISTERS[made] = is_shared
+    return made
+
+
+calibrations = register("eval_calibrations", "suite", "judge", "rubric", "labels")
+bridges = register("eval_bridges", "suite", "old_judge", "old_rubric", "new_judge", "new_rubric")
+served_judges = register("eval_served_judges", "model")
+mixed_models = register("eval_mixed_models", "mismatch")
+replaced_labels = register("eval_replaced_labels", "suite", "label")
+comparisons = register("eval_comparisons", "suite", "id")
+experiments = register("eval_experiments", "run_id")
+run_labels = register("eval_run_labels", "run_id")
+commit_subjects = register("eval_commit_subjects", "commit")
+pin_requests = register("eval_pin_requests", "suite")
+postings = register("eval_postings", "source", "commit")
+unvouched = register("eval_unvouched", "source")
+closed_sources = register("eval_closed_sources", "source")
+abandoned_sources = register("eval_abandoned_sources", "source")
+settings = register("eval_settings", "name")
+moved_ledgers = register("eval_moved_ledgers", "file_hash", is_shared=False)
+case_moves = register("eval_case_moves", "base_run_id", "compared", is_shared=False)
+clusters = register("eval_clusters", "suite", is_shared=False)
+coverage = register("eval_coverage", "suite", is_shared=False)
+traffic_files = register("eval_traffic_files", "suite", "file", is_shared=False)
+
+snapshots = table("eval_snapshots", ["version"], version=sa.Text, content=Json)
+calls = table("eval_calls", ["key"], key=sa.Text, record=Json)
+samples = table(
+    "eval_samples", ["id"], index=["suite"], id=Name, suite=Name, subject=sa.Text, number=sa.BigInteger
 )
-
-calls = sa.Table(
-    "eval_calls",
-    metadata,
-    sa.Column("key", sa.Text, primary_key=True),
-    sa.Column("record", Json, nullable=False),
-)
-
-# Running sums, one row for each piece of work, model and day, raised in the transaction that records a call.
-charges = sa.Table(
-    "eval_charges",
-    metadata,
-    sa.Column("id", Name, primary_key=True),
-    sa.Column("run_id", Name, nullable=False, index=True),
-    sa.Column("suite", Name, nullable=False),
-    sa.Column("team", Name),
-    sa.Column("purpose", sa.Text, nullable=False),
-    sa.Column("activity", sa.Text, nullable=False),
-    sa.Column("model", Name),
-    sa.Column("calls", sa.BigInteger, nullable=False),
-    sa.Column("input_tokens", sa.BigInteger, nullable=False),
-    sa.Column("cached_tokens", sa.BigInteger, nullable=False),
-    sa.Column("output_tokens", sa.BigInteger, nullable=False),
-    sa.Column("reasoning_tokens", sa.BigInteger, nullable=False),
-    sa.Column("cost", sa.Double, nullable=False),
-    sa.Column("unpriced_calls", sa.BigInteger, nullable=False),
-    sa.Column("time", Time, nullable=False),
-)
-
-samples = sa.Table(
-    "eval_samples",
-    metadata,
-    sa.Column("id", Name, primary_key=True),
-    sa.Column("suite", Name, nullable=False, index=True),
-    sa.Column("subject", sa.Text, nullable=False),
-    sa.Column("number", sa.BigInteger, nullable=False),
-)
-
-plans = sa.Table(
-    "eval_plans",
-    metadata,
-    sa.Column("key", Name, primary_key=True),
-    sa.Column("content", Json, nullable=False),
-    sa.Column("time", Time, nullable=False),
-)
-
-runs = sa.Table(
-    "eval_runs",
-    metadata,
-    sa.Column("run_id", Name, primary_key=True),
-    sa.Column("suite", Name, nullable=False, index=True),
-    sa.Column("team", Name),
-    sa.Column("versions", Json, nullable=False),
-    sa.Column("sample", sa.BigInteger, nullable=False),
-    sa.Column("draw", sa.Integer, nullable=False),
-    sa.Column("score", sa.Double),
-    sa.Column("summary", Json, nullable=False),
-    sa.Column("commit", Name),
-    sa.Column("time", Time, nullable=False),
-)
-
-# Apart from `runs`, so that a list of runs never reads what grows with the golden set.
-run_notes = sa.Table(
-    "eval_run_notes",
-    metadata,
-    sa.Column("run_id", Name, primary_key=True),
-    sa.Column("notes", Json, nullable=False),
-)
-
-trend = sa.Table(
-    "eval_trend",
-    metadata,
-    sa.Column("id", Name, primary_key=True),
-    sa.Column("suite", Name, nullable=False, index=True),
-    sa.Column("run_id", Name, nullable=False),
-    sa.Column("kind", sa.Text, nullable=False),
-    sa.Column("note", Name, nullable=False),
-    sa.Column("commit", Name),
-    sa.Column("committed", Time, nullable=False),
-    sa.Column("depth", sa.Integer, nullable=False),
-    sa.Column("time", Time, nullable=False),
-)
-
-gates = sa.Table(
-    "eval_gates",
-    metadata,
-    sa.Column("gate_id", Name, primary_key=True),
-    sa.Column("suite", Name, nullable=False, index=True),
-    sa.Column("run_id", Name, nullable=False, index=True),
-    sa.Column("source", Name, nullable=False),
-    sa.Column("change", Name, nullable=False),
-    sa.Column("verdict", sa.Text, nullable=False),
-    sa.Column("time", Time, nullable=False),
-    sa.Column("reasons", Json, nullable=False),
-    sa.Column("terms", Json, nullable=False),
-    sa.Column("report", Json, nullable=False),
-)
-
-reviews = sa.Table(
-    "eval_reviews",
-    metadata,
-    sa.Column("id", Name, primary_key=True),
-    sa.Column("gate_id", Name, nullable=False),
-    sa.Column("run_id", Name, nullable=False),
-    sa.Column("suite", Name, nullable=False, index=True),
-    sa.Column("change", Name, nullable=False),
-    sa.Column("decision", sa.Text, nullable=False),
-    sa.Column("by", Name, nullable=False),
-    sa.Column("reason", Json, nullable=False),
-    sa.Column("by_author", sa.Boolean, nullable=False),
-    sa.Column("time", Time, nullable=False),
-    sa.Column("terms", Json, nullable=False),
-)
-
-facts = sa.Table(
-    "eval_facts",
-    metadata,
-    sa.Column("key", Name, primary_key=True),
-    sa.Column("value", Json, nullable=False),
-    sa.Column("time", Time, nullable=False),
-)
-
+plans = table("eval_plans", ["key"], key=Name, content=Json, time=Time)
+# Apart from the runs, so that a list of them never reads what grows with the golden set.
+run_notes = table("eval_run_notes", ["run_id"], run_id=Name, notes=Json)
 # The rows and packs that the data branch has.
-shared = sa.Table(
-    "eval_shared",
-    metadata,
-    sa.Column("kind", sa.Text, primary_key=True),
-    sa.Column("key", Name, primary_key=True),
-    sa.Column("time", Time),
+shared = table("eval_shared", ["kind", "key"], null=["time"], kind=sa.Text, key=Name, time=Time)
+embeddings = table("eval_embeddings", ["key"], key=sa.Text, vector=sa.LargeBinary)
+labels = table(
+    "eval_labels", ["suite", "metric"], suite=Name, metric=Name, version=sa.Text, rows=Json, time=Time
 )
-
-feedback = sa.Table(
-    "eval_feedback",
-    metadata,
-    sa.Column("suite", Name, primary_key=True),
-    sa.Column("id", Name, primary_key=True),
-    sa.Column("source", Name, nullable=False),
-    sa.Column("text_key", sa.Text, nullable=False),
-    sa.Column("input", Json, nullable=False),
-    sa.Column("output", Json, nullable=False),
-    sa.Column("comment", Json, nullable=False),
-    sa.Column("metadata", Json, nullable=False),
-    sa.Column("time", Time),
-    sa.Column("added", Time, nullable=False),
-)
-
-set_aside = sa.Table(
-    "eval_set_aside",
-    metadata,
-    sa.Column("id", Name, primary_key=True),
-    sa.Column("suite", Name, nullable=False),
-    sa.Column("place", Json, nullable=False),
-    sa.Column("reason", Json, nullable=False),
-    sa.Column("time", Time, nullable=False),
-)
-
-curations = sa.Table(
-    "eval_curations",
-    metadata,
-    sa.Column("id", Name, primary_key=True),
-    sa.Column("suite", Name, nullable=False, index=True),
-    sa.Column("feedback_id", Name, nullable=False),
-    sa.Column("action", sa.Text, nullable=False),
-    sa.Column("by", Json, nullable=False),
-    sa.Column("note", Json, nullable=False),
-    sa.Column("until", Time),
-    sa.Column("time", Time, nullable=False),
-)
-
-embeddings = sa.Table(
-    "eval_embeddings",
-    metadata,
-    sa.Column("key", sa.Text, primary_key=True),
-    sa.Column("vector", sa.LargeBinary, nullable=False),
-)
-
-clusters = sa.Table(
-    "eval_clusters",
-    metadata,
-    sa.Column("suite", Name, primary_key=True),
-    sa.Column("ranked", Json, nullable=False),
-)
-
-traffic = sa.Table(
-    "eval_traffic",
-    metadata,
-    sa.Column("suite", Name, primary_key=True),
-    sa.Column("id", Name, primary_key=True),
-    sa.Column("input", Json, nullable=False),
-    sa.Column("output", Json, nullable=False),
-    sa.Column("context", Json, nullable=False),
-    sa.Column("tool_calls", Json, nullable=False),
-    sa.Column("model", Name),
-    sa.Column("time", Time, nullable=False),
-    sa.Column("arrived", Time, nullable=False, index=True),
-    sa.Column(
-        "changed", Time, nullable=False, index=True, default=now
-    ),  # a trace's later spans change its row
-    sa.Index("ix_eval_traffic_time", "suite", "time"),
-)
-
-labels = sa.Table(
-    "eval_labels",
-    metadata,
-    sa.Column("suite", Name, primary_key=True),
-    sa.Column("metric", Name, primary_key=True),
-    sa.Column("version", sa.Text, nullable=False),
-    sa.Column("rows", Json, nullable=False),
-    sa.Column("time", Time, nullable=False),
-)
-
-coverage = sa.Table(
-    "eval_coverage",
-    metadata,
-    sa.Column("suite", Name, primary_key=True),
-    sa.Column("record", Json, nullable=False),
-)
-
-traffic_steps = sa.Table(
-    "eval_traffic_steps",
-    metadata,
-    sa.Column("suite", Name, primary_key=True),
-    sa.Column("trace_id", Name, primary_key=True),
-    sa.Column("key", Name, primary_key=True),
-    sa.Column("content", Json, nullable=False),
-    sa.Column("arrived", Time, nullable=False),
-    sa.Column("response_id", Name),
-    sa.Index("ix_eval_traffic_steps_arrived", "suite", "arrived"),
-    sa.Index("ix_eval_traffic_steps_response", "suite", "response_id"),
-)
-
-traffic_pruned = sa.Table(
-    "eval_traffic_pruned",
-    metadata,
-    sa.Column("suite", Name, primary_key=True),
-    sa.Column("key", sa.Text, primary_key=True),
-)
-
-traffic_files = sa.Table(
-    "eval_traffic_files",
-    metadata,
-    sa.Column("suite", Name, primary_key=True),
-    sa.Column("file", sa.Text, primary_key=True),
-    sa.Column("bookmark", Json, nullable=False),
-)
-
-production_scores = sa.Table(
-    "eval_production_scores",
-    metadata,
-    sa.Column("suite", Name, primary_key=True),
-    sa.Column("day", sa.Date, primary_key=True),
-    sa.Column("revision", sa.Integer, primary_key=True),
-    sa.Column("rows", sa.BigInteger, nullable=False),
-    sa.Column("sampled", sa.BigInteger, nullable=False),
-    sa.Column("metrics", Json, nullable=False),
-    sa.Column("time", Time, nullable=False),
-    sa.Column("findings", Json, nullable=False),
-    sa.Column("problem", sa.Text),
-    sa.Column("error", Name),
-    sa.Column("scope", sa.Text, nullable=False),
-)
+traffic_pruned = table("eval_traffic_pruned", ["suite", "key"], suite=Name, key=sa.Text)

@@ -1,18 +1,18 @@
-"""Rows of production traffic, the steps of the traces behind them, and how far their files were read."""
+"""Rows of production traffic, and the steps of the traces behind them."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, fields
-from datetime import UTC, date, datetime, time, timedelta
+from datetime import date, datetime
 from typing import Any, Literal
 
 import sqlalchemy as sa
 
 from eval_assets.core.cases import Message
 from eval_assets.core.hashing import digest
-from eval_assets.store.database import KEYS_PER_QUERY, Database, Repository, in_batches
-from eval_assets.store.feedback import Event
-from eval_assets.store.tables import feedback, traffic, traffic_files, traffic_pruned, traffic_steps
+from eval_assets.store.database import KEYS_PER_QUERY, Database, Repository, Values, among
+from eval_assets.store.feedback import Event, feedback
+from eval_assets.store.tables import Json, Name, Time, day_of, now, on_day, table_of, traffic_pruned
 
 TRAFFIC_LOCK = 0x6576616E  # any number that other users of the database are unlikely to lock
 
@@ -54,6 +54,16 @@ class StoredStep:
     arrived: datetime
 
 
+# `changed` rises when a trace's later spans change its row.
+traffic = table_of(
+    TrafficRow, "eval_traffic", ["suite", "id"], ["arrived", "changed"], output=Json, changed=Time
+)
+traffic_steps = table_of(StoredStep, "eval_traffic_steps", ["suite", "trace_id", "key"], suite=Name)
+sa.Index("ix_eval_traffic_time", traffic.c.suite, traffic.c.time)
+sa.Index("ix_eval_traffic_steps_arrived", traffic_steps.c.suite, traffic_steps.c.arrived)
+sa.Index("ix_eval_traffic_steps_response", traffic_steps.c.suite, traffic_steps.c.response_id)
+
+
 class Traces:
     """One transaction on a suite's traces, beside which no other changes them."""
 
@@ -82,14 +92,16 @@ class Traces:
         """Store rows and events in place of those that the traces gave before, and return the new rows' ids."""
         ids = {row.id for row in rows}
         known = {row.id for row in self._among(sa.select(traffic.c.id), traffic.c.id, ids)}
-        self._replace(traffic, rows, kept="arrived", same="id")
-        self._replace(feedback, events, kept="added", same="metadata")  # not one that a person added
+        self._replace(traffic, _stamped(rows), kept="arrived", same="id")
+        self._replace(
+            feedback, list(map(vars, events)), kept="added", same="metadata"
+        )  # not one that a person added
         return ids - known
 
     def _among(self, query: sa.Select[Any], key: sa.Column[str], values: Collection[str]) -> list[Any]:
         return _among(self._connection, self._suite, query, key, values)
 
-    def _replace(self, table: sa.Table, rows: Sequence[Any], kept: str, same: str) -> None:
+    def _replace(self, table: sa.Table, rows: Sequence[Values], kept: str, same: str) -> None:
         """Insert rows, or replace all but the column `kept` of those that agree in the column `same`."""
         if not rows:
             return
@@ -102,7 +114,7 @@ class Traces:
         upsert = insert.on_conflict_do_update(
             index_elements=table.primary_key, set_=new, where=table.c[same] == insert.excluded[same]
         )
-        self._connection.execute(upsert, [vars(row) for row in sorted(rows, key=lambda row: row.id)])
+        self._connection.execute(upsert, sorted(rows, key=lambda row: row["id"]))
 
 
 class Traffic(Repository):
@@ -110,32 +122,24 @@ class Traffic(Repository):
 
     def add(self, rows: Sequence[TrafficRow]) -> set[str]:
         """Add rows, and return the ids that were new."""
-        insert = self._database.insert(traffic).on_conflict_do_nothing().returning(traffic.c.id)
         # Sorted, so that two writers on Postgres take their row locks in one order.
-        values = [vars(row) for row in sorted(rows, key=lambda row: row.id)]
-        with self._database.transaction() as connection:
-            return set(connection.scalars(insert, values)) if values else set()
+        return self._database.add(traffic, _stamped(sorted(rows, key=lambda row: row.id)))
 
     def days(self, suite: str) -> dict[date, int]:
         """Count a suite's rows on each day that has any, oldest first."""
-        day = sa.func.date(traffic.c.time, type_=sa.Date)
+        day = day_of(traffic.c.time)
         query = sa.select(day, sa.func.count()).where(traffic.c.suite == suite).group_by(day).order_by(day)
         return dict(map(tuple, self._database.rows(query)))
 
     def ids_on(self, suite: str, day: date) -> list[str]:
         """List the ids of one day's rows."""
-        start = datetime.combine(day, time(), UTC)
-        in_day = (traffic.c.time >= start) & (traffic.c.time < start + timedelta(days=1))
-        query = sa.select(traffic.c.id).where(traffic.c.suite == suite, in_day)
-        return sorted(row.id for row in self._database.rows(query))
+        query = sa.select(traffic.c.id).where(traffic.c.suite == suite, on_day(traffic.c.time, day))
+        return sorted(self._database.values(query))
 
     def find(self, suite: str, ids: Collection[str]) -> list[TrafficRow]:
         """List the rows with these ids, by id."""
-        of_suite = sa.select(*(traffic.c[each.name] for each in fields(TrafficRow))).where(
-            traffic.c.suite == suite
-        )
-        queries = (of_suite.where(traffic.c.id.in_(batch)) for batch in in_batches(ids))
-        rows = (TrafficRow(*row) for query in queries for row in self._database.rows(query))
+        queries = among(traffic.select().filter_by(suite=suite), traffic.c.id, ids)
+        rows = (row for query in queries for row in self._database.records(TrafficRow, query))
         return sorted(rows, key=lambda row: row.id)
 
     def remove(self, suite: str, row_id: str) -> None:
@@ -169,7 +173,7 @@ class Traffic(Repository):
         mark = self._database.insert(traffic_pruned).on_conflict_do_nothing()
         count = 0
         for old in (old_traces, sa.select(traffic.c.id).where(old_rows).order_by(traffic.c.arrived)):
-            while ids := {row[0] for row in self._database.rows(old.limit(KEYS_PER_QUERY))}:
+            while ids := set(self._database.values(old.limit(KEYS_PER_QUERY))):
                 names = ids if old is old_traces else {row.fingerprint for row in self.find(suite, ids)}
                 # A trace goes whole, or its row could be made again from a part of it.
                 with self._alone() as connection:
@@ -190,16 +194,7 @@ class Traffic(Repository):
     def suites(self) -> list[str]:
         """List the suites that have rows or steps."""
         query = sa.union(sa.select(traffic.c.suite), sa.select(traffic_steps.c.suite))
-        return sorted(row.suite for row in self._database.rows(query))
-
-    def bookmark(self, suite: str, file: str) -> dict[str, Any]:
-        """Return what was noted when a file was last read."""
-        rows = self._among(suite, traffic_files.c.file, [digest(file)], traffic_files.c.bookmark)
-        return dict(rows[0].bookmark) if rows else {}
-
-    def keep_bookmark(self, suite: str, file: str, bookmark: Mapping[str, Any]) -> None:
-        """Note how far a file was read."""
-        self._database.put(traffic_files, {"suite": suite, "file": digest(file), "bookmark": bookmark})
+        return sorted(self._database.values(query))
 
     def _among(
         self, suite: str, key: sa.Column[str], values: Collection[str], *more: sa.Column[Any]
@@ -220,4 +215,8 @@ def _among(
     connection: sa.Connection, suite: str, query: sa.Select[Any], key: sa.Column[str], values: Collection[str]
 ) -> list[Any]:
     of_suite = query.where(key.table.c.suite == suite)
-    return [row for batch in in_batches(values) for row in connection.execute(of_suite.where(key.in_(batch)))]
+    return [row for each in among(of_suite, key, values) for row in connection.execute(each)]
+
+
+def _stamped(rows: Sequence[TrafficRow]) -> list[Values]:
+    return [{**vars(row), "changed": now()} for row in rows]

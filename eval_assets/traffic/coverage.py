@@ -77,21 +77,20 @@ def measure_coverage(project: Project, store: Store, suite: str) -> Coverage | N
     """Measure the coverage and store it. If it cannot be measured, `why_no_coverage` gives the reason."""
     days = list(store.traffic.days(suite))[-RECENT_DAYS:]
     recent = {id for day in days for id in store.traffic.ids_on(suite, day)}
-    earlier = store.coverage.of(suite)
+    earlier = store.coverage.find(suite=suite) or {}
     if not recent and not earlier:
         return None
     try:
         record = _measured(project, store, suite, recent, earlier)
     except (InputError, RunStopped) as error:
         record = {"problem": str(error), "vector_keys": earlier.get("vector_keys", {})}
-    if record != earlier:
-        store.coverage.replace(suite, record)
+    store.coverage.change(record, suite=suite)
     return stored_coverage(store, suite)
 
 
 def stored_coverage(store: Store, suite: str) -> Coverage | None:
     """Load the latest coverage. A topic whose typical rows have all been pruned is left out."""
-    record = store.coverage.of(suite)
+    record = store.coverage.find(suite=suite) or {}
     if "topics" not in record:
         return None
     ids = [id for topic in record["topics"] for id in topic["typical"]]
@@ -114,7 +113,7 @@ def stored_coverage(store: Store, suite: str) -> Coverage | None:
 
 def why_no_coverage(store: Store, suite: str) -> str:
     """Say in a sentence why a suite has no stored coverage."""
-    if problem := store.coverage.of(suite).get("problem"):
+    if problem := (store.coverage.find(suite=suite) or {}).get("problem"):
         return f"Coverage is not measured: {problem}"
     return "Coverage is not measured yet. `eval-assets monitor` measures it once there is traffic."
 

@@ -86,7 +86,7 @@ def take_in(project: Project, store: Store, suite: str) -> TrafficIntake:
     settings, reader = _settings(project, suite), _Reader(store, suite, skip_pruned=True)
     layout = Layout(settings.columns, schema=TRAFFIC)
     for drop in traffic_files(project, suite):
-        earlier = store.traffic.bookmark(suite, f"read {drop.file}")
+        earlier = store.bookmarks.find(suite=suite, file=digest(f"read {drop.file}")) or {}
         if earlier.get("key") == drop.key:
             continue
         read: dict[str, Any] = {}
@@ -109,7 +109,7 @@ def take_in(project: Project, store: Store, suite: str) -> TrafficIntake:
             place = f"{error.file}, line {error.line}" if error.line else error.file
             reader.reject([Rejection(place or drop.file, error.problem)])
             read = {}
-        store.traffic.keep_bookmark(suite, f"read {drop.file}", {"key": drop.key, **read})
+        store.bookmarks.keep({"key": drop.key, **read}, suite=suite, file=digest(f"read {drop.file}"))
     reader.intake.pruned = prune(store, suite, settings)
     return reader.intake
 
@@ -196,11 +196,11 @@ class _Reader:
         """Add a log's rows. A CSV row with no line break after it is stored until it proves to have been cut."""
         require_file(path, name)
         traffic, mark = self._store.traffic, f"end {path.resolve()}"
-        if end := traffic.bookmark(self._suite, mark):
+        if end := self._store.bookmarks.find(suite=self._suite, file=digest(mark)):
             start, following = _start_of(path, end["size"])
             if start == end["start"] and following not in b"\r\n":
                 traffic.remove(self._suite, end["id"])
-                traffic.keep_bookmark(self._suite, mark, {})
+                self._store.bookmarks.keep({}, suite=self._suite, file=digest(mark))
         size, may_be_cut, last = path.stat().st_size, ends_within_a_row(path), None
         for batch, rows in read_log(path, name, layout, strict, self._suite, now(), known_lines):
             new = self.add_rows(batch, rows)
@@ -208,7 +208,7 @@ class _Reader:
                 last = None if batch.unfinished or rows[-1][1].id not in new else rows[-1][1].id
         if last and may_be_cut:
             end = {"id": last, "size": size, "start": _start_of(path, size)[0]}
-            traffic.keep_bookmark(self._suite, mark, end)
+            self._store.bookmarks.keep(end, suite=self._suite, file=digest(mark))
 
     def reject(self, rows: Sequence[Rejection]) -> None:
         """Set rows aside."""

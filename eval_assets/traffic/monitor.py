@@ -130,9 +130,7 @@ class _Monitor:
 
     def _read_metrics(self) -> dict[str, TrafficMetric]:
         yardstick = read_yardstick(self._work.project, self._suite).yardstick
-        return traffic_metrics(
-            self._work.project, self._suite, with_served_judge(self._store.facts, yardstick)
-        )
+        return traffic_metrics(self._work.project, self._suite, with_served_judge(self._store, yardstick))
 
     def _is_due(self, day: date) -> bool:
         stored, rows = self._stored.get(day), self._counts[day]

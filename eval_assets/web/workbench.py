@@ -134,7 +134,7 @@ class Visit:
 
     def done(self, notice: str, path: str, *, by: str = "", **query: object) -> Response:
         """Redirect after a form to a page that says what happened, and remember who did it."""
-        self.store.ledger_views.follow_writes()
+        self.store.refresh_views()
         if self._request.state.is_script:
             return PlainTextResponse(notice)
         response = RedirectResponse(link(path, **query), 303)

@@ -65,7 +65,7 @@ def test_the_branch_keeps_a_short_gate_that_can_be_reviewed_and_pruning_shortens
     def after_pruning():
         project.cli("prune", "--older-than", 0)
         store = Store(hosting.cache)
-        kept = store.gates.details(shared["gate_id"], "report")["diff"], store.facts.under("case moves/")
+        kept = store.gates.details(shared["gate_id"], "report")["diff"], store.case_moves.all()
         store.close()
         return [bool(each) for each in kept]
 

@@ -8,6 +8,7 @@
 To release a new format, run this file with WRITE_STORE_FIXTURE=1, which adds its folder. Never rewrite an old one.
 """
 
+import gzip
 import json
 import os
 import re
@@ -22,7 +23,10 @@ import pytest
 import yaml
 
 from eval_assets import Store
+from eval_assets.feedback.clusters import clusters_of
 from eval_assets.gate.reviews import standing_approvals
+from eval_assets.pipeline.planning import stored_plan
+from eval_assets.store import tables
 from eval_assets.store.database import FORMAT
 from eval_assets_tests.support.code_targets import PLAIN_CLIENT
 from eval_assets_tests.support.github_server import GitHubServer
@@ -388,6 +392,38 @@ def test_a_released_stores_calls_are_not_paid_for_again_and_its_reviews_hold(pro
 def test_a_released_data_branch_fills_a_new_store(project, folder):
     clone(project, folder)
     assert_says_the_same(of_the_data_branch, project, folder)
+
+
+@each_format
+def test_a_released_store_does_not_send_again_what_its_data_branch_has(project, folder):
+    restore(project, folder)
+    with closing(Store(project.path / ".evals")) as store:
+        sent = b"".join(map(gzip.decompress, store.sharing.new_packs([], [], [])))
+        assert store.database.rows(tables.postings.select())
+    assert b'["eval_postings"' not in sent
+
+
+@each_format
+def test_the_plans_of_a_released_stores_runs_open(project, folder):
+    restore(project, folder)
+    with closing(Store(project.path / ".evals")) as store:
+        plans = {key: plan for key, (_, plan) in store.plans.all().items() if plan.get("kind") == "run"}
+        assert plans and all(
+            stored_plan(store, key).suite.versions == plans[key]["versions"] for key in plans
+        )
+
+
+def test_a_cluster_of_the_first_format_gives_each_member_its_similarity(project):
+    restore(project, FORMATS / "0001")
+    counts = dict.fromkeys(["size", "open", "recent", "previous", "priority"], 1)
+    cluster = {"id": "k", "title": "Hello", "members": ["f1", "f2"], "examples": [], "sources": {}, **counts}
+    cluster["nearest_case"] = {"id": "c0", "input": "Hi", "similarity": 0.5}
+    with closing(sqlite3.connect(project.path / ".evals/ledger.sqlite")) as ledger, ledger:
+        ledger.execute("replace into eval_clusters values ('support', ?)", [json.dumps([cluster])])
+    with closing(Store(project.path / ".evals")) as store:
+        assert [each.similarities for each in clusters_of(store, "support")] == [[0.5, 0.5]]
+        store.refresh_views(for_all_writers=True)
+        assert store.results.query("select id, similarity from clusters")[1] == [("k", 0.5)]
 
 
 @each_format

@@ -7,7 +7,11 @@ import pytest
 import sqlalchemy as sa
 
 from eval_assets.store import tables
+from eval_assets.store.migrations.earlier_rows import FIRST_RESULTS
+from eval_assets.store.parquet import write_tables
+from eval_assets.store.runs import runs
 from eval_assets.store.store import Store
+from eval_assets.store.view_columns import RESULT_TABLES
 from eval_assets_tests.support.servers import PASSWORD
 
 TIME = datetime(2025, 3, 4, 5, 6, 7, 8, tzinfo=UTC)
@@ -48,7 +52,8 @@ def row_of(table, **values):
 def contents(database):
     rows = {name: database.rows(sa.select(table)) for name, table in tables.metadata.tables.items()}
     return {
-        name: sorted(repr(r) for r in each if "moved ledger/" not in repr(r)) for name, each in rows.items()
+        name: sorted(repr(r) for r in each if name != "eval_moved_ledgers" or r.value is not True)
+        for name, each in rows.items()
     }
 
 
@@ -82,7 +87,7 @@ def test_a_colleagues_store_is_joined_unless_a_record_differs(project, url, ther
         ledger.add(tables.calls, [{"key": "same", "record": 1}, {"key": who, "record": 1}])
         ledger.add(tables.calls, [{"key": "asked twice", "record": who}])
         for key, later in zip("ab", hours, strict=True):
-            ledger.put(tables.facts, {"key": key, "value": who, "time": TIME + timedelta(hours=later)})
+            ledger.put(tables.settings, {"name": key, "value": who, "time": TIME + timedelta(hours=later)})
 
     with here(project) as ledger:
         fill(ledger, "ours", (1, 0))
@@ -96,9 +101,9 @@ def test_a_colleagues_store_is_joined_unless_a_record_differs(project, url, ther
     there.execute(tables.calls.delete().where(tables.calls.c.key == "asked twice"))
     moved = move(project, url, "--json").json
     assert (moved["copied"], moved["already_there"]) == ({"eval_calls": 2}, {"eval_calls": 1})
-    assert moved["later_here"] == moved["later_there"] == {"eval_facts": 1}
-    facts = {row.key: row.value for row in there.rows(sa.select(tables.facts))}
-    assert (facts["a"], facts["b"], len(contents(there)["eval_calls"])) == ("ours", "theirs", 4)
+    assert moved["later_here"] == moved["later_there"] == {"eval_settings": 1}
+    settings = {row.name: row.value for row in there.rows(sa.select(tables.settings))}
+    assert (settings["a"], settings["b"], len(contents(there)["eval_calls"])) == ("ours", "theirs", 4)
 
 
 @pytest.mark.parametrize(
@@ -108,16 +113,16 @@ def test_a_colleagues_store_is_joined_unless_a_record_differs(project, url, ther
 )
 def test_a_copy_that_goes_wrong_half_way_leaves_nothing_and_can_be_made_again(project, url, there, mishap):
     with here(project) as ledger:
-        for table in (tables.calls, tables.facts):
+        for table in (tables.calls, tables.settings):
             ledger.add(table, [row_of(table)])
     there.execute(
         sa.text(
             f"create function mishap() returns trigger as $$ begin {mishap}; return new; end $$ language plpgsql;"
-            "create trigger mishap before insert on eval_facts for each row execute function mishap()"
+            "create trigger mishap before insert on eval_settings for each row execute function mishap()"
         )
     )
     assert move(project, url).code == 4 and not any(contents(there).values())
-    there.execute(sa.text("drop trigger mishap on eval_facts"))
+    there.execute(sa.text("drop trigger mishap on eval_settings"))
     assert "Copied 2 rows" in move(project, url).out
 
 
@@ -135,22 +140,22 @@ def test_no_store_work_in_progress_and_a_mistyped_address_are_refused(project, u
     assert not (project.path / ".evals/ledger.moved").exists()
 
 
-def test_scores_that_only_parquet_held_replay_as_recorded_on_another_machine(
-    project, url, tmp_path, monkeypatch
+@pytest.mark.parametrize("is_moved", [False, True])
+def test_scores_that_only_the_first_formats_parquet_held_replay_as_recorded(
+    project, url, tmp_path, monkeypatch, is_moved
 ):
     run_id = project.run()["run_id"]
     with closing(Store(project.path / ".evals")) as store:  # as if earlier rules had failed the first case
         notes, record = store.run_records.notes(run_id), store.run_records.named(run_id)
-        del notes["outcomes"]
-        store.database.put(tables.run_notes, {"run_id": run_id, "notes": notes})
-        store.database.execute(
-            tables.runs.update().values(score=0.95, summary=record.summary | {"score": 0.95})
-        )
-        rows = store.results.recorded_cases(run_id)
-        rows[0] |= {"status": "fail", "score": 0.0}
-        store.results.write(run_id, "earlier", {"cases": rows})
-    assert move(project, url).code == 0
-    monkeypatch.setenv("EVAL_ASSETS_DATABASE_URL", url)
-    monkeypatch.setenv("EVAL_ASSETS_STORE", str(tmp_path / "second"))
+        store.database.put(tables.run_notes, {"run_id": run_id, "notes": notes | {"outcomes": []}})
+        store.database.execute(runs.update().values(score=0.95, summary=record.summary | {"score": 0.95}))
+    rows = [{"case_id": case_id, "status": "pass", "score": 1.0} for case_id in notes["order"]]
+    rows[0] |= {"status": "fail", "score": 0.0}
+    (folder := store.path / FIRST_RESULTS / f"run_id={run_id}").mkdir(parents=True)
+    write_tables(folder, RESULT_TABLES, {"cases": rows})
+    if is_moved:
+        assert move(project, url).code == 0
+        monkeypatch.setenv("EVAL_ASSETS_DATABASE_URL", url)
+        monkeypatch.setenv("EVAL_ASSETS_STORE", str(tmp_path / "second"))
     replayed = project.cli("replay", run_id, "--json").suite
     assert [case["id"] for case in replayed["cases"] if case["status"] == "fail"] == [rows[0]["case_id"]]

@@ -30,7 +30,7 @@ def test_charges_add_up_by_work_and_model(store):
         store.calls.record({}, [Charge(account, "judge", Call(None, "model \udc80", cost=cost))])
     [row] = store.calls.spending()
     assert (row.suite, row.team, row.model) == (TEXT, TEXT, "model \udc80")
-    assert (row.calls, row.cost, row.unpriced_calls, store.calls.state()) == (3, 0.75, 1, "3")
+    assert (row.calls, row.cost, row.unpriced_calls) == (3, 0.75, 1)
 
 
 def test_a_snapshot_never_changes_and_a_plan_follows_its_latest_use(store):
@@ -81,12 +81,13 @@ def test_a_later_gate_supersedes_and_a_review_stands(store):
     assert store.reviews.of(TEXT) == [REVIEW]
 
 
-def test_facts_are_found_by_their_exact_prefix(store):
-    for key in (f"{TEXT}/1", f"{TEXT.upper()}/2", "other"):
-        store.facts.keep(key, "old")
-        store.facts.keep(key, TEXT)
-    assert store.facts.under(f"{TEXT}/") == {f"{TEXT}/1": TEXT}
-    assert (store.facts.under("%"), store.facts.read(TEXT)) == ({}, None)
+def test_a_register_finds_its_values_by_any_part_of_their_keys_newest_first(store):
+    moves = store.case_moves
+    for base, compared in ((TEXT, "1"), (TEXT.upper(), "2"), (TEXT, "3")):
+        moves.keep({}, base_run_id=base, compared=compared)
+        moves.keep({TEXT: [0.0, float(compared)]}, base_run_id=base, compared=compared)
+    assert moves.all(base_run_id=TEXT) == [{TEXT: [0, 3]}, {TEXT: [0, 1]}]
+    assert (moves.find(compared="2"), moves.find(base_run_id="%")) == ({TEXT: [0, 2]}, None)
 
 
 def test_feedback_is_added_once_with_its_decisions(store):
@@ -98,13 +99,10 @@ def test_feedback_is_added_once_with_its_decisions(store):
     assert (store.feedback.rows_set_aside(TEXT), store.feedback.decisions(TEXT)) == ([row], [decision])
 
 
-def test_embeddings_and_clusters_come_back_as_they_were_kept(store):
+def test_embeddings_come_back_as_they_were_kept(store):
     vectors = {str(number): bytes(range(256)) for number in range(600)}
     store.embeddings.keep(vectors)
     assert store.embeddings.find([*vectors, "other"]) == vectors
-    store.clusters.replace(TEXT, [{"title": "old"}])
-    store.clusters.replace(TEXT, [{"title": TEXT}])
-    assert store.clusters.of(TEXT) == [{"title": TEXT}]
 
 
 def test_packs_carry_the_records_to_another_ledger_in_any_order(store, ledger, tmp_path):
@@ -118,7 +116,7 @@ def test_packs_carry_the_records_to_another_ledger_in_any_order(store, ledger, t
     store.run_records.keep(RUN, {})
     store.trend.add(POINT)
     store.reviews.add(REVIEW)
-    store.facts.keep(TEXT, TEXT)
+    store.replaced_labels.keep({TEXT: TEXT}, suite=TEXT, label=TEXT)
     store.gates.keep(GATE, {}, {})
     first = shared()
     store.gates.keep(settled := replace(GATE, verdict="pass", time=LATER), {}, {})
@@ -131,5 +129,6 @@ def test_packs_carry_the_records_to_another_ledger_in_any_order(store, ledger, t
         other.sharing.take_in({name: pack})
     assert (other.gates.current(), other.reviews.of(), other.trend.of(TEXT)) == ([settled], [REVIEW], [POINT])
     assert (other.run_records.all(), other.calls.find(["key"])) == ([RUN], {"key": Call(TEXT)})
-    assert (other.facts.read(TEXT), other.calls.spending()) == (TEXT, store.calls.spending())
+    assert other.replaced_labels.all(suite=TEXT) == [{TEXT: TEXT}]
+    assert other.calls.spending() == store.calls.spending()
     other.close()

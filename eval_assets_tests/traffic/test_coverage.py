@@ -13,6 +13,7 @@ from eval_assets.project.config import Project
 from eval_assets.reports.coverage_text import coverage_lines
 from eval_assets.store import tables
 from eval_assets.store.traffic import TrafficRow
+from eval_assets.store.traffic import traffic as traffic_table
 from eval_assets.traffic import coverage
 from eval_assets.traffic.coverage import measure_coverage, stored_coverage
 from eval_assets.traffic.gaps import find_gaps
@@ -91,8 +92,8 @@ def test_neither_texts_nor_vectors_outlive_pruned_traffic(project, store):
     add(store, "refund", REFUND)
     assert len(measure(project, store).missing_topics) == 1
     assert vector_count(store) == before + 3
-    assert not any(text in json.dumps(store.coverage.of("support")) for text in REFUND)
-    store.database.execute(tables.traffic.delete())
+    assert not any(text in json.dumps(store.coverage.all(suite="support")) for text in REFUND)
+    store.database.execute(traffic_table.delete())
     assert stored_coverage(store, "support").missing_topics == []
     assert measure(project, store) is None
     assert vector_count(store) == before

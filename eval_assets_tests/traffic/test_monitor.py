@@ -14,8 +14,8 @@ from eval_assets.defs.instance import open_instance
 from eval_assets.defs.monitor_assets import daily_monitor
 from eval_assets.project.opening import open_project, open_store
 from eval_assets.project.yardsticks import read_yardstick
-from eval_assets.store.tables import calls, now, traffic
-from eval_assets.store.traffic import TrafficRow
+from eval_assets.store.tables import calls, now
+from eval_assets.store.traffic import TrafficRow, traffic
 from eval_assets.traffic.metrics import traffic_metrics
 from eval_assets_tests.support.model_server import Reply
 from eval_assets_tests.support.project import RUBRIC, help_desk, section, verdict

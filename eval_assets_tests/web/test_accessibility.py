@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from eval_assets.feedback.clusters import clusters_of
 from eval_assets.project.opening import open_store
 from eval_assets.web.access import AccessPolicy
 from eval_assets.web.app import create_app
@@ -68,7 +69,7 @@ def test_no_page_has_a_finding_or_scrolls_sideways_on_a_phone(project, browser):
     access = AccessPolicy("127.0.0.1", TOKEN)
     with open_store() as store:
         routes = create_app(store, access).openapi()["paths"]
-        ids = {"run_id": gates[0]["run_id"], "cluster_id": store.clusters.of("support")[0]["id"]}
+        ids = {"run_id": gates[0]["run_id"], "cluster_id": clusters_of(store, "support")[0].id}
     paths = [path.format(**ids) for path in routes if "get" in routes[path] and not path.endswith(".csv")]
     paths += [f"/runs/{gates[1]['run_id']}", "/production?day=2025-03-02", "/costs?days=7"]
     page, findings = browser.new_page(), []

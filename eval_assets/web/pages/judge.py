@@ -40,7 +40,7 @@ class _Judge:
         self.obstacle: str | None = None
         try:
             whole = read_yardstick(visit.project, visit.project.only_suite(visit.suite or None)).yardstick
-            scorings = with_served_judge(visit.store.facts, whole).scorings
+            scorings = with_served_judge(visit.store, whole).scorings
             self.metrics = [name for name, scoring in scorings.items() if scoring.judge]
             self.metric = source_of_metric(whole, metric or next(iter(self.metrics), SCORE))
             self.scoring = scorings[self.metric]

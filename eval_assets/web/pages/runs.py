@@ -114,7 +114,7 @@ def run(
         counts={"": len(pairs), **status_counts(pairs)},
         pairs=shown,
         others=[r for r in visit.store.runs(view.suite, RUNS_SUGGESTED) if r.run_id != view.run_id],
-        calibration=view.record and stored_calibration(visit.store.facts, view.suite, view.record.versions),
+        calibration=view.record and stored_calibration(visit.store, view.suite, view.record.versions),
     )
 
 
