@@ -121,11 +121,11 @@ class SuiteReport(GateResult):
     @property
     def regression_delta(self) -> float | None:
         """This run minus the baseline. None without one."""
-        return self.details.delta
+        return self.details.total.delta
 
     @property
     def baseline_score(self) -> float | None:
-        return self.details.baseline_score
+        return self.details.total.baseline_score
 
     @property
     def samples(self) -> tuple[CaseResult, ...]:

@@ -11,9 +11,10 @@ from eval_assets.core.errors import EvalAssetsError, InputError
 from eval_assets.core.formatting import some_of
 from eval_assets.core.hashing import digest
 from eval_assets.core.secrets import Secrets
-from eval_assets.gate.edits import Edit, YardstickEdits
+from eval_assets.gate.edits import Edit
 from eval_assets.gate.report import Finding
-from eval_assets.gate.suite_diffs import diff_yardsticks, joined
+from eval_assets.gate.suite_comparison import CODE, SuiteComparison
+from eval_assets.gate.suite_diffs import diff_yardsticks
 from eval_assets.gate.trend import EarlierRuns, Lineage, TrendEntry, lineage_of, trend_entry
 from eval_assets.judge.self_judging import ids_of, refuse_self_judging
 from eval_assets.project.changes import Change, doubt_about_weights
@@ -25,7 +26,7 @@ from eval_assets.runs.served_judges import with_served_judge
 from eval_assets.runs.sites import series_of
 from eval_assets.runs.stored import subject_of
 from eval_assets.runs.subject import PARTS, SUBJECT_PARTS
-from eval_assets.runs.suite import StoredSuite, Suite
+from eval_assets.runs.suite import StoredSuite
 from eval_assets.runs.yardstick import COST
 from eval_assets.store.store import Store
 
@@ -43,7 +44,6 @@ class GatePlan(Plan):
     problem: str | None = None  # why the base cannot be evaluated
     measures: bool  # or else the subject and the yardstick are as they were
     edit: Edit
-    yardstick_edits: YardstickEdits
     findings: list[Finding]  # those that need no measurement
     notes: list[str]
     diff: Diff | None = None  # kept now, since the branch may move or go
@@ -87,12 +87,10 @@ def plan_gate(
     for scoring in own.yardstick.scorings.values() if own else ():
         if base and scoring.judge:
             refuse_self_judging(ids_of(scoring.judge.model), ids_of(base.subject.model), "the base's")
-    edits = YardstickEdits.between(base.yardstick, own.yardstick) if base and own else YardstickEdits()
-    edit = Edit.between(
-        base, own or suite, change.name if own else f"{change.name}, removed", change.base_commit
-    )
+    compared = SuiteComparison(base, own or suite)
+    edit = Edit.of(compared, change.name if own else f"{change.name}, removed", change.base_commit)
     is_unchanged = bool(
-        base and own and change.keeps_the_subject and base.versions == own.versions and not edits.edits
+        base and own and change.keeps_the_subject and base.versions == own.versions and not edit.to_review
     )
     is_only_removed = own is None and (change.keeps_the_subject or change.subject is None)
     place = branches.place(change.base_commit)
@@ -109,11 +107,10 @@ def plan_gate(
         problem=change.problem,
         measures=not (is_unchanged or is_only_removed),
         edit=edit,
-        yardstick_edits=edits,
-        findings=[*_edits_to_review(change, edits), *_doubts(project, change, base_ref, is_unchanged)],
+        findings=[*_edits_to_review(change, edit), *_doubts(project, change, base_ref, is_unchanged)],
         notes=[],
-        diff=_diff_of(change),
-        changed_names=list(_changed_names(base, own or suite)) if base else [],
+        diff=_diff_of(change, compared),
+        changed_names=list(_changed_names(compared)) if base else [],
         is_uncommitted=change.is_uncommitted,
         left_out=list(change.left_out[:LEFT_OUT_NAMED]) if change.base_with_them else [],
         previous_run=lineage.latest,
@@ -179,9 +176,9 @@ def _with_baseline(store: Store, plan: GatePlan, change: Change, lineage: Lineag
     )
 
 
-def _edits_to_review(change: Change, edits: YardstickEdits) -> Iterator[Finding]:
-    if edits.edits:
-        yield Finding.review("yardstick", f"The change {'; '.join(edits.edits)}.")
+def _edits_to_review(change: Change, edit: Edit) -> Iterator[Finding]:
+    if edit.to_review:
+        yield Finding.review("yardstick", f"The change {'; '.join(edit.to_review)}.")
     if change.own is None:
         yield Finding.review("yardstick", "The change removes this suite.")
     if change.replaces and not change.problem:
@@ -221,29 +218,25 @@ def _doubts(project: Project, change: Change, base_ref: str | None, is_unchanged
             )
 
 
-def _diff_of(change: Change) -> Diff:
-    base, own = change.base, change.own
+def _diff_of(change: Change, compared: SuiteComparison) -> Diff:
     try:
         files = change.files()
     except (EvalAssetsError, OSError) as error:  # which must not cost the gate its verdict
         files = Diff(notes=[Secrets().scrub(f"The files could not be compared: {error}")])
-    if not (base and own):
+    if not (change.base and change.own):
         return files.bounded()
     # Each has room of its own, so that many cases cannot crowd out the code.
-    return joined(
-        diff_yardsticks(base.yardstick, own.yardstick).bounded(ROOM // 3), files.bounded(ROOM * 2 // 3)
-    )
+    return Diff.joined(diff_yardsticks(compared).bounded(ROOM // 3), files.bounded(ROOM * 2 // 3))
 
 
-def _changed_names(base: Suite, changed: Suite) -> Iterator[str]:
+def _changed_names(compared: SuiteComparison) -> Iterator[str]:
     """The tuple's part `model` stands for any target, so it is named by what changed in it."""
-    old, new = base.subject, changed.subject
-    for part in (part for part in PARTS if base.versions[part] != changed.versions[part]):
+    content, code = compared.content, compared.content.within(CODE)
+    for part in (part for part in PARTS if part in content.new):
         if part != "model":
             yield part
             continue
-        files = sorted({name for name, _ in old.code_files.items() ^ new.code_files.items()})
-        if edits_code := files and old.code_files and new.code_files:
-            yield f"code ({some_of(Secrets().mask(files))})"
-        if not edits_code or {**old.model, "code": None} != {**new.model, "code": None}:
-            yield "model" if new.kind == "model" else "target"
+        if edits_code := code.differing and code.old and code.new:
+            yield f"code ({some_of(Secrets().mask(sorted(code.differing)))})"
+        if not edits_code or set(content.within(part).differing) - {"code"}:
+            yield "model" if compared.changed.subject.kind == "model" else "target"

@@ -79,8 +79,6 @@ class BucketChange(Difference):
 
     bucket: str
     cases: int
-    delta: float
-    high: float
 
 
 class MovedCase(Frozen):
@@ -182,18 +180,6 @@ class Measurement(Frozen):
     shared_yardstick: OtherScore | None = None
     blame: Blame | None = None
 
-    @model_validator(mode="before")
-    @classmethod
-    def _with_metrics(cls, stored: dict[str, Any]) -> dict[str, Any]:
-        """Some stored reports have the figures of the metric `score` at the top alone."""
-        if stored.get("metrics") or stored.get("delta") is None:
-            return stored
-        verdict = gravest([dict(finding)["verdict"] for finding in stored["findings"]])
-        return {
-            **stored,
-            "metrics": {SCORE: {**stored, "score": stored.get("mean_score"), "verdict": verdict}},
-        }
-
     @property
     def total(self) -> MetricChange:
         """The difference in the metric `score`. Empty if the sides were not compared."""
@@ -205,16 +191,8 @@ class Measurement(Frozen):
         return self.total.delta
 
     @property
-    def high(self) -> float | None:
-        return self.total.high
-
-    @property
     def low(self) -> float | None:
         return self.total.low
-
-    @property
-    def baseline_score(self) -> float | None:
-        return self.total.baseline_score
 
     @property
     def measured_verdict(self) -> GateVerdict:
@@ -259,6 +237,18 @@ class GateReport(Measurement):
         """In JSON, and so in the view `gates`, the figures of the metric `score` stand at the top too."""
         figures = self.total.model_dump(include={*Difference.model_fields, "mde", "true_delta"})
         return {**dump(self), "mean_score": figures.pop("score"), **figures}
+
+    @model_validator(mode="before")
+    @classmethod
+    def _with_metrics(cls, stored: dict[str, Any]) -> dict[str, Any]:
+        """A report that an earlier release stored may have the figures of the metric `score` at the top alone."""
+        if stored.get("metrics") or stored.get("delta") is None:
+            return stored
+        verdict = gravest([finding["verdict"] for finding in stored["findings"]])
+        return {
+            **stored,
+            "metrics": {SCORE: {**stored, "score": stored.get("mean_score"), "verdict": verdict}},
+        }
 
     def bounded(self, room: int = ROOM) -> Self:
         """Cut the report until what was measured fits `room` bytes."""

@@ -1,4 +1,4 @@
-"""How two suites differ in what they hold: cases, labels, rules and settings, each with its old and new value."""
+"""A comparison of two suites as people read it: each case, label, rule and setting, with its old and new value."""
 
 import json
 from collections.abc import Iterator, Mapping
@@ -7,9 +7,11 @@ from typing import Any
 from eval_assets.core.diffs import Diff, DiffPart, unified
 from eval_assets.core.formatting import counted, some_of
 from eval_assets.core.hashing import digest
+from eval_assets.core.keyed_diff import KeyedDiff
 from eval_assets.core.secrets import Secrets
-from eval_assets.runs.subject import ABSENT, PARTS
-from eval_assets.runs.yardstick import SCORE, Yardstick
+from eval_assets.gate.suite_comparison import SuiteComparison, by_id, of_metric
+from eval_assets.runs.subject import PARTS, stored_parts
+from eval_assets.runs.yardstick import SCORE
 from eval_assets.store.database import StoreError
 from eval_assets.store.documents import Snapshots
 
@@ -19,121 +21,99 @@ TITLES = {"prompt": "The prompt", "model": "The target", "retrieval": "Retrieval
           "rubric": "The rubric", "checks": "The checks and metrics"}  # fmt: skip
 
 
-def diff_yardsticks(old: Yardstick, new: Yardstick) -> Diff:
+def diff_yardsticks(compared: SuiteComparison) -> Diff:
     """Diff the rules, the gate's settings, the cases and the labels. A rubric shows as its file."""
-
-    def settings(yardstick: Yardstick) -> dict[str, Any]:
-        limits = {name: each.model_dump() for name, each in yardstick.limits.items()}
-        return {**yardstick.gate.model_dump(), "threshold": yardstick.score.threshold, "metrics": limits}
-
-    def cases(ours: Yardstick, theirs: Yardstick) -> dict[str, Any]:
-        others = {case.id: case for case in theirs.golden.cases}
-        return {case.id: case.to_json() for case in ours.golden.cases if others.get(case.id) != case}
-
-    def labels(yardstick: Yardstick) -> dict[str, Any]:
-        return {
-            name if metric == SCORE else f"{name} of the metric {metric}": row
-            for metric, scoring in yardstick.scorings.items()
-            for name, row in (scoring.labels.to_json() if scoring.labels else {}).items()
-        }
-
-    return joined(
-        *(_values(TITLES[part], old.content(part), new.content(part)) for part in ("checks", "judge")),
-        _values("The gate's settings", settings(old), settings(new)),
-        _items("case", cases(old, new), cases(new, old)),
-        _items("label", labels(old), labels(new)),
+    content, thresholds = compared.content, compared.thresholds
+    settings = [
+        {**side["gate"], "threshold": threshold[SCORE], "metrics": side["limits"]}
+        for side, threshold in ((content.old, thresholds.old), (content.new, thresholds.new))
+    ]
+    return Diff.joined(
+        *(_part(name, content.within(name)) for name in ("checks", "judge")),
+        _values("The gate's settings", *settings),
+        _items("case", content.within("golden")),
+        *(_items("label", labels, of_metric(key)) for key, labels in compared.labels.items()),
     )
 
 
 def diff_snapshots(snapshots: Snapshots, before: Mapping[str, str], after: Mapping[str, str]) -> Diff:
     """Diff each part in which two tuples differ, as far as the store has kept both sides."""
     found = []
-    for part in (part for part in PARTS if before[part] != after[part]):
-        try:
-            old, new = _content(snapshots, before[part]), _content(snapshots, after[part])
-        except StoreError:
-            found.append(Diff(notes=[f"The part `{part}` differs too, but this store lacks its content."]))
-            continue
-        if part == "golden":
-            found.append(_items("case", *({case["id"]: case for case in side} for side in (old, new))))
-            continue
-        was, now = (
-            {name: value for name, value in side.items() if name not in HIDDEN} for side in (old, new)
-        )
-        found.append(_values(TITLES[part], was, now))
-        was, now = _unmoved(old, new), _unmoved(new, old)
-        found.append(_items("document", was, now))
-        if moved := len(new.get("documents", {})) - len(now):
-            found.append(
-                Diff(notes=[f"Under another name, with the same text: {counted(moved, 'document')}."])
-            )
-        if part == "model" and old.get("code") != new.get("code"):
-            found.append(
-                Diff(notes=["The code differs. A run keeps only its hash, and a gate keeps its diff."])
-            )
-    return joined(*found).bounded()
+    for name in (name for name in PARTS if before[name] != after[name]):
+        if part := _stored(snapshots, before, after, name):
+            found.append(_items("case", part) if name == "golden" else _part(name, part))
+        else:
+            found.append(Diff(notes=[f"The part `{name}` differs too, but this store lacks its content."]))
+    return Diff.joined(*found).bounded()
 
 
 def diff_index(snapshots: Snapshots, before: Mapping[str, str], after: Mapping[str, str]) -> Diff:
     """Name the documents that retrieval gains and loses, which a new `index` does with no edit to them."""
-    if before["retrieval"] == after["retrieval"]:
+    if before["retrieval"] == after["retrieval"] or not (
+        part := _stored(snapshots, before, after, "retrieval")
+    ):
         return Diff()
-    try:
-        old, new = (_content(snapshots, side["retrieval"]) for side in (before, after))
-    except StoreError:
-        return Diff()
-    was, now = _unmoved(old, new), _unmoved(new, old)
-    groups = {"now searches": now.keys() - was.keys(), "no longer searches": was.keys() - now.keys()}
+    documents = _unmoved(part.within("documents"))
     return Diff(
         notes=[
             f"Retrieval {how} {counted(len(names), 'document')}: {some_of(Secrets().mask(sorted(names)))}."
-            for how, names in groups.items()
+            for how, names in (("now searches", documents.added), ("no longer searches", documents.removed))
             if names
         ]
     )
 
 
-def joined(*diffs: Diff) -> Diff:
-    """Put diffs one after another."""
-    return Diff(
-        differences=[each for diff in diffs for each in diff.differences],
-        notes=[note for diff in diffs for note in diff.notes],
+def _stored(
+    snapshots: Snapshots, before: Mapping[str, str], after: Mapping[str, str], name: str
+) -> KeyedDiff | None:
+    try:
+        sides = [stored_parts(snapshots, side, [name]).get(name, {}) for side in (before, after)]
+    except StoreError:
+        return None
+    return KeyedDiff(*map(by_id, sides)) if name == "golden" else KeyedDiff(*sides)
+
+
+def _part(name: str, part: KeyedDiff) -> Diff:
+    shown = (
+        {key: value for key, value in side.items() if key not in HIDDEN} for side in (part.old, part.new)
+    )
+    documents, notes = _unmoved(part.within("documents")), []
+    if moved := len(part.within("documents").new) - len(documents.new):
+        notes.append(f"Under another name, with the same text: {counted(moved, 'document')}.")
+    if name == "model" and "code" in part.differing:
+        notes.append("The code differs. A run keeps only its hash, and a gate keeps its diff.")
+    return Diff.joined(_values(TITLES[name], *shown), _items("document", documents), Diff(notes=notes))
+
+
+def _unmoved(documents: KeyedDiff) -> KeyedDiff:
+    """Leave out the documents whose text the other side has only under a name of its own."""
+    old, new = documents.old, documents.new
+    moved = {old[name] for name in documents.removed} & {new[name] for name in documents.added}
+    return KeyedDiff(
+        {name: text for name, text in old.items() if name in new or text not in moved},
+        {name: text for name, text in new.items() if name in old or text not in moved},
     )
 
 
-def _content(snapshots: Snapshots, version: str) -> Any:
-    return {} if version == ABSENT else snapshots.read(version)
-
-
-def _unmoved(ours: Mapping[str, Any], theirs: Mapping[str, Any]) -> dict[str, str]:
-    """One side's documents, without those whose text the other side has only under a name of its own."""
-    own, others = ours.get("documents", {}), theirs.get("documents", {})
-    renamed = {text for name, text in others.items() if name not in own}
-    return {name: text for name, text in own.items() if name in others or text not in renamed}
-
-
-def _items(noun: str, old: Mapping[str, Any], new: Mapping[str, Any]) -> Diff:
-    groups = {
-        "removed": [name for name in old if name not in new],
-        "edited": [name for name in old if name in new and digest(old[name]) != digest(new[name])],
-        "added": [name for name in new if name not in old],
-    }
+def _items(noun: str, items: KeyedDiff, suffix: str = "") -> Diff:
     found = []
-    for how, names in groups.items():
+    for how in ("removed", "edited", "added"):
+        names = items.by_kind[how]
         for name in names[:MOST_ITEMS]:
-            found.append(_values(f"{noun.capitalize()} {name}", old.get(name), new.get(name), how))
+            title = f"{noun.capitalize()} {name}{suffix}"
+            found.append(_values(title, items.old.get(name), items.new.get(name), how=how))
         if rest := Secrets().mask(names[MOST_ITEMS:]):
             found.append(
                 Diff(notes=[f"Not shown: {counted(len(rest), f'more {how} {noun}')} ({some_of(rest)})."])
             )
-    return joined(*found)
+    return Diff.joined(*found)
 
 
-def _values(title: str, old: Any, new: Any, how: str = "edited") -> Diff:
-    if digest(old) == digest(new):  # to Python, `true` equals 1
+def _values(title: str, *sides: Any, how: str = "edited") -> Diff:
+    if len({*map(digest, sides)}) == 1:
         return Diff()
-    before, after = (Secrets().scrub("\n".join(_lines(side))) for side in (old, new))
-    lines = unified(*(text.split("\n") if text else [] for text in (before, after)))
+    before, after = (Secrets().scrub("\n".join(_lines(side))) for side in sides)
+    lines = unified(before.split("\n") if before else [], after.split("\n") if after else [])
     return Diff(differences=[DiffPart(title=Secrets().mask(title), note=how, lines=lines)])
 
 

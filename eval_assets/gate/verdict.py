@@ -10,7 +10,6 @@ from eval_assets.core.formatting import some_of
 from eval_assets.core.hashing import digest
 from eval_assets.core.settings import GateConfig
 from eval_assets.gate.comparison import compare_metrics, compare_sides, unmeasured_metrics
-from eval_assets.gate.edits import shared_part
 from eval_assets.gate.findings import combined, first_error, judge_token_rise
 from eval_assets.gate.first_samples import (
     BaseUnusable,
@@ -24,10 +23,19 @@ from eval_assets.gate.floors import once_merged, under_limits
 from eval_assets.gate.latency_and_cost import cost, latency
 from eval_assets.gate.plan import GatePlan
 from eval_assets.gate.recordings import SpotCheck, sampled_again, why_base_is_gone
-from eval_assets.gate.report import Finding, GateReport, Measurement, MetricChange, OtherScore, Outcome
+from eval_assets.gate.report import (
+    Difference,
+    Finding,
+    GateReport,
+    Measurement,
+    MetricChange,
+    OtherScore,
+    Outcome,
+)
 from eval_assets.gate.reviews import TOTAL, ReviewTerms, is_approved, settle, standing_approvals
 from eval_assets.gate.sampling import Sampler
 from eval_assets.gate.trend import join_trend, mark
+from eval_assets.gate.yardstick_edits import shared_part
 from eval_assets.judge.calibration import Calibration, bridge_text, bridges_of, judging, stored_calibration
 from eval_assets.judge.grading import TIE
 from eval_assets.judge.self_judging import refuse_self_judging
@@ -142,8 +150,7 @@ async def unmeasured(store: Store, plan: GatePlan) -> tuple[Run | None, Measurem
         findings=[
             Finding.passed("unchanged", "The tuple and the yardstick are unchanged, so nothing was measured.")
         ],
-        delta=0.0,
-        baseline_score=record and record.score,
+        metrics={SCORE: MetricChange(baseline_score=record.score if record else None, delta=0.0)},
         calibration=calibration,
         # A judge with labels that nobody has needed yet is not called uncalibrated.
         is_judged=bool(suite.yardstick.score.judge and (calibration or not suite.yardstick.score.labels)),
@@ -153,11 +160,11 @@ async def unmeasured(store: Store, plan: GatePlan) -> tuple[Run | None, Measurem
 
 def record_gate(store: Store, plan: GatePlan, measured: Measurement, run: Run | None, bill: Bill) -> Outcome:
     """Build the gate's report, and record it with the review that holds."""
-    suite, edits = plan.suite, plan.yardstick_edits
+    suite, edit = plan.suite, plan.edit
     run_id = run.run_id if run else run_id_of(suite, plan.sample)
-    if edits.edits or plan.own is None:
+    if edit.to_review or plan.own is None:
         # Every edit of the yardstick shares its run, and a review by that id must cover only this one.
-        run_id = digest([run_id, plan.edit.id])
+        run_id = digest([run_id, edit.id])
         if run:
             write_results(store, run := save_run(store, replace(run, run_id=run_id), plan.origin.commit))
     measured = measured.but(findings=[*plan.findings, *measured.findings]).with_findings()
@@ -172,16 +179,16 @@ def record_gate(store: Store, plan: GatePlan, measured: Measurement, run: Run | 
         suite=suite.name,
         base_commit=plan.base_commit,
         threshold=suite.yardstick.score.threshold,
-        gate_id=digest(["gate", run_id, plan.edit.id, plan.base_commit, plan.source]),
+        gate_id=digest(["gate", run_id, edit.id, plan.base_commit, plan.source]),
         run_id=run_id,
-        change=plan.edit.id,
+        change=edit.id,
         changed=plan.changed,
         changed_names=plan.changed_names,
         commit=plan.origin.commit,
         is_uncommitted=plan.is_uncommitted,
         diff=plan.diff,
-        new_cases=edits.new_cases,
-        new_labels=edits.new_labels,
+        new_cases=edit.new_cases,
+        new_labels=edit.new_labels,
         bill=bill,
     )
     return Outcome(
@@ -255,7 +262,7 @@ async def _against_base(gate: Gate, sides: Sides, calibration: Calibration | Non
         if own and own.yardstick.versions != change.suite.yardstick.versions and not change.stopped:
             measured = combined([measured, *await _added_metrics(change, base, own.yardstick)])
             merged, measured = await _on_other_yardsticks(change, base, own.yardstick, measured)
-            if new := plan.yardstick_edits.new_cases:
+            if new := plan.edit.new_cases:
                 measured = combined([measured, *await once_merged(change, base, merged, new, calibration)])
         measured = measured.with_findings(*judge_token_rise(merged.run, base.run))
         if own and own.yardstick.score.judge and not change.stopped:
@@ -353,12 +360,11 @@ async def _with_bridge(gate: Gate, sides: Sides, own: Suite, measured: Measureme
 
 
 def _terms(store: Store, plan: GatePlan, report: Measurement) -> ReviewTerms:
-    figures = {row.bucket: (row.delta, row.high) for row in report.bucket_changes}
-    if report.delta is not None and report.high is not None:
-        figures[TOTAL] = report.delta, report.high
-    for name, metric in report.metrics.items():
-        if name != SCORE and metric.delta is not None and metric.high is not None:
-            figures[f"metric {name}"] = metric.delta, metric.high
+    rows: dict[str, Difference] = {row.bucket: row for row in report.bucket_changes}
+    rows |= {TOTAL if name == SCORE else f"metric {name}": row for name, row in report.metrics.items()}
+    figures = {
+        name: (r.delta, r.high) for name, r in rows.items() if r.delta is not None and r.high is not None
+    }
     # An approval covers only the breaches of the team's own limits that its reviewer saw.
     figures |= {f"must pass {case.id}": (-1, -1) for case in report.worse if case.must_pass}
     figures |= {f"{f.kind} in {f.metric}": (-1, -1) for f in report.findings if f.kind in TEAM_LIMITS}

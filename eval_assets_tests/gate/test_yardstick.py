@@ -1,5 +1,13 @@
+from dataclasses import fields
+
 import pytest
 
+from eval_assets.core.cases import GoldenSet
+from eval_assets.gate.suite_comparison import SuiteComparison
+from eval_assets.gate.yardstick_edits import edits_to_review
+from eval_assets.runs.subject import Subject
+from eval_assets.runs.suite import Suite
+from eval_assets.runs.yardstick import Rules, Scoring, Yardstick
 from eval_assets_tests.support.model_server import Reply
 from eval_assets_tests.support.project import RUBRIC, cases, help_desk, verdict
 
@@ -31,6 +39,34 @@ def test_an_edit_of_the_yardstick_goes_to_review_and_never_lifts_a_block(project
     project.prompt("break 0-10")
     gate = project.gate()
     assert (gate["verdict"], gate["delta"], gate["counts"]["total"]) == ("block", -0.25, 40)
+
+
+def test_an_edit_that_has_no_words_of_its_own_goes_to_review():
+    base, changed = (
+        Suite("s", None, Subject({}), Yardstick(GoldenSet(()), {"score": Scoring(Rules(revision=revision))}))
+        for revision in (2, 3)
+    )
+    assert edits_to_review(SuiteComparison(base, changed)) == ["changes `revision`"]
+
+
+def test_a_new_field_of_a_yardstick_must_be_added_to_the_comparison_of_suites():
+    in_the_tuple = {"golden", "scorings", "episodes", "rules", "judge", "rubric"}
+    outside_it = {"limits", "gate", "declared", "labels"}  # see `content_of`
+    without_effect_on_a_pass = {"budget", "checkout"}
+    known = in_the_tuple | outside_it | without_effect_on_a_pass
+    assert {field.name for field in (*fields(Yardstick), *fields(Scoring))} == known
+
+
+def test_a_threshold_that_only_a_later_metric_inherits_goes_to_review(project):
+    short = {"checks": [{"type": "max_length", "value": 99}]}
+    metrics = {"first": short | {"threshold": 0.1}, "second": short}
+    project.start_from(cases(3), checks=None, judge=None, metrics=metrics)
+    project.configure(gate={"threshold": 0.9})
+    gate = project.gate()
+    assert (gate["verdict"], gate["reasons"][0]) == (
+        "review",
+        "The change moves the threshold or the floor of second.",
+    )
 
 
 def test_new_cases_pass_and_are_listed_even_if_they_fail(project):
