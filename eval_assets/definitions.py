@@ -4,7 +4,15 @@ from importlib.util import find_spec
 
 import dagster as dg
 
-from eval_assets.defs import fan_out, feedback_assets, github, jobs, monitor_assets, traffic_assets
+from eval_assets.defs import (
+    fan_out,
+    feedback_assets,
+    github,
+    jobs,
+    monitor_assets,
+    planning_jobs,
+    traffic_assets,
+)
 from eval_assets.defs.evaluation_assets import gate_verdict
 from eval_assets.defs.resources import partition_work, project_store
 
@@ -23,12 +31,13 @@ defs = dg.Definitions(
         feedback_assets.cluster_feedback,
         traffic_assets.add_traffic,
         monitor_assets.monitor_job,
-        jobs.run_working_tree,
+        planning_jobs.run_working_tree,
         github.gate_pull_request,
         github.extend_trend,
         *([fan_out.fan_out, fan_out.fan_out_gate] if find_spec("dagster_celery") else []),
     ],
     sensors=[
+        planning_jobs.planned_partitions,
         github.pull_requests,
         github.default_branch,
         feedback_assets.feedback_drop,

@@ -8,10 +8,13 @@ import dagster as dg
 
 from eval_assets.core.hashing import digest
 from eval_assets.datasets.inspection import Flaws, flaws_of, lineage
-from eval_assets.defs.resources import OpenWork, check, explained, table, tuples
+from eval_assets.defs.resources import OpenWork, check, check_specs, explained, shown_upstream, table, tuples
+from eval_assets.defs.series import Launch, hand_over
 from eval_assets.judge.calibration import calibration_rows, judging, standing_lines
 from eval_assets.judge.labels import LabelSet
 from eval_assets.pipeline import steps
+from eval_assets.pipeline.partitions import NoResult, plan_base, require_scores, why_off_the_trend
+from eval_assets.pipeline.planning import RunPlan
 from eval_assets.runs.case_results import CaseResult, Stage
 from eval_assets.runs.run import Run
 from eval_assets.runs.subject import PARTS, SUBJECT_PARTS
@@ -40,8 +43,8 @@ VERDICT_FIGURES = {
     partitions_def=tuples,
     group_name=GROUP,
     code_version="1",
-    deps=["candidate_clusters"],
-    check_specs=[dg.AssetCheckSpec("well_formed", asset="golden_set")],
+    deps=[shown_upstream("candidate_clusters")],
+    check_specs=check_specs("golden_set", "well_formed"),
 )
 def golden_set(work: OpenWork) -> Results:
     """The cases that this tuple is scored on, versioned by their content. Curators add to them from clusters."""
@@ -103,7 +106,7 @@ def labels(work: OpenWork) -> Results:
     group_name=GROUP,
     code_version="1",
     deps=[labels],
-    check_specs=[dg.AssetCheckSpec("better_than_chance", asset="judge_calibration")],
+    check_specs=check_specs("judge_calibration", "better_than_chance"),
 )
 def judge_calibration(work: OpenWork) -> Results:
     """The agreement of one judge and rubric with one label set."""
@@ -153,16 +156,27 @@ def judge_calibration(work: OpenWork) -> Results:
         ),
     ],
     check_specs=[
-        dg.AssetCheckSpec("every_case_answered", asset="generations"),
-        dg.AssetCheckSpec("no_answer_cut_off", asset="generations"),
-        dg.AssetCheckSpec("every_rule_decided", asset="check_results"),
-        dg.AssetCheckSpec("every_verdict_read", asset="judgments"),
+        *check_specs("generations", "every_case_answered", "no_answer_cut_off"),
+        *check_specs("check_results", "every_rule_decided"),
+        *check_specs("judgments", "every_verdict_read"),
     ],
+    can_subset=True,  # or Dagster takes an inner input's version from whichever partition was the latest
 )
-def score_cases(work: OpenWork) -> Results:
+def score_cases(context: dg.AssetExecutionContext, work: OpenWork) -> Iterator[Any]:
     """Make three assets in one streaming step, so that a case is judged as soon as its own checks pass."""
     with explained():
         run = steps.answer_and_score(work())
+    for made in _stages(run):
+        if made.asset_key in context.selected_asset_keys:
+            yield dg.MaterializeResult(
+                asset_key=made.asset_key, data_version=made.data_version, metadata=made.metadata
+            )
+        for found in made.check_results:
+            if (found.asset_key, found.check_name) in context.selected_asset_check_keys:
+                yield found
+
+
+def _stages(run: Run) -> Results:
     cut_off = [result.id for result in run.cases if result.generation and result.generation.answer.cut_off]
     yield dg.MaterializeResult(
         asset_key="generations",
@@ -207,7 +221,7 @@ def score_cases(work: OpenWork) -> Results:
     code_version=SCORING_CODE,
     deps=["judgments"],
     kinds={"duckdb"},
-    check_specs=[dg.AssetCheckSpec("no_case_in_error", asset="run_results")],
+    check_specs=check_specs("run_results", "no_case_in_error"),
 )
 def run_results(work: OpenWork) -> Results:
     """Per-case scores and their aggregate, written for DuckDB. A run of the default branch joins the trend here."""
@@ -238,6 +252,11 @@ def run_results(work: OpenWork) -> Results:
         },
         check_results=[_no_errors("run_results", "no_case_in_error", run)],
     )
+    if isinstance(plan := work().plan, RunPlan):  # a gate must first record its verdict
+        with explained():
+            require_scores(run)
+            if plan.trend and (why := why_off_the_trend(work().store, run)):
+                raise NoResult(why)
 
 
 @dg.asset(
@@ -245,12 +264,13 @@ def run_results(work: OpenWork) -> Results:
     group_name=GROUP,
     code_version="1",
     deps=[run_results, judge_calibration],
-    check_specs=[dg.AssetCheckSpec("gate_passes", asset="gate_verdict")],
+    check_specs=check_specs("gate_verdict", "gate_passes"),
 )
-def gate_verdict(work: OpenWork) -> Results:
+def gate_verdict(context: dg.AssetExecutionContext, work: OpenWork) -> Results:
     """Pass, review, block or undecided, for a partition that compares a change with its base."""
     with explained():
-        report = steps.decide_gate(work()).report
+        outcome = steps.decide_gate(work())
+    report = outcome.report
     worse, blame = [case.id for case in report.worse], report.blame
     yield dg.MaterializeResult(
         asset_key="gate_verdict",
@@ -259,6 +279,7 @@ def gate_verdict(work: OpenWork) -> Results:
             "verdict": report.verdict,
             "reasons": " ".join(report.reasons),
             **report.model_dump(include=VERDICT_FIGURES),
+            "base partition": report.base_run_id and _base_partition(context, work(), report.base_run_id),
             "metrics": table(
                 {"metric": name, **row.model_dump(exclude={"calibration"})}
                 for name, row in report.metrics.items()
@@ -280,6 +301,18 @@ def gate_verdict(work: OpenWork) -> Results:
             )
         ],
     )
+    if outcome.run:
+        with explained():
+            require_scores(outcome.run)
+
+
+def _base_partition(context: dg.AssetExecutionContext, work: steps.Work, run_id: str) -> str:
+    """A base that no run has planned is materialized later, from the calls that the gate recorded."""
+    key = f"{work.plan.suite.name}-{run_id}"
+    context.instance.add_dynamic_partitions("tuples", [key])
+    if plan := plan_base(work, key, run_id):
+        hand_over(context, work.store, [Launch(job="evaluate", partition=key, tags=plan.tags)])
+    return key
 
 
 def _plotted(values: Mapping[str, float | None], prefix: str = "metric") -> dict[str, float]:

@@ -1,38 +1,28 @@
 """The sensors that follow GitHub, and the runs that they ask for. Without a repository to follow, they skip."""
 
 import os
-import threading
-import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
+from functools import partial
 
 import dagster as dg
 
-from eval_assets.core.errors import EvalAssetsError, InputError
-from eval_assets.defs.jobs import materializer_in
+from eval_assets.core.errors import InputError
+from eval_assets.core.secrets import Secrets
+from eval_assets.defs.planning_jobs import launch_later
 from eval_assets.defs.resources import explained
-from eval_assets.github.gating import gate_pull, run_default_branch
+from eval_assets.defs.series import CANCELLED, ENDED, STAGE, Series, runs_with
 from eval_assets.github.posting import connect
+from eval_assets.github.staged import plan_default_branch, plan_pull, post_pull
 from eval_assets.github.watching import Request, Watch, WatchState
-from eval_assets.pipeline.steps import Launcher
 from eval_assets.project.opening import open_store
 from eval_assets.store.store import Store
 
 # Not GITHUB_REPOSITORY, which is set in places where nobody meant to start gating.
 REPOSITORY = "EVAL_ASSETS_GITHUB_REPOSITORY"
 NOT_SET = f"{REPOSITORY} is not set. Set it to OWNER/NAME to follow a repository."
-# Dagster's default launcher cannot tell that a run's process is gone, so each run keeps this tag fresh.
-HEARTBEAT = "eval-assets/heartbeat"
-HEARTBEAT_SECONDS = 15
-
 RUN_KEY = "dagster/run_key"
+POSTED, SUPERSEDED = "posted", "superseded"  # the last stages of a pull request's series
 INTERVAL = 30
-LONGEST_SILENCE = 90  # seconds without a heartbeat
-ENDINGS = {
-    dg.DagsterRunStatus.SUCCESS: None,
-    dg.DagsterRunStatus.FAILURE: "The run failed with no verdict. The comment or Dagster's log says why.",
-    dg.DagsterRunStatus.CANCELED: "The run was cancelled, or a newer push superseded it.",
-}
 
 
 def followed_repository() -> str:
@@ -53,56 +43,34 @@ class BranchConfig(dg.Config):
 
 @dg.op
 def gate_head(context: dg.OpExecutionContext, config: PullConfig, store: dg.ResourceParam[Store]) -> None:
-    """Gate a pull request's head, merged with today's base."""
-    with explained(), _heartbeat(context):
-        github = connect(followed_repository())
-        for outcome in gate_pull(
-            github, Launcher(store, materializer_in(context)), config.pull, config.commit
-        ):
-            context.log.info("%s: %s", outcome.report.suite, outcome.report.verdict)
+    """Plan the gates of a pull request's head, merged with today's base."""
+    context.instance.add_run_tags(
+        context.run.run_id, {"pull_request": str(config.pull), "commit": config.commit}
+    )
+    with explained():
+        plans = plan_pull(connect(followed_repository()), store, config.pull, config.commit)
+        launch_later(context, store, plans)
 
 
 @dg.op
 def run_head(context: dg.OpExecutionContext, config: BranchConfig, store: dg.ResourceParam[Store]) -> None:
-    """Run a commit of the default branch."""
-    with explained(), _heartbeat(context):
-        outcomes = run_default_branch(
-            connect(followed_repository()), Launcher(store, materializer_in(context)), config.commit
+    """Plan the runs of a commit of the default branch."""
+    with explained():
+        launch_later(
+            context, store, plan_default_branch(connect(followed_repository()), store, config.commit)
         )
-        if failed := [outcome.report for outcome in outcomes if outcome.report.verdict != "pass"]:
-            raise EvalAssetsError(" ".join(f"{report.suite}: {report.reasons[0]}" for report in failed))
 
 
-@dg.job(executor_def=dg.in_process_executor)
+@dg.job
 def gate_pull_request() -> None:
-    """Gate one head commit of a pull request, and tell GitHub."""
+    """Plan the gates of one head commit. The sensor `pull_requests` tells GitHub once they have ended."""
     gate_head()
 
 
-@dg.job(executor_def=dg.in_process_executor)
+@dg.job
 def extend_trend() -> None:
-    """Run the default branch."""
+    """Plan the runs of the default branch."""
     run_head()
-
-
-@contextmanager
-def _heartbeat(context: dg.OpExecutionContext) -> Iterator[None]:
-    instance, run_id, ended = context.instance, context.run.run_id, threading.Event()
-
-    def beat() -> None:
-        while not ended.wait(HEARTBEAT_SECONDS):
-            try:
-                instance.add_run_tags(run_id, {HEARTBEAT: str(int(time.time()))})
-            except Exception as error:  # whatever its storage raises, the next beat may get through
-                context.log.warning("The heartbeat was not recorded: %s", error)
-
-    thread = threading.Thread(target=beat, daemon=True)
-    thread.start()
-    try:
-        yield
-    finally:
-        ended.set()
-        thread.join()
 
 
 @dg.sensor(
@@ -110,13 +78,18 @@ def _heartbeat(context: dg.OpExecutionContext) -> Iterator[None]:
 )
 def pull_requests(context: dg.SensorEvaluationContext) -> dg.SensorResult:
     """Gate each new head commit, and a passed one again when its base moves. Take reviews from comments."""
-    return _look(context, lambda watch: watch.follow_pulls())
+
+    def follow(watch: Watch) -> None:
+        watch.follow_pulls()
+        _post_verdicts(context.instance, watch)
+
+    return _look(context, follow)
 
 
 @dg.sensor(job=extend_trend, minimum_interval_seconds=INTERVAL, default_status=dg.DefaultSensorStatus.RUNNING)
 def default_branch(context: dg.SensorEvaluationContext) -> dg.SensorResult:
     """Extend the trend with each new head of the default branch."""
-    return _look(context, lambda watch: watch.follow_default_branch())
+    return _look(context, Watch.follow_default_branch)
 
 
 @dg.schedule(job=extend_trend, cron_schedule="17 3 * * *", default_status=dg.DefaultScheduleStatus.RUNNING)
@@ -154,27 +127,35 @@ def _request(key: str, job: Request) -> dg.RunRequest:
     )
 
 
-def _fail_lost_runs(instance: dg.DagsterInstance, keys: list[str]) -> None:
-    """Fail the runs whose process is gone, as after a restart of the host."""
-    running = [dg.DagsterRunStatus.STARTED, dg.DagsterRunStatus.CANCELING]
-    for record in instance.get_run_records(dg.RunsFilter(statuses=running, tags={RUN_KEY: keys})):
-        run = record.dagster_run
-        last = float(run.tags.get(HEARTBEAT) or record.start_time or record.update_timestamp.timestamp())
-        if time.time() - last > LONGEST_SILENCE:
-            instance.report_run_failed(run, "The run's process is gone. Its host may have restarted.")
+def _post_verdicts(instance: dg.DagsterInstance, watch: Watch) -> None:
+    """Here, and not in a run status sensor, which would lose an ending while GitHub is down."""
+
+    def post(series: Series) -> None:
+        tags = series.first.tags
+        post_pull(watch.github, watch.store, int(tags["pull_request"]), tags["commit"], series.faults())
+        series.mark(POSTED)
+
+    for first in runs_with(instance, {STAGE: ENDED}, gate_pull_request.name):
+        if first.is_success and first.tags.get(RUN_KEY) not in watch.superseded():
+            watch.attempt(partial(post, Series(instance, watch.store, first)))
 
 
 def _follow_runs(instance: dg.DagsterInstance, watch: Watch) -> None:
-    """Here, and not in a run status sensor, which would lose an ending while GitHub is down."""
-    keys = list(watch.state.open_jobs)
-    if keys:
-        _fail_lost_runs(instance, keys)
-    found = instance.get_runs(dg.RunsFilter(tags={RUN_KEY: keys})) if keys else []
-    runs = {run.tags[RUN_KEY]: run for run in reversed(found)}
-    endings = {key: ENDINGS[run.status] for key, run in runs.items() if run.is_finished}
-    for key in watch.superseded():
-        if key not in runs:
+    """Cancel what is superseded, and leave an error on each commit whose runs have ended with no verdict."""
+    jobs, superseded = watch.state.open_jobs, watch.superseded()
+    firsts = {run.tags[RUN_KEY]: run for run in runs_with(instance, {RUN_KEY: list(jobs)})} if jobs else {}
+    endings: dict[str, str | None] = dict.fromkeys(set(superseded) - set(firsts))
+    for key, first in firsts.items():
+        series = Series(instance, watch.store, first)
+        if not series.has_ended:
+            if key in superseded:
+                series.cancel()
+        elif first.tags.get(STAGE) == POSTED:
             endings[key] = None
-        elif runs[key].status in (dg.DagsterRunStatus.QUEUED, dg.DagsterRunStatus.STARTED):
-            instance.run_coordinator.cancel_run(runs[key].run_id)
+        elif key in superseded:
+            endings[key] = CANCELLED
+            series.mark(SUPERSEDED)
+        elif not (jobs[key].pull and first.is_success):  # or else its verdict is yet to be posted
+            fault = next(filter(None, [series.fault_of(first), *series.faults().values()]), None)
+            endings[key] = Secrets().scrub(str(fault)) if fault else None
     watch.settle(endings)

@@ -1,6 +1,7 @@
 """The jobs that evaluate, and the two ways to materialize a plan: as a run, or within a run that made the plan."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 from typing import Any, cast
 
@@ -17,14 +18,12 @@ from eval_assets.defs.evaluation_assets import (
     subject,
 )
 from eval_assets.defs.instance import run_in_process
-from eval_assets.defs.resources import alone, explained, in_our_words, partition_work, suites
+from eval_assets.defs.resources import alone, in_our_words, partition_work, suites
 from eval_assets.gate.plan import GatePlan
-from eval_assets.pipeline.planning import CalibrationPlan, plan_runs
-from eval_assets.pipeline.steps import Launcher, Work
-from eval_assets.project.opening import open_project
-from eval_assets.project.suites import read_suites
+from eval_assets.pipeline.partitions import NoResult
+from eval_assets.pipeline.planning import CalibrationPlan
+from eval_assets.pipeline.steps import Work
 from eval_assets.runs.plans import Plan
-from eval_assets.store.store import Store
 
 RUN_ASSETS = [golden_set, subject, labels, judge_calibration, score_cases, run_results]
 JOBS = {  # each job's assets, in the order in which they run
@@ -41,7 +40,8 @@ asset_jobs = {
 def materialize(work: Work) -> None:
     """Materialize a plan's partition here, with no daemon."""
     plan = work.plan
-    run_in_process(_job(_job_for(plan)), plan.key, plan.tags, work.store, work=lambda: work)
+    with suppress(NoResult):  # Dagster's run has failed, and the command's report will say why
+        run_in_process(_job(job_for(plan)), plan.key, plan.tags, work.store, work=lambda: work)
 
 
 def materializer_in(context: dg.OpExecutionContext) -> Callable[[Work], None]:
@@ -57,9 +57,11 @@ def materializer_in(context: dg.OpExecutionContext) -> Callable[[Work], None]:
         known = context.instance.get_run_by_id(context.run.run_id)
         context.instance.add_run_tags(context.run.run_id, work.plan.tags | dict(known.tags if known else {}))
         with in_our_words():
-            for asset in JOBS[_job_for(work.plan)][1]:
+            for asset in JOBS[job_for(work.plan)][1]:
                 body: Callable[..., Results] = cast(Any, asset.op.compute_fn).decorated_fn
-                for made in body(work=lambda: work):
+                for made in body(
+                    work=lambda: work, **({"context": context} if "context" in body.__annotations__ else {})
+                ):
                     assert made.asset_key and made.data_version
                     code = asset.code_versions_by_key[made.asset_key] or ""
                     tags = {"dagster/data_version": made.data_version.value, "dagster/code_version": code}
@@ -82,31 +84,8 @@ def materializer_in(context: dg.OpExecutionContext) -> Callable[[Work], None]:
     return materialize_here
 
 
-class WorkingTreeConfig(dg.Config):
-    """Which suite to score, by default all, and whether to take a new sample."""
-
-    suite: str | None = None
-    fresh: bool = False
-
-
-@dg.op
-def plan_and_score(
-    context: dg.OpExecutionContext, config: WorkingTreeConfig, store: dg.ResourceParam[Store]
-) -> None:
-    """Plan the suites as their files are now, and materialize each."""
-    with explained():
-        project, launcher = open_project(store_folder=store.path), Launcher(store, materializer_in(context))
-        for plan in plan_runs(store, project, read_suites(project, config.suite), config.fresh):
-            context.log.info("%s scored %s", plan.plan.key, launcher.run(plan).score)
-
-
-@dg.job(executor_def=dg.in_process_executor)
-def run_working_tree() -> None:
-    """Add a partition for each suite as its files are now, and materialize it."""
-    plan_and_score()
-
-
-def _job_for(plan: Plan) -> str:
+def job_for(plan: Plan) -> str:
+    """Name the job that materializes a plan's partition."""
     if isinstance(plan, GatePlan):
         return "gate" if plan.measures else "verdict"
     return "calibrate" if isinstance(plan, CalibrationPlan) else "evaluate"

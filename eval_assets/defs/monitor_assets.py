@@ -5,11 +5,13 @@ from datetime import date, timedelta
 from typing import Any
 
 import dagster as dg
+from pydantic import Field
 
 from eval_assets.core.errors import EvalAssetsError, InputError
 from eval_assets.core.hashing import digest
 from eval_assets.defs.instance import run_in_process
-from eval_assets.defs.resources import alone, check, explained, table
+from eval_assets.defs.resources import alone, check, check_specs, explained, shown_upstream, table
+from eval_assets.defs.series import Launch, hand_over
 from eval_assets.defs.traffic_assets import traffic
 from eval_assets.project.config import Project
 from eval_assets.project.opening import open_project, open_store
@@ -27,9 +29,10 @@ days = dg.DailyPartitionsDefinition(start_date=FIRST_DAY.isoformat(), timezone="
 
 
 class DaysConfig(dg.Config):
-    """With `catch_up`, every day that is due is scored, and not only the run's partitions."""
+    """Which days to score. By default they are the run's partitions."""
 
-    catch_up: bool = False
+    catch_up: bool = Field(False, description="Score every day that is due.")
+    as_stored: bool = Field(False, description="Score nothing, and show what an earlier run scored.")
 
 
 @dg.resource(
@@ -53,8 +56,8 @@ def monitored_suites(context: dg.InitResourceContext) -> Callable[[], Monitoring
     partitions_def=days,
     group_name="production",
     code_version="1",
-    deps=[dg.AssetDep("traffic", partition_mapping=dg.AllPartitionMapping())],
-    check_specs=[dg.AssetCheckSpec(name, asset=NAME) for name in ("no_drop", "scored", "has_traffic")],
+    deps=[shown_upstream("traffic")],
+    check_specs=check_specs(NAME, "no_drop", "scored", "has_traffic", partitions=days),
 )
 def production_scores(
     context: dg.AssetExecutionContext,
@@ -65,21 +68,17 @@ def production_scores(
     """The score of a sample of each day's traffic, on the metrics that need no reference."""
     own = set(map(date.fromisoformat, context.partition_keys))
     with explained():
-        work, tried, faults = monitoring(), set[date](), []
-        for suite in work.suites:
-            try:
-                tried.update(score_days(work, store, suite, None if config.catch_up else own))
-            except EvalAssetsError as fault:  # one suite's fault must not leave the others unwatched
-                faults.append(fault)
-            measure_coverage(work.project, store, suite)
-        if faults:
-            raise faults[0]
+        work = monitoring()
+        tried = own if config.as_stored else _score(work, store, None if config.catch_up else own)
     reports = [MonitorReport.of(store, suite) for suite in work.suites]
     scores = [each for report in reports for each in report.scores]
     # A range of partitions would also claim the days between, which may be years with no traffic.
-    for day in sorted({each.day for each in scores if each.revision and each.day >= FIRST_DAY} & tried - own):
-        metadata = _metadata([each for each in scores if each.day == day])
-        context.log_event(dg.AssetMaterialization(NAME, partition=day.isoformat(), metadata=metadata))
+    others = {each.day for each in scores if each.revision and each.day >= FIRST_DAY} & tried - own
+    hand_over(
+        context,
+        store,
+        [Launch(job="monitor", partition=str(day), config=AS_STORED) for day in sorted(others)],
+    )
     ours = [each for each in scores if each.day in own]
     checked = [each for each in scores if each.day >= min(own)] if config.catch_up else ours
     alerts = [(name, each) for each in checked for name in each.alerts]
@@ -102,6 +101,7 @@ def production_scores(
 
 monitor_job = dg.define_asset_job("monitor", [production_scores], description="Score days of traffic.")
 CATCH_UP = {"ops": {NAME: {"config": {"catch_up": True}}}}
+AS_STORED = {"ops": {NAME: {"config": {"as_stored": True}}}}
 
 
 def materialize_days(
@@ -133,6 +133,20 @@ def daily_monitor(context: dg.ScheduleEvaluationContext) -> dg.RunRequest | dg.S
         return dg.SkipReason(str(error))
     yesterday = (context.scheduled_execution_time or now()).date() - timedelta(days=1)
     return dg.RunRequest(run_config=CATCH_UP, partition_key=yesterday.isoformat())
+
+
+def _score(work: Monitoring, store: Store, only: set[date] | None) -> set[date]:
+    """Give the days that were due."""
+    tried, faults = set[date](), []
+    for suite in work.suites:
+        try:
+            tried.update(score_days(work, store, suite, only))
+        except EvalAssetsError as fault:  # one suite's fault must not leave the others unwatched
+            faults.append(fault)
+        measure_coverage(work.project, store, suite)
+    if faults:
+        raise faults[0]
+    return tried
 
 
 def _watched(project: Project, store: Store) -> list[str]:

@@ -1,5 +1,6 @@
 """The partitions, the resource through which assets reach their plan, and helpers for Dagster's UI."""
 
+import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import cache
@@ -9,6 +10,7 @@ from typing import Any
 import dagster as dg
 
 from eval_assets.core.errors import EvalAssetsError
+from eval_assets.defs.series import FAULTS, heartbeat
 from eval_assets.pipeline.steps import Work, working_on_partition
 from eval_assets.project.opening import open_store
 from eval_assets.store.store import Store
@@ -24,9 +26,10 @@ OpenWork = dg.ResourceParam[Callable[[], Work]]
 
 
 @dg.resource(description="The store of the project in EVAL_ASSETS_PROJECT, or else in the working directory.")
-def project_store(_: dg.InitResourceContext) -> Iterator[Store]:
-    """Open the store for one Dagster run."""
-    with explained(), open_store() as store:
+def project_store(context: dg.InitResourceContext) -> Iterator[Store]:
+    """Open the store for one Dagster run, and keep that run's heartbeat fresh."""
+    assert context.run and context.instance
+    with explained(), open_store() as store, heartbeat(context.instance, context.run.run_id):
         yield store
 
 
@@ -62,7 +65,8 @@ def explained() -> Iterator[None]:
     try:
         yield
     except EvalAssetsError as error:
-        raise dg.Failure(str(error), allow_retries=False) from error
+        kind = next(name for name, kind in FAULTS.items() if isinstance(error, kind))
+        raise dg.Failure(str(error), {"kind": kind}, allow_retries=False) from error
 
 
 @contextmanager
@@ -87,6 +91,17 @@ def table(rows: Iterable[dict[str, Any]]) -> dg.MetadataValue[Any]:
         for row in islice(rows, MOST_ROWS)
     ]
     return dg.MetadataValue.table(records) if records else dg.MetadataValue.text("none")
+
+
+def check_specs(asset: str, *names: str, partitions: Any = tuples) -> list[dg.AssetCheckSpec]:
+    """Declare checks that have a result for each partition, so that no partition's hides another's."""
+    with warnings.catch_warnings(action="ignore", category=dg.PreviewWarning):
+        return [dg.AssetCheckSpec(name, asset=asset, partitions_def=partitions) for name in names]
+
+
+def shown_upstream(asset: str) -> dg.AssetDep:
+    """Draw an edge from an asset that goes on growing, and whose growth outdates no partition downstream."""
+    return dg.AssetDep(asset, partition_mapping=dg.SpecificPartitionsPartitionMapping([]))
 
 
 def check(

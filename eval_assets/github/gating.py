@@ -1,25 +1,18 @@
-"""Gating one commit and telling GitHub. Actions and the sensors both come through here."""
+"""Gating one commit, or running it for the trend, in this process."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from pathlib import Path
 
-from filelock import FileLock
-
-from eval_assets.core.errors import EvalAssetsError, MissingKey
+from eval_assets.core.errors import MissingKey
 from eval_assets.core.formatting import points, signed_points
-from eval_assets.core.secrets import Secrets
-from eval_assets.gate.findings import first_error
 from eval_assets.gate.plan import GatePlan
 from eval_assets.gate.report import Finding, GateReport, Outcome
 from eval_assets.gate.reviews import report_of
-from eval_assets.git.commands import git, is_merged, resolve_commit
+from eval_assets.git.commands import git, is_merged
 from eval_assets.github.client import GitHub, Pull
-from eval_assets.github.comment_commands import PREFIX, is_allowed, read_reviews
+from eval_assets.github.comment_commands import PREFIX, read_reviews
 from eval_assets.github.events import QUEUE_BRANCH
-from eval_assets.github.fetching import branch_refspec, fetch, fetch_pull, merge_with_base
-from eval_assets.github.posting import Posting, post, post_error, stored_postings
+from eval_assets.github.posting import Posting, stored_postings
+from eval_assets.pipeline.partitions import why_off_the_trend
 from eval_assets.pipeline.planning import Connected, gate_plans, plan_runs
 from eval_assets.pipeline.steps import Launcher, gate_each, undecided_gate
 from eval_assets.project.config import Project
@@ -80,14 +73,12 @@ def run_for_trend(launcher: Launcher, project: Project, commit: str, fresh: bool
     """Run a commit of the default branch, and report whether each suite has joined the trend."""
     store, outcomes = launcher.store, []
     for run in map(launcher.run, plan_runs(store, project, read_suites(project, None), fresh)):
-        if run.run_id in store.run_records.on_trend(run.suite.name):
+        if why := why_off_the_trend(store, run):
+            finding = Finding.undecided("trend", why)
+        else:
             finding = Finding.passed(
                 "trend", f"Run {run.run_id} is on the trend, at {points(run.score)} points."
             )
-        else:
-            unbridged = "Its judge is not bridged yet, or the files differ from the commit's."
-            cause = run.stopped or (f"It has {first_error(run.main)}" if run.score is None else unbridged)
-            finding = Finding.undecided("trend", f"Run {run.run_id} did not join the trend. {cause}")
         moved = with_movement(store, run).moved if fresh else None
         report = GateReport(
             suite=run.suite.name,
@@ -105,47 +96,6 @@ def run_for_trend(launcher: Launcher, project: Project, commit: str, fresh: bool
         )
         outcomes.append(Outcome(report, run.suite.versions, run))
     return outcomes
-
-
-def gate_pull(github: GitHub, launcher: Launcher, number: int, commit: str) -> list[Outcome]:
-    """Gate a pull request's head for the sensor, and post the verdict."""
-    pull, posting = github.pull(number), Posting(github.api_url, github.repository, number, commit)
-    if pull.head != commit:
-        raise EvalAssetsError("A newer push has superseded this commit.")
-    if not is_allowed(github, pull):  # for a run that was launched by hand
-        raise EvalAssetsError(f"This commit comes from a fork. {how_to_allow(pull)}")
-    default, _ = github.default_branch()
-    posting = replace(posting, other_base=None if pull.base_ref == default else pull.base_ref)
-    posting.send(github, "pending", "Measuring")
-    try:
-        with _fetching(launcher) as repository:
-            fetch_pull(repository, number, commit, pull.base_ref, default)
-            branch = f"refs/remotes/origin/{pull.base_ref}"
-            base = resolve_commit(repository, branch)
-            merge = merge_with_base(repository, commit, branch)
-        with project_at(merge, launcher.store.path, default) as project:
-            gated = gate_commit(github, launcher, project, posting, replace(pull, is_fork=False), base)
-    except EvalAssetsError as error:
-        post_error(github, launcher.store, posting, Secrets().scrub(str(error)))
-        raise
-    post(github, launcher.store, gated.posting, gated.remarks)
-    return gated.outcomes
-
-
-def run_default_branch(github: GitHub, launcher: Launcher, commit: str | None) -> list[Outcome]:
-    """Run a commit of the default branch or, with no commit, take a fresh sample of its head."""
-    default, head = github.default_branch()
-    with _fetching(launcher) as repository:
-        fetch(repository, branch_refspec(default))
-    with project_at(commit or head, launcher.store.path, default) as project:
-        return run_for_trend(launcher, project, commit or head, fresh=commit is None)
-
-
-@contextmanager
-def _fetching(launcher: Launcher) -> Iterator[Path]:
-    """Give the repository under a lock, since two fetches of one ref would collide."""
-    with FileLock(launcher.store.path / "fetch.lock"):
-        yield working_tree().repository
 
 
 def held_entry_ahead(

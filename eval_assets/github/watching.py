@@ -54,7 +54,7 @@ class Watch:
     """Takes one look at the repository, and collects the commits to measure in `requested`."""
 
     def __init__(self, github: GitHub, store: Store, state: WatchState) -> None:
-        self._github, self._store, self.state = github, store, state
+        self.github, self.store, self.state = github, store, state
         self._started = time.monotonic()
         self.requested: dict[str, Request] = {}
         self.faults: list[str] = []
@@ -83,7 +83,7 @@ class Watch:
         """Request a run if the default branch has moved."""
 
         def look() -> None:
-            name, commit = self._github.default_branch()
+            name, commit = self.github.default_branch()
             if (head := self._moved(0, commit, name)).state == "new":
                 self._request(f"{name}-{commit}-{head.push}", head, Request(commit=commit))
 
@@ -101,19 +101,14 @@ class Watch:
         def report(key: str) -> None:
             job = self.state.open_jobs[key]
             if (why := endings[key]) and current.get(job.commit, key) == key:
-                self._github.set_status(job.commit, "error", self._error_of(job) or why, base=job.other_base)
+                self.github.set_status(job.commit, "error", snippet(why), base=job.other_base)
             del self.state.open_jobs[key]
 
         for key in endings:
             self.attempt(partial(report, key))
 
-    def _error_of(self, job: Request) -> str | None:
-        """The reason that a failed run has given itself."""
-        postings = postings_of(self._store, source_of(self._github.repository, job.pull)) if job.pull else []
-        return next((snippet(p.error) for p in postings if p.commit == job.commit and p.error), None)
-
     def _note_pulls(self) -> None:
-        pulls = {pull.number: pull for pull in self._github.open_pulls()}
+        pulls = {pull.number: pull for pull in self.github.open_pulls()}
         for pull in sorted(pulls.values(), key=lambda pull: pull.is_fork):
             head, base = self._moved(pull.number, pull.head, pull.base_ref), self._base_head(pull.base_ref)
             if head.base != base and self._has_passed(pull, head):
@@ -131,16 +126,16 @@ class Watch:
 
     def _base_head(self, branch: str) -> str:
         if branch not in self._base_heads:
-            self._base_heads[branch] = self._github.head_of(branch)
+            self._base_heads[branch] = self.github.head_of(branch)
         return self._base_heads[branch]
 
     def _has_passed(self, pull: Pull, head: _WatchedHead) -> bool:
         """Whether its run has ended in a pass. No other status does harm by growing stale."""
         if head.state != "requested" or _key(pull.number, head) in self.state.open_jobs:
             return False
-        postings = postings_of(self._store, source_of(self._github.repository, pull.number))
-        has_passed = any(p.commit == pull.head and p.verdict(self._store) == "pass" for p in postings)
-        return has_passed and self._github.pull(pull.number).is_open  # its own merge moves the base too
+        postings = postings_of(self.store, source_of(self.github.repository, pull.number))
+        has_passed = any(p.commit == pull.head and p.verdict(self.store) == "pass" for p in postings)
+        return has_passed and self.github.pull(pull.number).is_open  # its own merge moves the base too
 
     def _moved(self, number: int, commit: str, base_ref: str) -> _WatchedHead:
         known = self.state.heads.get(number)
@@ -150,11 +145,11 @@ class Watch:
         return self.state.heads[number]
 
     def _admit_fork(self, pull: Pull, head: _WatchedHead) -> None:
-        if is_allowed(self._github, pull):
+        if is_allowed(self.github, pull):
             self._request(_key(pull.number, head), head, self._job(pull))
         else:
             waiting = f"A maintainer must comment: {PREFIX} allow {pull.head}"
-            self._github.set_status(pull.head, "pending", waiting, base=self._job(pull).other_base)
+            self.github.set_status(pull.head, "pending", waiting, base=self._job(pull).other_base)
             head.state = "waiting"
 
     def _job(self, pull: Pull) -> Request:
@@ -163,22 +158,22 @@ class Watch:
 
     @cached_property
     def _default(self) -> str:
-        return self._github.default_branch()[0]
+        return self.github.default_branch()[0]
 
     def _request(self, key: str, head: _WatchedHead, job: Request) -> None:
         head.state = "requested"
         self.requested[key] = self.state.open_jobs[key] = job
 
     def _drop_if_closed(self, number: int) -> None:
-        if not (pull := self._github.pull(number)).is_open:
-            close_source(self._store, source_of(self._github.repository, number), pull.is_unmerged)
+        if not (pull := self.github.pull(number)).is_open:
+            close_source(self.store, source_of(self.github.repository, number), pull.is_unmerged)
             latest = [*self.state.closed.items()][-MOST_CLOSED:]
             self.state.closed = {**dict(latest), number: self.state.heads.pop(number).push}
 
     def _note_commands(self) -> None:
         state = self.state
         since = state.comments_since = state.comments_since or datetime.now(UTC) - CLOCK_SKEW
-        comments = self._github.comments_since(since)
+        comments = self.github.comments_since(since)
         for comment in comments:
             if is_command(comment) and comment.id not in state.comments_seen:
                 state.to_refresh.add(comment.pull)
@@ -193,16 +188,16 @@ class Watch:
 
     def _note_reviews(self) -> None:
         """Those written to a ledger that the base trusts."""
-        if (count := self._store.reviews.count()) != self.state.reviews_seen:
-            changes = {review.change for review in self._store.reviews.of()}
-            sources = {gate.source for gate in self._store.gates.current() if gate.change in changes}
+        if (count := self.store.reviews.count()) != self.state.reviews_seen:
+            changes = {review.change for review in self.store.reviews.of()}
+            sources = {gate.source for gate in self.store.gates.current() if gate.change in changes}
             self.state.to_refresh |= {
-                n for n in self.state.heads if source_of(self._github.repository, n) in sources
+                n for n in self.state.heads if source_of(self.github.repository, n) in sources
             }
             self.state.reviews_seen = count
 
     def _refresh(self, number: int) -> None:
-        refresh(self._github, self._store, self._github.pull(number))
+        refresh(self.github, self.store, self.github.pull(number))
         self.state.to_refresh.remove(number)
 
 

@@ -14,6 +14,7 @@ from eval_assets.defs.instance import open_instance
 from eval_assets.pipeline import steps
 from eval_assets.project.opening import open_store
 from eval_assets_tests.support.judges import labels, with_labels
+from eval_assets_tests.support.lineage import launch_planned, out_of_sync, without_lineage
 from eval_assets_tests.support.model_server import Reply
 from eval_assets_tests.support.project import RUBRIC, cases, help_desk, number_of
 
@@ -84,10 +85,42 @@ def test_a_new_rubric_changes_only_the_data_versions_after_it(project, instance)
 
 def test_the_job_for_the_working_tree_makes_a_new_run(project, instance):
     assert defs.resolve_job_def("run_working_tree").execute_in_process(instance=instance).success
+    [made] = launch_planned(instance)
+    assert (made.dagster_run.job_name, made.dagster_run.tags["suite"]) == ("evaluate", "support")
     assert project.sql("select score from runs") == [{"score": 1}]
-    [only] = instance.get_runs()
-    assert (only.tags["suite"], latest(instance, "run_results").metadata["score"].value) == ("support", 1)
-    assert latest(instance, "subject").partition == instance.get_dynamic_partitions("tuples")[0]
+
+
+def test_the_base_of_a_gate_is_a_partition_that_costs_no_call(project, instance):
+    project.start_from()
+    project.prompt("break 0-10")
+    project.gate()
+    project.server.reset()
+    [base] = launch_planned(instance)
+    made = latest(instance, "run_results")
+    assert made.partition == latest(instance, "gate_verdict").metadata["base partition"].value
+    assert (base.success, made.metadata["score"].value, project.calls) == (True, 1, (0, 0))
+
+
+def test_new_feedback_leaves_earlier_results_in_sync(project, instance):
+    project.run()
+    instance.add_dynamic_partitions("suites", ["support"])
+    assert launch(instance, "support", job="cluster_feedback").success
+    assert (out_of_sync(instance), without_lineage(instance)) == ({}, [])
+
+
+@pytest.mark.parametrize("command", ["run", "gate"])
+def test_a_run_in_which_nothing_could_be_scored_fails_and_is_still_reported(project, instance, command):
+    project.start_from()
+    project.prompt("Be brief.")
+    project.server.reply = lambda request: Reply(status=400, error="Too long.")
+    outcome = project.cli(command, "--json")
+    assert (outcome.code, outcome.suite["counts"]["errors"]) == (4, 20)
+    assert [run.is_failure for run in instance.get_runs()] == [True]
+
+
+def test_one_asset_of_the_streaming_step_can_be_launched_alone(project, instance):
+    result = launch(instance, f"support-{project.run()['run_id']}", ["judgments"])
+    assert [each.check_name for each in result.get_asset_check_evaluations()] == ["every_verdict_read"]
 
 
 def test_runs_are_tagged_with_their_suite_commit_and_branch(project, instance):

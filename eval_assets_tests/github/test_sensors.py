@@ -9,14 +9,24 @@ import dagster as dg
 
 from eval_assets.definitions import defs
 from eval_assets.defs.github import nightly_sample
+from eval_assets.defs.series import STAGE, UNDER_WAY
+from eval_assets.pipeline import steps
 from eval_assets_tests.support.hosting import Sensor
+from eval_assets_tests.support.lineage import (
+    checks_of,
+    execute,
+    latest_results,
+    launch_planned,
+    out_of_sync,
+    without_lineage,
+)
 from eval_assets_tests.support.model_server import Reply
 from eval_assets_tests.support.project import help_desk
 
 # The product's own definitions, with sensors that look more often.
 QUICK_DEFINITIONS = """\
-from eval_assets.defs import github as github_sensors
-for sensor in (github_sensors.pull_requests, github_sensors.default_branch):
+from eval_assets.defs import github, planning_jobs
+for sensor in (github.pull_requests, github.default_branch, planning_jobs.planned_partitions):
     sensor._min_interval = 1
 from eval_assets.definitions import defs
 """
@@ -60,21 +70,73 @@ class Daemon:
         return self.instance.get_runs(dg.RunsFilter(job_name="gate_pull_request"))
 
 
-def test_under_a_daemon_a_pull_request_is_blocked_fixed_and_merged(hosting, project, home):
+def add_a_second_suite(hosting, project):
+    project.write("other.md", "Be exact.")
+    project.suites["other"] = project.suite | {"target": {"model": "bot", "prompt": "other.md"}}
+    project.configure()
+    hosting.push_main()
+
+
+def test_under_a_daemon_a_newer_push_is_blocked_and_every_result_has_its_own_lineage(hosting, project, home):
+    add_a_second_suite(hosting, project)
     project.server.reply = lambda request: Reply(help_desk(request), delay=600 * ("Stall" in request.text))
     stalled = hosting.push(1, "Stall")
     with Daemon(home, most_runs=3) as daemon:
+        instance = daemon.instance
         daemon.until(lambda: any("Stall" in request.text for request in project.server.requests))
         harmful = hosting.push(1, "break 0-20")
         daemon.until(lambda: (hosting.state(stalled), hosting.state(harmful)) == ("error", "failure"))
-        fix = hosting.push(1, "Be brief.")
-        daemon.until(
-            lambda: hosting.state(fix) == "success" and "passed" in hosting.github.our_comments(1)[0]
-        )
-        assert len(hosting.github.our_comments(1)) == 1
-        hosting.merge(1)
-        daemon.until(lambda: len(hosting.trend()) == 2)
-        assert [run.tags["pull_request"] for run in daemon.runs()] == ["1"] * 3
+        daemon.until(lambda: not instance.get_runs(dg.RunsFilter(tags={STAGE: UNDER_WAY})))
+    assert (out_of_sync(instance), without_lineage(instance)) == ({}, [])
+
+    results = latest_results(instance)
+    runs = {result: instance.get_run_by_id(record.run_id) for result, record in results.items()}
+    assert {run.job_name for run in runs.values()} == {"evaluate", "gate", "verdict"}
+    for (_, partition), run in runs.items():
+        assert run.tags["suite"] == partition.split("-")[0]
+        assert run.tags.get("pull_request") == ("1" if "-gate-" in partition else None)
+    verdicts = {key.split("-")[0]: each for (asset, key), each in results.items() if asset == "gate_verdict"}
+    assert {suite: checks_of(instance, record) for suite, record in verdicts.items()} == {
+        "support": {"gate_passes": False},
+        "other": {"gate_passes": True},
+    }
+    base = results["run_results", verdicts["support"].asset_materialization.metadata["base partition"].value]
+    assert base.asset_materialization.metadata["score"].value == 1
+
+
+def test_a_pull_request_that_is_fixed_passes_and_keeps_one_comment(hosting, home):
+    sensor, harmful = Sensor(home), hosting.push(1, "break 0-20")
+    assert (sensor.look(), hosting.state(harmful)) == (1, "failure")
+    fix = hosting.push(1, "Be brief.")
+    assert (sensor.look(), hosting.state(fix)) == (1, "success")
+    [comment] = hosting.github.our_comments(1)
+    assert "passed" in comment
+
+
+def test_a_suite_whose_run_crashes_hides_no_other_suites_report(hosting, project, home, monkeypatch):
+    add_a_second_suite(hosting, project)
+    real = steps.decide_gate
+    monkeypatch.setattr(steps, "decide_gate", lambda w: real(w) if w.plan.suite.name == "support" else 1 / 0)
+    pull = hosting.push(1, "break 0-20")
+    assert (Sensor(home).look(), hosting.state(pull)) == (1, "failure")
+    [comment] = hosting.github.our_comments(1)
+    assert "The run failed with no verdict" in comment
+
+
+def test_a_gate_that_is_launched_by_hand_is_posted_too(hosting, home):
+    sensor, pull = Sensor(home), hosting.push(1, "Be brief.")
+    [request] = sensor.requests()
+    defs.resolve_job_def("gate_pull_request").execute_in_process(request.run_config, sensor.instance)
+    assert (sensor.look(), hosting.state(pull)) == (0, "success")
+
+
+def test_a_verdict_is_posted_once_github_answers_again(hosting, home):
+    sensor, pull = Sensor(home), hosting.push(1, "Be brief.")
+    execute(sensor.instance, "gate_pull_request", *sensor.requests())
+    launch_planned(sensor.instance)
+    hosting.github.fail_next(403, times=2, path="/statuses")
+    assert (sensor.look(), hosting.state(pull)) == (0, "pending")
+    assert (sensor.look(), hosting.state(pull)) == (0, "success")
 
 
 def test_two_pages_of_pull_requests_faults_a_force_push_and_a_restart_start_each_run_once(hosting, home):
@@ -132,6 +194,7 @@ def test_the_nightly_run_takes_a_fresh_sample(hosting, project, home):
     project.run()
     [request] = nightly_sample.evaluate_tick(dg.build_schedule_context(instance)).run_requests
     defs.resolve_job_def("extend_trend").execute_in_process(request.run_config, instance=instance)
+    launch_planned(instance)
     assert project.calls == (80, 0)
     assert len(hosting.trend()) == 2
 

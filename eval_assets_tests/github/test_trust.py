@@ -10,7 +10,7 @@ import dagster as dg
 import pytest
 import yaml
 
-from eval_assets.defs import github as github_sensors
+from eval_assets.defs import series
 from eval_assets_tests.support.hosting import Sensor
 from eval_assets_tests.support.model_server import Reply
 from eval_assets_tests.support.project import cases, help_desk, number_of
@@ -105,20 +105,20 @@ def test_the_gitlab_recipe_gates_the_merge_with_todays_base(hosting, project):
 def test_a_run_whose_process_is_gone_soon_leaves_an_error(hosting, home):
     sensor, pull = Sensor(home), hosting.push(1, "Be brief.")
     [request] = sensor.requests()
-    tags = {"dagster/run_key": request.run_key, github_sensors.HEARTBEAT: str(time.time())}
+    tags = {"dagster/run_key": request.run_key, series.HEARTBEAT: str(time.time())}
     run = dg.DagsterRun("gate_pull_request", tags=tags, status=dg.DagsterRunStatus.STARTED)
     sensor.instance.add_run(run)
     assert (sensor.look(), hosting.state(pull)) == (0, None)
-    silent_since = time.time() - github_sensors.LONGEST_SILENCE - 1
-    sensor.instance.add_run_tags(run.run_id, {github_sensors.HEARTBEAT: str(silent_since)})
-    assert (sensor.look(), hosting.state(pull)) == (0, "error")
+    silent_since = time.time() - series.LONGEST_SILENCE - 1
+    sensor.instance.add_run_tags(run.run_id, {series.HEARTBEAT: str(silent_since)})
+    assert (sensor.look(), sensor.look(), hosting.state(pull)) == (0, 0, "error")
 
 
 def test_a_run_at_work_keeps_its_heartbeat_fresh(hosting, project, home, monkeypatch):
-    monkeypatch.setattr(github_sensors, "HEARTBEAT_SECONDS", 0.05)
+    monkeypatch.setattr(series, "HEARTBEAT_SECONDS", 0.05)
     project.server.reply = lambda request: Reply(help_desk(request), delay=0.1 * (number_of(request) == 0))
     sensor, _ = Sensor(home), hosting.push(1, "Be brief.")
     sensor.look()
-    [record] = sensor.instance.get_run_records(dg.RunsFilter(job_name="gate_pull_request"))
+    [record] = sensor.instance.get_run_records(dg.RunsFilter(job_name="gate"))
     assert record.dagster_run.is_success
-    assert float(record.dagster_run.tags[github_sensors.HEARTBEAT]) >= int(record.start_time)
+    assert float(record.dagster_run.tags[series.HEARTBEAT]) >= int(record.start_time)

@@ -9,6 +9,7 @@ import dagster as dg
 
 from eval_assets.definitions import defs
 from eval_assets.defs.github import pull_requests
+from eval_assets_tests.support.lineage import execute, launch_planned
 from eval_assets_tests.support.project import cases
 
 
@@ -143,10 +144,9 @@ class Sensor:
         return tick.run_requests
 
     def look(self):
+        """Make the runs that one look asks for, and look again if they have left a verdict to post."""
         for request in (requests := self.requests()):
-            tags = {**request.tags, "dagster/run_key": request.run_key}
-            job = defs.resolve_job_def("gate_pull_request")
-            job.execute_in_process(
-                request.run_config, instance=self.instance, tags=tags, raise_on_error=False
-            )
+            execute(self.instance, "gate_pull_request", request)
+        if launch_planned(self.instance):
+            assert not self.requests()
         return len(requests)

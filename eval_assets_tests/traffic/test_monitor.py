@@ -17,6 +17,7 @@ from eval_assets.project.yardsticks import read_yardstick
 from eval_assets.store.tables import calls, now
 from eval_assets.store.traffic import TrafficRow, traffic
 from eval_assets.traffic.metrics import traffic_metrics
+from eval_assets_tests.support.lineage import launch_planned, out_of_sync, without_lineage
 from eval_assets_tests.support.model_server import Reply
 from eval_assets_tests.support.project import RUBRIC, help_desk, section, verdict
 
@@ -96,9 +97,6 @@ def test_a_drop_alerts_until_it_ends_and_its_failures_are_queued_once(project):
     assert not drop.passed and "talk" in drop.metadata["ids"].value
     with open_store() as store, open_instance(store.path) as instance:
         assert len(instance.get_runs()) == 1
-        assert instance.get_materialized_partitions(dg.AssetKey("production_scores")) == {
-            d["day"] for d in found[1:]
-        }
         assert store.runs("support", experiments=True) == [] and store.trend.of("support") == []
 
     again = project.cli("monitor")
@@ -277,6 +275,9 @@ def test_the_schedule_scores_every_day_that_is_due_and_a_partition_only_its_own(
         assert request.partition_key == "2025-03-03"
         job.execute_in_process(request.run_config, instance, request.partition_key)
         assert project.calls == (0, 9)
+        [earlier] = launch_planned(instance)
+        assert (earlier.dagster_run.tags["dagster/partition"], project.calls) == ("2025-03-01", (0, 9))
+        assert (out_of_sync(instance), without_lineage(instance)) == ({}, [])
 
 
 JUDGE = {"model": "grader", "rubric": "relevance"}
