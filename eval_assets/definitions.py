@@ -1,18 +1,8 @@
 """The code location: `dagster dev -m eval_assets.definitions`."""
 
-from importlib.util import find_spec
-
 import dagster as dg
 
-from eval_assets.defs import (
-    fan_out,
-    feedback_assets,
-    github,
-    jobs,
-    monitor_assets,
-    planning_jobs,
-    traffic_assets,
-)
+from eval_assets.defs import feedback_assets, github, jobs, monitor_assets, planning_jobs, traffic_assets
 from eval_assets.defs.evaluation_assets import gate_verdict
 from eval_assets.defs.resources import partition_work, project_store
 
@@ -34,7 +24,8 @@ defs = dg.Definitions(
         planning_jobs.run_working_tree,
         github.gate_pull_request,
         github.extend_trend,
-        *([fan_out.fan_out, fan_out.fan_out_gate] if find_spec("dagster_celery") else []),
+        planning_jobs.fan_out,
+        planning_jobs.fan_out_gate,
     ],
     sensors=[
         planning_jobs.planned_partitions,

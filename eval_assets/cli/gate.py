@@ -13,8 +13,7 @@ from eval_assets.cli.common import AsJson, BudgetOption, EverySuite, print_json,
 from eval_assets.cli.report_files import Html, Junit, Markdown, write_reports
 from eval_assets.cli.scoring import launching
 from eval_assets.core.errors import ExitCode
-from eval_assets.defs.fan_out import gate_on_workers
-from eval_assets.defs.workers import require_workers
+from eval_assets.defs.workers import reach_workers
 from eval_assets.gate.report import BAD_INPUT, EXIT_CODES, Outcome, gravest
 from eval_assets.pipeline.planning import gate_plans
 from eval_assets.pipeline.steps import gate_each
@@ -43,16 +42,13 @@ def gate(
     as_json: AsJson = False,
 ) -> int:
     """Compare the working tree with its merge base. Exit code 0 passes, 1 blocks, 3 waits for a review."""
-    if shards:
-        require_workers()
+    workers = reach_workers(shards, partial(typer.echo, err=True)) if shards else None
     project = open_project(reports=filter(None, (markdown, junit, html)))
     with (
         launching(budget) as launcher,
         gate_plans(launcher.store, project, suite, base, blames="held" if blame else "never") as plans,
     ):
-        tell = partial(typer.echo, err=True)
-        on_workers = shards and partial(gate_on_workers, launcher, count=shards, tell=tell)
-        outcomes = gate_each(launcher.store, plans, on_workers or launcher.gate)
+        outcomes = gate_each(launcher.store, plans, replace(launcher, workers=workers).gate)
     outcomes = [replace(each, report=each.report.but(base_option=base)) for each in outcomes]
     return report_gates(outcomes, markdown, junit, html, as_json)
 

@@ -3,16 +3,18 @@
 import os
 import signal
 import sys
+from dataclasses import replace
+from functools import partial
 from typing import Annotated
 
 import typer
 
 from eval_assets.cli.common import AsJson, BudgetOption, EverySuite
 from eval_assets.cli.results import report_runs
+from eval_assets.cli.scoring import launching
 from eval_assets.core.errors import ExitCode
-from eval_assets.defs.fan_out import run_on_workers
 from eval_assets.defs.instance import dagster_home, open_instance
-from eval_assets.defs.workers import require_workers, work
+from eval_assets.defs.workers import reach_workers, work
 from eval_assets.pipeline.planning import plan_runs
 from eval_assets.project.locations import find_root
 from eval_assets.project.opening import open_project, open_store, remember_outputs
@@ -27,14 +29,13 @@ def fan_out(
     as_json: AsJson = False,
 ) -> int:
     """Score the working tree as `run` does, in shards on the workers."""
-    require_workers()
+    workers = reach_workers(shards, partial(typer.echo, err=True))
     project = open_project()
     suites = read_suites(project, suite)
-    with open_store() as store:
-        runs = [
-            run_on_workers(store, plan, shards, budget) for plan in plan_runs(store, project, suites, fresh)
-        ]
-        code = report_runs(store, runs, as_json)
+    with launching(budget) as launcher:
+        plans = plan_runs(launcher.store, project, suites, fresh)
+        runs = list(map(replace(launcher, workers=workers).run, plans))
+        code = report_runs(launcher.store, runs, as_json)
     remember_outputs([])
     return code
 

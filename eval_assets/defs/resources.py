@@ -8,9 +8,11 @@ from itertools import islice
 from typing import Any
 
 import dagster as dg
+from pydantic import Field
 
 from eval_assets.core.errors import EvalAssetsError
 from eval_assets.defs.series import FAULTS, heartbeat
+from eval_assets.defs.workers import reach_workers
 from eval_assets.pipeline.steps import Work, working_on_partition
 from eval_assets.project.opening import open_store
 from eval_assets.store.store import Store
@@ -33,18 +35,33 @@ def project_store(context: dg.InitResourceContext) -> Iterator[Store]:
         yield store
 
 
-@dg.resource(required_resource_keys={"store"}, description="The stored plan that the run's partition names.")
+class WorkConfig(dg.Config):
+    """How a plan's calls are made."""
+
+    shards: int | None = Field(None, ge=1, description="Have the workers make them, in this many shards.")
+    budget: float | None = Field(None, gt=0, description="Dollars, in place of the suite's own.")
+
+
+@dg.resource(
+    WorkConfig.to_config_schema(),
+    required_resource_keys={"store"},
+    description="The stored plan that the run's partition names.",
+)
 def partition_work(context: dg.InitResourceContext) -> Iterator[Callable[[], Work]]:
     """Open the plan at its first use, so that a key which names none fails a step, with a message."""
     run, instance = context.run, context.instance
     assert run and instance
+    store, config = context.resources.store, WorkConfig(**context.resource_config)
     with ExitStack() as cleanup:
 
         @cache
         def open_work() -> Work:
             with explained():
                 key = run.tags.get("dagster/partition", "")
-                work = cleanup.enter_context(working_on_partition(key, context.resources.store))
+                workers = (
+                    reach_workers(config.shards, dg.get_dagster_logger().warning) if config.shards else None
+                )
+                work = cleanup.enter_context(working_on_partition(key, store, config.budget, workers))
             instance.add_run_tags(run.run_id, work.plan.tags)
             return work
 

@@ -5,7 +5,7 @@ import shutil
 import signal
 import subprocess
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from eval_assets.core.errors import EvalAssetsError
@@ -89,6 +89,13 @@ def resolve_commit(cwd: Path, ref: str) -> str:
         return git(cwd, "rev-parse", "--verify", "--end-of-options", f"{ref}^{{commit}}")
     except GitError as error:
         raise GitError(f"{ref!r} is no commit in {cwd}. Check its name, or fetch it. ({error})") from error
+
+
+def has_commit(repository: Path, name: str) -> bool:
+    """Tell whether the clone has the commit that a name stands for."""
+    with suppress(GitError):
+        return bool(resolve_commit(repository, name))
+    return False
 
 
 def is_merged(repository: Path, commit: str, *into: str) -> bool:

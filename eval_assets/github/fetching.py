@@ -1,11 +1,10 @@
 """Getting the commits that a gate needs into a clone."""
 
-from contextlib import suppress
 from pathlib import Path
 
 from eval_assets.core.secrets import storable
 from eval_assets.git.branches import branch_name
-from eval_assets.git.commands import GitError, git, is_merged, is_shallow, resolve_commit
+from eval_assets.git.commands import GitError, git, has_commit, is_merged, is_shallow, resolve_commit
 
 AUTHOR = ("user.name=eval-assets", "user.email=eval-assets@example.invalid", "commit.gpgsign=false")
 DEEPEN = "Check out with `fetch-depth: 0`, or run `git fetch --unshallow origin` first."
@@ -67,10 +66,3 @@ def find_base(repository: Path, branch: str | None, commit: str | None, default:
     raise GitError(
         f"The base, {branch or commit}, is not in this clone and could not be fetched. {DEEPEN}{fault}"
     )
-
-
-def has_commit(repository: Path, name: str) -> bool:
-    """Tell whether the clone has the commit that a name stands for."""
-    with suppress(GitError):
-        return bool(resolve_commit(repository, name))
-    return False

@@ -16,7 +16,7 @@ from eval_assets.github.client import GitHub
 from eval_assets.github.comment_commands import is_allowed, read_reviews, source_of
 from eval_assets.github.fetching import branch_refspec, fetch, fetch_pull, merge_with_base
 from eval_assets.github.gating import how_to_allow
-from eval_assets.github.posting import Posting, post, post_error, postings_of
+from eval_assets.github.posting import Posting, post, post_error, stored_postings
 from eval_assets.github.transport import GitHubError, GitHubRateLimited
 from eval_assets.pipeline.partitions import NoResult
 from eval_assets.pipeline.planning import RunPlan, gate_plans, plan_runs, stored_plan
@@ -61,7 +61,7 @@ def post_pull(
     github: GitHub, store: Store, number: int, commit: str, faults: Mapping[str, EvalAssetsError | None]
 ) -> None:
     """Post a commit's verdict. `faults` has the key of each of its gates, and why that gate's run failed."""
-    [posting] = [p for p in postings_of(store, source_of(github.repository, number)) if p.commit == commit]
+    [posting] = stored_postings(store).all(source=source_of(github.repository, number), commit=commit)
 
     def gate_id(key: str, fault: EvalAssetsError | None) -> str:
         if fault is None or isinstance(fault, NoResult):

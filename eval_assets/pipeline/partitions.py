@@ -4,7 +4,7 @@ from eval_assets.core.concurrency import run_async
 from eval_assets.core.errors import EvalAssetsError
 from eval_assets.gate.findings import first_error
 from eval_assets.gate.plan import GatePlan
-from eval_assets.pipeline.planning import RunPlan, _kept
+from eval_assets.pipeline.planning import RunPlan, keep_plan
 from eval_assets.pipeline.steps import Work
 from eval_assets.runs.plans import Origin, Plan
 from eval_assets.runs.run import Run
@@ -45,6 +45,6 @@ def plan_base(work: Work, key: str, run_id: str) -> RunPlan | None:
     base = run_async(work.evaluator.load(run_id))
     origin = Origin(commit=work.plan.base_commit, is_checkout=True)
     plan = RunPlan(key=key, suite=base.suite, sample_number=base.sample.number, origin=origin)
-    _kept(work.store, plan)
+    keep_plan(work.store, plan)
     work.store.plans.keep(f"{key}/run_results", {"run_id": run_id, "is_final": base.score is not None})
     return None if base.score is None else plan

@@ -62,6 +62,7 @@ class Connected(Generic[SomePlan]):
     plan: SomePlan
     connections: Connections
     checkouts: Change | None = None  # of a gate's two sides
+    differences: Sequence[str] = ()  # the parts of the tuple that the project no longer has
 
 
 def plan_runs(
@@ -92,7 +93,7 @@ def plan_run(
     plan = RunPlan(
         key=key, suite=suite, sample_number=sample.number, origin=origin, trend=entry, experiment=experiment
     )
-    return Connected(_kept(store, _as_variant(plan, variant)), connections_of(project, suite))
+    return Connected(keep_plan(store, _as_variant(plan, variant)), connections_of(project, suite))
 
 
 def plan_variant(store: Store, project: Project, suite: Suite, settings: Changes) -> Connected[RunPlan]:
@@ -126,7 +127,7 @@ def gate_plans(
         project.parsed.keep()
         source = source or project.branches.current()
         plans = [
-            _kept(store, plan_gate(store, project, change, origin, source, base, blames))
+            keep_plan(store, plan_gate(store, project, change, origin, source, base, blames))
             for change in changes
         ]
         close_deleted_branches(store)
@@ -160,7 +161,7 @@ def plan_calibration(
         raise project.error(f'the {owner} "{suite.name}" has no labels. {cure}', "suites", suite.name)
     key = f"{suite.name}-judge-{digest(scoring.calibration_versions)}"
     plan = CalibrationPlan(key=key, suite=suite, origin=_origin(store, project), metric=metric)
-    return Connected(_kept(store, _as_variant(plan, variant)), connections_of(project, suite))
+    return Connected(keep_plan(store, _as_variant(plan, variant)), connections_of(project, suite))
 
 
 def stored_plan(store: Store, key: str) -> Plan:
@@ -188,10 +189,10 @@ def connect(store: Store, plan: AnyPlan) -> Iterator[Connected[AnyPlan]]:
             project = checkouts.enter_context(project_at(plan.origin.commit, store.path))
         else:
             project = open_project(store_folder=store.path)
-        found, name, change = Connections(), plan.suite.name, None
+        found, name, suite, change = Connections(), plan.suite.name, plan.suite, None
         if name in project.config.suites and isinstance(plan, GatePlan):
             [change] = read_changes(project, plan.base_commit, name, checkouts)
-            found = change.connections
+            found, suite = change.connections, change.measured
             if plan.baseline and change.base and change.subject:
                 change.live_base()  # which connects the address that stands for the base
             if plan.edits and change.split:
@@ -200,12 +201,17 @@ def connect(store: Store, plan: AnyPlan) -> Iterator[Connected[AnyPlan]]:
             project = varied(
                 project, name, plan.variant, plan.metric if isinstance(plan, CalibrationPlan) else SCORE
             )
-            found = connections_of(project, read_suite(project, name))
-        is_whole = found.reaches(plan.suite.subject) and found.measures(plan.suite.yardstick)
-        yield Connected(plan, found, change) if is_whole else Connected(plan, Connections())
+            found = connections_of(project, suite := read_suite(project, name))
+        if found.reaches(plan.suite.subject) and found.measures(plan.suite.yardstick):
+            yield Connected(plan, found, change)
+        else:
+            theirs = suite.under(with_served_judge(store, suite.yardstick)).versions
+            others = [part for part, version in plan.suite.versions.items() if theirs[part] != version]
+            yield Connected(plan, Connections(), differences=others)
 
 
-def _kept(store: Store, plan: AnyPlan) -> AnyPlan:
+def keep_plan(store: Store, plan: AnyPlan) -> AnyPlan:
+    """Store a plan under its key."""
     kind = next(name for name, kind in KINDS.items() if isinstance(plan, kind))
     content = plan.model_dump(mode="json", context=store)
     summary = {"suite": plan.suite.name, "versions": plan.suite.versions, "sample_number": plan.sample_number}

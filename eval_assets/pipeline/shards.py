@@ -1,150 +1,133 @@
-"""A run in shards. They only fill the ledger, so the whole run then finds every call recorded."""
+"""A worker's one task: to make the calls of one shard of a request, so that the ledger holds them."""
 
-from dataclasses import dataclass, replace
-from typing import Any, cast
+import asyncio
+from contextlib import ExitStack, aclosing
+from typing import Any
 
-from eval_assets.calls.cache import Bill, CallCount
-from eval_assets.calls.pricing import budget_used_up
-from eval_assets.core.answers import total
 from eval_assets.core.cases import Case
 from eval_assets.core.concurrency import run_async
-from eval_assets.core.errors import EvalAssetsError, InputError, RunStopped
+from eval_assets.core.errors import EvalAssetsError, InputError
 from eval_assets.core.hashing import canonical_json
-from eval_assets.core.settings import ModelConfig, TargetConfig
-from eval_assets.pipeline.planning import Connected, RunPlan, stored_plan
-from eval_assets.project.opening import open_project
-from eval_assets.project.suites import connections_of, read_suites
+from eval_assets.core.secrets import Secrets
+from eval_assets.core.settings import Frozen, ModelConfig, TargetConfig
+from eval_assets.gate.plan import GatePlan
+from eval_assets.git.commands import has_commit
+from eval_assets.pipeline.planning import connect, stored_plan
+from eval_assets.project.opening import working_tree
 from eval_assets.runs.connections import Connections
-from eval_assets.runs.evaluation import derive
+from eval_assets.runs.evaluation import score_request
 from eval_assets.runs.evaluator import Evaluator
 from eval_assets.runs.plans import Plan
 from eval_assets.runs.requests import SampleRequest
-from eval_assets.runs.run import Run
-from eval_assets.runs.served_judges import JudgeSwapped, with_served_judge
-from eval_assets.runs.subject import PARTS
-from eval_assets.store.calls import Spending
 from eval_assets.store.store import Store
 
+POLL = 0.5  # seconds between a worker's looks at whether its order stands
 OTHER_LEDGER = "This worker has another ledger. Give every machine the same EVAL_ASSETS_DATABASE_URL."
-NEXT_TO_NOTHING = 1e-9  # dollars; a budget of 0 would mean no limit
+COMMIT_IT = "Workers see only commits. Commit and push the change, and run `git fetch` on every worker."
+SAME_MACHINES = "Give every worker the same files, installed packages and variables as this machine."
 
 
-@dataclass(frozen=True)
-class Shard:
-    """One worker's part of a plan."""
+class Order(Frozen):
+    """A request for the cases of a plan that lack calls. It is withdrawn by emptying it in the ledger."""
 
     plan: str
-    number: int
-    count: int
+    request: SampleRequest
     budget: float | None  # of all shards together
-    spent_before: float  # on this run, when the shards were made
 
 
-def on_this_worker(store: Store, key: str) -> Connected[RunPlan]:
-    """Open a plan with this machine's checkout, which must have the same tuple."""
-    if store.plans.read(key) is None:
-        raise InputError(OTHER_LEDGER)
-    plan, project = stored_plan(store, key), open_project(store_folder=store.path)
-    [suite] = read_suites(project, plan.suite.name)
-    suite = suite.under(with_served_judge(store, suite.yardstick))
-    if others := [part for part in PARTS if suite.versions[part] != plan.suite.versions[part]]:
-        raise InputError(
-            f'This worker\'s checkout, {project.workspace.root}, has another tuple of "{suite.name}": it '
-            f"differs in {', '.join(others)}. Give every worker the files that the run was launched with."
-        )
-    return Connected(cast(RunPlan, plan), connections_of(project, suite))
+class Reply(Frozen):
+    """How a shard ended."""
 
-
-def shards_of(store: Store, connected: Connected[RunPlan], most: int, budget: float | None) -> list[Shard]:
-    """Split a plan."""
-    plan, suite = connected.plan, connected.plan.suite
-    count, spent = (
-        count_for(plan.request, connected.connections, most),
-        sum(charge.cost for charge in charges_of(store, plan)),
-    )
-    return [
-        Shard(plan.key, number, count, budget or suite.yardstick.budget, spent) for number in range(count)
-    ]
+    refusal: str | None = None
+    problem: str | None = None  # why it left calls to the process that gave the order
 
 
 def count_for(request: SampleRequest, connections: Connections, most: int) -> int:
     """Allow no more shards than the lowest concurrency, since each needs one call in flight."""
-    return min(
-        most, len(_alike(request)), *(each.concurrency for each in connections.limited if _is_shared(each))
-    )
+    limits = (each.concurrency for each in connections.limited if _is_shared(each))
+    return min(most, len(_alike(request)), *limits)
 
 
-def part_of(
-    request: SampleRequest, connections: Connections, number: int, count: int
-) -> tuple[SampleRequest, Connections]:
-    """Give one shard's cases, and connections with its share of each concurrency."""
+def fill(store: Store, key: str, shard: int, of: int) -> Reply:
+    """Make the calls of one shard of the order that is stored under a key."""
+    if (stored := store.plans.read(key)) is None:
+        return Reply(refusal=OTHER_LEDGER)
+    if not stored:
+        return Reply()
+    order = Order.model_validate(stored, context=store)
+    if order.budget:
+        if store.plans.read(f"{key}/{shard}") is not None:
+            return Reply()  # what a dead worker left of its share is unknown here
+        store.plans.keep(f"{key}/{shard}", {})
+    request = order.request.on(case for alike in _alike(order.request)[shard::of] for case in alike)
+    with ExitStack() as checkouts:
+        try:
+            plan = stored_plan(store, order.plan)
+            connections = _share(_connect(store, plan, request, checkouts), shard, of)
+        except EvalAssetsError as error:
+            return Reply(refusal=Secrets().scrub(str(error)))
+        evaluator = Evaluator(
+            store, connections, budget=order.budget and order.budget / of, began=plan.planned
+        )
+        try:
+            stopped = run_async(_make_calls(evaluator, request, key))
+        except TimeoutError:  # the order was withdrawn
+            return Reply()
+        except EvalAssetsError as error:
+            return Reply(problem=Secrets().scrub(str(error)))
+    return Reply(problem=Secrets().scrub(stopped) if stopped and not order.budget else None)
+
+
+async def _make_calls(evaluator: Evaluator, request: SampleRequest, key: str) -> str | None:
+    """Go on for as long as the order stands, and say why the calls stopped early, if they did."""
+    store, connections = evaluator.store, evaluator.connections
+
+    async def until_withdrawn() -> None:
+        while store.plans.read(key):
+            await asyncio.sleep(POLL)
+        limit.reschedule(0)
+
+    async with aclosing(connections), asyncio.timeout(None) as limit:
+        watch = asyncio.create_task(until_withdrawn())
+        try:
+            return (await score_request(store, request, evaluator.calls_for(request), connections)).stopped
+        finally:
+            watch.cancel()
+
+
+def _connect(store: Store, plan: Plan, request: SampleRequest, checkouts: ExitStack) -> Connections:
+    """A run uses this machine's files, and a gate its commits of both sides."""
+    tree, suite, cure = working_tree(), request.suite, SAME_MACHINES
+    if isinstance(plan, GatePlan):
+        for commit in (plan.base_commit, plan.origin.commit or "HEAD"):
+            if not has_commit(tree.repository, commit):
+                raise InputError(
+                    f"A worker's repository, {tree.repository}, lacks the commit {commit[:12]}. "
+                    "Push it, and run `git fetch` on every worker."
+                )
+        cure = COMMIT_IT if plan.is_uncommitted else cure
+        plan = plan.but(origin=plan.origin.but(is_checkout=True))
+    connected = checkouts.enter_context(connect(store, plan))
+    found = connected.connections
+    if found.measures(suite.yardstick) and (found.reaches(suite.subject) or not request.generates):
+        return found
+    parts = f": it differs in {', '.join(connected.differences)}" if connected.differences else ""
+    raise InputError(f'A worker\'s checkout, {tree.root}, has another tuple of "{suite.name}"{parts}. {cure}')
+
+
+def _share(connections: Connections, shard: int, of: int) -> Connections:
+    """Give the connections with one shard's share of each concurrency."""
 
     def share(settings: Any) -> Any:
         if not _is_shared(settings):
             return settings
-        if settings.concurrency < count:
+        if settings.concurrency < of:
             raise InputError(
                 "This worker's evals.yaml has a lower `concurrency` than the others'. Make them equal."
             )
-        return settings.model_copy(update={"concurrency": len(range(number, settings.concurrency, count))})
+        return settings.model_copy(update={"concurrency": len(range(shard, settings.concurrency, of))})
 
-    cases = (case for alike in _alike(request)[number::count] for case in alike)
-    return request.on(cases), connections.with_settings(share)
-
-
-def fill(store: Store, shard: Shard, is_repeat: bool) -> dict[str, int]:
-    """Make the calls of one shard, and count them by purpose. Cases in error are left to the last step."""
-    connected = on_this_worker(store, shard.plan)
-    if shard.budget and is_repeat:
-        return {}  # what is left of its share is unknown here, and the last step knows what is left in all
-    part, connections = part_of(connected.plan.request, connected.connections, shard.number, shard.count)
-    with Evaluator(store, connections, budget=shard.budget and shard.budget / shard.count) as evaluator:
-        try:
-            run_async(evaluator.run(part))
-        except JudgeSwapped:
-            raise EvalAssetsError(
-                "The server has put another model behind the judge's name. Launch the run again."
-            ) from None
-        return {purpose: count.made for purpose, count in evaluator.bill.calls.items()}
-
-
-def budget_left(store: Store, plan: RunPlan, shard: Shard) -> float | None:
-    """Work out what the last step may spend."""
-    if shard.budget is None:
-        return None
-    charges = charges_of(store, plan)
-    spent = sum(charge.cost for charge in charges) - shard.spent_before
-    # A new budget lets its first call through, to learn the price that is known here.
-    is_used_up = any(spent + charge.cost / charge.calls > shard.budget + 1e-12 for charge in charges)
-    if is_used_up and run_async(derive(store, plan.request)).tally.errors:
-        raise RunStopped(budget_used_up(shard.budget, spent))
-    return max(shard.budget - spent, NEXT_TO_NOTHING)
-
-
-def charges_of(store: Store, plan: Plan) -> list[Spending]:
-    """List what has been paid for a plan's run."""
-    run_id = plan.request.run_id
-    return [charge for charge in store.calls.spending() if charge.run_id == run_id]
-
-
-def with_workers_bill(run: Run, paid: list[Spending]) -> Run:
-    """Give a run that other processes made the bill of what they paid."""
-    calls = {}
-    for purpose, count in run.bill.calls.items():
-        made = sum(charge.calls for charge in paid if charge.purpose == purpose and charge.activity == "run")
-        calls[purpose] = CallCount(made, max(0, count.reused - made), count.tokens)
-    full = total([run.bill.full, *(charge.dollars for charge in paid if charge.activity != "run")])
-    spent = total(charge.dollars for charge in paid)
-    return replace(run, bill=replace(run.bill, spent=spent, full=full, calls=calls, saved=0.0))
-
-
-def with_payments(bill: Bill, paid: list[Spending]) -> Bill:
-    """Put what workers paid on the bill of a process that then found their calls recorded."""
-    calls = {}
-    for purpose, count in bill.calls.items():
-        made = sum(charge.calls for charge in paid if charge.purpose == purpose)
-        calls[purpose] = CallCount(count.made + made, max(0, count.reused - made), count.tokens)
-    return replace(bill, spent=total([bill.spent, *(charge.dollars for charge in paid)]), calls=calls)
+    return connections.with_settings(share)
 
 
 def _alike(request: SampleRequest) -> list[list[Case]]:

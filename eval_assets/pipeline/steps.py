@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, TypeVar
 
 from eval_assets.calls.cache import NOTHING
@@ -19,6 +20,7 @@ from eval_assets.gate.trend import join_trend
 from eval_assets.gate.verdict import measure, record_gate, unmeasured
 from eval_assets.judge.calibration import Calibration, judging, stored_calibration
 from eval_assets.pipeline.planning import CalibrationPlan, Connected, RunPlan, connect, stored_plan
+from eval_assets.pipeline.sharded_evaluator import ShardedEvaluator, Workers
 from eval_assets.pipeline.subsets import note_full_run
 from eval_assets.project.changes import Change
 from eval_assets.runs.calibrating import examine, with_calibrations
@@ -72,11 +74,14 @@ def working_on(
     store: Store,
     budget: float | Budget | None = None,
     progress: Progress | None = None,
-    open_evaluator: Callable[..., Evaluator] = Evaluator,
+    workers: Workers | None = None,
 ) -> Iterator[Work]:
     """Open the connections for a plan. `budget` is dollars or a shared budget, in place of the suite's own."""
     plan, yardstick = connected.plan, connected.plan.suite.yardstick
     time_budget = yardstick.gate.time_budget if isinstance(plan, GatePlan) else None
+    open_evaluator: Callable[..., Evaluator] = (
+        partial(ShardedEvaluator, plan, workers) if workers else Evaluator
+    )
     with open_evaluator(
         store,
         connected.connections,
@@ -89,7 +94,9 @@ def working_on(
 
 
 @contextmanager
-def working_on_partition(key: str, store: Store) -> Iterator[Work]:
+def working_on_partition(
+    key: str, store: Store, budget: float | None, workers: Workers | None
+) -> Iterator[Work]:
     """Open a stored plan. One that has its result is worked from the store alone, and so gives the same."""
     plan = stored_plan(store, key)
     last = store.plans.read(f"{key}/{'gate_verdict' if isinstance(plan, GatePlan) else 'run_results'}")
@@ -97,7 +104,7 @@ def working_on_partition(key: str, store: Store) -> Iterator[Work]:
     with nullcontext(Connected(plan, Connections())) if is_final else connect(store, plan) as connected:
         if last and is_final:
             connected.connections.results.update(last.get("function_results", {}))
-        with working_on(connected, store) as work:
+        with working_on(connected, store, budget, workers=workers) as work:
             yield work
 
 
@@ -222,11 +229,8 @@ def run_of(work: Work) -> Run:
     """Read what the assets wrote for a run, with its cost and how far its judge can be trusted."""
     run = run_async(work.evaluator.load(work.result_of("run_results")["run_id"]))
     problem = work.result_of("judge_calibration")["problem"]
-    # Where other processes did the work, the run's own bill counts every call as reused.
-    bill = run.bill if work.evaluator.bill is NOTHING else work.evaluator.bill
-    run = replace(
-        with_calibrations(work.store, run), bill=bill, remarks=(*run.remarks, *filter(None, [problem]))
-    )
+    remarks = (*run.remarks, *filter(None, [problem]))
+    run = replace(with_calibrations(work.store, run), bill=work.evaluator.bill, remarks=remarks)
     own = calibration_of(work)
     if own is None or judging(own.versions) == judging(run.suite.versions):  # or else the server swapped it
         return replace(run, scorings={**run.scorings, SCORE: replace(run.main, calibration=own)})
@@ -250,7 +254,7 @@ class Launcher:
     budget: float | None = None
     progress: Progress | None = None
     blames: Blames = "never"  # for the gates that are planned for this launcher
-    open_evaluator: Callable[..., Evaluator] = Evaluator
+    workers: Workers | None = None
 
     def run(self, plan: Connected[RunPlan]) -> Run:
         """Score a suite."""
@@ -267,7 +271,7 @@ class Launcher:
         return found
 
     def _launch(self, plan: Connected[Plan], read: Callable[[Work], Result]) -> Result:
-        with working_on(plan, self.store, self.budget, self.progress, self.open_evaluator) as work:
+        with working_on(plan, self.store, self.budget, self.progress, self.workers) as work:
             self.materialize(work)
             return read(work)
 

@@ -14,8 +14,10 @@ from contextlib import contextmanager, suppress
 import dagster as dg
 import pytest
 
+from eval_assets.definitions import defs
 from eval_assets.defs import workers
 from eval_assets_tests.support.judges import pairwise
+from eval_assets_tests.support.lineage import launch_planned
 from eval_assets_tests.support.model_server import ModelServer, Reply
 from eval_assets_tests.support.project import PROMPT, RUBRIC, cases, help_desk, without_times
 from eval_assets_tests.support.repository import Repository
@@ -27,7 +29,7 @@ from eval_assets_tests.support.servers import (
     until,
 )
 
-pytest.importorskip("dagster_celery", reason="The `celery` extra is not installed.")
+pytest.importorskip("celery", reason="The `celery` extra is not installed.")
 LOST_AFTER = 3
 KEY, WORKERS_KEY = "BOT_API_KEY", "sk-of-the-worker"  # by which the server tells who called
 AGENT = """
@@ -111,23 +113,12 @@ def slowly(seconds):
     return lambda request: Reply(help_desk(request), delay=seconds)
 
 
-def last_fan_out():
-    """The events of the latest fan-out."""
-    with dg.DagsterInstance.from_config(os.environ["DAGSTER_HOME"]) as instance:
-        [run] = instance.get_runs(dg.RunsFilter(job_name="fan_out"), limit=1)
-        return [entry.dagster_event for entry in instance.all_logs(run.run_id) if entry.dagster_event]
-
-
-def shards_started():
-    return sorted(e.step_key for e in last_fan_out() if e.is_step_start and "score_shard" in e.step_key)
-
-
 def test_the_result_equals_the_in_process_one_and_the_workers_share_the_concurrency(
     project, cluster, tmp_path
 ):
     project.golden([*cases(40), {**cases(1)[0], "id": "same-input"}])
     project.prompt("break 0-4 insult 4-9")
-    project.model("bot", concurrency=5)
+    project.model("bot", concurrency=5, api_key_env=KEY)
     project.model("grader", concurrency=3)
     with ModelServer(slowly(0.05)) as judge:
         project.model("grader", base_url=judge.url)
@@ -136,7 +127,7 @@ def test_the_result_equals_the_in_process_one_and_the_workers_share_the_concurre
         fanned = project.cli("fan-out", "--json").suite
         assert (project.server.calls(), project.server.most_in_flight) == (40, 5)
         assert judge.calls() == 36 and judge.most_in_flight <= 3
-        assert shards_started() == ["score_shard[0]", "score_shard[1]"]
+        assert len({request.headers["Authorization"] for request in project.server.requests}) == 2
         [row] = project.sql(f"select spent, score from runs where run_id = '{fanned['run_id']}'")
         assert row == {"spent": pytest.approx(fanned["cost"]["spent"]), "score": 31 / 41}
 
@@ -145,12 +136,27 @@ def test_the_result_equals_the_in_process_one_and_the_workers_share_the_concurre
             assert without_times(project.run()) == without_times(fanned)
 
 
+@pytest.mark.parametrize(("first", "then"), [("fan_out", "evaluate"), ("fan_out_gate", "gate")])
+def test_a_fan_out_from_the_ui_is_the_asset_job_with_its_calls_on_the_workers(project, cluster, first, then):
+    with_keys(project)
+    project.start_from(judge=None)
+    project.prompt(f"Launched as {first}.")
+    project.commit()
+    cluster.fetch(project)
+    cluster.deploy(project)
+    with dg.DagsterInstance.from_config(os.environ["DAGSTER_HOME"]) as instance:
+        defs.resolve_job_def(first).execute_in_process(instance=instance)
+        ours = [made for made in launch_planned(instance) if made.dagster_run.job_name == then]
+    assert ours and all(made.success for made in ours)
+    assert project.server.calls() >= 20 and not by_launcher(project.server)
+
+
 def test_the_workers_share_one_budget(project, cluster):
     project.configure(judge=None)
     cluster.deploy(project)
     outcome = project.cli("fan-out", "--budget", 10 * 0.00012, "--json")
     assert outcome.code == 4 and project.server.calls() == 10
-    assert "is used up" in outcome.err
+    assert "is used up" in outcome.out
 
 
 def test_a_worker_with_another_tuple_fails_the_run_and_says_what_differs(project, cluster):
@@ -196,7 +202,7 @@ def test_ctrl_c_stops_the_shards_that_have_begun(project, cluster, command):
 
 def test_a_killed_worker_loses_nothing_and_only_its_calls_in_flight_are_repeated(project, cluster):
     project.golden(cases(48))
-    project.model("bot", concurrency=6)
+    project.model("bot", concurrency=6, api_key_env=KEY)
     project.configure(judge=None)
     cluster.deploy(project)
     project.server.reply = slowly(0.4)
@@ -211,7 +217,7 @@ def test_a_killed_worker_loses_nothing_and_only_its_calls_in_flight_are_repeated
     assert json.loads(out)["suites"][0]["counts"] == {"total": 48, "passed": 48, "failed": 0, "errors": 0}
     asked = Counter(request.last for request in project.server.requests)
     assert len(asked) == 48 and asked.total() <= 48 + 3
-    assert project.server.most_in_flight == 6 and len(shards_started()) == 3
+    assert project.server.most_in_flight == 6 and not by_launcher(project.server)
 
 
 @contextmanager
@@ -331,6 +337,7 @@ def test_a_run_whose_workers_all_die_fails_and_says_so(project, cluster, monkeyp
         for worker in cluster.workers:
             cluster.kill(worker)
         monkeypatch.setattr(workers, "LONGEST_SILENCE", 0)
+        monkeypatch.setattr(workers, "ROLL_CALL", 0)
         return help_desk(request)
 
     project.prompt("Nobody lives to answer this.")
@@ -348,7 +355,8 @@ def test_with_no_worker_the_launch_fails_instead_of_waiting(project, monkeypatch
     with running_redis(tmp_path) as broker:
         monkeypatch.setenv("EVAL_ASSETS_BROKER_URL", broker)
         assert "No worker answers" in project.cli("fan-out").err
-        monkeypatch.setattr(workers, "PATIENCE", 0)  # as when the workers die in the middle of a gate
+        monkeypatch.setattr(workers, "ROLL_CALL", 0)
+        monkeypatch.setattr(workers, "LONGEST_IDLENESS", 0)  # as when Redis has lost a shard
         assert [reply.problem for reply in asyncio.run(workers.send_shards("a", 2))] == [
             "No worker is at work on it."
         ]
@@ -358,6 +366,6 @@ def test_the_definitions_hold_the_job_without_importing_celery():
     script = (
         "import sys; from eval_assets.definitions import defs; defs.resolve_job_def('fan_out');"
         "defs.resolve_job_def('fan_out_gate');"
-        "assert not {'celery', 'redis', 'dagster_celery'} & set(sys.modules)"
+        "assert not {'celery', 'redis'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", script], check=True)
