@@ -20,7 +20,7 @@ from eval_assets.runs.subject import ABSENT
 from eval_assets.runs.yardstick import COST, LATENCY, SCORE
 from eval_assets.store.gates import GateRecord
 from eval_assets.store.runs import RunRecord
-from eval_assets.store.spending import NO_TEAM, Cost, RunCost, grouped, statement_of
+from eval_assets.store.spending import NO_COST, NO_TEAM, Cost, RunCost, statement_of
 from eval_assets.store.store import Store
 from eval_assets.traffic.daily_report import MonitorReport
 
@@ -82,7 +82,7 @@ def standings(store: Store, suites: list[str], project: Project | None) -> list[
             production if production.scores else None,
             bool(rankings_of(store, suite)),
             held.count(suite),
-            costs.get(suite) or Cost.summed([]),
+            costs.get(suite, NO_COST),
         )
 
     return [standing(suite) for suite in suites]
@@ -150,22 +150,18 @@ def team_series(costs: Sequence[RunCost], in_tokens: bool) -> dict[str, Any]:
     """Chart teams' spending by day, or by week over a long time. `costs` are newest first, and not empty."""
     first, span = costs[-1].time.date(), (costs[0].time.date() - costs[-1].time.date()).days
     step = 1 if span < MOST_DAILY_BARS else 7
-    sums = grouped(costs, lambda run: (run.team or NO_TEAM, (run.time.date() - first).days // step))
     periods = range(span // step + 1)
-
-    def amount(cost: Cost | None) -> float:
-        if cost is None:
-            return 0
-        return cost.generation_tokens + cost.judge_tokens if in_tokens else cost.known_spent
-
+    stacks: dict[str, list[float]] = {}
+    for run in costs:
+        stack = stacks.setdefault(run.team or NO_TEAM, [0] * len(periods))
+        stack[(run.time.date() - first).days // step] += (
+            run.cost.tokens if in_tokens else run.cost.known_spent
+        )
     return {
         "period": "day" if step == 1 else "week",
         "in_tokens": in_tokens,
         "labels": [f"{first + timedelta(step * n):%Y-%m-%d}" for n in periods],
-        "stacks": {
-            team: [amount(sums.get((team, n))) for n in periods]
-            for team in sorted({team for team, _ in sums})
-        },
+        "stacks": {team: [round(amount, 10) for amount in stacks[team]] for team in sorted(stacks)},
     }
 
 

@@ -46,16 +46,6 @@ class Cost(Compact, frozen=True):
     def tokens(self) -> int:
         return self.generation_tokens + self.judge_tokens
 
-    @classmethod
-    def summed(cls, costs: Iterable["Cost"]) -> "Cost":
-        """Add up costs. A sum is unknown if any part is."""
-        listed = [cost.to_dict() for cost in costs]
-        figures: dict[str, Any] = {
-            name: (total if "spent" in name or name == "saved" else sum)(each[name] for each in listed)
-            for name in cls.__struct_fields__
-        }
-        return cls(**figures)
-
     def to_json(self) -> dict[str, Any]:
         return {**self.to_dict(), "kept_share": self.kept_share}
 
@@ -161,8 +151,8 @@ class Statement:
 
     def changes(self, kind: str, in_tokens: bool = False) -> list[Change]:
         """Compare with the period before by one of KINDS, largest change first."""
-        ours, theirs, nothing = self.by(kind), self.before.by(kind) if self.before else {}, _cost([])
-        found = [Change(name, ours.get(name, nothing), theirs.get(name, nothing)) for name in ours | theirs]
+        ours, theirs = self.by(kind), self.before.by(kind) if self.before else {}
+        found = [Change(name, ours.get(name, NO_COST), theirs.get(name, NO_COST)) for name in ours | theirs]
         return sorted(found, key=lambda c: (0 if in_tokens else -abs(c.known_dollars), -abs(c.tokens)))
 
     def to_json(self) -> dict[str, Any]:
@@ -203,12 +193,6 @@ def statement_of(ledger: Database, days: int | None = None, team: str | None = N
     earlier = first - timedelta(days)
     before = Statement([each for each in entries if each.time.date() < first], teams, earlier)
     return Statement([each for each in entries if each.time.date() >= first], teams, first, before)
-
-
-def grouped(costs: Iterable[RunCost], key: Callable[[RunCost], Any]) -> dict[Any, Cost]:
-    """Sum costs by a key, such as the team."""
-    groups = _groups(costs, key)
-    return {name: Cost.summed(each.cost for each in groups[name]) for name in sorted(groups, key=str)}
 
 
 def _entries(ledger: Database, since: datetime | None) -> list[_Entry]:
@@ -262,3 +246,6 @@ def _cost(entries: Sequence[_Entry]) -> Cost:
 
 def _dollars(charges: list[Spending]) -> float | None:
     return total(charge.dollars for charge in charges)
+
+
+NO_COST = _cost([])

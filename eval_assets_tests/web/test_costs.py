@@ -10,6 +10,7 @@ from hypothesis import HealthCheck, example, given, settings
 from hypothesis import strategies as st
 
 from eval_assets.project.opening import open_store
+from eval_assets.store import calls
 from eval_assets.store.calls import Account, Call, Charge
 from eval_assets.store.store import Store
 from eval_assets_tests.store.conftest import ledger, postgres  # noqa: F401
@@ -73,7 +74,9 @@ def test_the_page_its_csv_the_command_and_duckdb_give_the_same_sum(
     project, workbench, pay, charges, days, of_one_team
 ):
     with open_store() as store:
-        store.database.execute(charges.delete())
+        store.database.execute(calls.charges.delete())
+        for view in ("costs", "spending"):  # no command ever removes a charge
+            store.results.copy_view(view, {}, list)
         for charge in charges:
             pay(store=store, **charge)
     team = (charges[0]["team"] or "(no team)") if of_one_team else None
