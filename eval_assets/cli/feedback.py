@@ -271,15 +271,8 @@ def _limits(typed: list[str] | None) -> dict[str, float]:
 
 
 def _decide(
-    action: Action,
-    ids: list[str] | None,
-    cluster: str | None,
-    suite: str | None,
-    by: str,
-    why: str,
-    days: int = 0,
+    action: Action, ids: EventIds, cluster: ClusterId, suite: InSuite, by: By, why: Reason, days: int = 0
 ) -> None:
-
     project = open_project()
     with open_store() as store, store.database.decision_lock():
         events = chosen_events(project, store, ids or [], cluster, suite, action)

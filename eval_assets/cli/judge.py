@@ -5,8 +5,9 @@ from contextlib import contextmanager
 from typing import Annotated
 
 import typer
+from rich.console import RenderableType
 
-from eval_assets.cli.common import AsJson, By, OneMetric, OneSuite, new_group, print_json, show
+from eval_assets.cli.common import AsJson, By, OneMetric, OneSuite, new_group, show, show_result
 from eval_assets.cli.scoring import launching
 from eval_assets.cli.variants import SharedBudget, Vary, report_ranking
 from eval_assets.core.errors import ExitCode, InputError
@@ -32,24 +33,23 @@ def calibrate(suite: OneSuite = None, metric: OneMetric = SCORE, as_json: AsJson
     project = open_project()
     with launching() as launcher:
         found = launcher.calibrate(plan_calibration(launcher.store, project, suite, metric))
-    if as_json:
-        print_json(found.to_json())
-    else:
-        show(*standing_lines(found), "", grid(["figure", "value", "95% interval"], calibration_rows(found)))
-        rows = [
-            (d.id, d.answer or "", d.label, d.verdict, " | ".join(d.outputs)[:120], d.reason[:120])
-            for d in found.disagreements
-        ]
-        if rows:
-            more = f" ({DISAGREEMENTS_SHOWN} of the {len(rows)} that --json lists)"
-            title = "Where the judge and the labels differ" + more * (len(rows) > DISAGREEMENTS_SHOWN)
-            show(
-                "",
-                title,
-                grid(["id", "answer id", "label", "judge", "answer", "reason"], rows[:DISAGREEMENTS_SHOWN]),
-            )
-        if found.held_out:
-            show("", held_out_note(found))
+    parts: list[RenderableType] = [
+        *standing_lines(found),
+        "",
+        grid(["figure", "value", "95% interval"], calibration_rows(found)),
+    ]
+    rows = [
+        (d.id, d.answer or "", d.label, d.verdict, " | ".join(d.outputs)[:120], d.reason[:120])
+        for d in found.disagreements
+    ]
+    if rows:
+        more = f" ({DISAGREEMENTS_SHOWN} of the {len(rows)} that --json lists)"
+        title = "Where the judge and the labels differ" + more * (len(rows) > DISAGREEMENTS_SHOWN)
+        headings = ["id", "answer id", "label", "judge", "answer", "reason"]
+        parts += ["", title, grid(headings, rows[:DISAGREEMENTS_SHOWN])]
+    if found.held_out:
+        parts += ["", held_out_note(found)]
+    show_result(as_json, found.to_json(), *parts)
     return ExitCode.NO_ANSWER if found.errors else ExitCode.DONE
 
 
@@ -82,15 +82,11 @@ def pick(
         picked = pick_answers(store, RecentRuns(store), name, file, count)
     if picked:
         file.add(picked)
-    if as_json:
-        print_json({"picked": len(picked), "file": file.name})
-    elif picked:
         values = "1 or 2" if file.is_pairwise else "pass or fail"
-        show(
-            f"Added {len(picked)} to {file.name}. Set each `label` to {values}, and `source` to human or model."
-        )
+        text = f"Added {len(picked)} to {file.name}. Set each `label` to {values}, and `source` to human or model."
     else:
-        show("No judged answer is left to label. Each new run brings more.")
+        text = "No judged answer is left to label. Each new run brings more."
+    show_result(as_json, {"picked": len(picked), "file": file.name}, text)
 
 
 def labels(
@@ -102,23 +98,15 @@ def labels(
     """List the latest labels, with who gave each, when and why."""
     with _labelling(suite, metric, "") as work:
         recent = work.recent(count)
-    if as_json:
-        print_json({"labels": [{"answer": each.shown_id, **row_of(each), **each.notes()} for each in recent]})
-        return
     rows = [
-        (
-            each.shown_id,
-            snippet(each.answers[0].text, 60),
-            str(each.label),
-            each.by or "",
-            when,
-            each.why or "",
-        )
+        (each.shown_id, snippet(each.answers[0].text, 60), each.label, each.by or "", when, each.why or "")
         for each in recent
         for when in [f"{each.time:%Y-%m-%d %H:%M}" if each.time else ""]
     ]
     header = ["answer id", "answer", "label", "by", "time (UTC)", "why"]
-    show(grid(header, rows) if rows else f"{work.file.name} has no labels yet.")
+    listed = [{"answer": each.shown_id, **row_of(each), **each.notes()} for each in recent]
+    text = grid(header, rows) if rows else f"{work.file.name} has no labels yet."
+    show_result(as_json, {"labels": listed}, text)
 
 
 def label(

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from eval_assets.cli.common import AsJson, By, Reason, new_group, print_json, show, show_result
+from eval_assets.cli.common import AsJson, By, Reason, new_group, show_result
 from eval_assets.gate.reviews import waiting
 from eval_assets.github.reviewing import give_review
 from eval_assets.project.opening import open_store
@@ -60,10 +60,6 @@ review = new_group("Decide on the changes that the gate holds.", list_, approve,
 def _record(run_id: str, decision: Decision, by: str, reason: str, as_json: bool) -> None:
     with open_store() as store, store.database.decision_lock():
         given = give_review(store, run_id, decision, by, reason)
-    if as_json:
-        ids = {"run_id": given.gate.run_id, "gate_id": given.gate.gate_id}
-        print_json(
-            {**ids, "decision": decision, "message": given.message, "comment_to_post": given.comment_to_post}
-        )
-    else:
-        show("\n\n".join(filter(None, [given.message, given.comment_to_post])))
+    ids = {"run_id": given.gate.run_id, "gate_id": given.gate.gate_id}
+    said = {"message": given.message, "comment_to_post": given.comment_to_post}
+    show_result(as_json, {**ids, "decision": decision, **said}, "\n\n".join(filter(None, said.values())))
