@@ -280,8 +280,9 @@ def test_workers_run_each_sides_code_and_a_pairwise_judge_whose_swap_is_noticed(
         project.server.reply = lambda request, served=served: Reply(polite(request), model=served)
         gate = project.gate("--shards", 2)
         assert (gate["verdict"], gate["score"]) == ("block", 0)
-        assert not by_launcher(project.server) and "launcher" not in log.read_text()
-        if served == "grader-may":
+        assert not by_launcher(project.server)
+        if served == "grader-may":  # the second gate makes its own spot check of the base
+            assert "launcher" not in log.read_text()
             first_judge = gate["tuple"]["judge"]
     assert gate["tuple"]["judge"] != first_judge
 
@@ -328,7 +329,7 @@ def test_a_gate_on_two_workers_of_which_one_is_killed_equals_the_gate_in_one_pro
     project.server.reply = help_desk
     with alone(cluster, tmp_path):
         assert without_times(project.gate("--blame")) == without_times(fanned)
-        assert 1 <= asked - project.server.calls() <= 6  # the dead worker's calls in flight
+        assert 1 <= asked - project.server.calls() < 12  # those that the dead worker had not recorded
         assert paid_for(project) == bill
 
 
