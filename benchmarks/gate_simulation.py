@@ -178,19 +178,23 @@ async def series(setting, random, counts):
         trend[:] = [*kept, harmless]
 
 
-def whole_gate(setting, trials, random):
+def shares_of(setting, trials, random):
     counts, rounds = Counter(), max(1, trials // MERGES)
     for _ in range(rounds):
         asyncio.run(series(setting, random, counts))
-    share = {name: count / (rounds * MERGES) for name, count in counts.items()}.get
+    return Counter({name: count / (rounds * MERGES) for name, count in counts.items()})
+
+
+def whole_gate(setting, trials, random):
+    share = shares_of(setting, trials, random)
     return [
-        f"{share('block', 0):.2%}",
-        f"{share('review', 0):.1%}",
-        f"{share('samples'):.2f}",
-        f"{share(('drop', 'block'), 0):.1%}",
-        f"{share(('drop', 'review'), 0):.1%}",
-        f"{100 * share('mde'):.1f}",
-        f"{share(('mde', 'block'), 0):.0%}",
+        f"{share['block']:.2%}",
+        f"{share['review']:.1%}",
+        f"{share['samples']:.2f}",
+        f"{share['drop', 'block']:.1%}",
+        f"{share['drop', 'review']:.1%}",
+        f"{100 * share['mde']:.1f}",
+        f"{share['mde', 'block']:.0%}",
     ]
 
 
