@@ -96,6 +96,7 @@ class MovedCase(Frozen):
     samples: int = 1  # of the change
     repeats: bool = False  # in several samples, the change's scores all lie on one side of the base's
     must_pass: bool = False
+    in_reserve: bool = False
     transcripts: Transcripts | None = None  # of an agent's episodes
 
 
@@ -106,6 +107,7 @@ class MetricChange(Difference):
     threshold: float | None = None
     floor: float | None = None
     mde: float | None = None
+    cases_needed: int | None = None  # how many more would settle a change that the set is too small for
     true_delta: float | None = None  # after undoing the judge's attenuation
     has_own_judge: bool = False
     calibration: Calibration | None = None
@@ -159,6 +161,7 @@ class Measurement(Frozen):
     metrics: dict[str, MetricChange] = {}
     samples: int = 0
     confirmed_cases: int = 0  # those that moved, and were sampled again on both sides
+    reserve_cases: int = 0  # those that were drawn, on both sides
     baseline_runs: int = 0
     base_run_id: str | None = None
     base_gained: bool = Field(False, exclude=True)  # fresh samples confirmed that the base is above the trend

@@ -31,7 +31,7 @@ class Suite:
 
     def on_cases(self, cases: Iterable[Case]) -> Self:
         """Measure the same subject on other cases."""
-        return self.under(replace(self.yardstick, golden=GoldenSet.of(cases)))
+        return self.under(replace(self.yardstick, golden=GoldenSet.of(cases), reserve=None))
 
     @property
     def versions(self) -> dict[str, str]:
@@ -68,6 +68,7 @@ def _store_suite(suite: Suite, info: SerializationInfo) -> dict[str, Any]:
         "team": suite.team,
         "versions": suite.versions,
         "order": kept([case.id for case in yardstick.golden.cases]),
+        "reserve": yardstick.reserve and kept(yardstick.reserve.to_json()),
         "labels": {name: kept(s.labels.snapshot()) for name, s in yardstick.scorings.items() if s.labels},
         "limits": {name: limits.model_dump() for name, limits in yardstick.limits.items()},
         "gate": yardstick.gate.model_dump(),
@@ -87,6 +88,7 @@ def _restore_suite(stored: Suite | dict[str, Any], info: ValidationInfo) -> Suit
         replace(
             suite.yardstick.with_each_scoring(lambda name, each: replace(each, labels=labels.get(name))),
             golden=golden.in_order(snapshots.read(stored["order"])) if stored.get("order") else golden,
+            reserve=GoldenSet.from_json(snapshots.read(kept)) if (kept := stored.get("reserve")) else None,
             limits={name: MetricLimits(**each) for name, each in stored.get("limits", {}).items()},
             gate=GateConfig(**stored.get("gate", {})),
             budget=stored.get("budget"),

@@ -127,7 +127,8 @@ class Yardstick:
     golden: GoldenSet
     scorings: Mapping[str, Scoring]  # by name, `score` first
     episodes: Episodes = Episodes()
-    # These shape no score, so they are outside the tuple.
+    # These shape no score of a run, so they are outside the tuple.
+    reserve: GoldenSet | None = None  # further cases, which a gate draws while its verdict is in doubt
     limits: Mapping[str, MetricLimits] = field(default_factory=dict)  # by metric, as they are stated
     gate: GateConfig = field(default_factory=GateConfig)
     budget: float | None = None
