@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from difflib import SequenceMatcher
 from functools import lru_cache
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from eval_assets.core.cases import Case, GoldenSet
 from eval_assets.core.errors import InputError
@@ -19,6 +19,8 @@ from eval_assets.files.csv_files import cell_value
 from eval_assets.files.mapping import mapping_to_write
 from eval_assets.files.names import Columns, fold, listed, quoted
 from eval_assets.files.rows import Row
+
+Setting = Literal["golden", "reserve"]  # that names a file of cases
 
 # What other tools and data sets call these fields, folded.
 OTHER_NAMES = {
@@ -77,10 +79,12 @@ _COLUMNS = Columns(FIELDS)
 _DEFAULTS = Case("", "").to_dict()
 
 
-def read_golden(path: Path, name: DataFile | str) -> GoldenSet:
+def read_golden(path: Path, name: DataFile | str, setting: Setting = "golden") -> GoldenSet:
     """Read a golden set from a file. `name` is what messages call it, and may map its columns."""
     file = DataFile.of(name)
-    rows = _rows(path, file)
+    rows = _rows(path, file, setting)
+    if setting == "reserve" and not rows:
+        return GoldenSet(())
     # Cases may have `vars` alone, but nobody maps a column that is meant to be blank.
     if rows and "input" in file.columns and all(is_blank(row.fields.get("input")) for row in rows):
         problem = (
@@ -154,9 +158,9 @@ def derived_id(case_input: object, variables: Mapping[str, Any]) -> str:
     return f"case-{digest([case_input, variables], 12)}"
 
 
-def _rows(path: Path, file: DataFile) -> list[Row]:
+def _rows(path: Path, file: DataFile, setting: Setting = "golden") -> list[Row]:
     """The file's rows. Where its columns need a mapping, the error shows all of it."""
-    rows, names = rows_and_names(path, file, FIELDS, "golden", _SUGGESTED)
+    rows, names = rows_and_names(path, file, FIELDS, setting, _SUGGESTED)
     more = {} if "input" in names or not rows else guess_columns(names, _SUGGESTED)
     problems = (
         [f"there is no `input` among the columns {listed(names)}."] if rows and "input" not in names else []
@@ -174,7 +178,7 @@ def _rows(path: Path, file: DataFile) -> list[Row]:
     if "input" not in names:
         more = {"input": more.get("input", PLACEHOLDER)} | more
     line = next((row.line for row in rows if row.fields.keys() & more.values()), rows[0].line)
-    cure = f"To read the file as it is, write this in evals.yaml: {mapping_to_write('golden', file, more)}"
+    cure = f"To read the file as it is, write this in evals.yaml: {mapping_to_write(setting, file, more)}"
     raise InputError(f"{problems[0]} {cure}", file=file.path, line=line)
 
 

@@ -71,6 +71,9 @@ class SuiteConfig(ScoringConfig):
     golden: DataFile | str = Field(
         description="The file of cases: its path, or `path`, `sheet` and `columns`."
     )
+    reserve: DataFile | str | None = Field(
+        None, description="A file of further cases, which a gate draws from while its verdict is in doubt."
+    )
     target: TargetConfig = Field(description="What is under test.")
     user: UserConfig | None = Field(
         None, description="A model that plays the customer in cases with a `goal`."
@@ -87,6 +90,10 @@ class SuiteConfig(ScoringConfig):
     @property
     def golden_file(self) -> DataFile:
         return DataFile.of(self.golden)
+
+    @property
+    def reserve_file(self) -> DataFile | None:
+        return None if self.reserve is None else DataFile.of(self.reserve)
 
 
 # A count in the pattern would take 12 MB to compile, since each place can be any letter of Unicode.

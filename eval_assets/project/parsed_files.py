@@ -9,7 +9,7 @@ from eval_assets.core.hashing import digest
 from eval_assets.core.secrets import Secrets
 from eval_assets.core.settings import DataFile
 from eval_assets.datasets.answer_files import read_outputs
-from eval_assets.datasets.golden_files import read_golden
+from eval_assets.datasets.golden_files import Setting, read_golden
 from eval_assets.files.text_files import content_hash
 from eval_assets.runs.subject import version_of
 from eval_assets.runs.yardstick import Yardstick, require_scorable
@@ -28,9 +28,9 @@ class ParsedFiles:
         self._known: dict[Key, Any] = {}
         self._new: dict[Key, Any] = {}  # those that the cache lacks
 
-    def golden(self, path: Path, file: DataFile) -> GoldenSet:
-        """Read a golden set as `read_golden` does."""
-        return GoldenSet(*self._parsed(_cases, path, file, tuple[tuple[Case, ...], str]))
+    def golden(self, path: Path, file: DataFile, setting: Setting) -> GoldenSet:
+        """Read a golden set or a reserve as `read_golden` does."""
+        return GoldenSet(*self._parsed(_cases, path, file, tuple[tuple[Case, ...], str], setting))
 
     def outputs(self, path: Path, file: DataFile) -> tuple[dict[str, Any], str]:
         """Read recorded outputs as the `model` part of a tuple, and give that part's version too."""
@@ -53,20 +53,20 @@ class ParsedFiles:
         return cast(Parsed | None, self._known[key])
 
     def _parsed(
-        self, parse: Callable[[Path, DataFile], Parsed], path: Path, file: DataFile, kind: type[Parsed]
+        self, parse: Callable[..., Parsed], path: Path, file: DataFile, kind: type[Parsed], *options: str
     ) -> Parsed:
         if (content := content_hash(path)) is None:
-            return parse(path, file)
-        key = parse.__name__, path.name, file.model_dump_json(), content
+            return parse(path, file, *options)
+        key = parse.__name__, path.name, file.model_dump_json(), content, *options
         if (parsed := self._find(key, kind)) is None:
-            parsed = parse(path, file)
+            parsed = parse(path, file, *options)
             if content_hash(path) == content:  # or else it was edited meanwhile
                 self._known[key] = self._new[key] = parsed
         return parsed
 
 
-def _cases(path: Path, file: DataFile) -> tuple[tuple[Case, ...], str]:
-    golden = read_golden(path, file)
+def _cases(path: Path, file: DataFile, setting: Setting) -> tuple[tuple[Case, ...], str]:
+    golden = read_golden(path, file, setting)
     return golden.cases, golden.version
 
 

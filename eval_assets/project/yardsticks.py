@@ -15,6 +15,7 @@ from eval_assets.core.errors import InputError
 from eval_assets.core.hashing import digest
 from eval_assets.core.settings import DataFile, MetricLimits, MustPass
 from eval_assets.datasets.answer_files import read_labels
+from eval_assets.datasets.golden_files import Setting
 from eval_assets.judge.labels import LabelSet
 from eval_assets.judge.prompts import JudgeSpec
 from eval_assets.judge.rubric import SHIPPED, Rubric, read_rubric
@@ -78,7 +79,9 @@ class _YardstickReader:
     def read(self) -> LoadedYardstick:
         settings, opened = self._settings, set[str]()
         golden = suite_golden(self._project, self._keys[1], opened)
-        self._found.files.add(self._project.path(settings.golden_file.path))
+        reserve = suite_reserve(self._project, self._keys[1], opened)
+        files = filter(None, (settings.golden_file, settings.reserve_file))
+        self._found.files.update(self._project.path(file.path) for file in files)
         self._found.files |= _unless_shared(self._project, map(self._project.path, opened))
         named = {name: metric for name, metric in settings.metrics.items() if metric.scores_something}
         has_checks = [case.has_rules for case in golden.cases]
@@ -98,7 +101,7 @@ class _YardstickReader:
         score = _ScoringReader(self._project, own, keys, SCORE, self._found).read(golden)
         episodes, others = self._episodes(), {name: self._metric(name) for name in named}
         yardstick = Yardstick(
-            golden, {SCORE: score, **others}, episodes, limits, settings.gate, settings.budget
+            golden, {SCORE: score, **others}, episodes, reserve, limits, settings.gate, settings.budget
         )
         self._project.parsed.require_scorable(yardstick, SCORE, settings.golden_file.path)
         self._require_that_metrics_apply(yardstick)
@@ -274,21 +277,29 @@ def measuring_connections(project: Project, suite: str, yardstick: Yardstick) ->
 
 def suite_golden(project: Project, suite: str, opened: set[str] | None = None) -> GoldenSet:
     """Needs no other part of the suite to be sound. `opened` gains the name of each file that it tries."""
-    names = set() if opened is None else opened
+    file = project.settings(suite).golden_file
+    return _cases_in(project, suite, "golden", file, set() if opened is None else opened)
 
+
+def suite_reserve(project: Project, suite: str, opened: set[str] | None = None) -> GoldenSet | None:
+    """Read a suite's reserve as `suite_golden` reads its golden set. None if it sets none."""
+    file = project.settings(suite).reserve_file
+    return file and _cases_in(project, suite, "reserve", file, set() if opened is None else opened)
+
+
+def _cases_in(project: Project, suite: str, setting: Setting, file: DataFile, names: set[str]) -> GoldenSet:
     def read(name: str) -> Any:
         names.add(name)
-        return project.read_data(name, "suites", suite, "golden")
+        return project.read_data(name, "suites", suite, setting)
 
     def inlined(case: Case) -> Case:
         if not case.checks:
             return case
         return case.but(checks=tuple(parse_check(raw).with_files(read).to_json() for raw in case.checks))
 
-    file = project.settings(suite).golden_file
     names.add(file.path)
-    with project.blaming("suites", suite, "golden"):
-        golden = project.parsed.golden(project.path(file.path, "suites", suite, "golden"), file)
+    with project.blaming("suites", suite, setting):
+        golden = project.parsed.golden(project.path(file.path, "suites", suite, setting), file, setting)
         return (
             GoldenSet.of(map(inlined, golden.cases)) if any(case.checks for case in golden.cases) else golden
         )
