@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import dagster as dg
@@ -26,25 +27,11 @@ GROUP = "evaluation"
 SCORING_CODE = f"rules-{RULES_REVISION}"
 GENERATION_INPUTS = (*SUBJECT_PARTS, "golden")
 CHECK_INPUTS = (*GENERATION_INPUTS, "checks")
-VERDICT_FIGURES = {
-    "run_id",
-    "base_run_id",
-    "base_commit",
-    "baseline_score",
-    "delta",
-    "low",
-    "high",
-    "mde",
-    "samples",
-}
+tuple_asset = partial(dg.asset, partitions_def=tuples, group_name=GROUP, code_version="1")
 
 
-@dg.asset(
-    partitions_def=tuples,
-    group_name=GROUP,
-    code_version="1",
-    deps=[shown_upstream("candidate_clusters")],
-    check_specs=check_specs("golden_set", "well_formed"),
+@tuple_asset(
+    deps=[shown_upstream("candidate_clusters")], check_specs=check_specs("golden_set", "well_formed")
 )
 def golden_set(work: OpenWork) -> Results:
     """The cases that this tuple is scored on, versioned by their content. Curators add to them from clusters."""
@@ -54,7 +41,6 @@ def golden_set(work: OpenWork) -> Results:
         ["flaws", golden.version, template], Flaws, lambda: flaws_of(golden, template)
     )
     yield dg.MaterializeResult(
-        asset_key="golden_set",
         data_version=dg.DataVersion(golden.version),
         metadata={
             "version": golden.version,
@@ -67,12 +53,11 @@ def golden_set(work: OpenWork) -> Results:
     )
 
 
-@dg.asset(partitions_def=tuples, group_name=GROUP, code_version="1")
+@tuple_asset()
 def subject(work: OpenWork) -> Results:
     """The prompt, model, retrieval and code under test."""
     tested = work().plan.suite.subject
     yield dg.MaterializeResult(
-        asset_key="subject",
         data_version=dg.DataVersion(tested.version),
         metadata={
             "kind": tested.kind,
@@ -86,12 +71,11 @@ def subject(work: OpenWork) -> Results:
     )
 
 
-@dg.asset(partitions_def=tuples, group_name=GROUP, code_version="1")
+@tuple_asset()
 def labels(work: OpenWork) -> Results:
     """The labelled answers that the judge is measured against."""
     found = work().plan.suite.yardstick.score.labels or LabelSet()
     yield dg.MaterializeResult(
-        asset_key="labels",
         data_version=dg.DataVersion(found.version),
         metadata={
             "dagster/row_count": len(found.labels),
@@ -101,13 +85,7 @@ def labels(work: OpenWork) -> Results:
     )
 
 
-@dg.asset(
-    partitions_def=tuples,
-    group_name=GROUP,
-    code_version="1",
-    deps=[labels],
-    check_specs=check_specs("judge_calibration", "better_than_chance"),
-)
+@tuple_asset(deps=[labels], check_specs=check_specs("judge_calibration", "better_than_chance"))
 def judge_calibration(work: OpenWork) -> Results:
     """The agreement of one judge and rubric with one label set."""
     with explained():
@@ -125,7 +103,6 @@ def judge_calibration(work: OpenWork) -> Results:
         }
     passed = not suite.yardstick.score.judge or bool(found and found.attenuation and not found.is_chance)
     yield dg.MaterializeResult(
-        asset_key="judge_calibration",
         data_version=dg.DataVersion(digest(found.versions if found else judging(suite.versions))),
         metadata=metadata,
         check_results=[check("judge_calibration", "better_than_chance", passed, warn=True)],
@@ -215,9 +192,7 @@ def _stages(run: Run) -> Results:
     )
 
 
-@dg.asset(
-    partitions_def=tuples,
-    group_name=GROUP,
+@tuple_asset(
     code_version=SCORING_CODE,
     deps=["judgments"],
     kinds={"duckdb"},
@@ -229,7 +204,6 @@ def run_results(work: OpenWork) -> Results:
         run = steps.publish_results(work())
     metrics = run.summary()["metrics"]
     yield dg.MaterializeResult(
-        asset_key="run_results",
         data_version=_version(run, PARTS),
         metadata={
             "run_id": run.run_id,
@@ -259,26 +233,20 @@ def run_results(work: OpenWork) -> Results:
                 raise NoResult(why)
 
 
-@dg.asset(
-    partitions_def=tuples,
-    group_name=GROUP,
-    code_version="1",
-    deps=[run_results, judge_calibration],
-    check_specs=check_specs("gate_verdict", "gate_passes"),
-)
+@tuple_asset(deps=[run_results, judge_calibration], check_specs=check_specs("gate_verdict", "gate_passes"))
 def gate_verdict(context: dg.AssetExecutionContext, work: OpenWork) -> Results:
     """Pass, review, block or undecided, for a partition that compares a change with its base."""
     with explained():
         outcome = steps.decide_gate(work())
     report = outcome.report
-    worse, blame = [case.id for case in report.worse], report.blame
+    verdict, worse, blame = report.verdict, [case.id for case in report.worse], report.blame
     yield dg.MaterializeResult(
-        asset_key="gate_verdict",
-        data_version=dg.DataVersion(digest([report.gate_id, report.verdict, report.delta])),
+        data_version=dg.DataVersion(digest([report.gate_id, verdict, report.total.delta])),
         metadata={
-            "verdict": report.verdict,
+            "verdict": verdict,
             "reasons": " ".join(report.reasons),
-            **report.model_dump(include=VERDICT_FIGURES),
+            **report.model_dump(include={"run_id", "base_run_id", "base_commit", "samples"}),
+            **report.total.model_dump(include={"baseline_score", "delta", "low", "high", "mde"}),
             "base partition": report.base_run_id and _base_partition(context, work(), report.base_run_id),
             "metrics": table(
                 {"metric": name, **row.model_dump(exclude={"calibration"})}
@@ -292,13 +260,7 @@ def gate_verdict(context: dg.AssetExecutionContext, work: OpenWork) -> Results:
             **({"blame": blame.summary, "edits": table(map(dict, blame.edits))} if blame else {}),
         },
         check_results=[
-            check(
-                "gate_verdict",
-                "gate_passes",
-                report.verdict == "pass",
-                warn=report.verdict == "review",
-                offenders=worse,
-            )
+            check("gate_verdict", "gate_passes", verdict == "pass", warn=verdict == "review", offenders=worse)
         ],
     )
     if outcome.run:

@@ -41,7 +41,7 @@ def is_verdict(body: str) -> bool:
 
 def command_for(report: GateReport, decision: Decision = "approve", reason: str = PLACEHOLDER) -> str:
     """Write the comment that reviews a gate."""
-    shown = "none" if report.measured_verdict == "undecided" else signed_points(report.delta or 0)
+    shown = "none" if report.measured_verdict == "undecided" else signed_points(report.total.delta or 0)
     return f"{PREFIX} {decision} {report.change}:{shown} {' '.join(reason.split())}"
 
 

@@ -137,7 +137,7 @@ def _brief(report: GateReport) -> str:
         for name, row in report.metrics.items()
         if row.verdict != "pass" and name != SCORE
     ]
-    difference = f" ({signed_points(report.delta)} points)" if report.low is not None else ""
+    difference = f" ({signed_points(report.total.delta)} points)" if report.total.low is not None else ""
     if held:  # the score may have risen meanwhile
         difference = f" ({', '.join(held)})"
     return headline(report) + difference + (f", reviewed by {report.review.by}" if report.review else "")

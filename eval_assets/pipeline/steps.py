@@ -156,10 +156,11 @@ def calibrate_judge(work: Work) -> Calibration | None:
 
     async def of(suite: Suite, name: str) -> tuple[Calibration | None, list[float]]:
         labels = suite.yardstick.scorings[name].labels
-        if labels and not plan.variant:  # a variant's would take the place of the suite's own
+        is_current = work.is_live and not plan.variant  # any other would take the place of the suite's own
+        if labels and is_current:
             store.labels.keep(suite.name, name, labels.version, labels.rows())
         calibration, agreed = await examine(work.evaluator, suite, plan.request.run_id, name)
-        if calibration and not plan.variant:
+        if calibration and is_current:
             calibration.keep(store)
         return calibration, agreed
 

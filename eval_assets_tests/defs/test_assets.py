@@ -101,6 +101,18 @@ def test_the_base_of_a_gate_is_a_partition_that_costs_no_call(project, instance)
     assert (base.success, made.metadata["score"].value, project.calls) == (True, 1, (0, 0))
 
 
+def test_a_base_that_is_materialized_late_leaves_newer_labels_in_place(project, instance):
+    with_labels(project, labels(4, wrong=1))
+    project.start_from()
+    project.prompt("Be brief.")
+    project.gate()
+    with_labels(project, labels(6, wrong=1))
+    project.run()
+    newer = project.sql("select count(*) from labels")
+    assert [made.success for made in launch_planned(instance)] == [True]
+    assert project.sql("select count(*) from labels") == newer
+
+
 def test_new_feedback_leaves_earlier_results_in_sync(project, instance):
     project.run()
     instance.add_dynamic_partitions("suites", ["support"])
@@ -184,6 +196,7 @@ def test_a_gate_that_an_outage_left_undecided_is_finished_from_the_ui(project, i
     project.server.reply = help_desk
     assert launch(instance, latest(instance, "gate_verdict").partition, job="gate").success
     assert latest(instance, "gate_verdict").metadata["verdict"].value == "block"
+    assert latest(instance, "gate_verdict").metadata["delta"].value == -0.5
 
 
 @pytest.mark.parametrize("step", ["answer_and_score", "calibrate_judge", "publish_results", "decide_gate"])
