@@ -12,13 +12,16 @@ from eval_assets.cli.promoting import promote
 from eval_assets.core.errors import ExitCode, InputError
 from eval_assets.core.formatting import counted
 from eval_assets.datasets.inspection import diff_cases, flaws_of
-from eval_assets.feedback.intake import sample_log
+from eval_assets.feedback.intake import read_log, sample_log, set_aside
+from eval_assets.feedback.reserve_cases import fill_reserve
 from eval_assets.golden.importing.merging import import_file
 from eval_assets.golden.revisions import compared, revisions
 from eval_assets.golden.templates import add_templates
 from eval_assets.project.config import Project
 from eval_assets.project.destination import Destination, prompt_template
 from eval_assets.project.opening import open_project, open_store
+from eval_assets.project.reserves import counts_by_metric, served_by_reserve
+from eval_assets.project.suites import read_with_reserve
 from eval_assets.project.yardsticks import suite_golden
 from eval_assets.reports.golden_text import (
     difference_json,
@@ -82,10 +85,21 @@ def log(suite: OneSuite = None, as_json: AsJson = False) -> None:
 
 
 def check(suite: OneSuite = None, as_json: AsJson = False) -> None:
-    """Warn of empty buckets, duplicates, and answers that stand in the prompt."""
+    """Warn of empty buckets, duplicates, and answers that stand in the prompt. Check the reserve too."""
     project, name = _project_and(suite)
-    flaws = flaws_of(suite_golden(project, name), prompt_template(project, name))
-    show_result(as_json, {"suite": name, **asdict(flaws)}, *flaw_lines(flaws))
+    template = prompt_template(project, name)
+    flaws = flaws_of(suite_golden(project, name), template)
+    document, lines = {"suite": name, **asdict(flaws)}, [*flaw_lines(flaws)]
+    if project.settings(name).reserve_file:
+        yardstick = read_with_reserve(project, name).yardstick
+        reserve = yardstick.as_reserve.golden
+        serves = counts_by_metric(yardstick, served_by_reserve(yardstick))
+        flaws = flaws_of(reserve, template)
+        document["reserve"] = {"cases": len(reserve.cases), "serves": serves, **asdict(flaws)}
+        counts = ", ".join(f"{count:,} serve {metric}" for metric, count in serves.items())
+        lines.append(f"The reserve has {counted(len(reserve.cases), 'case')}: {counts}.")
+        lines += [f"  {line}" for line in flaw_lines(flaws)]
+    show_result(as_json, document, *lines)
 
 
 def import_(
@@ -110,7 +124,12 @@ def import_(
 def sample(
     log: File,
     suite: SuiteOption = None,
-    count: Annotated[int, typer.Option(min=1, metavar="N", help="How many rows to draw.")] = 50,
+    count: Annotated[
+        int | None,
+        typer.Option(
+            min=1, metavar="N", help="How many rows to draw. Defaults to 50, or 2,000 for the reserve."
+        ),
+    ] = None,
     seed: Annotated[int, typer.Option(help="The same seed draws the same rows.")] = 0,
     by: Annotated[
         str | None,
@@ -118,15 +137,38 @@ def sample(
             metavar="COLUMN", help="Sample each value of this column. Defaults to the input's length."
         ),
     ] = None,
+    reserve: Annotated[
+        bool, typer.Option("--reserve", help="Add a uniform sample to the suite's reserve, not to the queue.")
+    ] = False,
+    yes: Annotated[
+        bool, typer.Option("--yes", help="Add to the reserve though no model checks for names.")
+    ] = False,
     column: Column = None,
     as_json: AsJson = False,
 ) -> None:
-    """Draw a stratified, redacted sample of a traffic log into the queue."""
-    project = open_project()
+    """Draw a redacted sample of a traffic log: a stratified one into the queue, or a large one into the reserve."""
+    project, suite = _project_and(suite)
+    configured, typed = project.settings(suite).feedback.columns, column_names(column)
+    if reserve:
+        if by:
+            raise InputError("A reserve is a uniform sample, so it takes no --by.")
+        rows = read_log(log, configured, typed, None)
+        filled = fill_reserve(project, suite, rows, count=count or 2000, seed=seed, may_skip_names=yes)
+        with open_store() as store:
+            set_aside(store, suite, filled.intake.reasons)
+        more = {
+            "file": filled.file,
+            "ids": filled.intake.ids,
+            "serves": filled.serves,
+            "warnings": filled.warnings,
+        }
+        served = f"In {filled.file}, these cases serve: {', '.join(filled.serves)}."
+        report_intake(
+            filled.intake, as_json, more, [served, *(f"Warning: {each}" for each in filled.warnings)]
+        )
+        return
     with open_store() as store:
-        suite = project.only_suite(suite)
-        configured, typed = project.settings(suite).feedback.columns, column_names(column)
-        intake, strata = sample_log(store, suite, log, configured, typed, count=count, seed=seed, by=by)
+        intake, strata = sample_log(store, suite, log, configured, typed, count=count or 50, seed=seed, by=by)
     lines = ["{name}: {sampled} of {rows}".format(**stratum) for stratum in strata]
     report_intake(intake, as_json, {"strata": strata, "ids": intake.ids}, lines)
 

@@ -7,9 +7,11 @@ import typer
 
 from eval_assets.cli.common import AsJson, By, show_result
 from eval_assets.cli.feedback import ClusterId, EventIds, InSuite, chosen_events
+from eval_assets.core.cases import Case
 from eval_assets.core.errors import InputError
 from eval_assets.core.formatting import snippet
 from eval_assets.feedback import promotion
+from eval_assets.feedback.reserve_cases import promote_from_reserve
 from eval_assets.project.opening import open_project, open_store
 
 OPTIONS = promotion.FieldNames("--expected", "--check", "--rubric", "--id", "--input")
@@ -40,6 +42,9 @@ def promote(
         list[str] | None, typer.Option(metavar="PHRASE", help="A name or address to leave in. Repeatable.")
     ] = None,
     yes: Annotated[bool, typer.Option("--yes", help="Do not ask, though no model checks for names.")] = False,
+    reserve: Annotated[
+        bool, typer.Option("--reserve", help="The ids are those of cases in the suite's reserve.")
+    ] = False,
     cluster: ClusterId = None,
     suite: InSuite = None,
     as_json: AsJson = False,
@@ -56,6 +61,12 @@ def promote(
         keep=keep or [],
     )
     project = open_project()
+    if reserve:
+        if not ids or cluster or var or keep or edited is not None:
+            raise InputError("--reserve takes the ids of cases, and no --cluster, --input, --var or --keep.")
+        destination, cases = promote_from_reserve(project, project.only_suite(suite), ids, reference, by)
+        _show(as_json, destination.name, cases, [])
+        return
     with open_store() as store:
         events = chosen_events(project, store, ids or [], cluster, suite, "promote")
         draft = promotion.draft(project, store, events[:1] if cluster else events, reference, by)
@@ -63,13 +74,16 @@ def promote(
             _confirm(draft)
         with store.database.decision_lock():
             promotion.promote(store, draft, by, covered=events)
-    cases, file = [case.to_json() for case in draft.cases], draft.destination.name
-    warnings = [*filter(None, [draft.unchecked]), *draft.warnings]
+    _show(as_json, draft.destination.name, draft.cases, [*filter(None, [draft.unchecked]), *draft.warnings])
+
+
+def _show(as_json: bool, file: str, added: list[Case], warnings: list[str]) -> None:
+    cases = [case.to_json() for case in added]
     show_result(
         as_json,
         {"case": cases[0], "cases": cases, "file": file, "warnings": warnings},
         *(f"Warning: {warning}" for warning in warnings),
-        *(f"Added {snippet(case.id)} to {file}: {snippet(case.question)}" for case in draft.cases),
+        *(f"Added {snippet(case.id)} to {file}: {snippet(case.question)}" for case in added),
         "Commit it for review.",
     )
 

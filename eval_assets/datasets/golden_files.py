@@ -105,10 +105,10 @@ def golden_from_records(records: Iterable[Mapping[str, Any]], name: str) -> Gold
     return _golden_set(cases, name)
 
 
-def cases_in(path: Path, name: DataFile | str) -> list[Case]:
+def cases_in(path: Path, name: DataFile | str, setting: Setting = "golden") -> list[Case]:
     """Read the cases of a file that may still be empty or missing."""
     file = DataFile.of(name)
-    return [_case_in(row, file) for row in _rows(path, file)] if path.exists() else []
+    return [_case_in(row, file) for row in _rows(path, file, setting)] if path.exists() else []
 
 
 def add_cases(path: Path, given: DataFile | str, cases: Sequence[Case]) -> None:

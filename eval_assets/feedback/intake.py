@@ -122,6 +122,17 @@ def set_aside(store: Store, suite: str, rows: Sequence[Rejection]) -> None:
     )
 
 
+def read_log(path: Path, configured: Mapping[str, str], typed: Mapping[str, str], by: str | None) -> Batch:
+    """Read a traffic log to sample from, with the column `by` as `extra`."""
+    layout = Layout({**configured, **typed}, extra=by)
+    batch = layout.apply(
+        read_batch(path, str(path), layout.columns), strict=[*typed, "extra"] if by else typed
+    )
+    for row in batch.rows:
+        row.fields.pop("source", None)  # in a log this is a channel, such as "web"
+    return batch
+
+
 def sample_log(
     store: Store,
     suite: str,
@@ -134,12 +145,7 @@ def sample_log(
     by: str | None,
 ) -> tuple[Intake, list[dict[str, str | int]]]:
     """Queue a stratified sample of a log. Also returns each stratum's `name`, `rows` and `sampled`."""
-    layout = Layout({**configured, **typed}, extra=by)
-    batch = layout.apply(
-        read_batch(path, str(path), layout.columns), strict=[*typed, "extra"] if by else typed
-    )
-    for row in batch.rows:
-        row.fields.pop("source", None)  # in a log this is a channel, such as "web"
+    batch = read_log(path, configured, typed, by)
     strata: dict[str, list[tuple[int, Event]]] = defaultdict(list)
     for line, event in events_of(batch, suite, "traffic"):
         name = event.metadata.get("stratum", "(empty)").strip() if by else _length_band(event)
@@ -152,7 +158,7 @@ def sample_log(
     drawn = [
         pair
         for name, share in shares.items()
-        for pair in heapq.nsmallest(share, strata[name], key=lambda pair: _lot(pair[1], seed))
+        for pair in heapq.nsmallest(share, strata[name], key=lambda pair: lot_of(pair[1], seed))
     ]
     table: list[dict[str, str | int]] = [
         {"name": name, "rows": len(strata[name]), "sampled": share} for name, share in shares.items()
@@ -184,7 +190,7 @@ def settled_files(project: Project, suite: str) -> Iterator[Drop]:
     return (drop for drop in drops if drop.is_settled and format_of(drop.path))
 
 
-def _lot(event: Event, seed: int) -> str:
+def lot_of(event: Event, seed: int) -> str:
     """A hash in place of a random number, so that the order of the log does not matter."""
     return digest([seed, event.id, content_of(event)])
 

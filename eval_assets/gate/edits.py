@@ -10,7 +10,7 @@ from typing import Any, Self
 from eval_assets.core.diffs import changed_blocks
 from eval_assets.core.hashing import digest
 from eval_assets.core.keyed_diff import KeyedDiff
-from eval_assets.gate.suite_comparison import CODE, SuiteComparison, content_of
+from eval_assets.gate.suite_comparison import CODE, RESERVE, SuiteComparison, content_of
 from eval_assets.gate.yardstick_edits import edits_to_review
 from eval_assets.runs.subject import SUBJECT_PARTS
 from eval_assets.runs.suite import Suite
@@ -70,7 +70,7 @@ def _texts(diff: KeyedDiff, folder: str = "") -> tuple[Texts, Texts]:
         path, values = f"{folder}{name}", [side.get(name, {}) for side in (diff.old, diff.new)]
         if path == "model/code":  # only the hash of the files
             continue
-        if folder == "golden/":
+        if folder in ("golden/", f"{RESERVE}/"):
             values = [case and json.dumps(case, sort_keys=True) for case in values]
         if all(isinstance(value, dict) for value in values):
             old, new = _texts(diff.within(name), f"{path}/")

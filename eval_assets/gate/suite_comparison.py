@@ -1,6 +1,6 @@
 """The one comparison of two suites. A change's identity, its edits to review and its diff follow from it."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -10,7 +10,7 @@ from eval_assets.runs.subject import PARTS
 from eval_assets.runs.suite import Suite
 from eval_assets.runs.yardstick import SCORE
 
-CODE, LABELS = "code", "labels"
+CODE, LABELS, RESERVE, RESERVE_RULES = "code", "labels", "reserve", "reserve rules"
 
 
 @dataclass(frozen=True)
@@ -23,8 +23,8 @@ class SuiteComparison:
     @cached_property
     def content(self) -> KeyedDiff:
         """All that the two hold, less the parts of the tuple in which they have the same version."""
-        known = self.base.versions if self.base else {}
-        parts = [part for part in PARTS if known.get(part) != self.changed.versions[part]]
+        known, versions = _versions(self.base) if self.base else {}, _versions(self.changed)
+        parts = [part for part in (*PARTS, RESERVE) if known.get(part) != versions.get(part)]
         return KeyedDiff(content_of(self.base, parts) if self.base else {}, content_of(self.changed, parts))
 
     @property
@@ -39,7 +39,12 @@ class SuiteComparison:
         return KeyedDiff(*({name: metric.threshold for name, metric in side.items()} for side in sides))
 
 
-def content_of(suite: Suite, parts: Iterable[str]) -> dict[str, Any]:
+def _versions(suite: Suite) -> dict[str, str]:
+    reserve = suite.yardstick.reserve
+    return suite.versions | ({RESERVE: reserve.version} if reserve else {})
+
+
+def content_of(suite: Suite, parts: Collection[str]) -> dict[str, Any]:
     """Give these parts of a suite's tuple, and all that is outside it. Stored approvals bind to these keys."""
     yardstick = suite.yardstick
     content = {
@@ -47,7 +52,12 @@ def content_of(suite: Suite, parts: Iterable[str]) -> dict[str, Any]:
         if part == "golden"
         else suite.content(part)
         for part in parts
+        if part != RESERVE
     }
+    if RESERVE in parts and yardstick.reserve:
+        content[RESERVE] = by_id(case.to_json() for case in yardstick.reserve.cases)
+    if (rules := yardstick.reserve_rules).code or rules.models:
+        content[RESERVE_RULES] = {"code": dict(rules.code), "models": dict(rules.models)}
     for name, scoring in yardstick.scorings.items():
         if scoring.labels:
             content[LABELS if name == SCORE else f"{name}/{LABELS}"] = scoring.labels.to_json()

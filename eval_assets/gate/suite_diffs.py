@@ -9,7 +9,7 @@ from eval_assets.core.formatting import counted, some_of
 from eval_assets.core.hashing import digest
 from eval_assets.core.keyed_diff import KeyedDiff
 from eval_assets.core.secrets import Secrets
-from eval_assets.gate.suite_comparison import SuiteComparison, by_id, of_metric
+from eval_assets.gate.suite_comparison import RESERVE, SuiteComparison, by_id, of_metric
 from eval_assets.runs.subject import PARTS, stored_parts
 from eval_assets.runs.yardstick import SCORE
 from eval_assets.store.database import StoreError
@@ -32,6 +32,7 @@ def diff_yardsticks(compared: SuiteComparison) -> Diff:
         *(_part(name, content.within(name)) for name in ("checks", "judge")),
         _values("The gate's settings", *settings),
         _items("case", content.within("golden")),
+        _items("reserve case", content.within(RESERVE)),
         *(_items("label", labels, of_metric(key)) for key, labels in compared.labels.items()),
     )
 

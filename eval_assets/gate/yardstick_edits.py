@@ -8,7 +8,8 @@ from eval_assets.checks.refusal import model_of
 from eval_assets.core.cases import GoldenSet
 from eval_assets.core.formatting import counted, some_of
 from eval_assets.core.keyed_diff import KeyedDiff
-from eval_assets.gate.suite_comparison import CODE, SuiteComparison, of_metric
+from eval_assets.gate.suite_comparison import CODE, RESERVE, RESERVE_RULES, SuiteComparison, of_metric
+from eval_assets.runs.reserve import asked, on_reserve
 from eval_assets.runs.subject import SUBJECT_PARTS
 from eval_assets.runs.yardstick import SCORE, Scoring, Yardstick, checks_for, is_judged, scorer_for
 
@@ -25,12 +26,13 @@ PHRASES = {
 def edits_to_review(compared: SuiteComparison) -> list[str]:
     """List the edits, each as a phrase that completes "The change ..."."""
     content, labels = compared.content, compared.labels
-    parts = (part for part in content.differing if part not in (*SUBJECT_PARTS, CODE, "limits", *labels))
+    apart = (*SUBJECT_PARTS, CODE, RESERVE, "limits", *labels)
+    parts = (part for part in content.differing if part not in apart)
     found = [phrase for part in parts for phrase in _of_part(part, content.within(part))]
     for key, each in labels.items():
         if count := len(each.removed) + len(each.edited):
             found.append(f"removes or edits {counted(count, 'label')}{of_metric(key)}")
-    return list(dict.fromkeys([*found, *_of_limits(compared)]))
+    return list(dict.fromkeys([*found, *_of_reserve(compared), *_of_limits(compared)]))
 
 
 def shared_part(base: Yardstick, own: Yardstick) -> Yardstick | None:
@@ -63,10 +65,8 @@ def shared_part(base: Yardstick, own: Yardstick) -> Yardstick | None:
 def _of_part(name: str, part: KeyedDiff) -> Iterator[str]:
     match name:
         case "golden":
-            for verb, ids in (("removes", part.removed), ("edits", part.edited)):
-                if ids:
-                    yield f"{verb} {counted(len(ids), 'case')} ({some_of(ids)})"
-        case "checks":
+            yield from _of_cases("case", part.removed, part.edited)
+        case _ if name in ("checks", RESERVE_RULES):
             for rule in part.differing:
                 yield from _of_rule(rule, part)
         case "gate":
@@ -79,11 +79,39 @@ def _of_part(name: str, part: KeyedDiff) -> Iterator[str]:
             yield _phrase(name)
 
 
+def _of_cases(noun: str, removed: list[str], edited: list[str]) -> Iterator[str]:
+    for verb, ids in (("removes", removed), ("edits", edited)):
+        if ids:
+            yield f"{verb} {counted(len(ids), noun)} ({some_of(ids)})"
+
+
+def _of_reserve(compared: SuiteComparison) -> Iterator[str]:
+    """A case may move to the golden set as it is. One that another now stands in for is edited."""
+    old, new = compared.base and compared.base.yardstick, compared.changed.yardstick
+    if not (old and old.reserve) or old.reserve == new.reserve:
+        return
+    if new.reserve is None:
+        yield "drops the reserve"
+        return
+    cases, golden = compared.content.within(RESERVE), {case.id: case for case in new.golden.cases}
+    gone = set(cases.removed)
+    removed = [case.id for case in old.reserve.cases if case.id in gone and golden.get(case.id) != case]
+    counting = {asked(case): case for case in on_reserve(new).golden.cases}
+    displaced = [
+        case.id
+        for case in on_reserve(old).golden.cases
+        if case.id not in gone and counting.get(asked(case), case).but(id=case.id) != case
+    ]
+    yield from _of_cases("reserve case", removed, list(dict.fromkeys([*cases.edited, *displaced])))
+
+
 def _of_rule(name: str, rules: KeyedDiff) -> Iterator[str]:
     match name:
         case "code":  # functions and models come and go with the checks that name them, such as a new case's
             for function in rules.within(name).edited:
-                yield PHRASES["scorer"] if function == rules.old["scorer"] else "edits the code of a check"
+                yield (
+                    PHRASES["scorer"] if function == rules.old.get("scorer") else "edits the code of a check"
+                )
         case "models":
             if rules.within(name).edited:
                 yield "changes the model of a check"

@@ -17,7 +17,7 @@ from eval_assets.project.config import Project
 from eval_assets.project.file_diffs import Side, diff_files
 from eval_assets.project.locations import CONFIG_FILE
 from eval_assets.project.reverting import EditText, SplitChange
-from eval_assets.project.suites import Scope, connections_of, read_subject, read_suite, scope_of
+from eval_assets.project.suites import Scope, connections_of, read_subject, read_with_reserve, scope_of
 from eval_assets.providers.model_files import borrowed_folder
 from eval_assets.runs.connections import Connections, TargetAccess
 from eval_assets.runs.subject import ServiceSubject, Subject
@@ -175,9 +175,9 @@ class _ChangeReader:
         project = self._project
         if name in project.config.suites:
             try:
-                own, project = read_suite(self._changed, name, self._scopes(name)[1]), self._changed
+                own, project = read_with_reserve(self._changed, name, self._scopes(name)[1]), self._changed
             except InputError as error:
-                own = read_suite(project, name)  # if it is broken there too, that is the error
+                own = read_with_reserve(project, name)  # if it is broken there too, that is the error
                 why = (
                     f"Git ignores a file that the suite needs ({error}) Commit it, or list it under `share`."
                 )
@@ -194,7 +194,7 @@ class _ChangeReader:
             return replace(change, replaces=self._replaced())
         theirs, ours = self._scopes(name)
         try:
-            base = read_suite(self._base, name, theirs)
+            base = read_with_reserve(self._base, name, theirs)
         except InputError as error:
             if change.own is None:  # a suite that was broken is removed: there is nothing to measure
                 return replace(change, base=Suite(name, None, Subject({"kind": "unreadable"}), NO_YARDSTICK))
@@ -228,7 +228,7 @@ class _ChangeReader:
         """An edit of what a Python check reads is an edit of the yardstick, and no check may go without its data."""
         theirs, ours = (side.files for side in self._sides)
         edited = {name: ours.get(name, "") for name, _ in sorted(theirs.items() ^ ours.items())}
-        if not (change.own and edited and base.has_functions):
+        if not (change.own and edited and base.as_reserve.has_functions):
             return change
         target = self._base_suites[change.name].target
         ignored = [] if target.setup and not target.record_calls else self._left_out  # `setup` may build them

@@ -17,7 +17,7 @@ from eval_assets.core.temporary import temporary_folder
 from eval_assets.core.workspace import Workspace
 from eval_assets.runs.connections import CHECK_CONCURRENCY, CHECK_TIMEOUT
 from eval_assets.runs.grader import call_function, case_arguments
-from eval_assets.runs.yardstick import Scoring, Yardstick, checks_for
+from eval_assets.runs.yardstick import Rules, Yardstick, checks_for
 from eval_assets.usercode.reads import ReadLog, clear_access_time, was_accessed
 from eval_assets.usercode.worker import PythonWorker
 
@@ -43,21 +43,23 @@ def files_read(
         for name, path in paths.items()
         if path.is_file() and path.resolve().is_relative_to(spare.repository)
     ]
-    functions = {function for scoring in base.scorings.values() for function in scoring.rules.functions}
-    return {function: run_async(_files_read(function, base, spare, files)) for function in sorted(functions)}
+    tried_on = dict.fromkeys(base.reserve_rules.functions, base.as_reserve)
+    tried_on |= {function: base for scoring in base.scorings.values() for function in scoring.rules.functions}
+    return {name: run_async(_files_read(name, tried_on[name], spare, files)) for name in sorted(tried_on)}
 
 
 def with_edited_data(own: Yardstick, read: Mapping[str, list[str]], edited: Mapping[str, str]) -> Yardstick:
     """Give a new version to each function that reads an edited file. `edited` has their new fingerprints."""
 
-    def revised(_name: str, scoring: Scoring) -> Scoring:
-        code = dict(scoring.rules.code)
-        for function in scoring.rules.functions:
+    def revised(rules: Rules) -> Rules:
+        code = dict(rules.code)
+        for function in rules.functions:
             if data := {name: edited[name] for name in read.get(function, ()) if name in edited}:
                 code[function] = digest([code[function], data])
-        return replace(scoring, rules=replace(scoring.rules, code=code))
+        return replace(rules, code=code)
 
-    return own.with_each_scoring(revised)
+    own = own.with_each_scoring(lambda _, scoring: replace(scoring, rules=revised(scoring.rules)))
+    return replace(own, reserve_rules=revised(own.reserve_rules))
 
 
 def _cases_of(function: str, yardstick: Yardstick) -> Iterator[Case]:

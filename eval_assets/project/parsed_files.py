@@ -38,9 +38,18 @@ class ParsedFiles:
 
     def require_scorable(self, yardstick: Yardstick, name: str, golden_file: str) -> None:
         """Refuse a case that would pass or fail whatever its answer, unless this scoring is known to have none."""
-        if not self._find(key := ("scorable", name, digest(yardstick.versions)), bool):
-            require_scorable(yardstick.scorings[name], yardstick.cases_of(name), golden_file)
+        self.unless_cleared(
+            ("scorable", name, digest(yardstick.versions)),
+            lambda: require_scorable(yardstick.scorings[name], yardstick.cases_of(name), golden_file),
+        )
+
+    def unless_cleared(self, key: Key, search: Callable[[], Parsed | None]) -> Parsed | None:
+        """Search many cases for something, unless a search under this key has found nothing before."""
+        if self._find(key, bool):
+            return None
+        if (found := search()) is None:
             self._known[key] = self._new[key] = True
+        return found
 
     def keep(self) -> None:
         """Keep what was found for later commands. The store must exist, which a faulty project never makes."""

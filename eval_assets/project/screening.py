@@ -4,15 +4,16 @@ Files that the user can mend are refused. A gate's base is masked instead, so th
 """
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+import msgspec
 from msgspec.structs import astuple
 
-from eval_assets.core.cases import GoldenSet
+from eval_assets.core.cases import Case, GoldenSet
 from eval_assets.core.errors import InputError
 from eval_assets.core.formatting import snippet
 from eval_assets.core.hashing import canonical_json
@@ -24,7 +25,7 @@ from eval_assets.project.config import Project
 from eval_assets.project.locations import CONFIG_FILE
 from eval_assets.project.yardsticks import read_yardstick
 from eval_assets.runs.subject import SCORING_PARTS, Subject
-from eval_assets.runs.yardstick import SCORE, Scoring, Yardstick
+from eval_assets.runs.yardstick import SCORE, Rules, Scoring, Yardstick
 
 CASES_AT_ONCE = 50  # one search of many is faster than one of each
 LONGEST_LEAD = 30  # characters that a message quotes before a secret
@@ -45,6 +46,8 @@ def screened_yardstick(project: Project, suite: str) -> Yardstick:
     judges = {SCORE: settings.judge} | {name: metric.judge for name, metric in settings.metrics.items()}
     labels = {name: DataFile.of(each.labels).path for name, each in judges.items() if each and each.labels}
     piece = _first_with_secret(_pieces_of(loaded.yardstick, settings.golden_file.path, labels))
+    if reserve := loaded.yardstick.reserve:
+        piece = piece or _secret_in_reserve(project, reserve, DataFile.of(settings.reserve or "").path)
     if piece and project.refuses_secrets:
         raise _refusal(piece if piece.file else _placed(piece, project, sorted(loaded.files)))
     return _masked(loaded.yardstick) if piece else loaded.yardstick
@@ -72,19 +75,36 @@ def refuse_secrets(yardstick: Yardstick) -> None:
         raise _refusal(piece if piece.file else replace(piece, file="scorer"))
 
 
-def _pieces_of(yardstick: Yardstick, golden_file: str, label_files: dict[str, str]) -> Iterator[_Piece]:
-    secrets, cases = Secrets(), yardstick.golden.cases
+def _secret_in_reserve(project: Project, reserve: GoldenSet, file: str) -> _Piece | None:
+    """Only the search for a secret's shape is slow, and only that gives the same in every environment."""
+
+    def search() -> _Piece | None:
+        return _first_with_secret(_suspect_cases(reserve.cases, file))
+
+    if Secrets().occur_in(msgspec.json.encode(reserve.cases, enc_hook=str)):
+        return search()
+    return project.parsed.unless_cleared(("secrets", reserve.version), search)
+
+
+def _suspect_cases(cases: Sequence[Case], golden_file: str) -> Iterator[_Piece]:
+    secrets = Secrets()
     for start in range(0, len(cases), CASES_AT_ONCE):
         some = cases[start : start + CASES_AT_ONCE]
         if secrets.is_in(canonical_json([*map(astuple, some)])):
             for number, case in enumerate(some, start + 1):
                 file = golden_file if case.line else f"{golden_file}, case {number}"
                 yield _Piece(case.to_json(), file, case.line)
+
+
+def _pieces_of(yardstick: Yardstick, golden_file: str, label_files: dict[str, str]) -> Iterator[_Piece]:
+    yield from _suspect_cases(yardstick.golden.cases, golden_file)
     for metric, scoring in reversed([*yardstick.scorings.items()]):  # `score` may only repeat a named metric
         if scoring.labels:
             for label, row in zip(scoring.labels.labels, scoring.labels.snapshot(), strict=True):
                 yield _Piece(row, label_files.get(metric), label.line)
-    yield _Piece([*map(yardstick.content, SCORING_PARTS), yardstick.gate.model_dump()])
+    yield _Piece(
+        [*map(yardstick.content, SCORING_PARTS), yardstick.gate.model_dump(), yardstick.reserve_rules.models]
+    )
 
 
 def _first_with_secret(pieces: Iterable[_Piece]) -> _Piece | None:
@@ -134,10 +154,15 @@ def _masked(yardstick: Yardstick) -> Yardstick:
         labels = scoring.labels and LabelSet.restore(withhold(scoring.labels.snapshot()))
         return replace(masked.scorings[name], labels=labels)
 
+    def cleaned(cases: GoldenSet) -> GoldenSet:
+        return GoldenSet.from_json(withhold([case.to_json() for case in cases.cases]))
+
     masked = Yardstick.from_content({part: withhold(yardstick.content(part)) for part in SCORING_PARTS})
     return replace(
         yardstick.with_each_scoring(clean),
-        golden=GoldenSet.from_json(withhold([case.to_json() for case in yardstick.golden.cases])),
+        golden=cleaned(yardstick.golden),
+        reserve=yardstick.reserve and cleaned(yardstick.reserve),
+        reserve_rules=Rules.from_json(withhold(yardstick.reserve_rules.to_json())),
         episodes=masked.episodes,
         gate=GateConfig(**withhold(yardstick.gate.model_dump(exclude_unset=True))),
     )

@@ -1,5 +1,6 @@
 """Reading a suite from a project: its subject, which is under test, joined with its yardstick."""
 
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
@@ -8,21 +9,24 @@ from typing import Any
 from eval_assets.checks.scorers import SOURCE_SCORERS
 from eval_assets.checks.sources import documents_named, ends_with
 from eval_assets.core.answers import Passage
-from eval_assets.core.cases import GoldenSet
+from eval_assets.core.cases import Case, GoldenSet
 from eval_assets.core.errors import InputError
 from eval_assets.core.formatting import some_of
+from eval_assets.core.hashing import digest
 from eval_assets.core.settings import DataFile
 from eval_assets.files.text_files import read_text
 from eval_assets.git.commands import is_work_tree
 from eval_assets.judge.self_judging import ids_of, refuse_self_judging
 from eval_assets.project.config import Project
+from eval_assets.project.destination import Destination
 from eval_assets.project.locations import CONFIG_FILE
+from eval_assets.project.reserves import served_by_reserve, why_none_serves
 from eval_assets.project.screening import screened_subject, screened_yardstick
 from eval_assets.project.yardsticks import measuring_connections, model_identity, named_model, read_yardstick
 from eval_assets.runs.connections import Connections, TargetAccess
 from eval_assets.runs.subject import CodeSubject, ModelSubject, OutputsSubject, ServiceSubject, Subject
 from eval_assets.runs.suite import Suite
-from eval_assets.runs.yardstick import SCORE, Yardstick
+from eval_assets.runs.yardstick import SCORE, Yardstick, require_scorable
 from eval_assets.targets.kinds import SERVICES
 from eval_assets.targets.prompt import Prompt
 from eval_assets.targets.retrieval import index_snapshot
@@ -40,30 +44,72 @@ class Scope:
 
 
 def read_suite(project: Project, name: str, scope: Scope | None = None) -> Suite:
+    """Read a suite to run it. Its reserve is checked and left out, since only a gate draws from it."""
+    suite = read_with_reserve(project, name, scope)
+    return suite.under(suite.yardstick.without_reserve)
+
+
+def read_with_reserve(project: Project, name: str, scope: Scope | None = None) -> Suite:
     """Read a suite, and find every fault of its files before any call is paid for."""
     settings, yardstick = project.settings(name), screened_yardstick(project, name)
     subject = read_subject(project, name, yardstick.golden, scope)
-    _require_playable(project, name, subject, yardstick)
+    _require_playable(project, name, subject, yardstick.golden.cases, settings.golden_file.path)
     for metric, scoring in yardstick.scorings.items():
         if scoring.judge:
             with project.blaming(
                 "suites", name, *(() if metric == SCORE else ("metrics", metric)), "judge", "model"
             ):
                 refuse_self_judging(ids_of(scoring.judge.model), ids_of(subject.model))
-    if any(scoring.rules.scorer in SOURCE_SCORERS for scoring in yardstick.scorings.values()):
-        _require_retrievable_sources(project, name, subject, yardstick.golden)
+    _require_retrievable_sources(project, name, subject, yardstick, settings.golden_file.path)
+    if (file := settings.reserve_file) and yardstick.reserve and yardstick.reserve.cases:
+        # An edit of the target's code cannot make a case unfit.
+        parts = subject.versions | ({} if isinstance(subject, OutputsSubject) else {"model": ""})
+        key = digest([parts, yardstick.versions, yardstick.reserve.version, settings.model_dump_json()])
+        project.parsed.unless_cleared(
+            ("reserve", key), lambda: _require_usable_reserve(project, name, subject, yardstick, file.path)
+        )
     return Suite(name, settings.team, subject, replace(yardstick, declared=Declarations.of(settings.target)))
 
 
-def _require_retrievable_sources(project: Project, suite: str, subject: Subject, golden: GoldenSet) -> None:
+def _require_usable_reserve(
+    project: Project, suite: str, subject: Subject, yardstick: Yardstick, file: str
+) -> None:
+    """Ask of each case that a gate can draw all that is asked of a golden one."""
+    if not (served := served_by_reserve(yardstick)):
+        raise InputError(f"no metric can score the reserve's cases. {why_none_serves(yardstick)}", file=file)
+    for name, cases in served.items():
+        # It is enough for a judge of correctness that some golden case has an answer.
+        require_scorable(yardstick.scorings[name], [*yardstick.cases_of(name), *cases], file)
+    drawn = GoldenSet.of({case.id: case for cases in served.values() for case in cases}.values())
+    _require_playable(project, suite, subject, drawn.cases, file)
+    _require_retrievable_sources(project, suite, subject, replace(yardstick, golden=drawn), file)
+    if isinstance(subject, OutputsSubject):
+        taken = {case.id for case in yardstick.golden.cases}
+        for case in drawn.cases:
+            if case.id in taken or case.id not in subject.model["rows"]:
+                problem = (
+                    f'the case "{case.id}" has no output of its own. Add one under an id that only it has.'
+                )
+                raise InputError(problem, file=file, line=case.line)
+    elif project.settings(suite).target.prompt:
+        prompted = replace(Destination.of_suite(project, suite), scoring=None)
+        for case in drawn.cases:
+            if objection := prompted.objection(case):
+                raise InputError(objection, file=file, line=case.line)
+
+
+def _require_retrievable_sources(
+    project: Project, suite: str, subject: Subject, yardstick: Yardstick, file: str
+) -> None:
     """A source that no search can find would score 0 on both sides of every gate."""
     settings = project.settings(suite)
-    if not isinstance(subject, ModelSubject):
+    scores_sources = any(scoring.rules.scorer in SOURCE_SCORERS for scoring in yardstick.scorings.values())
+    if not (scores_sources and isinstance(subject, ModelSubject)):
         return
     if not (index := settings.target.retrieval and settings.target.retrieval.index):
         problem = "this target retrieves nothing, so it has no context to score. Give it `retrieval.index`."
         raise project.error(problem, "suites", suite, "target")
-    for case in golden.cases:
+    for case in yardstick.golden.cases:
         for name in case.expected_sources:
             fitting = documents_named(name, subject.documents)
             if len(fitting) > 1:
@@ -73,22 +119,24 @@ def _require_retrievable_sources(project: Project, suite: str, subject: Subject,
             else:
                 continue
             problem = f'the expected source "{name}" of the case "{case.id}" {problem}'
-            raise InputError(problem, file=settings.golden_file.path, line=case.line)
+            raise InputError(problem, file=file, line=case.line)
 
 
-def _require_playable(project: Project, name: str, subject: Subject, yardstick: Yardstick) -> None:
+def _require_playable(
+    project: Project, name: str, subject: Subject, cases: Iterable[Case], file: str
+) -> None:
     settings = project.settings(name)
     if isinstance(subject, OutputsSubject):
         if "later_rows" in subject.model and settings.repeats == 1:
             problem = "the outputs file has several samples of a case. Set `repeats` to their number."
             raise project.error(problem, "suites", name, "target", "outputs")
-    elif case := next((case for case in yardstick.golden.cases if case.goal), None):
+    elif case := next((case for case in cases if case.goal), None):
         problem = f'the case "{case.id}" has a `goal`, but '
         if settings.user is None:
             problem += (
                 "nobody plays its customer. Set `user: {model: NAME}`, or rename it to `metadata.goal`."
             )
-            raise InputError(problem, file=settings.golden_file.path, line=case.line)
+            raise InputError(problem, file=file, line=case.line)
         if settings.target.tools and not settings.target.run_tools:
             raise project.error(
                 f"{problem}nothing runs the model's tools. Set `run_tools`.", "suites", name, "target"
@@ -122,7 +170,10 @@ def scope_of(project: Project, name: str) -> Scope:
         Declarations.of(project.settings(name).target),
         frozenset(project.workspace.name_of(path) for each in yardsticks for path in each.files),
         frozenset(
-            f for each in yardsticks for s in each.yardstick.scorings.values() for f in s.rules.functions
+            f
+            for each in yardsticks
+            for s in each.yardstick.as_reserve.scorings.values()
+            for f in s.rules.functions
         ),
     )
 

@@ -98,10 +98,18 @@ class _YardstickReader:
             raise self._project.error(
                 "nothing scores this suite. Give it `checks`, a `scorer` or a `judge`.", *self._keys
             )
-        score = _ScoringReader(self._project, own, keys, SCORE, self._found).read(golden)
+        reader = _ScoringReader(self._project, own, keys, SCORE, self._found)
+        score, reserve_rules = reader.read(golden), reader.named_by(reserve) if reserve else Rules()
         episodes, others = self._episodes(), {name: self._metric(name) for name in named}
         yardstick = Yardstick(
-            golden, {SCORE: score, **others}, episodes, reserve, limits, settings.gate, settings.budget
+            golden,
+            {SCORE: score, **others},
+            episodes,
+            reserve,
+            reserve_rules,
+            limits,
+            settings.gate,
+            settings.budget,
         )
         self._project.parsed.require_scorable(yardstick, SCORE, settings.golden_file.path)
         self._require_that_metrics_apply(yardstick)
@@ -180,21 +188,26 @@ class _ScoringReader:
 
     def _rules(self, golden: GoldenSet) -> Rules:
         checks = tuple(self._inlined(check, "checks", at) for at, check in enumerate(self._settings.checks))
-        raw_checks = (raw for case in golden.cases for raw in case.checks)
-        own = [parse_check(raw) for raw in raw_checks if raw["type"] == "python" or "model" in raw]
-        code = self._versions({c.function for c in (*checks, *own) if isinstance(c, PythonCheck)}, "checks")
-        scorer = self._settings.scorer
+        named, scorer = self.named_by(golden, checks), self._settings.scorer
+        code = dict(named.code)
         if scorer is not None and scorer not in COMPARED_FIELD:
             if not re.fullmatch(r"[\w.]+:[\w.]+", scorer):
                 cure = f"Use {', '.join(COMPARED_FIELD)} or pkg.module:function."
                 raise self._project.error(f'"{scorer}" is no scorer. {cure}', *self._keys, "scorer")
             code |= self._versions([scorer], "scorer")
-        models = {}
-        for name in sorted(set(filter(None, map(model_of, (*checks, *own))))):
+        return Rules(checks, scorer, self._settings.passing_score, code, named.models)
+
+    def named_by(self, cases: GoldenSet, checks: Iterable[Check] = ()) -> Rules:
+        """Find the functions and the models that these checks and the cases' own name."""
+        raw_checks = (raw for case in cases.cases for raw in case.checks)
+        own = (parse_check(raw) for raw in raw_checks if raw["type"] == "python" or "model" in raw)
+        checks, models = (*checks, *own), {}
+        code = self._versions({c.function for c in checks if isinstance(c, PythonCheck)}, "checks")
+        for name in sorted(set(filter(None, map(model_of, checks)))):
             role = role_in(self._name, pricing_name(name))
             self._found.models[role] = named_model(self._project, name, *self._keys, "checks")
             models[name] = refusal_model_spec(model_identity(self._project, name))
-        return Rules(checks, scorer, self._settings.passing_score, code, models)
+        return Rules(code=code, models=models)
 
     def _versions(self, functions: Iterable[str], key: str) -> dict[str, str]:
         with self._project.blaming(*self._keys, key):
@@ -264,6 +277,7 @@ def read_yardstick(project: Project, suite: str) -> LoadedYardstick:
 def measuring_connections(project: Project, suite: str, yardstick: Yardstick) -> Connections:
     """Say how to reach the models and functions of a yardstick that was read from this project."""
     loaded, target = read_yardstick(project, suite), project.settings(suite).target
+    yardstick = yardstick.as_reserve  # which names the most
     models = {(role, digest(identity)): loaded.models[role] for role, identity in measuring_models(yardstick)}
     code = {
         name: version for each in yardstick.scorings.values() for name, version in each.rules.code.items()
@@ -284,7 +298,8 @@ def suite_golden(project: Project, suite: str, opened: set[str] | None = None) -
 def suite_reserve(project: Project, suite: str, opened: set[str] | None = None) -> GoldenSet | None:
     """Read a suite's reserve as `suite_golden` reads its golden set. None if it sets none."""
     file = project.settings(suite).reserve_file
-    return file and _cases_in(project, suite, "reserve", file, set() if opened is None else opened)
+    names = set() if opened is None else opened
+    return _cases_in(project, suite, "reserve", file, names) if file else None
 
 
 def _cases_in(project: Project, suite: str, setting: Setting, file: DataFile, names: set[str]) -> GoldenSet:
@@ -297,9 +312,11 @@ def _cases_in(project: Project, suite: str, setting: Setting, file: DataFile, na
             return case
         return case.but(checks=tuple(parse_check(raw).with_files(read).to_json() for raw in case.checks))
 
+    def with_files() -> GoldenSet | None:
+        cases = tuple(map(inlined, golden.cases))
+        return None if cases == golden.cases else GoldenSet(cases)
+
     names.add(file.path)
     with project.blaming("suites", suite, setting):
         golden = project.parsed.golden(project.path(file.path, "suites", suite, setting), file, setting)
-        return (
-            GoldenSet.of(map(inlined, golden.cases)) if any(case.checks for case in golden.cases) else golden
-        )
+        return project.parsed.unless_cleared(("check files", golden.version), with_files) or golden

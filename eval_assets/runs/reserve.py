@@ -16,7 +16,7 @@ def on_reserve(yardstick: Yardstick) -> Yardstick:
     known = {asked(case) for case in yardstick.golden.cases}
     cases = {asked(case): case for case in reversed(yardstick.reserve.cases if yardstick.reserve else ())}
     places = {(digest(case.group or key), key): case for key, case in cases.items() if key not in known}
-    return replace(yardstick, golden=GoldenSet.of(places[place] for place in sorted(places)), reserve=None)
+    return replace(yardstick.as_reserve, golden=GoldenSet.of(places[place] for place in sorted(places)))
 
 
 def serving(yardstick: Yardstick, reserve: Yardstick, scoring: str) -> list[Case]:

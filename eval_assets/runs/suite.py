@@ -11,7 +11,7 @@ from eval_assets.core.hashing import digest
 from eval_assets.core.settings import GateConfig, MetricLimits
 from eval_assets.judge.labels import LabelSet
 from eval_assets.runs.subject import ABSENT, SCORING_PARTS, SUBJECT_PARTS, Subject, stored_parts
-from eval_assets.runs.yardstick import Yardstick
+from eval_assets.runs.yardstick import Rules, Yardstick
 from eval_assets.store.documents import Snapshots
 from eval_assets.store.store import Store
 
@@ -62,13 +62,20 @@ def _store_suite(suite: Suite, info: SerializationInfo) -> dict[str, Any]:
         snapshots.keep({digest(content): content})
         return digest(content)
 
+    def kept_reserve(reserve: GoldenSet) -> dict[str, Any]:
+        # Of two cases that ask the same the first counts, so the order is kept.
+        name = digest(["reserve", reserve.version, [case.id for case in reserve.cases]])
+        if snapshots.lacking([name]):
+            snapshots.keep({name: [case.to_json() for case in reserve.cases]})
+        return {"cases": name, "version": reserve.version, "rules": yardstick.reserve_rules.to_json()}
+
     suite.snapshot(snapshots)
     return {
         "name": suite.name,
         "team": suite.team,
         "versions": suite.versions,
         "order": kept([case.id for case in yardstick.golden.cases]),
-        "reserve": yardstick.reserve and kept(yardstick.reserve.to_json()),
+        "reserve": yardstick.reserve and kept_reserve(yardstick.reserve),
         "labels": {name: kept(s.labels.snapshot()) for name, s in yardstick.scorings.items() if s.labels},
         "limits": {name: limits.model_dump() for name, limits in yardstick.limits.items()},
         "gate": yardstick.gate.model_dump(),
@@ -82,19 +89,28 @@ def _restore_suite(stored: Suite | dict[str, Any], info: ValidationInfo) -> Suit
         return stored
     snapshots = cast(Store, info.context).snapshots
     suite = Suite.restore(snapshots, stored["name"], stored["team"], stored["versions"])
+    if reserve := stored.get("reserve"):
+        suite = suite.under(_with_reserve(suite.yardstick, cast(Store, info.context), reserve))
     golden = suite.yardstick.golden
     labels = {name: LabelSet.restore(snapshots.read(kept)) for name, kept in stored.get("labels", {}).items()}
     return suite.under(
         replace(
             suite.yardstick.with_each_scoring(lambda name, each: replace(each, labels=labels.get(name))),
             golden=golden.in_order(snapshots.read(stored["order"])) if stored.get("order") else golden,
-            reserve=GoldenSet.from_json(snapshots.read(kept)) if (kept := stored.get("reserve")) else None,
             limits={name: MetricLimits(**each) for name, each in stored.get("limits", {}).items()},
             gate=GateConfig(**stored.get("gate", {})),
             budget=stored.get("budget"),
             checkout=stored.get("checkout", ""),
         )
     )
+
+
+def _with_reserve(yardstick: Yardstick, store: Store, stored: dict[str, Any]) -> Yardstick:
+    def read() -> tuple[Case, ...]:
+        return GoldenSet.from_json(store.snapshots.read(stored["cases"])).cases
+
+    reserve = GoldenSet(store.cache.once(stored["cases"], tuple[Case, ...], read), stored["version"])
+    return replace(yardstick, reserve=reserve, reserve_rules=Rules.from_json(stored["rules"]))
 
 
 # A field of a plan or a request. Dumping and validating it take the store as their `context`.

@@ -129,6 +129,7 @@ class Yardstick:
     episodes: Episodes = Episodes()
     # These shape no score of a run, so they are outside the tuple.
     reserve: GoldenSet | None = None  # further cases, which a gate draws while its verdict is in doubt
+    reserve_rules: Rules = field(default_factory=Rules)  # the functions and models that its cases name
     limits: Mapping[str, MetricLimits] = field(default_factory=dict)  # by metric, as they are stated
     gate: GateConfig = field(default_factory=GateConfig)
     budget: float | None = None
@@ -170,6 +171,19 @@ class Yardstick:
     def has_functions(self) -> bool:
         """Whether a Python check or scorer takes part in any metric."""
         return any(scoring.rules.functions for scoring in self.scorings.values())
+
+    @property
+    def as_reserve(self) -> Self:
+        """The yardstick whose cases are the reserve's, as its file has them."""
+        score, more = self.scorings[SCORE], self.reserve_rules
+        code, models = {**more.code, **score.rules.code}, {**more.models, **score.rules.models}
+        score = replace(score, rules=replace(score.rules, code=code, models=models))
+        cases = self.reserve or GoldenSet(())
+        return replace(self.without_reserve, golden=cases, scorings={**self.scorings, SCORE: score})
+
+    @property
+    def without_reserve(self) -> Self:
+        return replace(self, reserve=None, reserve_rules=Rules())
 
     def cases_of(self, scoring: str) -> tuple[Case, ...]:
         """List the cases that a scoring applies to, as it sees them."""
