@@ -17,7 +17,8 @@ from pathlib import Path
 
 import numpy as np
 
-from eval_assets.gate.decision import WINDOW, Anchor, Evidence, decide_all
+from eval_assets.gate.decision import decide_all
+from eval_assets.gate.evidence import WINDOW, Anchor, Evidence
 from eval_assets.gate.scores import Scale, ScoredSample, Side, pool
 from eval_assets.stats import compare
 
@@ -169,12 +170,13 @@ async def series(setting, random, counts):
         counts.update({verdict: 1, "samples": harmless.samples_paid + base.samples_paid - paid_before})
         counts["mde"] += decision.mde
         paid = base.paid.copy()
-        for name, drop in (("drop", DROP), ("mde", decision.mde)):
-            chances = [dropped(setting, base.chances[0], drop, random), *base.chances[1:]]
+        # The detectable drop is that of a change which moves other cases as the harmless one did.
+        for name, drop, start in (("drop", DROP, base), ("mde", decision.mde, harmless)):
+            chances = [dropped(setting, start.chances[0], drop, random), *base.chances[1:]]
             counts[name, (await gate(Version(setting, chances, random)))[0]] += 1
         base.paid = paid  # so that the harmless changes gain nothing from the drops' samples
         # A reviewer approves what is harmless, which moves the anchor. So does a confirmed gain.
-        kept = [] if verdict != "pass" else [base] if decision.base_gained else trend
+        kept = [] if verdict != "pass" else [base] if decision.new_anchor else trend
         trend[:] = [*kept, harmless]
 
 

@@ -8,7 +8,7 @@ from datetime import datetime
 
 from eval_assets.core.cases import Case
 from eval_assets.core.hashing import digest
-from eval_assets.gate.decision import Decision
+from eval_assets.gate.looks import Look
 from eval_assets.gate.report import GateReport, Measurement
 from eval_assets.runs.run import Run
 from eval_assets.stats.comparison import ROUNDING
@@ -19,11 +19,13 @@ Moves = dict[str, list[float]]  # by case, the baseline's score and the change's
 
 
 def keep_moves(
-    store: Store, run: Run, metric: str, measured: Measurement, decision: Decision, cases: Sequence[Case]
+    store: Store, run: Run, metric: str, measured: Measurement, look: Look, cases: Sequence[Case]
 ) -> None:
     """Store one metric's scores of the cases that moved, or that were not counted as in the first sample."""
     if key := _key(run, metric, measured):
-        scores = zip(cases, decision.baseline.tolist(), decision.candidate.tolist(), strict=True)
+        scores = zip(
+            cases, look.baseline.tolist(), look.candidate.tolist(), strict=False
+        )  # the reserve's follow
         first = {result.id: result.score for result in run.cases}
         moves = {
             case.id: [old, new]

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import takewhile
 from typing import Self
 
@@ -12,10 +13,12 @@ from eval_assets.checks.scorers import SOURCE_SCORERS
 from eval_assets.core.errors import RunStopped, SelfJudging
 from eval_assets.core.formatting import snippet
 from eval_assets.gate.case_moves import keep_moves
-from eval_assets.gate.decision import WINDOW, Anchor, Evidence, decide_all
+from eval_assets.gate.decision import decide_all
+from eval_assets.gate.evidence import WINDOW, Anchor, Evidence
 from eval_assets.gate.findings import combined, describe
 from eval_assets.gate.length_control import LengthControl
 from eval_assets.gate.report import Finding, Measurement
+from eval_assets.gate.reserve import ReserveDraws
 from eval_assets.gate.sampling import Sampler, Series, all_ties, scale_of, scores_of
 from eval_assets.gate.scores import ScoredSample, Side, pool
 from eval_assets.gate.trend import EarlierRuns, is_swap
@@ -72,25 +75,27 @@ async def compare_metrics(
     trend: "_Trend | None" = None,
 ) -> Measurement:
     """Compare each of these metrics alone. `calibration` is that of the suite's own judge."""
-    by_source, calibrations, evidence = {SCORE: calibration}, {}, {}
+    by_source, calibrations, reserves, evidence = {SCORE: calibration}, {}, {}, {}
     for name in names:
-        if (source := change.on(name).metric.source) not in by_source and not change.stopped:
+        ours, theirs = change.on(name), base.on(name)
+        if (source := ours.metric.source) not in by_source and not change.stopped:
             by_source[source] = await calibrate(change.evaluator, change.suite, change.run.run_id, source)
         calibrations[name] = by_source.get(source, calibration)
-        evidence[name] = await _evidence(
-            change.on(name), base.on(name), calibrations[name], trend or _Trend()
-        )
+        reserves[name] = None if change is base or change.stopped else ReserveDraws.of(ours, theirs)
+        evidence[name] = await _evidence(ours, theirs, reserves[name], calibrations[name], trend or _Trend())
     parts = []
     for name, decision in (await decide_all(evidence)).items():
-        parts.append(
-            describe(decision, evidence[name].scale, change.on(name), base.on(name), calibrations[name])
-        )
-        keep_moves(change.evaluator.store, change.run, name, parts[-1], decision, change.on(name).cases)
+        parts.append(describe(decision, change.on(name), base.on(name), reserves[name], calibrations[name]))
+        keep_moves(change.evaluator.store, change.run, name, parts[-1], decision.look, change.on(name).cases)
     return combined(parts)
 
 
 async def _evidence(
-    change: Series, base: Series, calibration: Calibration | None, trend: "_Trend"
+    change: Series,
+    base: Series,
+    reserve: ReserveDraws | None,
+    calibration: Calibration | None,
+    trend: "_Trend",
 ) -> Evidence:
     metric, theirs = change.metric, base.side()
     scale = scale_of(metric, change.cases, [base.first, change.first], calibration)
@@ -101,8 +106,9 @@ async def _evidence(
         change.side(),
         Side([all_ties(len(scale.units))]) if metric.is_pairwise else theirs,
         earlier=[] if metric.is_pairwise else _scores(trend.window, change),  # win rates have no level
-        anchor=await trend.anchor_for(change),
+        anchor=await trend.anchor_for(change, base, reserve),
         length_control=LengthControl(change, base, scale) if metric.judge else None,
+        reserve=reserve.for_decision(scale) if reserve else None,
     )
 
 
@@ -135,6 +141,7 @@ class _Trend:
 
     window: Sequence[Run] = ()  # those that were scored alike, newest first
     anchor: Sampler | None = None
+    records: Sequence[RunRecord] = ()  # the anchor's, and then the latest runs'
 
     @classmethod
     async def before(cls, earlier: EarlierRuns | None, change: Sampler, base: Sampler) -> Self:
@@ -148,13 +155,15 @@ class _Trend:
         window = [await _as_of_today(record, base) for record in list(others.values())[: WINDOW - 1]]
         if not earlier.is_anchored or change.stopped or base.stopped:
             return cls(window)
-        return cls(window, await _anchor(records[0], earlier.anchor_draws, base))
+        return cls(window, await _anchor(records[0], earlier.anchor_draws, base), records)
 
-    async def anchor_for(self, change: Series) -> Anchor | None:
+    async def anchor_for(self, change: Series, base: Series, reserve: ReserveDraws | None) -> Anchor | None:
         if self.anchor is None:
             return None
         if not change.metric.is_pairwise:
-            return Anchor(pool(_scores([*self.anchor.runs.values()], change)))
+            recorded = [*(_recorded(record, base.sampler) for record in self.records), base.sampler]
+            on_reserve = partial(reserve.of_the_first, recorded) if reserve else None
+            return Anchor(pool(_scores([*self.anchor.runs.values()], change)), on_reserve=on_reserve)
         against = change.sampler.under(change.sampler.suite.yardstick, "anchor")
         against.opponent = self.anchor
         await against.start()

@@ -8,9 +8,11 @@ import numpy as np
 from eval_assets.core.cases import Case
 from eval_assets.core.cutting import cut
 from eval_assets.core.formatting import counted, points, signed_points, snippet, with_interval
-from eval_assets.gate.decision import Decision
+from eval_assets.gate.decision import WORTH_TELLING, Decision
+from eval_assets.gate.looks import Look
 from eval_assets.gate.report import (
     GRAVEST_FIRST,
+    UNSETTLED,
     BucketChange,
     Difference,
     Finding,
@@ -19,6 +21,7 @@ from eval_assets.gate.report import (
     MovedCase,
     gravest,
 )
+from eval_assets.gate.reserve import ReserveDraws
 from eval_assets.gate.sampling import Series, decided_by_judge
 from eval_assets.gate.scores import Scale
 from eval_assets.judge.calibration import Calibration
@@ -34,56 +37,75 @@ MOST_JUDGE_TOKENS = 2  # times the base's
 
 
 def describe(
-    decision: Decision, scale: Scale, change: Series, base: Series, calibration: Calibration | None
+    decision: Decision,
+    change: Series,
+    base: Series,
+    reserve: ReserveDraws | None,
+    calibration: Calibration | None,
 ) -> Measurement:
     """Put the decision on one metric into findings and figures."""
-    total, name, metric = decision.total, change.metric.name, change.metric
-    row = MetricChange(threshold=scale.threshold, floor=metric.floor, calibration=calibration)
+    look, name, metric = decision.look, change.metric.name, change.metric
+    row = MetricChange(threshold=metric.threshold, floor=metric.floor, calibration=calibration)
     row = row.but(has_own_judge=metric.judge is not None and metric.source != SCORE)
     sampled = Measurement(
         metrics={name: row},
         samples=len(change.whole),
         confirmed_cases=len({result.id for run in change.partial for result in run.cases}),
-        baseline_runs=decision.baseline_runs,
+        reserve_cases=decision.reserve_cases,
+        baseline_runs=look.baseline_runs,
         base_run_id=base.sampler.run.run_id,
-        base_gained=decision.base_gained,
+        new_anchor=decision.new_anchor,
     )
     stopped = change.sampler.stopped or base.sampler.stopped
-    if decision.undecided or (stopped and total.high > -total.threshold):
-        why = stopped or _errors(decision, change.first, base.first)
+    if decision.verdict == "undecided" or (stopped and look.total.high > -look.total.threshold):
+        why = stopped or _errors(look, change.first, base.first, reserve)
         return sampled.with_findings(Finding.undecided("errors", why).but(metric=name))
 
-    cases, moves = change.cases, decision.candidate - decision.baseline
+    cases, moves = change.cases, look.candidate - look.baseline
     worse, better = (np.argsort(each, kind="stable")[: (each < -ROUNDING).sum()] for each in (moves, -moves))
 
+    def results(at: int) -> tuple[list[CaseResult], list[CaseResult]]:
+        if at < len(cases):
+            return results_of(cases[at], change), results_of(cases[at], base)
+        assert reserve
+        return _lowest_first(reserve.ours.results[at].values()), _lowest_first(
+            reserve.theirs.results[at].values()
+        )
+
     def shown(places: Iterable[int]) -> list[MovedCase]:
-        before, after = decision.baseline, decision.candidate
         return [
-            moved_case(cases[at], change, base, before[at], after[at]) for at in islice(places, MOST_MOVED)
+            moved_case(name, *results(at), look.baseline[at], look.candidate[at]).but(
+                in_reserve=bool(at >= len(cases))
+            )
+            for at in islice(places, MOST_MOVED)
         ]
 
-    repeated = sum(
-        _repeats(results_of(cases[at], change), results_of(cases[at], base), moves[at]) for at in worse
-    )
-    findings = [f.but(metric=name) for f in _findings(decision, name, scale.threshold, repeated)]
+    repeated = sum(_repeats(*results(at), moves[at]) for at in worse)
+    findings = [
+        _on_total(look, name, repeated, reserve.stopped if reserve else None),
+        *_beside_the_total(decision, name),
+    ]
+    findings = [finding.but(metric=name) for finding in findings]
     if calibration and calibration.is_chance:
         by_judge = decided_by_judge([*change.samples, *base.samples], cases)
-        if not _blocks(scale, np.where(by_judge, 0, moves)):
+        by_judge = np.pad(by_judge, (0, len(moves) - len(cases)), constant_values=True)
+        if not _blocks(look.scale, np.where(by_judge, 0, moves)):
             findings = list(map(as_doubtful, findings))
     is_calibrated = calibration and calibration.attenuation and not calibration.is_chance
     row = row.but(
-        **dict(Difference.of(total, decision.candidate, decision.baseline)),
-        mde=decision.mde if decision.mde == 1 else round(decision.mde * float(scale.shown.mean()), 4),
-        true_delta=_in_true_points(decision, scale) if is_calibrated else None,
+        **dict(Difference.of(look.total, look.candidate, look.baseline, look.scale.weights)),
+        mde=decision.mde if decision.mde == 1 else round(decision.mde * decision.shown, 4),
+        cases_needed=decision.cases_needed,
+        true_delta=_in_true_points(look) if is_calibrated else None,
     )
     return sampled.with_findings(*findings).but(
         metrics={name: row.but(verdict=gravest([f.verdict for f in findings]))},
         notes=list(_notes(decision, name)),
         mean_pass_k=_pass_k(change),
         baseline_pass_k=_pass_k(base),
-        raw_delta=decision.raw.delta,
+        raw_delta=look.raw.delta,
         true_mde=decision.mde if is_calibrated else None,
-        bucket_changes=bucket_changes(scale, decision.candidate, decision.baseline, decision.buckets),
+        bucket_changes=bucket_changes(look.scale, look.candidate, look.baseline, look.buckets),
         worse_count=len(worse),
         better_count=len(better),
         worse=shown(worse),
@@ -96,7 +118,9 @@ def bucket_changes(
 ) -> list[BucketChange]:
     """Give the figures of each bucket that could be compared."""
     return [
-        BucketChange.of(found, ours[members], theirs[members], bucket=bucket, cases=found.cases)
+        BucketChange.of(
+            found, ours[members], theirs[members], scale.weights[members], bucket=bucket, cases=found.cases
+        )
         for bucket, members in scale.buckets.items()
         if (found := compared.get(bucket))
     ]
@@ -110,7 +134,7 @@ def combined(parts: Sequence[Measurement]) -> Measurement:
     gravest_first = sorted([first, *held], key=lambda part: GRAVEST_FIRST.index(part.measured_verdict))
     listed = [case for part in gravest_first for case in part.worse]
     listed.sort(key=lambda case: not case.must_pass)
-    worse = list({case.id: case for case in reversed(listed)}.values())
+    worse = list({(case.id, case.in_reserve): case for case in reversed(listed)}.values())
     worse.sort(key=listed.index)
     metrics: dict[str, MetricChange] = {}
     for part in parts:
@@ -120,6 +144,7 @@ def combined(parts: Sequence[Measurement]) -> Measurement:
         metrics=metrics,
         notes=list(dict.fromkeys(note for part in parts for note in part.notes)),
         confirmed_cases=max(part.confirmed_cases for part in parts),
+        reserve_cases=max(part.reserve_cases for part in parts),
         worse=worse[:MOST_MOVED],
         worse_count=max(len(worse), *(part.worse_count for part in (first, *held))),
     )
@@ -170,69 +195,95 @@ def _judge_use(run: Run) -> tuple[int, int, int]:
     return len(judged), sum(usage.input for usage in usages), sum(usage.output for usage in usages)
 
 
-def _errors(decision: Decision, ours: Scored, theirs: Scored) -> str:
+def _errors(look: Look, ours: Scored, theirs: Scored, reserve: ReserveDraws | None) -> str:
     named = (("The change", ours), ("The base", theirs))
     sides = [f"{name} has {first_error(run)}" for name, run in named if run.tally.errors]
-    return " ".join([f"The verdict hangs on {counted(decision.errors, 'case')} with no score.", *sides])
+    drawn = (
+        result for draws in (reserve.ours.results.values() if reserve else ()) for result in draws.values()
+    )
+    if failed := next((result for result in drawn if result.score is None), None):
+        sides.append(
+            f"The change has errors in the reserve, such as {failed.id}: {snippet(failed.reason, 400)}"
+        )
+    return " ".join([f"The verdict hangs on {counted(look.errors or 1, 'case')} with no score.", *sides])
 
 
-def _findings(decision: Decision, name: str, true_threshold: float, repeated: int) -> Iterator[Finding]:
-    """`repeated` counts the cases that did worse in every sample."""
-    total, verdict, subject = decision.total, decision.on_total, title_of(name)
+def _on_total(look: Look, name: str, repeated: int, stopped: str | None) -> Finding:
+    """`repeated` counts the cases that did worse in every sample, and `stopped` says why the reserve was."""
+    total, subject, true_threshold = look.total, title_of(name), look.scale.threshold
     fell, threshold = (
         f"{subject} fell {points(-total.delta)} points",
         f"the threshold of {points(true_threshold)}",
     )
     if points(total.threshold) != points(true_threshold):
         threshold += f" (a true drop of that size reads as {points(total.threshold)} here)"
-    if verdict == "block":
-        text = f"{fell}, which reaches {threshold} and is beyond the noise."
-    elif verdict == "review" and total.verdict == "block" and decision.base_may_have_it:
-        text = f"{fell} below the trend, but the base may have had that drop already."
-    elif verdict == "review" and total.reaches() and repeated:
-        text = (
-            f"{fell}, which reaches {threshold}. {counted(repeated, 'case')} did worse in every sample, "
-            "but this set cannot tell how many others are like that."
-        )
-    elif verdict == "review" and total.reaches():
-        text = f"{fell}, which reaches {threshold} but could be noise."
-    elif verdict == "review":
-        text = f"{fell}. The drop is real, and may be as large as {threshold}."
-    elif total.reaches() and decision.excused:
-        text = f"{fell}, which is less than one case and {'too little to hold it' if repeated else 'within the noise'}."
-    elif total.verdict != "pass":
-        text = f"{fell}, mostly in the first sample. The later ones show no drop that reaches {threshold}."
-    elif total.is_real_gain:
-        text = f"{subject} rose {points(total.delta)} points."
-    else:
-        text = f"No drop reaches {threshold} points." if name == SCORE else f"{subject} held."
-    if decision.raw.delta != total.delta:
+    match look.reason:
+        case "real":
+            text = f"{fell}, which reaches {threshold} and is beyond the noise."
+        case "base may have it":
+            text = f"{fell} below the trend, but the base may have had that drop already."
+        case "may be noise" if repeated and look.source != "reserve":
+            text = (
+                f"{fell}, which reaches {threshold}. {counted(repeated, 'case')} did worse in every sample, "
+                "but this set cannot tell how many others are like that."
+            )
+        case "may be noise":
+            text = f"{fell}, which reaches {threshold} but could be noise."
+        case "may reach":
+            text = f"{fell}. The drop is real, and may be as large as {threshold}."
+        case "unsettled":
+            why = stopped or "The base could not be scored on most cases of a wave."
+            text = f"{subject} was still in doubt when the gate had to stop drawing from the reserve. {why}"
+        case "under one case":
+            why = "too little to hold it" if repeated else "within the noise"
+            text = f"{fell}, which is less than one case and {why}."
+        case "bad luck":
+            text = (
+                f"{fell}, mostly in the first sample. The later ones show no drop that reaches {threshold}."
+            )
+        case "no drop" if total.is_real_gain:
+            text = f"{subject} rose {points(total.delta)} points."
+        case "no drop":
+            text = f"No drop reaches {threshold} points." if name == SCORE else f"{subject} held."
+    if look.on_total == "pass" and total.low < 0:
+        text += f" A drop of more than {points(-total.low)} points is ruled out."
+    if look.raw.delta != total.delta:
         text += " That is after length control: this judge rewards padding."
-    yield Finding(kind="drop", verdict=verdict, text=text)
+    return Finding(kind=UNSETTLED if look.reason == "unsettled" else "drop", verdict=look.on_total, text=text)
 
-    if verdict == "block":
+
+def _beside_the_total(decision: Decision, name: str) -> Iterator[Finding]:
+    if decision.look.on_total == "block":
         return
     where = "" if name == SCORE else f" in {name}"
-    for bucket, fallen in decision.fallen_buckets.items():
+    for bucket, fallen in decision.look.fallen_buckets.items():
         yield Finding.review(
             "bucket", f"The {bucket} bucket fell {points(-fallen.delta)} points{where}, beyond the noise."
         )
-    if decision.has_drifted and (drift := decision.drift):
-        since = with_interval(drift.delta, drift.low, drift.high)
+    if (drift := decision.drift) and drift.holds:
+        since = with_interval(drift.total.delta, drift.total.low, drift.total.high)
         yield Finding.review(
             "drift", f"Small drops have added up{where}: against the anchor run, the score is at {since}."
         )
 
 
 def _notes(decision: Decision, name: str) -> Iterator[str]:
-    drift = decision.drift
-    is_lower = drift and drift.delta < -ROUNDING and not decision.has_drifted and decision.on_total != "block"
+    look, drift, where = decision.look, decision.drift, "" if name == SCORE else f" in {name}"
+    is_lower = drift and drift.total.delta < -ROUNDING and not drift.holds and look.on_total != "block"
     if drift and is_lower and name == SCORE:
-        yield f"Against the anchor run, the score is at {signed_points(drift.delta)} points."
-    if decision.errors and name == SCORE:
+        yield f"Against the anchor run, the score is at {signed_points(drift.total.delta)} points."
+    if look.errors and name == SCORE:
         yield (
-            f"With {counted(decision.errors, 'case')} in error, the figures are those of the worst outcome. "
+            f"With {counted(look.errors, 'case')} in error, the figures are those of the worst outcome. "
             "The verdict is the same for the best."
+        )
+    if decision.reserve_cases and "reserve" not in look.source and look.verdict != "pass":
+        yield f"The reserve does not lift the hold{where}, since golden cases fell and almost none rose."
+    if decision.cases_needed:
+        yield (
+            f"The set is too small for this change. With about {decision.cases_needed:,} more cases, "
+            f"the gate could tell a drop of {points(WORTH_TELLING * look.scale.threshold)} points{where} from none. "
+            "`eval-assets golden sample --reserve` takes them from traffic."
         )
 
 
@@ -246,28 +297,30 @@ def _blocks(scale: Scale, moves: Scores) -> bool:
     return found is not None and found.verdict == "block"
 
 
-def _in_true_points(decision: Decision, scale: Scale) -> float:
+def _in_true_points(look: Look) -> float:
     """The difference, with the judge's attenuation undone where it alone decided."""
-    shown = scale.shown * (scale.recall if decision.is_confirmed else 1)
-    by_length = (decision.total.delta - decision.raw.delta) / scale.shown.min()
-    return float(np.clip(((decision.candidate - decision.baseline) / shown).mean() + by_length, -1, 1))
+    shown = look.scale.shown
+    by_length = (look.total.delta - look.raw.delta) / shown.min()
+    undone = np.average((look.candidate - look.baseline) / shown, weights=look.scale.weights)
+    return float(np.clip(undone + by_length, -1, 1))
 
 
-def moved_case(case: Case, change: Series, base: Series, before: float, after: float) -> MovedCase:
-    """Show a case by the sample of each side that tells its move best."""
-    ours, theirs = (results_of(case, side) for side in (change, base))
+def moved_case(
+    metric: str, ours: Sequence[CaseResult], theirs: Sequence[CaseResult], before: float, after: float
+) -> MovedCase:
+    """Show a case by the sample of each side that tells its move best, among what `results_of` gives."""
     new, old = (ours[-1], theirs[0]) if after > before else (ours[0], theirs[-1])
     transcripts = Transcripts.of(old, new)
     return MovedCase(
-        id=case.id,
-        bucket=case.bucket,
-        input=cut(case.question, LONGEST_TEXT),
+        id=new.id,
+        bucket=new.case.bucket,
+        input=cut(new.case.question, LONGEST_TEXT),
         baseline_score=before,
         score=after,
         baseline_output=old.output and cut(old.output, LONGEST_TEXT),
         output=new.output and cut(new.output, LONGEST_TEXT),
         reason=cut(new.reason, LONGEST_TEXT),
-        metric=change.metric.name,
+        metric=metric,
         samples=len(ours),
         repeats=_repeats(ours, theirs, after - before),
         transcripts=transcripts and transcripts.bounded(),
@@ -282,6 +335,10 @@ def _repeats(ours: Sequence[CaseResult], theirs: Sequence[CaseResult], move: flo
 
 def results_of(case: Case, side: Series) -> list[CaseResult]:
     """List a case's results over all draws and repeats, lowest first. Errors count only if there is nothing else."""
-    results = {run.sample.draw: run.by_id[case.id] for run in side.samples if case.id in run.by_id}.values()
+    by_draw = {run.sample.draw: run.by_id[case.id] for run in side.samples if case.id in run.by_id}
+    return _lowest_first(by_draw.values())
+
+
+def _lowest_first(results: Iterable[CaseResult]) -> list[CaseResult]:
     played = [each for result in results for each in result.each]
     return sorted((r for r in played if r.score is not None), key=lambda r: r.score or 0) or played

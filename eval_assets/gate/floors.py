@@ -11,7 +11,7 @@ import numpy as np
 from eval_assets.core.cases import Case
 from eval_assets.core.concurrency import together
 from eval_assets.core.formatting import counted, points, some_of
-from eval_assets.gate.decision import EXTRA_SAMPLES
+from eval_assets.gate.evidence import EXTRA_SAMPLES
 from eval_assets.gate.findings import MOST_MOVED, as_doubtful, moved_case, results_of, title_of
 from eval_assets.gate.report import Finding, GateVerdict, Measurement, MetricChange, MovedCase
 from eval_assets.gate.sampling import Sampler, Series
@@ -162,7 +162,17 @@ def _side_by_side(results: Sequence[CaseResult], change: Series, base: Series | 
         return fmean(result.score or 0 for result in results_of(case, side))
 
     cases = [result.case for result in results[:MOST_MOVED]]
-    return [moved_case(case, change, base, mean(case, base), mean(case, change)) for case in cases if base]
+    return [
+        moved_case(
+            change.metric.name,
+            results_of(case, change),
+            results_of(case, base),
+            mean(case, base),
+            mean(case, change),
+        )
+        for case in cases
+        if base
+    ]
 
 
 def _is_sound(result: CaseResult) -> bool:

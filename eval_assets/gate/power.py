@@ -75,7 +75,7 @@ async def power_of(store: Store, suite: str, threshold: float, wanted: float, me
         source, noise = "one run", Noise(units, 2 * spread)
 
     def confirmed(first: Noise) -> Noise:
-        return first if latest.metric.is_pairwise else first.confirmed()
+        return first if latest.metric.is_pairwise else first.repeated()
 
     def size(count: int) -> Size:
         at = replace(noise, units=count * units / len(cases))

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, Literal, Self
 
+import numpy as np
 from pydantic import Field, SerializerFunctionWrapHandler, model_serializer, model_validator
 
 from eval_assets.calls.cache import Bill
@@ -26,6 +27,7 @@ GRAVEST_FIRST: tuple[GateVerdict, ...] = ("block", "undecided", "review", "pass"
 EXIT_CODES = dict(
     zip(GRAVEST_FIRST, (ExitCode.BLOCKED, ExitCode.NO_ANSWER, ExitCode.REVIEW, ExitCode.DONE), strict=True)
 )
+UNSETTLED = "reserve"  # the kind of finding for waves that were stopped before they settled a verdict
 BAD_INPUT = "bad input"  # the kind of finding that ends a command with that exit code
 ROOM = 400_000  # bytes
 CUTS = ((2000, 100), (1000, 50), (500, 50), (500, 20), (300, 10), (300, 3))  # characters, and items of a list
@@ -63,10 +65,14 @@ class Difference(Frozen):
     high: float | None = None
 
     @classmethod
-    def of(cls, found: Comparison, ours: Scores, theirs: Scores, **more: Any) -> Self:
+    def of(
+        cls, found: Comparison, ours: Scores, theirs: Scores, weights: Scores | None = None, **more: Any
+    ) -> Self:
         """Keep the figures of a paired comparison of these scores."""
-        means = {"score": float(ours.mean()), "baseline_score": float(theirs.mean())}
-        return cls(**means, delta=found.delta, low=found.low, high=found.high, **more)
+        score, before = (float(np.average(each, weights=weights)) for each in (ours, theirs))
+        return cls(
+            score=score, baseline_score=before, delta=found.delta, low=found.low, high=found.high, **more
+        )
 
     @property
     def may_be_noise(self) -> bool | None:
@@ -164,7 +170,7 @@ class Measurement(Frozen):
     reserve_cases: int = 0  # those that were drawn, on both sides
     baseline_runs: int = 0
     base_run_id: str | None = None
-    base_gained: bool = Field(False, exclude=True)  # fresh samples confirmed that the base is above the trend
+    new_anchor: Literal["gain", "cleared"] | None = Field(None, exclude=True)  # why the base becomes one
     mean_pass_k: dict[str, float] | None = None  # over each side's whole samples, where cases repeat
     baseline_pass_k: dict[str, float] | None = None
     raw_delta: float | None = None  # before length control
@@ -201,6 +207,13 @@ class Measurement(Frozen):
     def measured_verdict(self) -> GateVerdict:
         """The verdict before any review."""
         return gravest([finding.verdict for finding in self.findings] or ["undecided"])
+
+    @property
+    def is_finished(self) -> bool:
+        """Whether every call that the verdict asked for was made, so that another try would give the same."""
+        return not any(
+            f.kind == UNSETTLED or (f.kind, f.verdict) == ("errors", "undecided") for f in self.findings
+        )
 
     def with_findings(self, *more: Finding) -> Self:
         """Add findings. Where one says that nothing was measured, no other may say that all is well."""

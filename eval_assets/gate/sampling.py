@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import compress
 
 import numpy as np
@@ -14,6 +15,7 @@ from eval_assets.judge.calibration import Calibration
 from eval_assets.judge.grading import TIE
 from eval_assets.runs.evaluator import Evaluator
 from eval_assets.runs.requests import Opponent, SampleRequest
+from eval_assets.runs.reserve import on_reserve
 from eval_assets.runs.run import Run, Scored
 from eval_assets.runs.suite import Suite
 from eval_assets.runs.yardstick import SCORE, Metric, Yardstick
@@ -54,6 +56,11 @@ class Sampler:
         samples = [run.main for run in self.runs.values()]
         samples += (each for series in self._series.values() for each in series.samples)
         return next(filter(None, (each.stopped for each in samples)), None)
+
+    @cached_property
+    def reserve(self) -> Yardstick | None:
+        """The yardstick whose cases are those of the reserve."""
+        return on_reserve(self.suite.yardstick) if self.suite.yardstick.reserve else None
 
     def under(self, yardstick: Yardstick, activity: str) -> "Sampler":
         """Give the same answers another yardstick. Such samples stay out of the history."""

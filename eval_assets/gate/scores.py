@@ -78,6 +78,7 @@ class Scale:
     pass_fail: bool
     shown: Scores  # for each case, the share of a true drop that its score shows; below 1 if a judge errs
     recall: Scores  # and the chance that one sample shows it broken when it is
+    weights: Scores  # a case with none is left out
     confidence: float = CONFIDENCE
 
     @classmethod
@@ -86,11 +87,17 @@ class Scale:
     ) -> Self:
         """Make a scale on which scores are taken as true."""
         members = {name: np.array(buckets) == name for name in dict.fromkeys(buckets)}
-        return cls(units_of(groups), members, threshold, pass_fail, *np.ones((2, len(groups))))
+        return cls(units_of(groups), members, threshold, pass_fail, *np.ones((3, len(groups))))
 
     def judged(self, cases: Cases, attenuation: float, specificity: float) -> Self:
         """Allow for a judge's errors on the cases that it alone decides."""
         return replace(self, shown=np.where(cases, attenuation, 1), recall=np.where(cases, specificity, 1))
+
+    @property
+    def size(self) -> float:
+        """The number of equal, independent cases that would give as exact a mean."""
+        sizes = np.bincount(self.units, self.weights)
+        return float(sizes.sum() ** 2 / (sizes @ sizes))
 
     def compare(self, candidate: Scores, baseline: Scores, bucket: str | None = None) -> Comparison | None:
         """Compare the cases that both sides scored. None if there are none.
@@ -98,13 +105,13 @@ class Scale:
         The comparison's threshold is what a true drop of the scale's would read as, on the cases that fell.
         """
         differences = candidate - baseline
-        kept = ~np.isnan(differences) & (self.buckets[bucket] if bucket else True)
+        kept = ~np.isnan(differences) & (self.weights > 0) & (self.buckets[bucket] if bucket else True)
         if not kept.any():
             return None
         fall, shown = np.maximum(-differences[kept], 0), self.shown[kept]
         reads_as = float(fall.sum() / (fall / shown).sum() if fall.any() else shown.mean())
         return paired(
-            differences[kept],
+            differences[kept] * self.weights[kept] / self.weights[kept].mean(),
             self.units[kept],
             self.threshold * reads_as,
             pass_fail=self.pass_fail,

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from eval_assets.gate.decision import BORDERLINE_SHARE
+from eval_assets.gate.looks import BORDERLINE_SHARE
 from eval_assets.gate.scores import Cases
 from eval_assets.stats.comparison import ROUNDING, Scores
 

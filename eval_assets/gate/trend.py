@@ -10,8 +10,8 @@ from typing import Any
 from eval_assets.core.errors import InputError, RunStopped
 from eval_assets.core.formatting import signed_points
 from eval_assets.core.settings import Frozen
-from eval_assets.gate.decision import WINDOW
 from eval_assets.gate.edits import contains
+from eval_assets.gate.evidence import WINDOW
 from eval_assets.gate.reviews import ReviewTerms, approved_drops
 from eval_assets.git.branches import Branches, Place
 from eval_assets.git.commands import GitError, head_commit
@@ -35,6 +35,7 @@ KIND_MARKS = {
     "approved": "approved drop",
     "gain": "confirmed gain",
     "moved": "moved with no edit",
+    "cleared": "cleared by the reserve",
 }
 UNMERGED = "not merged"  # marks a pinned run whose content the default branch has not had
 PART_MARKS = {"golden": "new golden version", "checks": "new checks"}

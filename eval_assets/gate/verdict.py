@@ -109,7 +109,11 @@ async def _with_spot_check(
         is_checked = check.looks_blocked and not store.reviews.of_change(plan.edit.id)
         if not (is_checked and await check.upsets_a_hold()):
             measured = await _measure(gate, sides, calibration)
-            if measured.measured_verdict == "undecided" or _is_approved(store, plan, measured):
+            if (
+                not measured.is_finished
+                or measured.measured_verdict == "undecided"
+                or _is_approved(store, plan, measured)
+            ):
                 return sides, measured
             if any(f.kind in SCORE_HOLDS and f.verdict != "pass" for f in measured.findings):
                 is_upset = not is_checked and await check.upsets_a_hold(measured.worse)
@@ -253,8 +257,8 @@ async def _against_base(gate: Gate, sides: Sides, calibration: Calibration | Non
                 mark(store, base.run, "moved", entry.place)
         earlier = None if sides.has_moved else plan.earlier
         measured = await compare_sides(change, base, calibration, earlier)
-        if entry and measured.base_gained:
-            mark(store, base.run, "gain", entry.place)
+        if entry and measured.new_anchor:
+            mark(store, base.run, measured.new_anchor, entry.place)
         measured = measured.with_findings(*_missing_files(plan, sides), *_swapped_judge(store, change.suite))
         merged = change
         if own and gate.evaluator.connections.rules:

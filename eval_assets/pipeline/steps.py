@@ -209,12 +209,11 @@ def decide_gate(work: Work) -> Outcome:
         run, measured = run_async(unmeasured(store, plan))
     measured = measured.but(blame=run_async(blame(work.gate, sides, measured)))
     outcome = record_gate(store, plan, measured, run, work.evaluator.bill)
-    is_final = not any(f.verdict == "undecided" and f.kind == "errors" for f in measured.findings)
     work.keep(
         "gate_verdict",
         gate_id=outcome.report.gate_id,
         run_id=run and run.run_id,
-        is_final=is_final,
+        is_final=measured.is_finished,
         function_results=work.evaluator.connections.results,
     )
     return outcome

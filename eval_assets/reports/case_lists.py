@@ -8,7 +8,7 @@ from eval_assets.core.concurrency import run_async
 from eval_assets.core.settings import MustPass
 from eval_assets.gate.case_moves import Moves
 from eval_assets.gate.confirming import MOST_DRAWS
-from eval_assets.gate.decision import MOST_EXTRA_SAMPLES
+from eval_assets.gate.repeats import MOST_EXTRA_SAMPLES
 from eval_assets.gate.two_runs import counterparts
 from eval_assets.runs.case_results import CaseResult
 from eval_assets.runs.evaluation import derive

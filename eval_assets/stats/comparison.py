@@ -1,9 +1,9 @@
 """The paired comparison of two sets of scores."""
 
 from collections.abc import Hashable, Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from math import sqrt
+from math import hypot, sqrt
 from numbers import Real
 from statistics import fmean
 from typing import Any, Literal
@@ -40,6 +40,15 @@ class Comparison:
     @property
     def is_real_gain(self) -> bool:
         return self.low > 0
+
+    @property
+    def standard_error(self) -> float:
+        return (self.high - self.low) / 2 / critical_t(self.noise.units, self.noise.confidence)
+
+    def after(self, other: "Comparison") -> "Comparison":
+        """Add an earlier, independent step to this one."""
+        delta, half_width = self.delta + other.delta, hypot(self.high - self.low, other.high - other.low) / 2
+        return replace(self, delta=delta, low=delta - half_width, high=delta + half_width)
 
     def reaches(self, share: float = 1) -> bool:
         """Tell whether there is a drop of this share of the threshold."""

@@ -10,7 +10,8 @@ from eval_assets.stats.intervals import Z95
 
 POWER = 0.8
 MOST_UNITS = 100_000
-LEFT_AFTER_CONFIRMING = 1 / 12  # of the variance; benchmarks/gate_simulation.py tests what follows from it
+# Of the variance within cases. The benchmarks test what follows from these.
+LEFT_AFTER_CONFIRMING, LEFT_AFTER_EXTRA_SAMPLES = 1 / 12, 1 / 4
 
 
 @dataclass(frozen=True)
@@ -22,9 +23,10 @@ class Noise:
     step: float = 1.0  # how far a regression moves each unit that it touches
     confidence: float = 0.95
 
-    def confirmed(self) -> "Noise":
-        """Give the noise that is left when the cases that moved are sampled again."""
-        return replace(self, variance=self.variance * LEFT_AFTER_CONFIRMING)
+    def repeated(self, lasting: float = 0, is_broad: bool = False) -> "Noise":
+        """Give the noise that is left after repeats. `lasting` is the share of it that lies between cases."""
+        left = LEFT_AFTER_EXTRA_SAMPLES if is_broad else LEFT_AFTER_CONFIRMING
+        return replace(self, variance=self.variance * (lasting + (1 - lasting) * left))
 
     def in_true_points(self, attenuation: float) -> "Noise":
         """Give the noise beside a true drop, of which a judge shows only this share."""
@@ -40,7 +42,9 @@ class Noise:
         from scipy.special import bdtr, ndtr
 
         units, step = max(1, round(self.units)), max(self.step, drop)
-        counts = np.arange(units + 1)
+        mean = units * drop / step
+        reach = 6 * sqrt(mean) + 6  # no other count has a chance worth adding
+        counts = np.arange(max(0, int(mean - reach)), min(units, int(mean + reach)) + 1)
         chances = np.diff(bdtr(counts, units, drop / step), prepend=0)
         lost, noise, t = counts * step, self.variance * units, critical_t(self.units, self.confidence)
         # The loss at which the interval of `paired` clears zero.

@@ -19,7 +19,7 @@ SHORTEST_PREFIX = 6
 LONGEST_LABEL = 200
 
 # Every kind but "run" makes its run the anchor.
-PointKind = Literal["run", "pin", "approved", "gain", "moved"]
+PointKind = Literal["run", "pin", "approved", "gain", "moved", "cleared"]
 
 
 @dataclass(frozen=True)
