@@ -14,7 +14,7 @@ from eval_assets.gate.evidence import Evidence
 from eval_assets.gate.looks import Look, look_at
 from eval_assets.gate.repeats import of_a_broad_change, of_a_narrow_change
 from eval_assets.gate.report import GateVerdict
-from eval_assets.gate.waves import in_waves, weighted
+from eval_assets.gate.waves import NOT_PASSED_EARLY, in_waves, weighted
 from eval_assets.stats.comparison import CONFIDENCE
 from eval_assets.stats.sensitivity import POWER, Noise
 
@@ -119,7 +119,9 @@ def _noise(evidence: Evidence, first: Look, churn: Churn) -> Noise:
         noise = noise.repeated(churn.lasting, churn.is_broad)
     if (reserve := evidence.reserve) and churn.is_broad:
         everything = np.ones(len(reserve.kinds), bool)
-        noise = replace(noise, units=weighted(reserve, scale, scale.threshold, everything).size)
+        noise = replace(
+            noise, units=weighted(reserve, scale, scale.threshold, everything).size, reach=NOT_PASSED_EARLY
+        )
     return noise.in_true_points(float(scale.shown.mean()))
 
 

@@ -13,8 +13,10 @@ from eval_assets.stats.comparison import Comparison
 
 GROWTH = 1 / 8  # of the cases so far
 SMALLEST_WAVE = 32
+NOT_PASSED_EARLY = 0.93  # of the drops that the whole reserve would block; the benchmark tests what follows
+REPEATED = 2 / 3  # of the reserve; with 2,000 cases at 2 s a call, more would not fit the default time
 # How far from the threshold a result must lie, in standard errors of what the cases that are left could add.
-PASS_MARGIN, HOLD_MARGIN = 1.85, 2.8
+PASS_MARGIN, HOLD_MARGIN = 1.9, 2.8
 
 
 async def in_waves(evidence: Evidence, golden: Look, lasting: float) -> tuple[Look, int]:
@@ -23,8 +25,8 @@ async def in_waves(evidence: Evidence, golden: Look, lasting: float) -> tuple[Lo
     `lasting` is the share of the noise that a repeat would not remove.
     """
     assert evidence.reserve
-    # With no new case left, a repeat pays if most noise is within cases. One of half the reserve fits the default time.
-    by_repeat = (1 - lasting) / 4 if lasting < 1 / 2 else 0
+    # With no new case left, a repeat pays if most of the noise is within cases.
+    by_repeat = REPEATED * (1 - lasting) / 2 if lasting < 1 / 2 else 0
     waves = _Waves(evidence, evidence.reserve, golden, by_repeat)
     size, first = len(evidence.reserve.kinds), len(golden.candidate)
     found, end = waves.look(), first
@@ -34,7 +36,7 @@ async def in_waves(evidence: Evidence, golden: Look, lasting: float) -> tuple[Lo
             return replace(found, source="unfinished reserve"), end - first
         found, end = waves.look(), wave
     if end == size and not _is_settled(found.total, by_repeat):
-        if not await waves.draw(1, first, (first + size) // 2):
+        if not await waves.draw(1, first, first + round(REPEATED * (size - first))):
             return replace(found, source="unfinished reserve"), end - first
         found = waves.look()
     return found, end - first

@@ -22,11 +22,13 @@ class Noise:
     variance: float  # of one unit's difference, when nothing has changed
     step: float = 1.0  # how far a regression moves each unit that it touches
     confidence: float = 0.95
+    reach: float = 1  # the share of drops that are not passed before all of these units are drawn
 
     def repeated(self, lasting: float = 0, is_broad: bool = False) -> "Noise":
         """Give the noise that is left after repeats. `lasting` is the share of it that lies between cases."""
-        left = LEFT_AFTER_EXTRA_SAMPLES if is_broad else LEFT_AFTER_CONFIRMING
-        return replace(self, variance=self.variance * (lasting + (1 - lasting) * left))
+        left = lasting + (1 - lasting) * (LEFT_AFTER_EXTRA_SAMPLES if is_broad else LEFT_AFTER_CONFIRMING)
+        # Over whole samples, a broken case loses only the chance that it had of passing.
+        return replace(self, variance=self.variance * left, step=self.step * (left if is_broad else 1))
 
     def in_true_points(self, attenuation: float) -> "Noise":
         """Give the noise beside a true drop, of which a judge shows only this share."""
@@ -43,14 +45,14 @@ class Noise:
 
         units, step = max(1, round(self.units)), max(self.step, drop)
         mean = units * drop / step
-        reach = 6 * sqrt(mean) + 6  # no other count has a chance worth adding
-        counts = np.arange(max(0, int(mean - reach)), min(units, int(mean + reach)) + 1)
+        spread = 6 * sqrt(mean) + 6  # no other count has a chance worth adding
+        counts = np.arange(max(0, int(mean - spread)), min(units, int(mean + spread)) + 1)
         chances = np.diff(bdtr(counts, units, drop / step), prepend=0)
         lost, noise, t = counts * step, self.variance * units, critical_t(self.units, self.confidence)
         # The loss at which the interval of `paired` clears zero.
         real = t * np.sqrt((lost * step + noise + step**2) / (1 + t**2 / (units + 2)))
         margin = lost - np.maximum(real, threshold * units - 1e-9)
-        return float(chances @ (ndtr(margin / sqrt(noise)) if noise else margin >= 0))
+        return self.reach * float(chances @ (ndtr(margin / sqrt(noise)) if noise else margin >= 0))
 
     def detectable_drop(self, threshold: float) -> float:
         """Find the smallest true drop that is blocked four times in five. 1 if there is none."""
