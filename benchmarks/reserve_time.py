@@ -17,7 +17,7 @@ from pathlib import Path
 from eval_assets.core.cases import Case, GoldenSet
 from eval_assets.runs.reserve import on_reserve
 from eval_assets.runs.yardstick import SCORE, Scoring, Yardstick
-from eval_assets_tests.support.model_server import ModelServer
+from eval_assets_tests.support.model_server import ModelServer, Reply
 from eval_assets_tests.support.project import Project, cases, number_of, section, verdict
 
 SIZES = range(200), range(200, 2200)
@@ -33,8 +33,7 @@ def places():
 def provider(latency, is_flaky):
     order, asked = places(), Counter()
 
-    def reply(request):
-        time.sleep(latency)
+    def text(request):
         if request.model.startswith("grader"):
             return verdict("right" in section(request, "answer"))
         side, number = "new" if "Be brief" in request.text else "old", number_of(request)
@@ -44,7 +43,7 @@ def provider(latency, is_flaky):
         lasts = not is_flaky or asked[side, number] == 1 or turn < 7 or 15 <= turn < 19
         return f"The {side} answer {asked[side, number]} is {'wrong' if fails and lasts else 'right'}."
 
-    return reply
+    return lambda request: Reply(text(request), delay=latency)
 
 
 if __name__ == "__main__":
