@@ -16,7 +16,7 @@ from eval_assets.stats.comparison import ROUNDING, Scores
 
 REAL = 2.4  # standard errors, by which fresh answers must repeat a move
 WORTH_A_DRAW = 0.45  # standard errors for each draw so far
-BROAD = 1 / 5  # of the net drop, which the rises of a broad change exceed
+BROAD = 1 / 4  # of the net drop, which the rises of a broad change exceed
 MOST_PROBED = 400  # cases of the reserve
 
 

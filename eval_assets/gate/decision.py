@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from math import ceil
-from typing import Literal
 
 import numpy as np
 
@@ -13,7 +12,7 @@ from eval_assets.gate.drift import Drift, drift_of
 from eval_assets.gate.evidence import Evidence
 from eval_assets.gate.looks import Look, look_at
 from eval_assets.gate.repeats import of_a_broad_change, of_a_narrow_change
-from eval_assets.gate.report import GateVerdict
+from eval_assets.gate.report import GateVerdict, NewAnchor
 from eval_assets.gate.waves import NOT_PASSED_EARLY, in_waves, weighted
 from eval_assets.stats.comparison import CONFIDENCE
 from eval_assets.stats.sensitivity import POWER, Noise
@@ -33,7 +32,7 @@ class Decision:
     shown: float  # the share of a true drop that the scores show
     cases_needed: int | None  # beyond those that there are, if the set is too small for this change
     reserve_cases: int
-    new_anchor: Literal["gain", "cleared"] | None  # why the base should be the anchor from now on
+    new_anchor: NewAnchor | None  # why the base should be the anchor from now on
 
     @property
     def verdict(self) -> GateVerdict:
@@ -65,34 +64,31 @@ async def decide(evidence: Evidence) -> Decision:
     gained = await evidence.after_a_gain()
     evidence = gained or evidence
     # Further samples of the base must have no part in choosing the cases that they then test.
-    unchosen = replace(evidence, base=replace(evidence.base, readings=evidence.base.readings[:1]))
-    found = first = await look_at(unchosen, "first sample")
-    churn = await churn_of(evidence, first)
+    first_base = replace(evidence.base, readings=evidence.base.readings[:1])
+    first = await look_at(replace(evidence, base=first_base), "first sample")
+    churn, drawn = await churn_of(evidence, first), 0
 
-    if not (churn.is_broad and evidence.reserve):
-        by_repeats = of_a_broad_change if churn.is_broad and evidence.can_repeat else of_a_narrow_change
-        evidence, found = await by_repeats(evidence, first)
-    drawn = 0
-    if evidence.reserve and churn.is_broad:
+    if churn.is_broad and evidence.reserve:
         found, drawn = await in_waves(evidence, first, churn.lasting)
-    elif evidence.reserve and found.verdict != "undecided":
-        found, drawn = await _beside_a_narrow_change(evidence, first, found)
+    elif churn.is_broad and evidence.can_repeat:
+        evidence, found = await of_a_broad_change(evidence, first)
+    else:
+        evidence, found = await of_a_narrow_change(evidence, first)
+        if evidence.reserve and found.verdict != "undecided":
+            found, drawn = await _beside_a_narrow_change(evidence, first, found)
 
     drift = await drift_of(evidence, found)
-    noise, threshold = _noise(evidence, first, churn), evidence.scale.threshold
+    new_anchor: NewAnchor | None = "cleared" if drift and drift.clears_base else None
+    noise = _noise(evidence, first, churn)
     return Decision(
         found,
         drift,
         churn,
-        mde=noise.detectable_drop(threshold),
+        mde=noise.detectable_drop(evidence.scale.threshold),
         shown=float(evidence.scale.shown.mean()),
         cases_needed=_cases_needed(evidence, found, churn, noise),
         reserve_cases=drawn,
-        new_anchor="gain"
-        if gained and not gained.anchor
-        else "cleared"
-        if drift and drift.clears_base
-        else None,
+        new_anchor="gain" if gained and not gained.anchor else new_anchor,
     )
 
 
@@ -114,14 +110,12 @@ async def _beside_a_narrow_change(evidence: Evidence, first: Look, found: Look) 
 
 def _noise(evidence: Evidence, first: Look, churn: Churn) -> Noise:
     """What is left of the first sample's noise after all the samples that the gate could take, in true points."""
-    noise, scale = first.total.noise, evidence.scale
-    if evidence.can_repeat and not (churn.is_broad and evidence.reserve):
+    noise, scale, reserve = first.total.noise, evidence.scale, evidence.reserve
+    if churn.is_broad and reserve:
+        whole = weighted(reserve, scale, scale.threshold, np.ones(len(reserve.kinds), bool))
+        noise = replace(noise, units=whole.size, reach=NOT_PASSED_EARLY)
+    elif evidence.can_repeat:
         noise = noise.repeated(churn.lasting, churn.is_broad)
-    if (reserve := evidence.reserve) and churn.is_broad:
-        everything = np.ones(len(reserve.kinds), bool)
-        noise = replace(
-            noise, units=weighted(reserve, scale, scale.threshold, everything).size, reach=NOT_PASSED_EARLY
-        )
     return noise.in_true_points(float(scale.shown.mean()))
 
 
@@ -132,8 +126,8 @@ def _cases_needed(evidence: Evidence, found: Look, churn: Churn, noise: Noise) -
     if not (is_open or found.reason in ("may reach", "may be noise")):
         return None
     drop = WORTH_TELLING * threshold
-    if noise.chance_to_block(drop, threshold) >= POWER or not (
-        units := noise.units_to_detect(drop, threshold)
-    ):
+    is_enough = noise.chance_to_block(drop, threshold) >= POWER
+    if is_enough or (units := noise.units_to_detect(drop, threshold)) is None:
         return None
-    return ceil(max(1, units - noise.units) * len(evidence.scale.units) / evidence.scale.size / 10) * 10
+    cases = max(1, units - noise.units) * len(evidence.scale.units) / evidence.scale.size
+    return ceil(cases / 10) * 10

@@ -23,6 +23,9 @@ from eval_assets.runs.yardstick import SCORE
 from eval_assets.stats.comparison import Comparison, Scores
 
 GateVerdict = Literal["pass", "review", "block", "undecided"]
+NewAnchor = Literal[
+    "gain", "cleared"
+]  # fresh samples confirmed a gain, or the reserve showed a loss to be luck
 GRAVEST_FIRST: tuple[GateVerdict, ...] = ("block", "undecided", "review", "pass")
 EXIT_CODES = dict(
     zip(GRAVEST_FIRST, (ExitCode.BLOCKED, ExitCode.NO_ANSWER, ExitCode.REVIEW, ExitCode.DONE), strict=True)
@@ -170,7 +173,7 @@ class Measurement(Frozen):
     reserve_cases: int = 0  # those that were drawn, on both sides
     baseline_runs: int = 0
     base_run_id: str | None = None
-    new_anchor: Literal["gain", "cleared"] | None = Field(None, exclude=True)  # why the base becomes one
+    new_anchor: NewAnchor | None = Field(None, exclude=True)  # why the base becomes one
     mean_pass_k: dict[str, float] | None = None  # over each side's whole samples, where cases repeat
     baseline_pass_k: dict[str, float] | None = None
     raw_delta: float | None = None  # before length control
