@@ -10,6 +10,7 @@ from eval_assets.gate.case_moves import remove_moves
 from eval_assets.gate.reviews import report_of, unsettled, waiting
 from eval_assets.project.opening import open_project
 from eval_assets.runs.stored import ReplayNeeds, needs_of, trend_records
+from eval_assets.runs.suite import RESERVE_SNAPSHOT, snapshots_in
 from eval_assets.store.runs import RunRecord
 from eval_assets.store.store import Removal, Store
 from eval_assets.traffic.intake import prune
@@ -40,16 +41,19 @@ class Pruning:
                 [record for record in records if record.run_id not in dropped], is_kept=True
             )
             self._dropped |= self._needs(dropped.values(), is_kept=False)
-        planned = {version for plan in in_use for version in plan.get("versions", {}).values()}
-        snapshots = (
-            self._dropped.versions - self._kept.versions - planned
-        ) & self._store.snapshots.versions()
+        stored = self._store.snapshots.versions()
+        named = {key: set(snapshots_in(plan)) for key, (_, plan) in plans.items()}
+        planned = {name for key, (used, _) in plans.items() if used >= self._before for name in named[key]}
+        snapshots = (self._dropped.versions - self._kept.versions - planned) & stored
+        left = stored - snapshots
         # A plan with no tuple is what the steps of a fan-out told each other.
-        stale = [
+        stale = {
             key
             for key, (used, plan) in plans.items()
-            if used < self._before and ("versions" not in plan or snapshots & {*plan["versions"].values()})
-        ]
+            if (not named[key] <= left if "versions" in plan else used < self._before)
+        }
+        reserves = {name for name in stored if name.startswith(RESERVE_SNAPSHOT)}  # which no run needs
+        snapshots |= reserves.difference(*(named[key] for key in plans.keys() - stale))
         runs = sorted(run_id for run_id, record in dropped.items() if not record.draw)
         return Removal(runs, dropped.keys() - runs, self._dropped.calls - self._kept.calls, snapshots, stale)
 

@@ -1,6 +1,6 @@
 """A suite as it is measured: a subject, a yardstick, and the version tuple of the two. It is plain data."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Annotated, Any, Self, cast
 
@@ -14,6 +14,8 @@ from eval_assets.runs.subject import ABSENT, SCORING_PARTS, SUBJECT_PARTS, Subje
 from eval_assets.runs.yardstick import Rules, Yardstick
 from eval_assets.store.documents import Snapshots
 from eval_assets.store.store import Store
+
+RESERVE_SNAPSHOT = "reserve-"  # starts the name of one
 
 
 @dataclass(frozen=True)
@@ -64,7 +66,7 @@ def _store_suite(suite: Suite, info: SerializationInfo) -> dict[str, Any]:
 
     def kept_reserve(reserve: GoldenSet) -> dict[str, Any]:
         # Of two cases that ask the same the first counts, so the order is kept.
-        name = digest(["reserve", reserve.version, [case.id for case in reserve.cases]])
+        name = RESERVE_SNAPSHOT + digest([reserve.version, [case.id for case in reserve.cases]])
         if snapshots.lacking([name]):
             snapshots.keep({name: [case.to_json() for case in reserve.cases]})
         return {"cases": name, "version": reserve.version, "rules": yardstick.reserve_rules.to_json()}
@@ -82,6 +84,17 @@ def _store_suite(suite: Suite, info: SerializationInfo) -> dict[str, Any]:
         "budget": yardstick.budget,
         "checkout": yardstick.checkout,
     }
+
+
+def snapshots_in(stored: Any) -> Iterator[str]:
+    """Name the snapshots of every suite in a stored plan or request, wherever it stands."""
+    if isinstance(stored, dict) and stored.keys() >= {"name", "team", "versions"}:
+        reserve, labels = stored.get("reserve") or {}, stored.get("labels") or {}
+        names = [*stored["versions"].values(), stored.get("order"), *labels.values(), reserve.get("cases")]
+        yield from (name for name in names if name and name != ABSENT)
+    elif isinstance(stored, dict | list):
+        for part in stored.values() if isinstance(stored, dict) else stored:
+            yield from snapshots_in(part)
 
 
 def _restore_suite(stored: Suite | dict[str, Any], info: ValidationInfo) -> Suite:
