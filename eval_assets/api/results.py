@@ -82,12 +82,17 @@ class GateResult:
         return self.details.run_id
 
     @property
+    def reserve_cases(self) -> int:
+        """How many cases the gate drew from the reserve. `details.worse` marks them with `in_reserve`."""
+        return self.details.reserve_cases
+
+    @property
     def metrics(self) -> dict[str, dict[str, Any]]:
         """For each metric its `score`, `baseline_score`, `delta`, `low`, `high` and `verdict`."""
         return {name: row.model_dump() for name, row in self.details.metrics.items()}
 
     def to_pandas(self) -> "pd.DataFrame":
-        """Give a row for each case of the change, with its metrics, vars and metadata."""
+        """Give a row for each golden case of the change, with its metrics, vars and metadata."""
         return _cases_frame(self.run)
 
     def __repr__(self) -> str:

@@ -1,7 +1,7 @@
 """The commands that read stored runs: replaying, listing and querying them, and measuring their noise."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from decimal import Decimal
 from typing import Annotated, Any
@@ -12,7 +12,7 @@ from eval_assets.cli.common import AsJson, OneMetric, OneSuite, print_json, show
 from eval_assets.core.concurrency import run_async
 from eval_assets.core.errors import EvalAssetsError, ExitCode, InputError
 from eval_assets.core.formatting import counted, points, snippet
-from eval_assets.gate.power import SOURCES, power_of
+from eval_assets.gate.power import SOURCES, Power, power_of
 from eval_assets.gate.trend import history_of, metric_names, trend_of
 from eval_assets.gate.two_runs import compare_runs
 from eval_assets.pipeline.planning import source_of_metric
@@ -128,32 +128,50 @@ def power(
     ] = 0.05,
     as_json: AsJson = False,
 ) -> None:
-    """Show the noise and the smallest detectable drop by set size, from the suite's own runs."""
+    """Show the noise and the smallest detectable drop by set size, for a narrow edit and a broad change."""
     project = open_project()
     name = project.only_suite(suite)
     yardstick = read_yardstick(project, name).yardstick
     source_of_metric(yardstick, metric)
     with open_store() as store:
-        found = run_async(power_of(store, name, yardstick.metrics[metric].threshold, detect, metric))
+        found = run_async(power_of(store, name, yardstick, detect, metric))
     if as_json:
         print_json(asdict(found))
         return
-    headings = ["cases", "noise, paired", "noise, unpaired", "detectable drop"]
+    headings = ["cases", "noise, paired", "noise, unpaired", "drop, narrow edit", "drop, broad change"]
     rows = [
         [f"{size.cases:,}{' (now)' * (size.cases == found.cases)}", f"±{points(size.noise)}",
-         f"±{points(size.unpaired_noise)}", points(size.mde) if size.mde < 1 else "none"]
+         f"±{points(size.unpaired_noise)}", *(points(mde) if mde < 1 else "none" for mde in (size.mde, size.broad_mde))]
         for size in found.sizes
     ]  # fmt: skip
-    wanted = f"To block a drop of {points(detect)} points four times in five"
-    needed = f"use {found.cases_needed:,} cases" if found.cases_needed else "lower `gate.threshold` below it"
+    show(grid(headings, rows, headings), "", *_power_lines(found))
+
+
+def _power_lines(found: Power) -> Iterator[str]:
+    wanted = f"To block a drop of {points(found.wanted)} points four times in five"
+    if found.cases_needed and found.broad_cases_needed:
+        yield (
+            f"{wanted}, use {found.cases_needed:,} cases for a narrow edit, "
+            f"and {found.broad_cases_needed:,} for a broad change, counting any reserve."
+        )
+    elif found.cases_needed:
+        yield f"{wanted}, use {found.cases_needed:,} cases for a narrow edit. No set will do for a broad change."
+    else:
+        yield f"{wanted}, lower `gate.threshold` below it."
     cure = "" if found.source == "repeats" else " `eval-assets run --fresh` measures it."
-    noise = f"Noise is taken from {SOURCES[found.source]}.{cure}"
-    caveat = (
-        "These are estimates from the noise seen in this suite's runs, and they move with it. The detectable drop is "
-        "the smallest that the gate would block four times in five if it breaks whole cases, "
-        "with confirming samples counted."
+    yield f"A narrow edit only breaks cases. Noise is taken from {SOURCES[found.source]}.{cure}"
+    source = (
+        f"as in {counted(found.broad_gates, 'past gate')} of this suite"
+        if found.broad_gates
+        else "by default, as in a harmless model swap in public data, since no gate of this suite has seen one"
     )
-    show(grid(headings, rows, headings), "", f"{wanted}, {needed}.", noise, caveat)
+    yield (
+        f"A broad change moves cases both ways. It is taken to flip {found.flip_share:.0%} of them, "
+        f"with {found.lasting_share:.0%} of that lasting, {source}."
+    )
+    if found.reserve_cases:
+        yield f"Its figures count the {counted(found.reserve_cases, 'case')} of the reserve too."
+    yield "Each drop is an estimate of the smallest that the gate would block four times in five."
 
 
 def _json_value(value: Any) -> Any:

@@ -16,6 +16,7 @@ from eval_assets.judge.labels import LabelSet
 from eval_assets.pipeline import steps
 from eval_assets.pipeline.partitions import NoResult, plan_base, require_scores, why_off_the_trend
 from eval_assets.pipeline.planning import RunPlan
+from eval_assets.reports.gate_text import reserve_lines
 from eval_assets.runs.case_results import CaseResult, Stage
 from eval_assets.runs.run import Run
 from eval_assets.runs.subject import PARTS, SUBJECT_PARTS
@@ -239,13 +240,14 @@ def gate_verdict(context: dg.AssetExecutionContext, work: OpenWork) -> Results:
     with explained():
         outcome = steps.decide_gate(work())
     report = outcome.report
-    verdict, worse, blame = report.verdict, [case.id for case in report.worse], report.blame
+    verdict, blame = report.verdict, report.blame
+    worse = [case.id + " (reserve)" * case.in_reserve for case in report.worse]
     yield dg.MaterializeResult(
         data_version=dg.DataVersion(digest([report.gate_id, verdict, report.total.delta])),
         metadata={
             "verdict": verdict,
             "reasons": " ".join(report.reasons),
-            **report.model_dump(include={"run_id", "base_run_id", "base_commit", "samples"}),
+            **report.model_dump(include={"run_id", "base_run_id", "base_commit", "samples", "reserve_cases"}),
             **report.total.model_dump(include={"baseline_score", "delta", "low", "high", "mde"}),
             "base partition": report.base_run_id and _base_partition(context, work(), report.base_run_id),
             "metrics": table(
@@ -257,6 +259,7 @@ def gate_verdict(context: dg.AssetExecutionContext, work: OpenWork) -> Results:
             **_pass_k(report.baseline_pass_k, "baseline "),
             "buckets": table(row.model_dump() for row in report.bucket_changes),
             "worse cases": table(case.model_dump(exclude={"transcripts"}) for case in report.worse),
+            **({"reserve": " ".join(reserve_lines(report))} if report.reserve_cases else {}),
             **({"blame": blame.summary, "edits": table(map(dict, blame.edits))} if blame else {}),
         },
         check_results=[

@@ -169,7 +169,7 @@ def _blame(plan: GatePlan, found: Attribution, metric: str) -> Blame:
 
 def _sentences(found: Attribution, edits: int, where: str) -> Sequence[str]:
     if not found.fallen:
-        return ["No case scores lower than on the base, so there is nothing to blame."]
+        return ["No golden case scores lower than on the base, so there is nothing to blame."]
     said = [f"{counted(found.fallen, 'case')} fell{where}, and the change has {counted(edits, 'edit')}."]
     singles = sum(len(group) == 1 for group in found.culprits)
     if singles == 1:

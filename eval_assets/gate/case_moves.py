@@ -13,7 +13,7 @@ from eval_assets.gate.report import GateReport, Measurement
 from eval_assets.runs.run import Run
 from eval_assets.stats.comparison import ROUNDING
 from eval_assets.store.store import Store
-from eval_assets.store.tables import case_moves
+from eval_assets.store.tables import case_moves, drawn_cases
 
 Moves = dict[str, list[float]]  # by case, the baseline's score and the change's
 
@@ -42,9 +42,10 @@ def moves_of(store: Store, run: Run, metric: str, report: GateReport) -> Moves |
 
 
 def remove_moves(store: Store, before: datetime, spared_bases: Collection[str | None]) -> None:
-    """Delete the moves that were stored before a time, except those from these base runs."""
-    is_spared = case_moves.c.base_run_id.in_(list(map(str, spared_bases)))
-    store.database.execute(case_moves.delete().where(case_moves.c.time < before, ~is_spared))
+    """Delete the moves and drawn cases that were stored before a time, except those from these base runs."""
+    for table in (case_moves, drawn_cases):
+        is_spared = table.c.base_run_id.in_(list(map(str, spared_bases)))
+        store.database.execute(table.delete().where(table.c.time < before, ~is_spared))
 
 
 def _key(run: Run, metric: str, measured: Measurement) -> dict[str, str] | None:

@@ -13,11 +13,12 @@ from eval_assets.checks.scorers import SOURCE_SCORERS
 from eval_assets.core.errors import RunStopped, SelfJudging
 from eval_assets.core.formatting import snippet
 from eval_assets.gate.case_moves import keep_moves
-from eval_assets.gate.decision import decide_all
+from eval_assets.gate.decision import Decision, decide_all
+from eval_assets.gate.drawn_cases import keep_drawn
 from eval_assets.gate.evidence import WINDOW, Anchor, Evidence
 from eval_assets.gate.findings import combined, describe
 from eval_assets.gate.length_control import LengthControl
-from eval_assets.gate.report import Finding, Measurement
+from eval_assets.gate.report import Finding, Measurement, MetricChange
 from eval_assets.gate.reserve import ReserveDraws
 from eval_assets.gate.sampling import Sampler, Series, all_ties, scale_of, scores_of
 from eval_assets.gate.scores import ScoredSample, Side, pool
@@ -85,9 +86,23 @@ async def compare_metrics(
         evidence[name] = await _evidence(ours, theirs, reserves[name], calibrations[name], trend or _Trend())
     parts = []
     for name, decision in (await decide_all(evidence)).items():
-        parts.append(describe(decision, change.on(name), base.on(name), reserves[name], calibrations[name]))
+        part = describe(decision, change.on(name), base.on(name), reserves[name], calibrations[name])
+        parts.append(part.but(metrics={name: _with_reach(part.metrics[name], decision, evidence[name])}))
+        keep_drawn(change.evaluator.store, change.run, base.run, name, decision, reserves[name])
         keep_moves(change.evaluator.store, change.run, name, parts[-1], decision.look, change.on(name).cases)
     return combined(parts)
+
+
+def _with_reach(row: MetricChange, decision: Decision, evidence: Evidence) -> MetricChange:
+    """Note which cases the figures count, and what `power` can learn from a broad change."""
+    if row.delta is None:
+        return row
+    if len(decision.look.candidate) > len(evidence.scale.units):
+        row = row.but(counted_reserve=decision.reserve_cases)
+    ours, theirs = (side.readings[0].scores for side in (evidence.candidate, evidence.base))
+    if decision.churn.is_broad and (first := evidence.scale.compare(ours, theirs)):
+        row = row.but(flip_share=first.noise.variance, lasting_share=decision.churn.lasting)
+    return row
 
 
 async def _evidence(

@@ -88,7 +88,8 @@ class SpotCheck:
         if fallen is not None:
             ours, theirs = np.full((2, *ours.shape), np.nan)
             places = {case.id: at for at, case in enumerate(self._cases)}
-            for case in (case for case in fallen if case.metric in self._names and case.id in places):
+            golden = (case for case in fallen if not case.in_reserve)
+            for case in (case for case in golden if case.metric in self._names and case.id in places):
                 at = self._names.index(case.metric), places[case.id]
                 ours[at], theirs[at] = case.score, case.baseline_score
         return await self._has_worsened(self._base, theirs, ours) or await self._has_improved(self._change)

@@ -117,6 +117,9 @@ class MetricChange(Difference):
     floor: float | None = None
     mde: float | None = None
     cases_needed: int | None = None  # how many more would settle a change that the set is too small for
+    counted_reserve: int = 0  # the reserve cases that these figures count, beside the golden set
+    flip_share: float | None = None  # of a broad change: the variance of a case's move in the first samples
+    lasting_share: float | None = None  # and the part of it that fresh answers repeat
     true_delta: float | None = None  # after undoing the judge's attenuation
     has_own_judge: bool = False
     calibration: Calibration | None = None

@@ -8,6 +8,7 @@ from eval_assets.core.concurrency import run_async
 from eval_assets.core.settings import MustPass
 from eval_assets.gate.case_moves import Moves
 from eval_assets.gate.confirming import MOST_DRAWS
+from eval_assets.gate.drawn_cases import DrawnCase
 from eval_assets.gate.repeats import MOST_EXTRA_SAMPLES
 from eval_assets.gate.two_runs import counterparts
 from eval_assets.runs.case_results import CaseResult
@@ -119,6 +120,24 @@ def filter_cases(
         and (status not in STATUSES or STATUSES[status](pair))
         and (not text.strip() or pair.mentions(text.strip()))
     ]
+
+
+def filter_drawn(cases: Sequence[DrawnCase], bucket: str, status: str, text: str) -> list[DrawnCase]:
+    """Keep the reserve cases that match the filters of `filter_cases`."""
+
+    def matches(case: DrawnCase) -> bool:
+        delta, texts = (
+            case.delta or 0,
+            (case.case_id, case.input, case.baseline_output, case.output, case.reason),
+        )
+        moved = {"worse": delta < 0, "better": delta > 0, "changed": case.output != case.baseline_output}
+        return (
+            bucket in ("", case.bucket)
+            and (status not in STATUSES or moved.get(status, status == case.status))
+            and any(text.strip().casefold() in (each or "").casefold() for each in texts)
+        )
+
+    return list(filter(matches, cases))
 
 
 def status_counts(pairs: Sequence[CasePair]) -> dict[str, int]:

@@ -9,6 +9,7 @@ from eval_assets.core.answers import Answer
 from eval_assets.core.formatting import money
 from eval_assets.core.secrets import Secrets
 from eval_assets.files.csv_files import guarded
+from eval_assets.gate.drawn_cases import DrawnCase
 from eval_assets.reports.case_lists import CasePair
 from eval_assets.runs.case_results import CaseResult
 from eval_assets.runs.run import Run
@@ -19,7 +20,7 @@ CASE_COLUMNS = [
     "id", "bucket", "status", "score", "input", "expected", "output", "decided_by", "reason",
     "base_status", "base_score", "base_output", "latency", "cost", "must_pass", "difference",
     "vars", "tool_calls", "context", "transcript", "base_tool_calls", "base_context", "base_transcript",
-    "first_score", "base_first_score",
+    "first_score", "base_first_score", "in_reserve",
 ]  # fmt: skip
 
 HEADINGS = [
@@ -35,8 +36,17 @@ HEADINGS = [
 CHANGE_HEADINGS = ["this period", "period before", "change"]
 
 
-def cases_csv(pairs: Sequence[CasePair], run: Run, base: Run | None, metric: str = SCORE) -> bytes:
-    """Export a run's cases beside their base's as CSV, on one metric, with two columns for each other one."""
+def cases_csv(
+    pairs: Sequence[CasePair],
+    run: Run,
+    base: Run | None,
+    metric: str = SCORE,
+    drawn: Sequence[DrawnCase] = (),
+) -> bytes:
+    """Export a run's cases beside their base's as CSV, on one metric, with two columns for each other one.
+
+    The reserve cases that a gate drew for that metric follow them.
+    """
     names = [name for name in run.metrics if name != metric]
 
     def row(pair: CasePair) -> dict[str, object]:
@@ -55,13 +65,26 @@ def cases_csv(pairs: Sequence[CasePair], run: Run, base: Run | None, metric: str
             "expected": list(case.expected) if len(case.expected) > 1 else "".join(case.expected),
             "vars": dict(case.vars) or None,
             "must_pass": pair.must_pass,
+            "in_reserve": False,
             "score": score,
             "base_score": base_score,
             "difference": pair.delta if pair.scores else None,
         }
 
     metrics = [f"{side}metric_{name}" for name in names for side in ("", "base_")]
-    return _table([*CASE_COLUMNS, *metrics], map(row, pairs))
+    return _table([*CASE_COLUMNS, *metrics], [*map(row, pairs), *map(_drawn_row, drawn)])
+
+
+def _drawn_row(case: DrawnCase) -> dict[str, object]:
+    return {
+        **vars(case),
+        "id": case.case_id,
+        "base_score": case.baseline_score,
+        "base_output": case.baseline_output,
+        "difference": case.delta,
+        "must_pass": False,
+        "in_reserve": True,
+    }
 
 
 def _sample(result: CaseResult | None) -> dict[str, object]:

@@ -80,8 +80,7 @@ def _reach_lines(report: GateReport) -> list[str]:
     each = ", ".join(f"{size} in {name}" for name, size in sizes.items())
     return [
         f"Detectable drop: {each if len(set(sizes.values())) > 1 else next(iter(sizes.values()))}. "
-        "This estimate, from the noise seen in this run, is the smallest drop that the gate would block "
-        "four times in five if it breaks whole cases, with confirming samples counted."
+        "The gate would block such a drop four times in five, in a change that moves cases as this one does."
     ]
 
 
@@ -104,6 +103,7 @@ def detail_lines(report: GateReport) -> list[str]:
         samples, runs = counted(report.samples, "sample"), counted(report.baseline_runs, "run")
         again = f" Sampled again: {counted(report.confirmed_cases, 'case')}." * bool(report.confirmed_cases)
         lines.append(f"Run {report.run_id}: {samples} of the change, and a baseline of {runs}.{again}")
+    lines += reserve_lines(report)
     if new := report.new_cases:
         lines.append(f"New, and compared once merged: {counted(len(new), 'case')} ({some_of(new, 20)}).")
     if labels := report.new_labels:
@@ -115,6 +115,19 @@ def detail_lines(report: GateReport) -> list[str]:
         scores = f"{points(shared.baseline_score)} to {points(shared.score)}"
         lines.append(f"On the part that both yardsticks share: {scores}, on {counted(shared.cases, 'case')}.")
     return [*lines, *report.notes]
+
+
+def reserve_lines(report: GateReport) -> list[str]:
+    """Say how many reserve cases were drawn, which figures count them, and how to promote one that fell."""
+    if not report.reserve_cases:
+        return []
+    names = [name for name, row in report.metrics.items() if row.counted_reserve]
+    counting = f", which the figures of {', '.join(names)} count" * bool(names)
+    lines = [f"Drawn from the reserve: {counted(report.reserve_cases, 'case')}{counting}."]
+    if fallen := next((case for case in report.worse if case.in_reserve), None):
+        command = f"eval-assets golden promote --reserve ID --by NAME --suite {shlex.quote(report.suite)}"
+        lines.append(f"To make a golden case of one that fell, such as {snippet(fallen.id, 80)}: `{command}`")
+    return lines
 
 
 def commits_line(report: GateReport) -> str:
@@ -160,7 +173,7 @@ def suite_rows(reports: Sequence[GateReport]) -> list[list[str]]:
 
 def can_be_blamed(report: GateReport) -> bool:
     """Tell whether `--blame` has yet to look for the edits that hold a change."""
-    has_harm = report.verdict in ("block", "review") and report.worse
+    has_harm = report.verdict in ("block", "review") and any(not c.in_reserve for c in report.worse)
     return bool(has_harm and not report.blame and {*report.changed} & {*SUBJECT_PARTS})
 
 
@@ -210,7 +223,7 @@ def telling_cases(report: GateReport, most: int) -> list[tuple[str, list[MovedCa
 
 def case_title(case: MovedCase) -> str:
     """Name a case with its metric, and its scores before and after."""
-    kind = f"{case.bucket}, must pass" if case.must_pass else case.bucket
+    kind = case.bucket + ", must pass" * case.must_pass + ", reserve" * case.in_reserve
     move = f"{case.metric} {points(case.baseline_score)} to {points(case.score)}"
     return f"{snippet(case.id, 80)} ({kind}): {move}{repetition(case)}"
 

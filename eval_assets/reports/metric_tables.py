@@ -84,7 +84,9 @@ def sampling(report: GateReport) -> str:
     """Say which samples a gate's figures rest on."""
     whole = f"mean of {report.samples} samples" if report.samples > 1 else "first sample"
     again = f", with {counted(report.confirmed_cases, 'case')} sampled again"
-    return whole + again * bool(report.confirmed_cases)
+    drawn = report.total.counted_reserve
+    reserve = f", weighted with {counted(drawn, 'reserve case')}"
+    return whole + again * bool(report.confirmed_cases) + reserve * bool(drawn)
 
 
 def gate_rows(reports: Sequence[GateReport]) -> list[list[str]]:

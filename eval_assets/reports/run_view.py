@@ -7,6 +7,7 @@ from eval_assets.core.diffs import Diff
 from eval_assets.core.errors import InputError
 from eval_assets.core.settings import MustPass
 from eval_assets.gate.case_moves import Moves, moves_of
+from eval_assets.gate.drawn_cases import DrawnCase, drawn_cases
 from eval_assets.gate.ranking import rankings_of
 from eval_assets.gate.report import GateReport
 from eval_assets.gate.reviews import report_of, unsettled
@@ -74,6 +75,13 @@ class RunView:
     def moves(self, metric: str) -> Moves | None:
         """Give the cases that moved as the shown gate counted them. None where first samples must tell."""
         return moves_of(self.store, self.run, metric, self.report) if self.run and self.report else None
+
+    def drawn(self, metric: str) -> list[DrawnCase]:
+        """List the reserve cases that the shown gate drew."""
+        if not (self.run and self.report and self.report.reserve_cases):
+            return []
+        measured = self.run.request.run_id  # a gate that edits the yardstick files its run under another id
+        return drawn_cases(self.store, measured, str(self.report.base_run_id), metric)
 
     def pairs(self, metric: str = SCORE) -> list[CasePair]:
         """List the run's cases beside the base's, worst first."""

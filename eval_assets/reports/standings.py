@@ -9,6 +9,7 @@ from typing import Any
 
 from eval_assets.core.cases import BUCKETS
 from eval_assets.core.errors import InputError
+from eval_assets.gate.power import Broad
 from eval_assets.gate.ranking import rankings_of
 from eval_assets.gate.reviews import report_of, waiting
 from eval_assets.gate.trend import KIND_MARKS, UNMERGED, Entry, is_swap, metric_names, trend_of
@@ -42,7 +43,9 @@ class Standing:
     unmerged_pin: RunRecord | None  # the baseline, if the default branch has not had it
     scores: list[float]  # of the trend, oldest first
     gates: list[GateRecord]  # newest first
-    mde: float | None  # of the latest gate that measured one
+    mde: float | None  # of the latest gate that measured a narrow edit
+    broad_mde: float | None
+    broad_gates: int  # that it rests on
     is_judged: bool
     calibration: Calibration | None
     outdated_by: list[str]  # those of the judge, the rubric and the labels that have changed since
@@ -66,7 +69,8 @@ def standings(store: Store, suites: list[str], project: Project | None) -> list[
         calibration, outdated_by = _calibration(store, project, suite, latest)
         production = MonitorReport.of(store, suite)
         gates = store.gates.of(suite, RECENT)
-        reports = (report_of(store, gate.gate_id) for gate in gates)
+        totals = (report_of(store, gate.gate_id).total for gate in gates)
+        broad = _broad(store, project, suite)
         return Standing(
             suite,
             latest,
@@ -75,7 +79,9 @@ def standings(store: Store, suites: list[str], project: Project | None) -> list[
             next(unmerged, None),
             [entry.record.score for entry in trend if entry.record.score is not None],
             gates,
-            next((report.total.mde for report in reports if report.total.mde is not None), None),
+            next((total.mde for total in totals if total.mde is not None and total.flip_share is None), None),
+            broad.mde(broad.cases) if broad else None,
+            broad.gates if broad else 0,
             bool(latest and latest.versions["judge"] != ABSENT),
             calibration,
             outdated_by,
@@ -86,6 +92,13 @@ def standings(store: Store, suites: list[str], project: Project | None) -> list[
         )
 
     return [standing(suite) for suite in suites]
+
+
+def _broad(store: Store, project: Project | None, suite: str) -> Broad | None:
+    if project and suite in project.config.suites:
+        with suppress(InputError):  # any command says what is wrong with the files
+            return Broad.of(store, suite, read_yardstick(project, suite).yardstick)
+    return None
 
 
 def _calibration(

@@ -124,6 +124,7 @@ _RUNS = _latest(runs, sa.func.count(runs.c.score))
 _IS_DUE = curations.c.until <= sa.bindparam("now", callable_=tables.now, type_=tables.Time)
 COPIES = {
     "gates": _timed(gates, _gate),
+    "reserve_cases": _timed(tables.drawn_cases, lambda row: [{**row, **case} for case in row["value"] or ()]),
     "reviews": _timed(reviews, lambda row: [{**row, "reviewer": row["by"]}]),
     "calibrations": _timed(tables.calibrations, _calibration),
     "labels": _timed(tables.labels, _labels),

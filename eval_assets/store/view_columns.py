@@ -124,10 +124,16 @@ LEDGER_TABLES: dict[str, Columns] = {
         "problem": "string",
     },
     "gates": {
-        **_texts("gate_id", "suite", "run_id", "source", "change", "base_commit", "verdict"),
+        **_texts("gate_id", "suite", "run_id", "base_run_id", "source", "change", "base_commit", "verdict"),
         "time": "timestamp",
         **_numbers("score", "baseline_score", "delta", "low", "high"),
         "reasons": "string[]",
+    },
+    "reserve_cases": {
+        **_texts("run_id", "base_run_id", "suite", "metric", "case_id", "bucket", "input"),
+        **_numbers("baseline_score", "score"),
+        **_texts("baseline_output", "output", "status", "reason"),
+        "time": "timestamp",
     },
     "reviews": {
         **_texts("id", "gate_id", "run_id", "suite", "decision", "reviewer", "reason"),

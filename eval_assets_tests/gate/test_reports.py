@@ -23,7 +23,7 @@ def test_the_report_answers_in_its_first_lines_and_text_stays_text(project):
     assert lines[4].startswith("support score 100.0 50.0 -50.0 ")
     assert "fell 50.0 points" in lines[8]
     assert "10 cases got worse (showing 5)" in lines
-    assert "from the noise seen in this run" in outcome.out
+    assert "would block such a drop four times in five" in outcome.out
     assert lines[-2].startswith("Next: repair the change")
     assert "[bold]" in outcome.out
     assert "\x1b" not in outcome.out

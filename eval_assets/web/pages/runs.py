@@ -10,7 +10,7 @@ from eval_assets.gate.trend import history_of, metric_names, trend_of
 from eval_assets.judge.calibration import stored_calibration
 from eval_assets.project.config import Project
 from eval_assets.reports import monitor_text
-from eval_assets.reports.case_lists import filter_cases, status_counts, with_samples
+from eval_assets.reports.case_lists import filter_cases, filter_drawn, status_counts, with_samples
 from eval_assets.reports.exports import cases_csv
 from eval_assets.reports.run_view import RunView, gates_of_runs, view_of
 from eval_assets.reports.standings import COST_DAYS, metric_series, standings
@@ -132,4 +132,5 @@ def cases(
         raise HTTPException(404, "This store has no cases of this run.")
     metric = view.metric(metric)
     pairs = filter_cases(view.pairs(metric), bucket, status, q, must_pass)
-    return download(f"cases-{view.run_id}", cases_csv(pairs, view.run, view.base, metric))
+    drawn = [] if must_pass else filter_drawn(view.drawn(metric), bucket, status, q)
+    return download(f"cases-{view.run_id}", cases_csv(pairs, view.run, view.base, metric, drawn))

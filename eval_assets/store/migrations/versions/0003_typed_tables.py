@@ -22,6 +22,7 @@ LONG_AGO = "2000-01-01 00:00:00.000000"
 
 def upgrade() -> None:
     _split_facts()
+    _create_register("eval_drawn_cases", ["suite", "run_id", "base_run_id", "metric"])
     for table, column in BECOME_REGISTERS.items():
         op.alter_column(table, column, new_column_name="value")
         op.add_column(table, sa.Column("time", sa.DateTime, nullable=False, server_default=LONG_AGO))
@@ -31,15 +32,18 @@ def upgrade() -> None:
     note_savings(op.get_bind())
 
 
+def _create_register(name: str, key: list[str]) -> sa.Table:
+    return op.create_table(
+        name,
+        *(sa.Column(part, sa.Text, primary_key=True) for part in key),
+        sa.Column("value", sa.Text, nullable=False),
+        sa.Column("time", sa.DateTime, nullable=False),
+    )
+
+
 def _split_facts() -> None:
-    connection, tables = op.get_bind(), {}
-    for name, key in FACTS.values():
-        tables[name] = op.create_table(
-            name,
-            *(sa.Column(part, sa.Text, primary_key=True) for part in key),
-            sa.Column("value", sa.Text, nullable=False),
-            sa.Column("time", sa.DateTime, nullable=False),
-        )
+    connection = op.get_bind()
+    tables = {name: _create_register(name, key) for name, key in FACTS.values()}
     facts = sa.table("eval_facts", sa.column("key"), sa.column("value"), sa.column("time", sa.DateTime))
     shared = sa.table("eval_shared", sa.column("kind"), sa.column("key"))
     for old_key, value, time in connection.execute(facts.select()).all():
