@@ -13,6 +13,7 @@ from eval_assets.core.cases import Case
 from eval_assets.core.errors import InputError
 from eval_assets.gate.sampling import scale_of, scores_of
 from eval_assets.gate.scores import Scale, ScoredSample
+from eval_assets.gate.waves import NOT_PASSED_EARLY
 from eval_assets.runs.reserve import kind_of, on_reserve, serving
 from eval_assets.runs.stored import rederive
 from eval_assets.runs.subject import SCORING_PARTS
@@ -73,6 +74,7 @@ class Broad:
             wanted, held = Counter(kinds[: len(golden)]), Counter(kinds)
             weights = np.array([wanted[kind] / held[kind] for kind in kinds])
             reserve_units = replace(_scale([*golden, *reserve]), weights=weights).size - noise.units
+            noise = replace(noise, reach=NOT_PASSED_EARLY)
         elif not metric.is_pairwise:
             noise = noise.repeated(lasting, is_broad=True)
         return cls(
