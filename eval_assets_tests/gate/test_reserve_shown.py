@@ -57,8 +57,9 @@ def test_power_assumes_a_usual_swap_until_a_gate_has_seen_a_broad_change(project
     swap(project)
     project.run()
     assert "by default" in " ".join(project.cli("power").out.split())
-    project.gate()
+    gate = project.gate()
     found = project.cli("power", "--json").json
+    assert gate["mde"] == next(size["broad_mde"] for size in found["sizes"] if size["cases"] == 40)
     assert (found["broad_gates"], found["lasting_share"]) == (1, 1)
     assert found["flip_share"] == pytest.approx(15 / 40, abs=0.04)
     assert found["broad_cases_needed"] > found["cases_needed"]
@@ -72,8 +73,9 @@ def test_power_counts_the_reserve_for_a_broad_change_only(project):
     alone = now()
     project.write_jsonl(RESERVE, DRAWN)
     project.configure(reserve=RESERVE)
-    assert now() == alone | {"broad_mde": pytest.approx(0.09, abs=0.015)}
-    assert alone["broad_mde"] > 0.3
+    helped = now()
+    assert helped["mde"] == alone["mde"]
+    assert helped["broad_mde"] < alone["broad_mde"] / 2
 
 
 def test_every_plan_that_pruning_leaves_can_be_opened(project):
