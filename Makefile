@@ -24,5 +24,5 @@ lint: .venv/installed
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet torch==2.13.0
-	$(BIN)/pip install --quiet --editable '.[local,celery,dev]'
+	$(BIN)/pip install --quiet --editable '.[local,anthropic,gemini,celery,dev]'
 	touch $@

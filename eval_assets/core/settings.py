@@ -15,6 +15,11 @@ _APPLICATION_SETTINGS = {"retrieval", "version", "models", "concurrency", "timeo
 CODE_SETTINGS = _APPLICATION_SETTINGS | {"depends_on", "env", "share", "setup", "record_calls"}
 TOOL_CLASS_SETTINGS = {"depends_on", "env", "setup", "concurrency", "timeout"}
 MOCK = "mock"
+CLOUD_APIS = {
+    "bedrock": ["anthropic"],
+    "vertex": ["anthropic", "gemini"],
+    "azure": ["chat", "responses", "anthropic"],
+}
 # The settings that each kind of target takes, beside the key that names the kind.
 TARGET_SETTINGS = {
     "model": {"prompt", "tools", "retrieval", "share", "run_tools", "max_steps"},
@@ -72,9 +77,15 @@ class ModelConfig(Settings):
         None, min_length=1, description="A Hugging Face name or a folder, run on this machine."
     )
     revision: Text | None = Field(None, description="The hub revision of a local model.")
-    base_url: str | None = Field(None, description="Any OpenAI-compatible server. Defaults to OpenAI.")
-    api: Literal["chat", "responses"] = Field(
-        "chat", description="The server's API: chat completions, or the Responses API."
+    base_url: str | None = Field(
+        None, description="The server's address, as the maker's SDK takes it. Defaults to the maker's own."
+    )
+    api: Literal["chat", "responses", "anthropic", "gemini"] = Field(
+        "chat",
+        description="The server's API: OpenAI's chat completions or Responses, Anthropic's, or Gemini's.",
+    )
+    cloud: Literal["bedrock", "vertex", "azure"] | None = Field(
+        None, description="The cloud that serves the model. Its own sign-in takes the place of a key."
     )
     api_key_env: str | None = Field(None, description="The environment variable that holds the key.")
     params: Data = Field({}, description="Request parameters, such as `temperature`, sent as written.")
@@ -100,8 +111,14 @@ class ModelConfig(Settings):
             raise ValueError("Give `model` for a server or `local` for a Hugging Face model, not both.")
         if self.local and (self.base_url or self.api_key_env or self.headers or self.query):
             raise ValueError("A `local` model has no server. Remove base_url, api_key_env, headers, query.")
-        if self.local and self.api != "chat":
-            raise ValueError("A `local` model has no server. Remove `api`.")
+        if self.local and (self.api != "chat" or self.cloud):
+            raise ValueError("A `local` model has no server. Remove `api` and `cloud`.")
+        if self.cloud and self.api not in CLOUD_APIS[self.cloud]:
+            raise ValueError(
+                f"`cloud: {self.cloud}` needs `api: {'` or `api: '.join(CLOUD_APIS[self.cloud])}`."
+            )
+        if self.cloud == "azure" and not self.base_url:
+            raise ValueError("`cloud: azure` needs your resource's address. Give it as `base_url`.")
         return self
 
 

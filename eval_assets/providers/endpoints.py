@@ -24,6 +24,11 @@ from eval_assets.core.secrets import (
 from eval_assets.core.settings import ModelConfig, TargetConfig
 
 OPENAI_URL = "https://api.openai.com/v1"
+# They stand for every region in a model's identity. The SDK works out the real address.
+CLOUD_URLS = {
+    "bedrock": "https://bedrock-runtime.amazonaws.com",
+    "vertex": "https://aiplatform.googleapis.com",
+}
 CHAT_PATH = "/chat/completions"
 RESPONSES_PATH = "/responses"
 DEFAULT_PORTS = {"http": 80, "https": 443}
@@ -31,6 +36,31 @@ OPENAI_ACCOUNT_HEADERS = {"openai-organization": "OPENAI_ORG_ID", "openai-projec
 HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 PRIVATE_DOMAINS = {"localhost", "localdomain", "local", "internal", "lan", "home", "arpa", "svc", "test"}
 UNLIKE_A_KEY = re.compile(r"[A-Z_][A-Z0-9_]*|[A-Za-z_]+")
+
+
+@dataclass(frozen=True)
+class Maker:
+    """Where the maker of an API serves it, and how a key is sent to any server that has it."""
+
+    url: str
+    key_variable: str
+    key_header: str
+    key_prefix: str = ""
+
+    def serves(self, address: SplitResult) -> bool:
+        """Tell whether an address is the maker's own, which alone gets the key in `key_variable` unasked."""
+        return address.scheme == "https" and f".{address.hostname}".endswith(
+            f".{urlsplit(self.url).hostname}"
+        )
+
+
+OPENAI = Maker(OPENAI_URL, "OPENAI_API_KEY", "authorization", "Bearer ")
+MAKERS = {  # by a model's `api`
+    "chat": OPENAI,
+    "responses": OPENAI,
+    "anthropic": Maker("https://api.anthropic.com", "ANTHROPIC_API_KEY", "x-api-key"),
+    "gemini": Maker("https://generativelanguage.googleapis.com", "GEMINI_API_KEY", "x-goog-api-key"),
+}
 
 
 @dataclass(frozen=True)
@@ -55,6 +85,7 @@ def hosted_identity(config: ModelConfig) -> dict[str, Any]:
         "model": config.model,
         "params": config.params,
         **({} if config.api == "chat" else {"api": config.api}),
+        **({"cloud": config.cloud} if config.cloud else {}),
         **_routing(address, config.base_url or "", config.headers, config.query),
     }
 
@@ -70,11 +101,11 @@ def http_identity(target: TargetConfig) -> dict[str, Any]:
 
 def hosted_endpoint(name: str, config: ModelConfig) -> Endpoint:
     """Work out a model's address and headers, with its key."""
-    address = _base_url(config)
+    address, maker = _base_url(config), MAKERS[config.api]
     headers = {"accept": "application/json"}
     if key := api_key(name, config):
-        headers["authorization"] = f"Bearer {key}"
-    if _is_openai(address):
+        headers[maker.key_header] = maker.key_prefix + key
+    if OPENAI.serves(address):
         headers |= {h: os.environ[v].strip() for h, v in OPENAI_ACCOUNT_HEADERS.items() if os.environ.get(v)}
     headers |= _expand_headers(config.headers)
     query = {setting: expand(value) for setting, value in config.query.items()}
@@ -89,11 +120,12 @@ def http_endpoint(target: TargetConfig) -> Endpoint:
 
 def api_key(name: str, config: ModelConfig) -> str | None:
     """Read the model's key, or give None where its server takes none."""
-    variable = config.api_key_env
+    variable, maker = config.api_key_env, MAKERS[config.api]
     if not variable:
-        if "authorization" in map(str.lower, config.headers) or not _is_openai(_base_url(config)):
+        has_header = {"authorization", maker.key_header} & set(map(str.lower, config.headers))
+        if has_header or not maker.serves(_base_url(config)):
             return None
-        variable = "OPENAI_API_KEY"
+        variable = maker.key_variable
     if key := os.environ.get(variable, "").strip():
         return key
     # A key pasted in place of a variable's name must not be printed.
@@ -122,7 +154,9 @@ def is_private(endpoint: str) -> bool:
 
 
 def _base_url(config: ModelConfig) -> SplitResult:
-    address = _parse(config.base_url or OPENAI_URL, "base_url")
+    address = _parse(
+        config.base_url or CLOUD_URLS.get(config.cloud or "", MAKERS[config.api].url), "base_url"
+    )
     path = address.path.rstrip("/").removesuffix(CHAT_PATH)
     return address._replace(path=path if config.api == "chat" else path.removesuffix(RESPONSES_PATH))
 
@@ -138,10 +172,6 @@ def _parse(written: str, setting: str) -> SplitResult:
     raise InputError(
         f"`{setting}` is not a web address. Write it like http://localhost:8000/v1.", file="evals.yaml"
     )
-
-
-def _is_openai(address: SplitResult) -> bool:
-    return address.scheme == "https" and has_openais_host(address)
 
 
 def _origin(address: SplitResult) -> str:

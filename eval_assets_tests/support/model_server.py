@@ -40,6 +40,7 @@ class Reply:
     content: object = ""
     tool_calls: list | None = None  # each {"name", "arguments"}; text arguments are sent as they are
     refusal: str | None = None
+    thinking: str | None = None  # only Anthropic's and Gemini's servers send it, with a signature
     finish_reason: str | None = None
     usage: dict | None = field(default_factory=lambda: {"prompt_tokens": 100, "completion_tokens": 10})
     model: str | None = None  # defaults to the requested one
@@ -59,6 +60,9 @@ class ModelServer:
     `reply` runs on the server's event loop: to stall, return a `delay` and do not sleep.
     """
 
+    request_type = Request
+    root = "/v1"  # where `url` ends
+
     def __init__(self, reply: Callable[[Request], str | Reply]):
         self.reply = reply
         self.requests = []
@@ -68,6 +72,10 @@ class ModelServer:
 
     def calls(self, model=None):
         return sum(model is None or request.model == model for request in self.requests)
+
+    def written(self, reply, request):
+        """The body of a reply, and its media type."""
+        return json.dumps(_body(reply, request)), "application/json"
 
     def reset(self):
         self.requests = []
@@ -97,7 +105,7 @@ class ModelServer:
     async def _listen(self):
         self._server = web.Server(self._handle, access_log=None, handler_cancellation=True)
         self._listener = await self._loop.create_server(self._server, "127.0.0.1", 0, backlog=4096)
-        self.url = f"http://127.0.0.1:{self._listener.sockets[0].getsockname()[1]}/v1"
+        self.url = f"http://127.0.0.1:{self._listener.sockets[0].getsockname()[1]}{self.root}"
 
     async def _die(self):
         self._listener.close()
@@ -108,7 +116,7 @@ class ModelServer:
 
     async def _handle(self, incoming):
         body = json.loads(await incoming.content.read() or b"{}")
-        request = Request(incoming.path, dict(incoming.query), incoming.headers, body)
+        request = self.request_type(incoming.path, dict(incoming.query), incoming.headers, body)
         self.requests.append(request)
         try:
             reply = self.reply(request)
@@ -125,7 +133,7 @@ class ModelServer:
             self._in_flight -= 1
         if reply.drop:
             incoming.transport.abort()
-        payload, kind = (json.dumps(_body(reply, request)), "application/json")
+        payload, kind = self.written(reply, request)
         if reply.raw is not None:
             payload, kind = reply.raw, "text/plain; charset=utf-8"
         return web.Response(
