@@ -1,0 +1,1 @@
+"""One typed conversation, and the forms in which vendors write it."""
