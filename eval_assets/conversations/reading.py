@@ -89,8 +89,8 @@ def read_reply(body: object) -> Turn | None:
                 turns = _message({"role": "model", "parts": parts})
             case {"candidates": [{"finishReason": _} | {"finish_reason": _}, *_]} | {"promptFeedback": _}:
                 turns = []
-            case dict() if role_of(body) == "assistant":
-                turns = _message(body)
+            case dict() if role_of(body) == "assistant" and body.keys() & {*_BODY_KEYS, "data", "kwargs"}:
+                turns = read_messages([body])
             case _:
                 return None
     return Turn("assistant", tuple(part for turn in turns for part in turn.parts))

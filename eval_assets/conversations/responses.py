@@ -24,6 +24,11 @@ from eval_assets.core.thinking import thinking_of
 
 FORM = "Responses"
 _OWN_CALLS = {"function": "function_call", "custom": "custom_tool_call"}
+_HOSTED_TOOLS = (
+    *("web_search", "file_search", "tool_search", "code_interpreter", "image_generation"),
+    *("computer", "shell", "local_shell", "apply_patch", "mcp", "clock"),
+)
+_CALLS = (*_OWN_CALLS.values(), *(f"{tool}_call" for tool in _HOSTED_TOOLS), "mcp_approval_request")
 _BOOKKEEPING = ("mcp_list_tools", "mcp_approval_response", "compaction")
 
 
@@ -49,10 +54,12 @@ def read_part(part: Json) -> list[Part] | None:
 def is_output(item: Any) -> bool:
     """Tell whether this is an item that a model makes."""
     match item:
-        case {"type": "message", "role": "assistant", "content": list(content)}:
-            return all(each.get("type") in ("output_text", "refusal") for each in content) and bool(content)
-        case {"type": str(kind)} if not item.get("role") and kind != "tool_call":
-            return kind.endswith("_call") or kind in ("reasoning", "mcp_approval_request", *_BOOKKEEPING)
+        case {"type": "message", "content": [_, *_] as content} if item.get("role") in ("assistant", None):
+            return all(isinstance(p, dict) and p.get("type") in ("output_text", "refusal") for p in content)
+        case {"type": "reasoning"}:
+            return bool(item.keys() & {"summary", "content", "encrypted_content"})
+        case {"type": str(kind)}:
+            return kind in (*_CALLS, *_BOOKKEEPING)
     return False
 
 
@@ -107,7 +114,7 @@ def _item(item: Json) -> list[Part]:
             return [ToolUse.of(identifier, item.get("name"), item.get("arguments"))]
         case {"type": "custom_tool_call"}:
             return [ToolUse(identifier, item["name"], item["input"], "custom")]
-        case {"type": str(kind)} if is_output(item):
+        case {"type": str(kind)} if kind in _CALLS or kind.endswith("_call"):
             given = item.get("arguments") or item.get("action") or item.get("operation")
             given = given or {key: item[key] for key in ("queries", "code") if key in item}
             call = ToolUse.of(identifier, item.get("name") or kind.removesuffix("_call"), given)
