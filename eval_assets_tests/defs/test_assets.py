@@ -17,6 +17,7 @@ from eval_assets_tests.support.judges import labels, with_labels
 from eval_assets_tests.support.lineage import launch_planned, out_of_sync, without_lineage
 from eval_assets_tests.support.model_server import Reply
 from eval_assets_tests.support.project import RUBRIC, cases, help_desk, number_of
+from eval_assets_tests.support.reserve import HARMFUL, gate_of, with_reserve
 
 CHAIN = ["golden_set", "generations", "check_results", "judgments", "run_results"]
 
@@ -178,6 +179,16 @@ def test_an_old_gate_gives_the_same_verdict_with_no_checkout_and_no_model(
         project.calls,
     ) == (3, (0, 0))
     assert project.cli("review", "list", "--json").json == queue
+
+
+def test_a_gate_that_drew_the_reserve_replays_with_no_call(project, instance):
+    with_reserve(project)
+    assert gate_of(project, HARMFUL)["reserve_cases"]
+    first = latest(instance, "gate_verdict")
+    (project.path / "evals.yaml").write_text("suites: {}")
+    project.server.reset()
+    assert launch(instance, first.partition, ["gate_verdict"], "gate").success
+    assert (latest(instance, "gate_verdict").metadata, project.calls) == (first.metadata, (0, 0))
 
 
 def test_a_plan_that_is_reopened_while_the_settings_have_a_typo_reports_the_typo(project, instance):

@@ -19,8 +19,9 @@ from eval_assets.defs import workers
 from eval_assets_tests.support.judges import pairwise
 from eval_assets_tests.support.lineage import launch_planned
 from eval_assets_tests.support.model_server import ModelServer, Reply
-from eval_assets_tests.support.project import PROMPT, RUBRIC, cases, help_desk, without_times
+from eval_assets_tests.support.project import PROMPT, RUBRIC, cases, help_desk, number_of, without_times
 from eval_assets_tests.support.repository import Repository
+from eval_assets_tests.support.reserve import with_reserve
 from eval_assets_tests.support.servers import (
     dagster_on_postgres,
     free_port,
@@ -264,6 +265,17 @@ def test_a_gate_refuses_workers_that_lack_its_files_and_then_keeps_a_low_concurr
     gate = project.gate("--shards", 4, "--budget", 10 * 0.00012)
     assert gate["verdict"] == "undecided" and gate["cost"]["spent"] == pytest.approx(10 * 0.00012)
     assert (project.server.calls(), project.server.most_in_flight, by_launcher(project.server)) == (10, 1, [])
+
+
+def test_workers_answer_the_reserve(project, cluster):
+    with_keys(project)
+    with_reserve(project, cases(30), cases(range(1000, 1064)), "break 0-3 break 1000-1003")
+    project.prompt("break 10-14 break 1020-1040")
+    project.commit()
+    cluster.fetch(project)
+    gate = project.gate("--shards", 2)
+    assert (gate["verdict"], gate["reserve_cases"] > 0) == ("block", True)
+    assert not [request for request in by_launcher(project.server) if number_of(request) >= 1000]
 
 
 def test_workers_run_each_sides_code_and_a_pairwise_judge_whose_swap_is_noticed(project, cluster, tmp_path):

@@ -5,27 +5,16 @@ import pytest
 from eval_assets_tests.support.judges import judged_by, pairwise
 from eval_assets_tests.support.model_server import Reply
 from eval_assets_tests.support.project import cases, help_desk, number_of
-
-RESERVE = "golden/reserve.jsonl"
-SIZE = 300
-BASE = "break 0-6 break 1000-1020"
-# Each swap mends the base's cases, and breaks others.
-UNLUCKY = "break 10-22 break 1020-1040"  # 6 points down on the golden set, and level on the reserve
-HARMFUL = "break 10-18 break 1020-1065"  # 2 points down on the golden set, and 8 on the reserve
-
-
-def with_reserve(project, golden=None, reserve=None, prompt=BASE, **settings):
-    project.write_jsonl(RESERVE, reserve or cases(range(1000, 1000 + SIZE)))
-    project.start_from(golden or cases(100), prompt, **{"judge": None, "reserve": RESERVE, **settings})
-
-
-def gate_of(project, prompt, *arguments):
-    project.prompt(prompt)
-    return project.gate(*arguments)
-
-
-def reserve_calls(project):
-    return sum(number_of(request) >= 1000 for request in project.server.requests)
+from eval_assets_tests.support.provider import Provider
+from eval_assets_tests.support.reserve import (
+    BASE,
+    HARMFUL,
+    SIZE,
+    UNLUCKY,
+    gate_of,
+    reserve_calls,
+    with_reserve,
+)
 
 
 def test_a_harmless_swap_with_bad_luck_on_the_golden_set_passes_and_says_what_it_rules_out(project):
@@ -113,6 +102,38 @@ def test_a_pairwise_judge_compares_both_sides_answers_to_the_reserve(project):
     with_reserve(project, cases(40), reserve, "break 0-3 break 1000-1010", judge=judge, checks=None)
     gate = gate_of(project, "break 10-15 break 1020-1080")
     assert (gate["verdict"], gate["reserve_cases"] > 0) == ("block", True)
+
+
+def test_an_agents_episodes_are_played_on_the_reserve(project):
+    project.server.reply = Provider()
+    project.model("customer", model="customer")
+    golden, reserve = (
+        [case | {"goal": f"Ask {case['input']}."} for case in cases(numbers)]
+        for numbers in (30, range(1000, 1064))
+    )
+    with_reserve(project, golden, reserve, "break 0-3 break 1000-1003", user={"model": "customer"})
+    gate = gate_of(project, "break 10-14 break 1020-1040")
+    fallen = [case for case in gate["worse"] if case["in_reserve"]]
+    assert (gate["verdict"], all(case["transcripts"] for case in fallen), bool(fallen)) == (
+        "block",
+        True,
+        True,
+    )
+
+
+def test_a_gate_that_is_killed_in_a_wave_goes_on_from_there(project):
+    def kill_in_the_reserve(request):
+        if reserve_calls(project) == 150:
+            process.kill()
+        return help_desk(request)
+
+    with_reserve(project)
+    project.prompt(HARMFUL)
+    project.server.reply = kill_in_the_reserve
+    with project.start("gate") as process:
+        assert process.wait() < 0
+    gate = project.gate()
+    assert (gate["verdict"], reserve_calls(project) <= 2 * gate["reserve_cases"] - 128) == ("block", True)
 
 
 def test_doubt_at_the_end_of_the_budget_is_a_review_and_the_next_gate_goes_on(project):
