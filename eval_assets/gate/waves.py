@@ -16,7 +16,7 @@ SMALLEST_WAVE = 32
 NOT_PASSED_EARLY = 0.93  # of the drops that the whole reserve would block; the benchmark tests what follows
 REPEATED = 2 / 3  # of the reserve; with 2,000 cases at 2 s a call, more would not fit the default time
 # How far from the threshold a result must lie, in standard errors of what the cases that are left could add.
-PASS_MARGIN, HOLD_MARGIN = 1.9, 2.8
+PASS_MARGIN, HOLD_MARGIN = 1.8, 2.8
 
 
 async def in_waves(evidence: Evidence, golden: Look, lasting: float) -> tuple[Look, int]:

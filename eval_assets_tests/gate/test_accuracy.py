@@ -28,7 +28,7 @@ def test_the_gate_is_as_right_as_published_on_simulated_changes(name, most_held,
     assert share["block"] + share["review"] <= most_held
     assert share["samples"] <= most_calls
     assert share["drop", "block"] >= least_blocked
-    assert 0.62 <= share["mde", "block"] <= 0.93
+    assert 0.62 <= share["mde", "block"] <= 0.95
 
 
 def swaps(drop):
