@@ -19,10 +19,11 @@ _END = r"(?![A-Za-z\d])"
 _MANY_DIGITS = re.compile(r"\d(?:\D{0,3}\d){6}")
 
 _CARD = re.compile(
-    rf"(?<!\d)(?:\d{{13,19}}|\d{{4}}(?:(?:{_GAP}{{1,3}}|[\n/,_])\d{{3,6}}){{2,4}}(?:{_GAP}\d{{1,2}})?)(?!\d)"
+    rf"(?<!\d)(?:\d{{12,19}}|\d{{4}}(?:(?:{_GAP}{{1,3}}|[\n/,_])\d{{3,6}}){{2,4}}(?:{_GAP}\d{{1,2}})?)(?!\d)"
 )
 _ISSUED = re.compile(
     r"4(\d{12}|\d{15}|\d{18})|(5[0-8]|2[2-7]|220)\d{14}|3[47]\d{13}|3[0689]\d{12}|(35|6\d)\d{14,17}"
+    r"|[12]\d{14}|(5[06-9]\d\d|6\d{3}|0604)\d{8,15}"  # airlines' cards and older ones, and Maestro
 )
 # Runs of digits that may hold a card's by chance.
 _NO_CARD = r"\b9[1-5]\d\d(?: \d{4}){4} \d\d\b|\b[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}\b"
@@ -147,7 +148,9 @@ def _beginnings(run: str) -> list[tuple[str, str]]:
     return found[::-1]
 
 
-def _card_length(run: str, _before: str) -> int:
+def _card_length(run: str, before: str) -> int:
+    if before.endswith("+") and len(run) == 12:  # a phone number
+        return 0
     cards = (
         typed for typed, digits in _beginnings(run) if _ISSUED.fullmatch(digits) and luhn.is_valid(digits)
     )
