@@ -1,6 +1,7 @@
 """Scoring retrieval: the sources of an answer's context against a case's `expected_sources`."""
 
 import posixpath
+import re
 import unicodedata
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -10,6 +11,8 @@ from typing import Any, Self
 from eval_assets.core.formatting import some_of
 
 Context = Sequence[Mapping[str, str]]
+_PATH = re.compile(r"^/|://|\.[a-z][a-z\d]{0,7}$", re.IGNORECASE)  # AC/DC has no folder
+_FRAGMENT = re.compile(r"(?<=\S\S)#\w.*")  # and C# no fragment
 
 
 @dataclass(frozen=True)
@@ -24,7 +27,7 @@ class SourceMatch:
     @classmethod
     def of(cls, expected: Iterable[str], sources: Iterable[str], documents: Collection[str] = ()) -> Self:
         """Compare the two. Where all `documents` are known, a name stands for the one that it fits best."""
-        retrieved = list(dict.fromkeys(sources))
+        retrieved = list(dict.fromkeys(each or f"(unnamed {rank})" for rank, each in enumerate(sources, 1)))
         meant: dict[frozenset[str], str] = {}
         for name in expected:
             fitting = documents_named(name, documents) if documents else _sources_named(name, retrieved)
@@ -79,7 +82,13 @@ def ends_with(path: str, name: str) -> bool:
 
 
 def _sources_named(name: str, sources: Iterable[str]) -> list[str]:
-    return [each for each in sources if ends_with(each, name) or ends_with(each.partition("#")[0], name)]
+    def fits(source: str) -> bool:
+        return ends_with(source, name) if _PATH.search(whole(source)) else _folded(source) == _folded(name)
+
+    def whole(source: str) -> str:
+        return _FRAGMENT.sub("", source)
+
+    return [each for each in sources if fits(each) or fits(whole(each))]
 
 
 @lru_cache(maxsize=2**16)

@@ -4,9 +4,14 @@ import logging
 import re
 import unicodedata
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from eval_assets.core.errors import InputError
+from eval_assets.core.formatting import some_of
 from eval_assets.files.text_files import read_text
+
+if TYPE_CHECKING:
+    from pypdf import PageObject
 
 HTML = (".html", ".htm", ".xhtml")
 _NOT_TEXT = re.compile(r"\.(docx?|pptx?|xlsx?|od[pst]|rtf|epub|pages|zip|gz|tar|parquet|mp[34])$", re.I)
@@ -31,17 +36,25 @@ def _pdf_text(path: Path, name: str) -> str:
 
     logging.getLogger("pypdf").setLevel(logging.CRITICAL)  # it logs each flaw that it reads past
     try:
-        pages = [page.extract_text().strip() for page in PdfReader(path).pages]
+        read = PdfReader(path).pages
+        pages = [page.extract_text().strip() for page in read]
+        scans = [str(at + 1) for at, text in enumerate(pages) if not text and _shows_a_picture(read[at])]
     except Exception:  # a damaged file can raise nearly anything
         problem = "this PDF is damaged or needs a password. Export it again, or move it out of the folder."
         raise InputError(problem, file=name) from None
-    # A cover or a figure has no text either, so a few such pages are no sign of a scan.
-    if (blank := pages.count("")) * 2 > len(pages) or not pages:
-        where = "" if blank == len(pages) else f" on {blank} of its {len(pages)} pages"
-        cure = "Run text recognition (OCR) on it, or move it out of the folder."
+    # A page that shows no picture may be blank on purpose, but not most of them.
+    if scans or pages.count("") * 2 > len(pages) or not pages:
+        blank = scans or [str(at + 1) for at, text in enumerate(pages) if not text]
+        where = f" on page {some_of(blank)}" if any(pages) else ""
+        cure = "Run text recognition (OCR) on it, or remove what holds no words."
         raise InputError(f"this PDF has no text{where}, so it is probably scanned. {cure}", file=name)
     text = _LIGATURE.sub(lambda found: unicodedata.normalize("NFKC", found[0]), "\n\n".join(pages))
     return text.encode(errors="replace").decode()  # a font may map a glyph to half a character
+
+
+def _shows_a_picture(page: "PageObject") -> bool:
+    content = page.get_contents()
+    return content is not None and any(name in (b"Do", b"INLINE IMAGE") for _, name in content.operations)
 
 
 def _html_text(path: Path) -> str:

@@ -26,6 +26,14 @@ def retrieving(project, **settings):
         (["a.md"], ["data.md"], 0, 0),
         (["old/a.md"], ["a.md"], 0, 0),
         (["a.md"], [], 0, 0),
+        (["DC", "C", "Issue"], ["AC/DC", "C# (language)", "C#", "Issue #12"], 0, 0),
+        (
+            ["ac/dc", "C#", "doc7", "help/refunds"],
+            ["AC/DC", "C#", "doc7#2", "https://a.example/help/refunds"],
+            1,
+            1,
+        ),
+        (["1", "a.md"], ["", "", "", "a.md"], 1 / 2, 1 / 4),
     ],
 )
 def test_each_source_counts_once_however_it_is_spelt(expected, retrieved, recall, precision):

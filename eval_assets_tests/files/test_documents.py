@@ -6,6 +6,8 @@ from pypdf.generic import DecodedStreamObject, DictionaryObject, NameObject
 
 from eval_assets_tests.support.project import PROMPT, cases
 
+DRAWINGS = {"": b"0 0 99 99 re f", "a scan": b"BI /W 1 /H 1 /BPC 8 /CS /G ID x EI Q"}
+
 
 def pdf_object(**members):
     return DictionaryObject({NameObject(f"/{key}"): value for key, value in members.items()})
@@ -18,7 +20,7 @@ def write_pdf(path, pages):
     )
     for text in pages:
         page, content = writer.add_blank_page(300, 300), DecodedStreamObject()
-        content.set_data(f"BT /F1 12 Tf 20 200 Td ({text}) Tj ET".encode() if text else b"0 0 99 99 re f")
+        content.set_data(DRAWINGS.get(text) or f"BT /F1 12 Tf 20 200 Td ({text}) Tj ET".encode())
         page[NameObject("/Resources")] = pdf_object(Font=pdf_object(F1=font))
         page.replace_contents(content)
     writer.write(path)
@@ -49,3 +51,8 @@ def test_a_scanned_pdf_is_named(project, documents, pages):
     write_pdf(documents / "scan.pdf", pages)
     outcome = project.cli("run")
     assert outcome.code == 2 and "kb/scan.pdf: this PDF has no text" in outcome.err
+
+
+def test_one_scanned_page_is_named(project, documents):
+    write_pdf(documents / "scan.pdf", ["Typed", "a scan"])
+    assert "kb/scan.pdf: this PDF has no text on page 2" in project.cli("run").err
