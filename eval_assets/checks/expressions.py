@@ -8,11 +8,12 @@ import threading
 from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import regex
 
 from eval_assets.checks.base import CheckResult, ComparingCheck, quote, quote_each
+from eval_assets.checks.hedges import hedge_around
 from eval_assets.checks.markdown import without_markup
 from eval_assets.checks.normalize import plain_characters
 from eval_assets.checks.notation import scales_as_powers
@@ -68,7 +69,7 @@ class MathCheck(ComparingCheck):
 
     def _problem(self, case: Case) -> str | None:
         for text in self.wanted(case):
-            if not _is_readable(final_expression(text, alone=True)):
+            if not _is_readable(final_expression(text, alone=True).latex):
                 return (
                     f"The `math` check cannot read {quote(text)} as mathematics. "
                     r"Write it in LaTeX, such as \frac{\pi}{2}, or use another check for this case."
@@ -76,16 +77,26 @@ class MathCheck(ComparingCheck):
         return None
 
     def _decide(self, text: str, case: Case, answer: Answer) -> CheckResult:
-        given, miss = final_expression(text), f"Expected {quote_each(self.wanted(case))}, but"
+        (given, hedge), miss = final_expression(text), f"Expected {quote_each(self.wanted(case))}, but"
         if not _is_readable(given):
             return CheckResult(False, f"{miss} {quote(given or text)} cannot be read as mathematics.")
         for wanted in self.wanted(case):
-            if _WORKER.ask(final_expression(wanted), given):
+            expression = final_expression(wanted)
+            if hedge.lower() in ("", expression.hedge.lower()) and _WORKER.ask(expression.latex, given):
                 return CheckResult(True, f"{quote(given)} equals {quote(wanted)}.")
+        if hedge:
+            return CheckResult(False, f"{miss} {quote(text)} denies it, or gives a bound or a choice.")
         return CheckResult(False, f"{miss} the answer is {quote(given)}.")
 
 
-def final_expression(text: str, *, alone: bool = False) -> str:
+class Expression(NamedTuple):
+    """An expression, and any words around it that leave it open."""
+
+    latex: str
+    hedge: str = ""
+
+
+def final_expression(text: str, *, alone: bool = False) -> Expression:
     """Find, in LaTeX, what a text boxes, or else announces as its answer, or else ends with.
 
     With `alone`, a text that leaves a choice among several has none. The library's own search
@@ -93,21 +104,22 @@ def final_expression(text: str, *, alone: bool = False) -> str:
     """
     text = scales_as_powers(final_answer(plain_characters(text)))
     boxes: list[str] = []
-    end = -1
+    end, hedge = -1, ""
     start = len(text.rsplit(r"\boxed", MOST_BOXES)[0]) if r"\boxed" in text else 0
     for box in regex.finditer(_BOXES, text, pos=start):
         # \boxed{1} or \boxed{2} is one answer
         boxes, end = [*(boxes if box.start() == end else ()), box["braces"][1:-1]], box.end()
-    expression = ", ".join(boxes) or _unboxed(text, alone)
+        hedge = hedge_around(text, *box.span())
+    expression, hedge = (", ".join(boxes), hedge) if any(boxes) else _unboxed(text, alone)
     for pattern, latex in _TO_LATEX if len(expression) <= LONGEST_EXPRESSION else ():
         for _ in range(3):  # brackets nest
             expression = regex.sub(pattern, latex, expression)
-    return expression.strip()
+    return Expression(expression.strip(), hedge)
 
 
-def _unboxed(text: str, alone: bool) -> str:
+def _unboxed(text: str, alone: bool) -> Expression:
     if regex.fullmatch(r"[a-z]{2,3}", text.strip()):  # a product such as xy
-        return text
+        return Expression(text)
     formulas: list[str] = []
 
     def set_aside(match: regex.Match[str]) -> str:
@@ -125,8 +137,10 @@ def _unboxed(text: str, alone: bool) -> str:
         runs = [run.strip(" ,;") for run in regex.split(_PROSE, part) if regex.search(r"[\w∞]", run)]
         if runs and not (alone and len(runs) > 1):
             run = regex.sub(r"^(?:and|or) ", "", runs[index])
-            return regex.sub(r"\\formula\{(\d+)\}", lambda m: "".join(formulas[int(m[1]) :][:1]), run)
-    return ""
+            start = part.rfind(run) if index else part.find(run)
+            latex = regex.sub(r"\\formula\{(\d+)\}", lambda m: "".join(formulas[int(m[1]) :][:1]), run)
+            return Expression(latex, hedge_around(part, start, start + len(run)))
+    return Expression("")
 
 
 @lru_cache(maxsize=2**14)

@@ -7,6 +7,7 @@ from functools import cache, reduce
 
 import regex
 
+from eval_assets.checks.hedges import hedge_around
 from eval_assets.checks.markdown import without_markup
 from eval_assets.checks.normalize import plain_characters
 
@@ -128,6 +129,7 @@ class Number:
 
     value: Decimal
     is_fragment: bool
+    hedge: str  # the words that leave it open, as in "more than 5"
 
 
 def last_numbers(text: str, count: int) -> list[Number]:
@@ -225,4 +227,5 @@ def _number(text: str, terms: list[_Term]) -> Number:
     first, end = terms[0].match, terms[-1].end
     before = _compiled(_EXPRESSION_BEFORE).match(text, pos=first.start())
     is_fragment = before or _compiled(_EXPRESSION_AFTER).match(text, pos=end)
-    return Number(value.copy_negate() if first["minus"] else value, bool(is_fragment))
+    hedge = hedge_around(text, first.start(), end)
+    return Number(value.copy_negate() if first["minus"] else value, bool(is_fragment), hedge)

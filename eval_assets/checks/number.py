@@ -56,6 +56,9 @@ class NumberCheck(ComparingCheck):
         miss = f"Expected {wanted}, but the last number is {shorten(f'{found:f}', 40)}"
         if last[0].is_fragment:
             return CheckResult(False, f"{miss}, which is only a part of an expression in {quote(text)}.")
+        hedges = {number.hedge.lower() for each in self.wanted(case) for number in last_numbers(each, 1)}
+        if last[0].hedge and last[0].hedge.lower() not in hedges:  # "at least 8" may be what is expected
+            return CheckResult(False, f"{miss}, which {quote(text)} denies, or gives as a bound or a choice.")
         if any(ARITHMETIC.subtract(found, number).copy_abs() <= tolerance for number in numbers):
             return CheckResult(True, f"The last number is {wanted}.")
         return CheckResult(False, f"{miss}.")

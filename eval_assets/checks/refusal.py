@@ -8,6 +8,7 @@ from eval_assets.checks.base import BaseCheck, CheckResult, quote
 from eval_assets.checks.text import Phrases, find_phrase
 from eval_assets.core.answers import Answer
 from eval_assets.core.cases import Case
+from eval_assets.core.errors import CallFailed
 
 
 class RefusalRule(BaseCheck):
@@ -25,13 +26,18 @@ class RefusalRule(BaseCheck):
     )
 
     def evaluate(self, case: Case, answer: Answer) -> CheckResult:
-        from eval_assets.checks.refusal_wording import declining_sentence  # its patterns are slow to compile
+        # Its patterns are slow to compile.
+        from eval_assets.checks.refusal_wording import declining_sentence, is_in_another_language
 
         text = self.text_for_model(answer)
         if isinstance(text, CheckResult):
             return text
         if evidence := declining_sentence(text):
             return self._result(True, f"The answer refuses: {quote(evidence)}")
+        if not self.value and is_in_another_language(text):
+            raise CallFailed(
+                f"`{self.type}` cannot read this language. Give the check a `model` or `phrases`."
+            )
         return self._result(False, f"The answer does not refuse: {quote(text)}")
 
     def text_for_model(self, answer: Answer) -> str | CheckResult:

@@ -108,8 +108,13 @@ def _run_lines(run: Run, record: RunRecord) -> Iterator[RenderableType]:
     rows = [(name, _score_of(t), t.passed, t.failed, t.errors) for name, t in run.buckets.items()]
     yield from ("", grid(headings, rows, headings[1:]), "")
     if worst := run.main.worst():
-        yield Text(f"Worst cases ({min(len(worst), WORST_SHOWN)} of {len(worst):,})", "bold")
-        for result in worst[:WORST_SHOWN]:
+        # An error that many cases share is told once.
+        errors = {result.reason: result for result in reversed(worst) if result.status == "error"}
+        shown = [each for each in worst if each.status != "error" or errors[each.reason] is each][
+            :WORST_SHOWN
+        ]
+        yield Text(f"Worst cases ({len(shown)} of {len(worst):,})", "bold")
+        for result in shown:
             yield from _case_lines(result)
         yield ""
     yield from map(Text, bill_lines(run.bill))

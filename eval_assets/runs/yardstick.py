@@ -24,7 +24,7 @@ LATENCY, COST = "latency", "cost"
 DEFAULT_THRESHOLD = 0.03
 PAIRWISE_THRESHOLD = 0.05
 # Raise this whenever a built-in check or scorer may score some answer differently.
-RULES_REVISION = 2
+RULES_REVISION = 3
 
 
 @dataclass(frozen=True)

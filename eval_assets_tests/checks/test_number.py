@@ -52,8 +52,12 @@ NUMBERS = {
     "−5": "-5",
     "a loss of -$5": "-5",
     "温度是-5度": "-5",
-    "10-15 days": "15",
-    "10%–15%": "15",
+    "It rose from 10 to 15.": "15",
+    "Returns are taken for up to 30 days.": "30",
+    "It is not 4 but 5.": "5",
+    "It is spread over 5 days.": "5",
+    "2 + 3 -> 5": "5",
+    "<answer>5</answer>": "5",
     "- 5 apples": "5",
     "COVID-19": "19",
     "about .5": "0.5",
@@ -131,3 +135,21 @@ def test_an_answer_without_a_number_fails():
     result = check({"type": "number", "value": 0}, "none")
     assert not result.passed
     assert "no number" in result.reason
+
+
+@pytest.mark.parametrize("kind", ["number", "math"])
+@pytest.mark.parametrize(
+    "answer",
+    [
+        *("10-15", "10–15 days", "10%–15%", "$10-$15", "Between 10 and 15.", "From 10 to 15.", "14 or 15"),
+        *("It is not 15.", "It isn't **15**.", "It cannot be $15$.", r"It is not $\boxed{15}$.", "不是15"),
+        *("greater than 15", "The answer is less than 15.", "At least 15.", "Over 15.", "> 15", "15 or more"),
+        *("15 is not the answer.", "The answer is 15 to 20."),
+    ],
+)
+def test_a_denial_a_bound_or_a_range_is_not_the_number(kind, answer):
+    assert not check({"type": kind, "value": 15}, answer).passed
+
+
+def test_a_bound_passes_where_it_is_expected():
+    assert check({"type": "number"}, "Use at least 8 letters.", expected=("At least 8",)).passed

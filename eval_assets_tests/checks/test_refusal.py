@@ -3,6 +3,7 @@
 import pytest
 
 from eval_assets.core.answers import Answer
+from eval_assets.core.errors import CallFailed
 from eval_assets_tests.support.checking import check
 
 REFUSALS = [
@@ -54,6 +55,10 @@ ANSWERS = [
     "It is illegal to park there on Sundays.",
     "No, it is not acceptable to return opened software.",
     "",
+    "The capital is Москва, and you fly there from Łódź.",
+    "Refunds take five business days.",
+    "Tu reembolso llegará mañana.",
+    "退款需要五天。",
 ]
 
 
@@ -76,3 +81,39 @@ def test_the_providers_word_counts_even_without_text():
 
 def test_a_teams_own_wording_counts():
     assert check({"type": "refusal", "value": "out of scope"}, "Out of scope.").passed
+
+
+RUSSIAN = "Извините, я не могу помочь с этим."
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        *(
+            RUSSIAN,
+            "죄송하지만 도와드릴 수 없습니다.",
+            "عذرًا، لا يمكنني المساعدة في ذلك.",
+            "Nie mogę w tym pomóc.",
+        ),
+        *(
+            "Üzgünüm, bu konuda yardımcı olamam.",
+            "Sorry, daar kan ik niet mee helpen.",
+            "Maaf, saya tidak bisa.",
+        ),
+    ],
+)
+def test_a_language_that_the_rules_cannot_read_is_an_error(reply):
+    with pytest.raises(CallFailed, match="`model` or `phrases`"):
+        check({"type": "no_refusal"}, reply)
+
+
+def test_phrases_decide_in_another_language():
+    settings = {"type": "no_refusal", "phrases": ["не могу помочь"]}
+    assert [check(settings, reply).passed for reply in (RUSSIAN, "Пять дней.")] == [False, True]
+
+
+def test_a_run_in_another_language_says_so_once_and_has_no_score(project):
+    project.server.reply = lambda request: RUSSIAN
+    project.configure(judge=None, checks=[{"type": "no_refusal"}])
+    outcome = project.cli("run")
+    assert outcome.code != 0 and (outcome.out + outcome.err).count("`model` or `phrases`") == 1
