@@ -110,13 +110,19 @@ def import_(
         Path | None, typer.Option(metavar="FILE", help="Add to this file, with no project.")
     ] = None,
     column: Column = None,
+    accept_losses: Annotated[
+        bool,
+        typer.Option(
+            "--accept-losses", help="Import though some assertions or tests cannot be carried over."
+        ),
+    ] = False,
     as_json: AsJson = False,
 ) -> int:
     """Add another tool's cases, and list what could not be carried over."""
     if out and suite:
         raise InputError("--suite and --out both say where the cases go. Give one.")
     destination = Destination(out, str(out)) if out else Destination.of_suite(*_project_and(suite))
-    report = import_file(file, tool, destination, column_names(column))
+    report = import_file(file, tool, destination, column_names(column), accept_losses)
     show_result(as_json, asdict(report), "\n".join(import_lines(report)))
     return ExitCode.DONE if report.added or report.already_there else ExitCode.BAD_INPUT
 

@@ -13,6 +13,7 @@ from eval_assets.core.cases import Case, GoldenSet
 from eval_assets.core.errors import InputError
 from eval_assets.core.formatting import some_of
 from eval_assets.core.hashing import digest
+from eval_assets.core.scalars import is_blank
 from eval_assets.core.settings import DataFile
 from eval_assets.files.text_files import read_text
 from eval_assets.git.commands import is_work_tree
@@ -120,6 +121,16 @@ def _require_retrievable_sources(
                 continue
             problem = f'the expected source "{name}" of the case "{case.id}" {problem}'
             raise InputError(problem, file=file, line=case.line)
+
+
+def _require_something_sent(prompt: Prompt, golden: GoldenSet, file: str) -> None:
+    """An empty input may be meant, but not beside variables that reach no model, as in a row of units."""
+    for case in golden.cases:
+        if case.vars and is_blank(case.input) and not (case.goal or any(map(prompt.uses, case.vars))):
+            names = some_of([f"`{name}`" for name in case.vars])
+            problem = f'the case "{case.id}" has an empty `input`, and the prompt does not use {names}.'
+            cure = "Fill in the input, use a variable in the prompt, or remove the row."
+            raise InputError(f"{problem} {cure}", file=file, line=case.line)
 
 
 def _require_playable(
@@ -230,6 +241,8 @@ class _SubjectReader:
             passages = [Passage("", "")] * retrieval.top_k if retrieval else None
             for case in golden.cases:
                 prompt.messages(case, passages)
+        if not self._target.run_tools:
+            _require_something_sent(prompt, golden, self._project.settings(self._suite).golden_file.path)
         content = {**prompt.to_json(), "tools": self._tools()}
         return content if any(content.values()) else None
 

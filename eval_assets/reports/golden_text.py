@@ -1,6 +1,7 @@
 """Differences, versions, flaws and imports as lines for a terminal."""
 
 import json
+from collections import defaultdict
 from collections.abc import Iterator
 from os.path import commonprefix
 from typing import Any
@@ -80,9 +81,13 @@ def import_lines(report: Imported) -> Iterator[str]:
     yield f"{added}; {len(report.already_there):,} already there."
     if report.not_carried:
         yield "Not carried over:"
+    alike = defaultdict(list)
     for loss in report.not_carried:
+        alike[loss.what].append(loss)
+    for loss, *others in alike.values():
         place = filter(None, (loss.file, loss.line and f"line {loss.line}", loss.case))
-        yield "  " + snippet(f"{', '.join(map(str, place))}: {loss.what}", 2 * WIDTH)
+        more = f" and {len(others):,} more" if others else ""
+        yield "  " + snippet(f"{', '.join(map(str, place))}{more}: {loss.what}", 2 * WIDTH)
 
 
 def _counts(by_kind: dict[str, Any]) -> str:

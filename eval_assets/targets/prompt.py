@@ -49,6 +49,10 @@ class Prompt:
         """Read the text of a prompt file."""
         return cls(text, name, _chat_in(text or "", name))
 
+    def uses(self, variable: str) -> bool:
+        """Tell whether the prompt reads a variable."""
+        return variable in self._uses
+
     def to_json(self) -> dict[str, Any]:
         """Return the prompt as it is stored and hashed. Only a prompt that uses a feature names it."""
         features = {"messages": self._chat, "plain_json": "tojson" in (self._source or "")}

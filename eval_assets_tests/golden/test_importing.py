@@ -10,7 +10,7 @@ from eval_assets_tests.support.project import GOLDEN, verdict
 
 
 def imported(project, file, *options):
-    out = project.path / "out.jsonl"
+    out, options = project.path / "out.jsonl", (*options, "--accept-losses")
     report = project.cli("golden", "import", file, *options, "--out", out, "--json").json
     assert project.cli("golden", "import", file, *options, "--out", out, "--json").json["added"] == []
     return report, read_golden(out, "out").cases
@@ -168,7 +168,9 @@ def test_graded_assertions_become_the_rubric_that_the_judge_applies(project):
         "defaultTest": {"assert": [{"type": "llm-rubric", "value": "file://tone.txt"}]},
         "tests": [{"vars": {"topic": "refunds"}, "assert": own}],
     }
-    report = project.cli("golden", "import", project.write_yaml("p.yaml", config), "--json").json
+    report = project.cli(
+        "golden", "import", project.write_yaml("p.yaml", config), "--accept-losses", "--json"
+    ).json
     assert len(report["not_carried"]) == 1 and "`threshold`" in losses(report)
     project.server.reply = judged_by(lambda request: verdict(False), lambda request: "No.")
     assert project.run()["score"] == 0
@@ -308,7 +310,7 @@ def test_an_image_of_deepeval_is_not_sent_as_its_placeholder(project):
 def test_a_suite_with_no_judge_takes_the_checks_and_lists_the_rubric(project):
     project.configure(judge=None, checks=None, golden="new.jsonl")
     project.write("t.csv", "q,__expected1,__expected2\na,grade: Is kind.,contains: b\nc,grade: Is kind.,\n")
-    report = project.cli("golden", "import", "t.csv", "--json").json
+    report = project.cli("golden", "import", "t.csv", "--accept-losses", "--json").json
     assert (
         len(report["added"]) == 1 and 'rubric "Is kind."' in losses(report) and "left out" in losses(report)
     )
@@ -354,3 +356,43 @@ def test_tests_that_code_would_make_are_listed(project):
     config = {"defaultTest": {"vars": {"tone": "dry"}}, "tests": {"path": "file://make.py:tests"}}
     outcome = project.cli("golden", "import", project.write_yaml("p.yaml", config))
     assert outcome.code == 2 and "code makes them" in outcome.out
+
+
+def test_a_choice_may_stand_in_a_box(project):
+    row = {"input": "Capital?", "choices": ["Paris", "Rome"], "target": "B"}
+    _, [case] = imported(project, project.write_jsonl("in.jsonl", [row]))
+    right = [r"The answer is $\boxed{B}$", r"So we get \[\boxed{\text{(B)}}\]", r"Answer: \(\textbf{B}\)."]
+    wrong = [r"The answer is $\boxed{A}$", r"\boxed{A} or \boxed{B}", r"It is not $\boxed{B}$"]
+    assert [text for text in right + wrong if passes(case, text)] == right
+
+
+def test_a_default_variable_is_not_taken_for_the_input(project):
+    tests = [{"vars": {"question": "Why?"}}, {"vars": {"frage": "Wie?"}}]
+    config = {"prompts": ["{{ company }}: {{ input }}"], "defaultTest": {"vars": {"company": "Acme"}}}
+    report, found = imported(project, project.write_yaml("p.yaml", config | {"tests": tests}))
+    assert [case.input for case in found] == ["Why?"]
+    assert "--column input=NAME" in report["not_carried"][-1]["what"]
+
+
+@pytest.mark.parametrize("provider", ["promptfoo:simulated-user", {"id": "promptfoo:simulated-user"}])
+def test_a_simulated_users_script_is_not_taken_for_the_input(project, provider):
+    config = {"defaultTest": {"provider": provider}, "tests": [{"vars": {"instructions": "You are Mia."}}]}
+    outcome = project.cli("golden", "import", project.write_yaml("p.yaml", config))
+    assert outcome.code == 2 and "`goal`" in outcome.out
+
+
+def test_a_lost_assertion_is_named_once_and_nothing_is_imported(project):
+    default = {"assert": [{"type": "python", "value": "is_polite(output)"}]}
+    config = {"defaultTest": default, "tests": [{"vars": {"q": ["a", "b", "c"]}}]}
+    outcome = project.cli("golden", "import", project.write_yaml("p.yaml", config), "--out", "new.jsonl")
+    assert (outcome.code, outcome.err.count("`python`")) == (2, 1)
+    assert "--accept-losses" in outcome.err and not (project.path / "new.jsonl").exists()
+
+
+@pytest.mark.parametrize("rows", [",Why?,a\n,How?,b\n", ",text,text\nWhy?,tea,a\n"], ids=["blank", "units"])
+def test_a_case_that_would_send_the_model_nothing_is_named(project, rows):
+    project.write("new.csv", "input,vars.topic,expected\n" + rows)
+    project.configure(golden="new.csv")
+    outcome = project.cli("run")
+    assert (outcome.code, project.calls) == (2, (0, 0))
+    assert "new.csv, line 2" in outcome.err and "`topic`" in outcome.err

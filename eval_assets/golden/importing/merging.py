@@ -1,6 +1,7 @@
 """Recognizing another tool's file, and adding its cases to a golden set."""
 
 import shlex
+from collections import Counter
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -8,6 +9,7 @@ from pathlib import Path
 
 from eval_assets.core.cases import Case
 from eval_assets.core.errors import InputError
+from eval_assets.core.formatting import counted
 from eval_assets.core.hashing import digest
 from eval_assets.core.settings import DataFile
 from eval_assets.datasets.golden_files import FIELDS, OTHER_NAMES, parse_case
@@ -43,6 +45,7 @@ _READ_BY_TOOLS = ("id", "input", "expected", "expected_output", "metadata")
 TABLE = "table"  # no tool's file: --column names its fields
 _NOTES = ("name", "comments", "source_file", "source_trace_id", "source_observation_id")
 _CHOICES = ", ".join(MARKS)
+MOST_LOSSES = 20
 NO_CASES = "there are no cases to import. Give a file that has some."
 
 
@@ -68,7 +71,7 @@ class Imported:
 
 
 def import_file(
-    path: Path, tool: str | None, destination: Destination, columns: Mapping[str, str]
+    path: Path, tool: str | None, destination: Destination, columns: Mapping[str, str], accepts_losses: bool
 ) -> Imported:
     """Add the new cases of another tool's file to a golden file. `columns` gives the file's names for fields."""
     if path.resolve() == destination.path.resolve():
@@ -79,6 +82,7 @@ def import_file(
         raise InputError(NO_CASES, file=str(path))
     known = {case.id: case for case in destination.cases()}
     met: set[str] = set()
+    untested: Counter[str] = Counter()
     for draft in drafts:
         if case := _suited_case(draft, destination):
             case = _with_free_id(case, known, met)
@@ -92,11 +96,25 @@ def import_file(
             else:
                 known[case.id] = case
                 report.added.append(case.id)
+        if not (case and case.id in report.already_there[-1:]):
+            untested.update(draft.untested)
         report.not_carried += [
             Loss(case.id if case else None, draft.file, draft.line, what) for what in draft.losses
         ]
+    if untested and report.added and not accepts_losses:
+        raise _unaccepted(untested, str(path))
     destination.add([known[case_id] for case_id in report.added])
     return report
+
+
+def _unaccepted(untested: Counter[str], name: str) -> InputError:
+    lines = ["nothing was imported, since the cases would test less than the file does:"]
+    lines += [f"  {what} ({counted(count, 'test')})" for what, count in untested.most_common(MOST_LOSSES)]
+    if len(untested) > MOST_LOSSES:
+        lines.append(f"  and {len(untested) - MOST_LOSSES:,} more")
+    return InputError(
+        "\n".join([*lines, "To import the rest without these, add --accept-losses."]), file=name
+    )
 
 
 def detect(path: Path, file: DataFile) -> str:
@@ -212,6 +230,7 @@ def _suited_case(draft: CaseDraft, destination: Destination) -> Case | None:
             f"the rubric {quoted(case.rubric)} (`llm-rubric` or its like): the suite has no judge to apply it"
         )
         draft.losses.append(loss)
+        draft.untested.append(loss)
         return _case_of(replace(draft, fields={**(draft.fields or {}), "rubric": None}))
     return case
 

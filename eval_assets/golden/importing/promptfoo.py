@@ -16,7 +16,7 @@ from eval_assets.files.text_files import TABLES, read_text
 from eval_assets.files.yaml_files import read_yaml
 from eval_assets.golden.importing.assertions import RUBRICS, Grading
 from eval_assets.golden.importing.references import DATA, is_reference, load, named_files, read_data
-from eval_assets.golden.importing.samples import CaseDraft, input_from, is_empty, text_of
+from eval_assets.golden.importing.samples import CaseDraft, input_from, is_empty, text_of, usual_input
 from eval_assets.golden.importing.variables import for_grading, names_in, rendered, texts_in
 
 MOST_COMBINATIONS = 1000
@@ -24,11 +24,15 @@ _CONFIG_KEYS = {"tests", "defaultTest", "scenarios", "providers", "prompts", "re
 _READ = ("tests", "defaultTest", "description", "scenarios", "assertionTemplates", "$schema")
 _CARRIED = ("description", "vars", "assert", "metadata", "options")
 _APPLIED = ("disableDefaultAsserts", "disableVarExpansion")
+_SIMULATED = ("promptfoo:simulated-user", "promptfoo:redteam:")  # their variables are a hidden script
 _TRANSFORMS = ("transform", "postprocess")
 _OLD_TYPES = {"grade": "llm-rubric", "fn": "javascript", "eval": "javascript"}
 _KEPT_BACK = (
     "the variable `{}` seems to be for grading, so the model does not get it. "
     "If it should, use it in the suite's prompt before you import"
+)
+_NO_INPUT = (
+    "the test is left out: its `vars` are all for grading, or unused. Name its input with --column input=NAME"
 )
 # A prompt or a provider of these kinds can read any variable.
 _OPAQUE = re.compile(
@@ -95,7 +99,7 @@ def promptfoo_drafts(
             try:
                 yield from drafts(entry, setup, name, line)
             except (ValueError, InputError) as error:
-                yield CaseDraft(name, line, None, [f"the {key} in {quoted(text_of(entry))}: {error}"])
+                yield CaseDraft.left_out(name, line, f"the {key} in {quoted(text_of(entry))}: {error}")
 
 
 def _setup(config: dict[str, Any], folder: Path, prompted: Collection[str], asked: str | None) -> _Setup:
@@ -170,6 +174,9 @@ def _drafts(test: Any, setup: _Setup, name: str, line: int | None) -> list[CaseD
         layers = [setup.default, setup.scenario, _mapping(_resolved(test, setup.config), "the test")]
         options, metadata = (_merged(layers, key, setup) for key in ("options", "metadata"))
         own, variables = _merged(layers[1:], "vars", setup), _merged(layers, "vars", setup)
+        senders = [setup.config.get("providers"), *(layer.get("provider") for layer in layers)]
+        if any(text.startswith(_SIMULATED) for text in texts_in(senders)):
+            raise ValueError("a simulated user plays it. Write it as a case with a `goal`")
         if not variables:
             raise ValueError("it has no `vars`, and so no input")
         if setup.asked and (setup.asked not in variables or "input" in variables.keys() - {setup.asked}):
@@ -180,7 +187,7 @@ def _drafts(test: Any, setup: _Setup, name: str, line: int | None) -> list[CaseD
             each for layer in graded for each in _listed(_resolved(layer.get("assert"), setup.config))
         ]
     except (ValueError, InputError) as error:
-        return [CaseDraft(name, line, None, [f"the test is left out: {error}"])]
+        return [CaseDraft.left_out(name, line, f"the test is left out: {error}")]
     settings = {key: value for layer in layers for key, value in layer.items() if key not in _CARRIED}
     lost = [f"the setting `{key}`" for key, value in (settings | options).items() if _is_lost(key, value)]
     if layers[-1].get("description"):
@@ -194,6 +201,8 @@ def _drafts(test: Any, setup: _Setup, name: str, line: int | None) -> list[CaseD
     compared = names_in(ruled, setup.folder)
     prompted = setup.prompted | names_in([options.get("prefix"), options.get("suffix")])
     prompted |= {setup.asked} if setup.asked else set()
+    if "input" in prompted and not setup.asked and "input" not in variables:
+        prompted |= {usual_input(own) or "input"}  # the prompt takes that variable under this name
     is_known = setup.knows_prompts and "transformVars" not in options and "provider" not in settings
     drafts = []
     for typed in combinations:
@@ -207,17 +216,17 @@ def _drafts(test: Any, setup: _Setup, name: str, line: int | None) -> list[CaseD
             losses += [_KEPT_BACK.format(key) for key in unsent]
             if len(kept := typed.keys() - unsent) > 1 and kept <= asserted - prompted:
                 losses.append("assertions use every variable, so check that none gives the model the answer")
-        if not (sent := {key: value for key, value in filled.items() if key not in unsent}):
-            drafts.append(
-                CaseDraft(name, line, None, ["the test is left out: its `vars` are all for grading"])
-            )
+        sent = {key: value for key, value in filled.items() if key not in unsent}
+        # A default that every test shares is no input, unless its name says so.
+        if not (sent.keys() & (own or variables) or setup.asked or usual_input(sent)):
+            drafts.append(CaseDraft.left_out(name, line, _NO_INPUT))
             continue
-        grading = Grading(typed, setup.folder, setup.tools, losses)
+        grading = Grading(typed, setup.folder, setup.tools, [])
         grading.add(assertions)
         fields = input_from({key: sent[key] for key in own if key in sent}, sent, setup.asked)
         notes = metadata | ({"unsent_vars": {key: filled[key] for key in unsent}} if unsent else {})
         fields |= {"checks": grading.checks, "rubric": grading.rubric, "metadata": notes}
-        drafts.append(CaseDraft(name, line, fields, losses))
+        drafts.append(CaseDraft(name, line, fields, losses + grading.losses, grading.losses))
     return drafts
 
 

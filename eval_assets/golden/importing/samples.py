@@ -8,7 +8,7 @@ from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from string import ascii_uppercase
-from typing import Any
+from typing import Any, Self
 
 from eval_assets.core.scalars import MAX_CASE_BYTES, as_text, is_blank, plain
 from eval_assets.datasets.values import parse_expected, parse_input
@@ -19,6 +19,8 @@ from eval_assets.golden.importing.references import named_file
 INPUT_NAMES = ("input", "question", "query", "message", "userinput", "usermessage", "prompt", "text")
 
 Fields = dict[str, Any]
+# A choice is the whole reply, follows the word "answer", or stands in the only box.
+_ANNOUNCED = r"(?:\A|answer\s*(?:is\b|:)|\A(?s:(?!\\boxed|\bnot\W*\\boxed).)*(?=\\boxed))"
 _TOOL = Columns(("name", "input_parameters"))
 
 
@@ -30,6 +32,12 @@ class CaseDraft:
     line: int | None
     fields: dict[str, Any] | None = None  # None where no case comes of it
     losses: list[str] = field(default_factory=list)
+    untested: list[str] = field(default_factory=list)  # the losses that could let a harmful change pass
+
+    @classmethod
+    def left_out(cls, file: str, line: int | None, why: str) -> Self:
+        """Stand for a test of which no case comes."""
+        return cls(file, line, None, [why], [why])
 
 
 def is_empty(value: Any) -> bool:
@@ -112,7 +120,7 @@ def _inspect(row: Fields, losses: list[str]) -> Fields:
         case_input = [*case_input, {"role": "user", "content": menu}]
     # Without a check of its own, the target "A" would be found in almost any answer.
     picked = r"\W*(?:and\W+)?".join(rf"{each}(?:\W+{re.escape(options[each])})?" for each in letters)
-    check = {"type": "regex", "value": rf"(?i)(?:\A|answer\s*(?:is\b|:))\W*{picked}\W*\Z"}
+    check = {"type": "regex", "value": rf"(?i){_ANNOUNCED}(?:\\[a-z]+\{{|\W)*{picked}\W*\Z"}
     return {"input": case_input, "expected": ", ".join(letters), "checks": [check]}
 
 
