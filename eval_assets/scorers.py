@@ -19,6 +19,7 @@ from eval_assets.core.concurrency import run_async
 from eval_assets.core.hashing import digest
 from eval_assets.core.settings import ModelConfig
 from eval_assets.datasets.answer_files import read_labels
+from eval_assets.datasets.case_files import CaseFolder
 from eval_assets.datasets.golden_files import golden_from_records
 from eval_assets.judge.prompts import JudgeSpec
 from eval_assets.judge.rubric import SHIPPED, Rubric, read_rubric
@@ -55,7 +56,8 @@ def llm_judge(
         rubric=read_rubric(file, str(rubric)) if file else Rubric(instructions=str(rubric)),
         labels=read_labels(Path(labels), str(labels), pairwise=False) if labels else None,
     )
-    return JudgeScorer(scoring, config)
+    labelled = (each.case for each in (scoring.labels.labels if scoring.labels else ()))
+    return JudgeScorer(scoring, config, CaseFolder.of(Path(labels or "").parent).paths(labelled))
 
 
 def _rubric_file(rubric: str | Path) -> Path | None:
@@ -73,12 +75,13 @@ class JudgeScorer:
 
     scoring: Scoring
     config: ModelConfig
+    paths: dict[Path, str]  # the hash of each file that a label names
 
     @property
     def connections(self) -> Connections:
         assert self.scoring.judge
         models = {("judge", digest(self.scoring.judge.model)): NamedModel("judge", self.config)}
-        return Connections(models=models, rules={"": RulesAccess({})})
+        return Connections(models=models, rules={"": RulesAccess({})}, paths=self.paths)
 
     def __call__(self, input: Any, expected: Any, actual: str) -> float:
         """Give one verdict, which is recorded nowhere."""

@@ -16,6 +16,7 @@ from eval_assets.core.errors import InputError
 from eval_assets.core.formatting import counted, points, some_of
 from eval_assets.core.hashing import digest
 from eval_assets.core.settings import GateConfig, TargetConfig
+from eval_assets.datasets.case_files import CaseFolder
 from eval_assets.datasets.golden_files import golden_from_records, read_golden
 from eval_assets.gate.comparison import compare_sides, why_nothing_counts
 from eval_assets.gate.findings import first_error
@@ -82,7 +83,8 @@ def run_suite(
             "passing_score, min_score and regression_threshold are fractions, and concurrency is 1 or more."
         )
     subject = ServiceSubject({"kind": "callable", "version": version, "models": list(models)})
-    yardstick = _yardstick(_golden_set(dataset), scorer, scorer_version, passing_score, regression_threshold)
+    golden, paths = _with_files(dataset)
+    yardstick = _yardstick(golden, scorer, scorer_version, passing_score, regression_threshold)
     if judge := yardstick.score.judge:
         refuse_self_judging(ids_of(judge.model), models)
     connections = Connections(
@@ -93,6 +95,7 @@ def run_suite(
         },
         scorer.connections.models if isinstance(scorer, JudgeScorer) else {},
         {"": RulesAccess(yardstick.score.rules.code, function=scorer)},
+        paths | (scorer.connections.paths if isinstance(scorer, JudgeScorer) else {}),
     )
     earlier = store.runs(name, None)
     suite, first_sample = Suite(name, team, subject, yardstick), iter([on_sample])
@@ -115,6 +118,16 @@ def run_suite(
         **dict(measured), suite=name, base_commit="", threshold=yardstick.score.threshold, run_id=run.run_id
     )
     return SuiteReport(report, run)
+
+
+def _with_files(dataset: Dataset) -> tuple[GoldenSet, dict[Path, str]]:
+    """Read the cases, and the hash of each of their files by its path."""
+    name, start = "dataset", Path.cwd()
+    if isinstance(dataset, str | os.PathLike):
+        name, start = os.fspath(dataset), Path(dataset).expanduser().parent
+    folder = CaseFolder.of(start)
+    golden = folder.hashed_set(_golden_set(dataset), name)
+    return golden, folder.paths(golden.cases)
 
 
 def _golden_set(dataset: Dataset) -> GoldenSet:

@@ -7,6 +7,7 @@ from typing import Any, Literal, Self, get_args
 
 from msgspec.structs import astuple
 
+from eval_assets.core.case_files import CaseFile
 from eval_assets.core.compact import Compact
 from eval_assets.core.hashing import digest
 
@@ -21,6 +22,7 @@ STORED_IF_SET = (
     "persona",
     "tool_results",
     "expected_state",
+    "files",
 )  # so that a case without them keeps its hash
 
 
@@ -43,6 +45,7 @@ class Case(Compact, frozen=True):
     persona: str = ""  # and who that customer is
     tool_results: dict[str, Any] = {}  # what each mocked tool returns, by its name
     expected_state: dict[str, Any] = {}  # at the end of an episode
+    files: tuple[CaseFile, ...] = ()  # that come with the user's message
     line: int | None = None  # for messages; outside the version, and so of no account to `==`
 
     def __eq__(self, other: object) -> bool:
@@ -92,7 +95,7 @@ class Case(Compact, frozen=True):
     @classmethod
     def from_json(cls, data: dict[str, Any]) -> Self:
         """Read back what `to_json` gave."""
-        names = ("expected", "tags", "checks", "expected_tools", "expected_sources")
+        names = ("expected", "tags", "checks", "expected_tools", "expected_sources", "files")
         sequences = {name: tuple(data.get(name, ())) for name in names}
         return cls(**{**data, **sequences})
 

@@ -10,6 +10,7 @@ from eval_assets.core.answers import Answer, Completion
 from eval_assets.core.errors import InputError
 from eval_assets.core.scalars import as_text, is_blank, kind_of, plain, text_or_json
 from eval_assets.core.settings import DataFile
+from eval_assets.datasets.case_files import CaseFolder
 from eval_assets.datasets.golden_files import OTHER_NAMES, parse_case, require_inputs
 from eval_assets.datasets.headers import require_fields, rows_and_names
 from eval_assets.datasets.values import parse_field, parse_name
@@ -31,7 +32,7 @@ _OPTIONAL: dict[str, Callable[[Any], Any]] = {
     "refused": cell_value,
 }
 
-_CASE_FIELDS = ("input", "expected", "expected_output", "vars", "rubric", "goal")
+_CASE_FIELDS = ("input", "expected", "expected_output", "vars", "rubric", "goal", "files")
 _ANSWER_FIELDS = ("output", "context", "tool_calls", "messages", "refused", "cut_off")
 COLUMNS = (
     "id",
@@ -113,29 +114,36 @@ def _case_id(value: Any) -> str:
     return as_text(value).strip()
 
 
-def read_labels(path: Path, given: DataFile | str, pairwise: bool) -> LabelSet:
+def read_labels(
+    path: Path, given: DataFile | str, pairwise: bool, repository: Path | None = None
+) -> LabelSet:
     """Read the labels that count from a label file."""
-    return _read_labels(path, DataFile.of(given), pairwise)[1]
+    return _read_labels(path, DataFile.of(given), pairwise, repository)[1]
 
 
-def read_label_rows(path: Path, given: DataFile | str, pairwise: bool) -> list[Label]:
+def read_label_rows(
+    path: Path, given: DataFile | str, pairwise: bool, repository: Path | None = None
+) -> list[Label]:
     """Read every row of a label file, and refuse a labeller's labels that contradict each other."""
-    return list(_read_labels(path, DataFile.of(given), pairwise)[0])
+    return list(_read_labels(path, DataFile.of(given), pairwise, repository)[0])
 
 
-def _read_labels(path: Path, file: DataFile, pairwise: bool) -> tuple[list[Label], LabelSet]:
+def _read_labels(
+    path: Path, file: DataFile, pairwise: bool, repository: Path | None
+) -> tuple[list[Label], LabelSet]:
     """The workbench reads a file several times for a page, so the same bytes are parsed only once."""
     content, last = content_hash(path), _LAST_READ.get(file.path)
     if last and last[0] == (content, file, pairwise):
         return last[1:]
-    rows = _parse_labels(path, file, pairwise)
+    rows = _parse_labels(path, file, pairwise, CaseFolder.of(path.parent, repository))
     labels = LabelSet.of(rows)
-    if content and content == content_hash(path):  # or else it was edited meanwhile
+    names_files = any(row.case.files for row in rows)  # which change on their own
+    if content and not names_files and content == content_hash(path):  # or else it was edited meanwhile
         _LAST_READ[file.path] = (content, file, pairwise), rows, labels
     return rows, labels
 
 
-def _parse_labels(path: Path, file: DataFile, pairwise: bool) -> list[Label]:
+def _parse_labels(path: Path, file: DataFile, pairwise: bool, folder: CaseFolder) -> list[Label]:
     name = file.path
     rows, names = rows_and_names(path, file, COLUMNS, "labels", _OF_LABELS)
     # Answers under the other mode's names get a message of their own.
@@ -146,7 +154,7 @@ def _parse_labels(path: Path, file: DataFile, pairwise: bool) -> list[Label]:
     times = Times((row.fields.get("labelled_at") for row in rows), str)
     for row in rows:
         try:
-            label = _label(row, name, pairwise, times)
+            label = _label(row, name, pairwise, times, folder)
             others = by_key.setdefault(label.key, [])
             _refuse_conflict(label, others)
         except ValueError as error:
@@ -157,13 +165,13 @@ def _parse_labels(path: Path, file: DataFile, pairwise: bool) -> list[Label]:
     return labels
 
 
-def _label(row: Row, name: str, pairwise: bool, times: Times) -> Label:
+def _label(row: Row, name: str, pairwise: bool, times: Times, folder: CaseFolder) -> Label:
     fields = row.fields
     _require_mode(fields, pairwise)
     of_case = {
         key: value for key, value in fields.items() if key in _CASE_FIELDS or fold(key).startswith("vars.")
     }
-    case = parse_case(of_case, file=name, line=row.line)
+    case = folder.hashed(parse_case(of_case, file=name, line=row.line), name)
     answers = tuple(_answer(fields, side) for side in (PAIR if pairwise else SINGLE))
     label_id = _word(fields, "id") or answer_id(case, answers)
     by = _word(fields, "by")

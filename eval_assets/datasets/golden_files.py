@@ -7,6 +7,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any, Literal
 
+from eval_assets.core.case_files import CaseFile
 from eval_assets.core.cases import Case, GoldenSet
 from eval_assets.core.errors import InputError
 from eval_assets.core.hashing import canonical_json, digest
@@ -72,6 +73,7 @@ _PARSERS: dict[str, Callable[[Any], Any]] = {
     "persona": values.parse_name,
     "tool_results": values.parse_object,
     "expected_state": values.parse_object,
+    "files": values.parse_files,
     "metadata": values.parse_object,
 }
 FIELDS = (*_PARSERS, "expected_output")
@@ -132,9 +134,8 @@ def add_cases(path: Path, given: DataFile | str, cases: Sequence[Case]) -> None:
 
 def set_fields(case: Case) -> dict[str, Any]:
     """Return the case's fields, less those at their default."""
-    return {
-        name: value for name, value in case.to_json().items() if name == "input" or value != _DEFAULTS[name]
-    }
+    fields = case.to_json() | {"files": tuple(file["path"] for file in case.files)}
+    return {name: value for name, value in fields.items() if name == "input" or value != _DEFAULTS[name]}
 
 
 def parse_case(fields: Mapping[str, Any], *, file: str, line: int | None) -> Case:
@@ -148,14 +149,14 @@ def parse_case(fields: Mapping[str, Any], *, file: str, line: int | None) -> Cas
 
 def require_inputs(cases: Sequence[Case], name: str) -> None:
     """Raise an InputError where several cases all ask nothing, which is the sign of a wrong column."""
-    if len(cases) > 1 and all(is_blank(case.input) and not case.vars for case in cases):
+    if len(cases) > 1 and all(is_blank(case.input) and not (case.vars or case.files) for case in cases):
         cure = "Fill in the inputs, or map `input` to their column under `columns`."
         raise InputError(f"every case has an empty `input`. {cure}", file=name)
 
 
-def derived_id(case_input: object, variables: Mapping[str, Any]) -> str:
+def derived_id(case_input: object, variables: Mapping[str, Any], files: Sequence[CaseFile] = ()) -> str:
     """Derive an id for a case that has none. It outlasts a move in the file and a new expected answer."""
-    return f"case-{digest([case_input, variables], 12)}"
+    return f"case-{digest([case_input, variables, *(file['path'] for file in files)], 12)}"
 
 
 def _rows(path: Path, file: DataFile, setting: Setting = "golden") -> list[Row]:
@@ -225,7 +226,7 @@ def _case(fields: dict[str, Any], line: int | None) -> Case:
     if "vars" in parsed:  # a version ignores the order of keys, so a prompt must not see it either
         parsed["vars"] = json.loads(canonical_json(parsed["vars"]))
     if "id" not in parsed:
-        parsed["id"] = derived_id(parsed["input"], parsed.get("vars", {}))
+        parsed["id"] = derived_id(parsed["input"], parsed.get("vars", {}), parsed.get("files", ()))
     return Case(**parsed, line=line)
 
 
@@ -272,8 +273,9 @@ def _not_a_field(name: str, meant: str) -> str:
 def _misspelt_field(name: str) -> str | None:
     """The field that an unknown name is a slip of the keys away from."""
     typed = fold(name)
-    # For these, a slip cannot be told from another word, such as `uid` or `personal`.
-    likeness = {field: _likeness(typed, fold(field)) for field in FIELDS if field not in ("id", "persona")}
+    # For these, a slip cannot be told from another word, such as `uid`, `personal` or `fails`.
+    distinct = (field for field in FIELDS if field not in ("id", "persona", "files"))
+    likeness = {field: _likeness(typed, fold(field)) for field in distinct}
     closest = max(likeness, key=likeness.__getitem__)
     return closest if likeness[closest] >= 0.8 else None
 
@@ -314,7 +316,7 @@ def _golden_set(cases: Sequence[Case], name: str) -> GoldenSet:
             continue
         place = name if case.line else f"{name}, case {number}"
         other = f"on line {cases[first - 1].line}" if case.line else f"in case {first}"
-        if case.id == derived_id(case.input, case.vars):
+        if case.id == derived_id(case.input, case.vars, case.files):
             problem = f"the same input is also {other}. Remove one, or give each case its own id."
         else:
             problem = f"the id {quoted(case.id)} is also {other}. Give each case its own id."
@@ -324,7 +326,9 @@ def _golden_set(cases: Sequence[Case], name: str) -> GoldenSet:
 
 def _shortest_row(case: Case, name: str, is_table: bool) -> dict[str, Any]:
     row = set_fields(case)
-    if case.id == derived_id(case.input, case.vars) and case.question.strip():  # a blank row is skipped
+    if (
+        case.id == derived_id(case.input, case.vars, case.files) and case.question.strip()
+    ):  # a blank row is skipped
         del row["id"]
     shorter = [{**row, "expected": case.expected[0]}] if len(case.expected) == 1 else []
     for candidate in (*shorter, row):

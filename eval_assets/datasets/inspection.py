@@ -10,6 +10,7 @@ import regex
 
 from eval_assets.checks.normalize import normalize, split_words
 from eval_assets.checks.text import find_phrase
+from eval_assets.core.case_files import contents_of, inline_files
 from eval_assets.core.cases import BUCKETS, Case, GoldenSet, Message, message_text
 from eval_assets.core.hashing import canonical_json, digest
 from eval_assets.core.keyed_diff import KeyedDiff
@@ -42,9 +43,8 @@ def flaws_of(golden: GoldenSet, template: str | None) -> Flaws:
     filled = {case.bucket for case in golden.cases}
     groups = defaultdict(list)
     for case in golden.cases:
-        groups[
-            _folded_turns(case.messages), normalize(canonical_json(case.vars)) if case.vars else ""
-        ].append(case.id)
+        variables = normalize(canonical_json(case.vars)) if case.vars else ""
+        groups[_folded_turns(case.messages), variables, *map(digest, contents_of(case.files))].append(case.id)
     return Flaws(
         [bucket for bucket in BUCKETS if bucket not in filled],
         [ids for ids in groups.values() if len(ids) > 1],
@@ -71,7 +71,7 @@ def text_key(case_input: str | list[Message]) -> str:
 
 def _folded_turns(turns: list[Message]) -> tuple[str, ...]:
     texts = (unicodedata.normalize("NFKC", message_text(turn)).casefold() for turn in turns)
-    return tuple(" ".join(text.split()).rstrip(" .!?。") for text in texts)
+    return (*(" ".join(text.split()).rstrip(" .!?。") for text in texts), *map(digest, inline_files(turns)))
 
 
 def _given_away(cases: tuple[Case, ...], prompt: str) -> list[str]:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from eval_assets.checks import parse_check
+from eval_assets.core.case_files import CaseFile
 from eval_assets.core.cases import BUCKETS, Bucket, Message
 from eval_assets.core.scalars import Cell, as_text, is_blank, json_as_text, kind_of, plain
 from eval_assets.files.csv_files import cell_json, cell_json_or_text
@@ -67,6 +68,13 @@ def parse_sources(value: Any) -> tuple[str, ...]:
     """Parse a list, or text split by commas, semicolons or lines, into sorted source names."""
     value = cell_json(value)
     return parse_tags(re.split(r"[,;\n]", value) if isinstance(value, str) else value)
+
+
+def parse_files(value: Any) -> tuple[CaseFile, ...]:
+    """Parse one path or a list of them. A cell may also have a path on each line."""
+    listed = cell_json_or_text(value)
+    paths = map(parse_name, listed.splitlines() if isinstance(listed, str) else items_of(listed))
+    return tuple(CaseFile(path=path, sha256="") for path in paths if path)
 
 
 def parse_checks(value: Any) -> tuple[dict[str, Any], ...]:

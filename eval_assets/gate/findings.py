@@ -315,6 +315,7 @@ def moved_case(
         id=new.id,
         bucket=new.case.bucket,
         input=cut(new.case.question, LONGEST_TEXT),
+        files=list(new.case.files),
         baseline_score=before,
         score=after,
         baseline_output=old.output and cut(old.output, LONGEST_TEXT),

@@ -9,6 +9,7 @@ import numpy as np
 from pydantic import Field, SerializerFunctionWrapHandler, model_serializer, model_validator
 
 from eval_assets.calls.cache import Bill
+from eval_assets.core.case_files import CaseFile
 from eval_assets.core.cutting import cut
 from eval_assets.core.diffs import Diff
 from eval_assets.core.errors import ExitCode
@@ -107,6 +108,7 @@ class MovedCase(Frozen):
     must_pass: bool = False
     in_reserve: bool = False
     transcripts: Transcripts | None = None  # of an agent's episodes
+    files: list[CaseFile] = []
 
 
 class MetricChange(Difference):

@@ -305,8 +305,10 @@ async def _added_metrics(change: Sampler, base: Sampler, own: Yardstick) -> list
     if not added:
         return []
     # The base's cases, with the fields that the change has given them for its new metrics.
-    asked = {case.id: (case.input, case.vars) for case in change.suite.yardstick.golden.cases}
-    cases = [c.but(checks=(), rubric="") for c in own.golden.cases if asked.get(c.id) == (c.input, c.vars)]
+    asked = {case.id: (case.input, case.vars, case.files) for case in change.suite.yardstick.golden.cases}
+    cases = [
+        c.but(checks=(), rubric="") for c in own.golden.cases if asked.get(c.id) == (c.input, c.vars, c.files)
+    ]
     if not cases:
         return []
     yardstick = replace(own, golden=GoldenSet.of(cases), scorings={SCORE: Scoring(), **added})

@@ -5,12 +5,15 @@ They are drawn uniformly from what reached the judge. Choosing doubtful or faile
 
 import weakref
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from eval_assets.core.answers import Answer
+from eval_assets.core.cases import Case
 from eval_assets.core.errors import InputError
 from eval_assets.core.settings import DataFile
 from eval_assets.datasets.answer_files import COLUMNS, read_label_rows
+from eval_assets.datasets.case_files import CaseFolder
 from eval_assets.files.appending import append_rows, change_row, remove_row
 from eval_assets.files.rows import read_rows
 from eval_assets.judge.labels import Label, answer_id, row_of
@@ -41,15 +44,33 @@ class LabelFile:
         self._file = DataFile.of(judge.labels)
         self.name, self.is_pairwise = self._file.path, judge.mode == "pairwise"
         self.path: Path = project.workspace.path(self.name)
+        self._repository = project.workspace.repository
+        self._golden = project.workspace.path(settings.golden_file.path)
 
     def rows(self) -> list[Label]:
         """Read every row. A missing file has none."""
-        return read_label_rows(self.path, self._file, self.is_pairwise) if self.path.exists() else []
+        if not self.path.exists():
+            return []
+        return read_label_rows(self.path, self._file, self.is_pairwise, self._repository)
 
     def add(self, labels: list[Label]) -> None:
         """Append the labels in the file's own format."""
+        labels = [each if each.row else replace(each, case=self._from_golden(each.case)) for each in labels]
         rows = [row_of(label) | {k: v for k, v in label.notes().items() if v} for label in labels]
         append_rows(self.path, self._file, rows, columns=COLUMNS)
+
+    def has_files_of(self, case: Case) -> bool:
+        """Tell whether a golden case's files are still as they were, since a label names them by their paths."""
+        try:
+            return not case.files or self._folder(self._golden).hashed(case, self.name) == case
+        except InputError:
+            return False
+
+    def _from_golden(self, case: Case) -> Case:
+        return self._folder(self._golden).moved(case, self._folder(self.path)) if case.files else case
+
+    def _folder(self, file: Path) -> CaseFolder:
+        return CaseFolder.of(file.parent, self._repository)
 
     def change(self, label: Label) -> None:
         """Write a label into the row that it was read from, and leave the row's answer as it is."""
@@ -80,7 +101,7 @@ def judged_answers(store: Store, runs: RecentRuns, suite: str, file: LabelFile) 
         if run := runs.replay(record).metrics.get(file.metric):
             judged |= _by_key(run, file)
     # A key is a hash of the texts, so its order is a shuffle that stays put as answers are added.
-    return dict(sorted(judged.items()))
+    return {key: label for key, label in sorted(judged.items()) if file.has_files_of(label.case)}
 
 
 def _by_key(run: Scored, file: LabelFile) -> dict[str, Label]:

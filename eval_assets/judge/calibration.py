@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from eval_assets.core.case_files import CaseFile
 from eval_assets.core.formatting import counted, signed_points
 from eval_assets.core.settings import Frozen
 from eval_assets.stats.intervals import Estimate
@@ -38,6 +39,7 @@ class Disagreement(Frozen):
     verdict: str
     reason: str
     answer: str | None = None  # the id under which to label it again
+    files: list[CaseFile] = []
 
 
 class Calibration(Frozen):

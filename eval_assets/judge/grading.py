@@ -7,7 +7,9 @@ from operator import attrgetter
 from typing import Any
 
 from eval_assets.calls.cache import CallCache
+from eval_assets.calls.case_files import FileLender
 from eval_assets.core.answers import Answer
+from eval_assets.core.case_files import in_key, inline_files, with_parts
 from eval_assets.core.cases import Case, Message
 from eval_assets.core.compact import Compact
 from eval_assets.core.concurrency import together
@@ -85,9 +87,15 @@ class Judge:
     """One judge with its rubric. `connect` opens its model, which only a call that is not recorded needs."""
 
     def __init__(
-        self, spec: JudgeSpec, rubric: Rubric | None, calls: CallCache, connect: Callable[[], Any]
+        self,
+        spec: JudgeSpec,
+        rubric: Rubric | None,
+        calls: CallCache,
+        connect: Callable[[], Any],
+        files: FileLender,
     ) -> None:
         self._spec, self._rubric, self._calls, self._connect = spec, rubric, calls, connect
+        self._files = files
 
     async def grade(self, case: Case, answer: Answer) -> Judgment:
         """Grade an answer by the rubric, or by entailment if there is none."""
@@ -119,7 +127,7 @@ class Judge:
         messages = pairwise_messages(
             self._spec.instructions, self._rubric.for_case(case), case, first, second
         )
-        return await self._ask(messages, winner_schema(), read_winner)
+        return await self._ask(case, messages, winner_schema(), read_winner)
 
     async def _by_rubric(self, rubric: Rubric, case: Case, answer: Answer) -> Judgment:
         grounded = has_context(answer)
@@ -128,6 +136,7 @@ class Judge:
         scale = self._spec.scale
         messages = pointwise_messages(self._spec.instructions, rubric, scale, case, answer)
         call = await self._ask(
+            case,
             messages,
             grades_schema(rubric, scale),
             lambda reply, shown: read_grades(reply, shown, rubric, scale),
@@ -145,16 +154,24 @@ class Judge:
         return Judgment(tuple(map(weighted, call.result)), (call.but(result=None),))
 
     async def _ask(
-        self, messages: list[Message], schema: dict[str, Any], read: Callable[[str, list[str]], Any]
+        self,
+        case: Case,
+        messages: list[Message],
+        schema: dict[str, Any],
+        read: Callable[[str, list[str]], Any],
     ) -> Call:
         """The verdict is read from the recorded reply each time, so that a mended reader reaches old ones."""
         shown = [messages[-1]["content"]]
+        messages = with_parts(messages, inline_files(case.messages))
 
         async def until_readable() -> Call:
             for attempt in range(ATTEMPTS):
                 asked = with_reminder(messages) if attempt else messages
-                # Only the first attempt has the schema, which may be what spoiled the reply.
-                completion = await self._connect().complete(asked, schema=None if attempt else schema)
+                async with self._files.parts(case.files) as parts:
+                    # Only the first attempt has the schema, which may be what spoiled the reply.
+                    completion = await self._connect().complete(
+                        with_parts(asked, parts), schema=None if attempt else schema
+                    )
                 reply = Secrets().mask(completion.answer.text)  # as it will be recorded
                 try:
                     if completion.answer.cut_off:
@@ -167,7 +184,7 @@ class Judge:
                     return self._calls.priced("judge", {"reply": reply, "reading": reading}, completion)
             raise CallFailed(f"The judge was asked {ATTEMPTS} times, and its reply {problem}.")
 
-        request: list[Any] = [self._spec.model, self._spec.served, messages]
+        request: list[Any] = [self._spec.model, self._spec.served, messages, *in_key(case.files)]
         _, call = await self._calls.once("judge", request, until_readable)
         while "reply" in (record := call.result):  # an earlier release kept only the reading
             with suppress(Unreadable):
@@ -183,6 +200,10 @@ class Judge:
         return call
 
     async def _by_entailment(self, case: Case, answer: Answer) -> Judgment:
+        if case.files or inline_files(case.messages):
+            raise CallFailed(
+                "A local judge reads only text, and this case has a file. Use a judge on a server."
+            )
         if not answer.text.strip():
             # The question alone can entail a reference that it mentions.
             return _judgment(0, "The answer is empty.")

@@ -9,6 +9,7 @@ from statistics import fmean
 from typing import Any, Literal, Self
 
 from eval_assets.core.answers import Answer
+from eval_assets.core.case_files import contents_of
 from eval_assets.core.cases import Case, message_text
 from eval_assets.core.hashing import canonical_json, digest
 from eval_assets.core.scalars import plain
@@ -42,7 +43,7 @@ class Label:
     def to_fill(cls, case: Case, answers: Sequence[Answer]) -> Self:
         """Make a blank label for answers to a golden case, with only the fields that a label file holds."""
         seen = Case(case.id, case.input, case.expected, vars=case.vars, rubric=case.rubric, goal=case.goal)
-        return cls(case.id, seen, tuple(answers))
+        return cls(case.id, seen.but(files=case.files), tuple(answers))
 
     @cached_property
     def key(self) -> str:
@@ -181,6 +182,7 @@ def _counted(same: Sequence[Label]) -> list[Label]:
 def answer_id(case: Case, answers: Sequence[Answer]) -> str:
     """Name what is labelled. A pair has the same id in either order."""
     asked = [*filter(None, [case.rubric]), *([{"goal": case.goal}] if case.goal else [])]
+    asked += contents_of(case.files)
     return f"answer-{digest([case.input, case.vars, sorted(map(identity, answers)), *asked], 12)}"
 
 
@@ -200,6 +202,7 @@ def row_of(label: Label) -> dict[str, Any]:
     row: dict[str, Any] = {"id": label.id, "input": case.input}
     expected = case.expected[0] if is_lone else case.expected
     row |= _filled({"vars": case.vars, "expected": expected, "rubric": case.rubric, "goal": case.goal})
+    row |= _filled({"files": [file["path"] for file in case.files]})
     for side, answer in zip(PAIR if len(label.answers) == 2 else SINGLE, label.answers, strict=True):
         judged = answer.but(thinking="", messages=tuple(answer.dialogue), state=None, unfinished="")
         details = judged.to_dict() | judged.to_json()

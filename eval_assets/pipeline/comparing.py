@@ -5,6 +5,7 @@ from typing import Literal
 
 from eval_assets.calls.pricing import Budget
 from eval_assets.core.answers import total
+from eval_assets.core.case_files import contents_of
 from eval_assets.core.errors import EvalAssetsError, InputError
 from eval_assets.core.formatting import counted, snippet
 from eval_assets.core.hashing import digest
@@ -137,7 +138,10 @@ def _measured_judge(work: Work) -> Measured:
         return Measured(variant.but(problem=f"{problem} {floor}"))
     # Answers to one input tend to be judged right or wrong together, so they count as one unit.
     names = [str(row) for row in range(found.labels)]
-    inputs = [digest([label.case.input, label.case.vars]) for label, *_ in labels.by_answer.values()]
+    inputs = [
+        digest([label.case.input, label.case.vars, *contents_of(label.case.files)])
+        for label, *_ in labels.by_answer.values()
+    ]
     return Measured(
         variant.but(held_out_agreement=found.held_out_agreement and found.held_out_agreement.value),
         {AGREEMENT: dict(zip(names, work.result_of("judge_calibration")["agreed"], strict=True))},

@@ -75,6 +75,7 @@ class Pruning:
         store = self._store
         store.remove(removal)
         store.snapshots.remove_unused_pieces(store.sharing.snapshots())
+        store.files.remove_unused(store.snapshots)
         store.cache.clear()
         self._shorten_old_gates()
         store.production.forget_pruned()

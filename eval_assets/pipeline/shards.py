@@ -4,6 +4,7 @@ import asyncio
 from contextlib import ExitStack, aclosing
 from typing import Any
 
+from eval_assets.core.case_files import contents_of
 from eval_assets.core.cases import Case
 from eval_assets.core.concurrency import run_async
 from eval_assets.core.errors import EvalAssetsError, InputError
@@ -134,7 +135,7 @@ def _alike(request: SampleRequest) -> list[list[Case]]:
     """Cases with one input may share a call, which two shards would both pay for."""
     groups: dict[str, list[Case]] = {}
     for case in sorted(request.cases(), key=lambda case: case.id):
-        groups.setdefault(canonical_json([case.input, case.vars]), []).append(case)
+        groups.setdefault(canonical_json([case.input, case.vars, *contents_of(case.files)]), []).append(case)
     return list(groups.values())
 
 

@@ -21,7 +21,7 @@ from eval_assets.runs.yardstick import Rules, Yardstick, checks_for
 from eval_assets.usercode.reads import ReadLog, clear_access_time, was_accessed
 from eval_assets.usercode.worker import PythonWorker
 
-MOST_NAMED = 100  # files that Python watches by name, since a variable's length is limited
+MOST_NAMED = 100  # files that Python watches by name, since each is looked up as it starts
 NO_CALL = {"refused": False, "cut_off": False, "latency": 0.0, "cost": 0.0, "usage": None}
 
 

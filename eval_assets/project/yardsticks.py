@@ -15,6 +15,7 @@ from eval_assets.core.errors import InputError
 from eval_assets.core.hashing import digest
 from eval_assets.core.settings import DataFile, MetricLimits, MustPass
 from eval_assets.datasets.answer_files import read_labels
+from eval_assets.datasets.case_files import CaseFolder
 from eval_assets.datasets.golden_files import Setting
 from eval_assets.judge.labels import LabelSet
 from eval_assets.judge.prompts import JudgeSpec
@@ -46,6 +47,7 @@ class LoadedYardstick:
     files: frozenset[Path]  # what it was read from; an edit there is no edit of a code target
     models: dict[str, NamedModel]  # by role
     embeddings: dict[str, ModelSource]  # by version
+    case_files: dict[Path, str]  # the hash of each file that a case or a label names
 
 
 def named_model(project: Project, name: str, *keys: str) -> NamedModel:
@@ -69,6 +71,7 @@ class _Found:
     files: set[Path] = field(default_factory=set)
     models: dict[str, NamedModel] = field(default_factory=dict)
     embeddings: dict[str, ModelSource] = field(default_factory=dict)
+    case_files: dict[Path, str] = field(default_factory=dict)
 
 
 class _YardstickReader:
@@ -80,8 +83,10 @@ class _YardstickReader:
         settings, opened = self._settings, set[str]()
         golden = suite_golden(self._project, self._keys[1], opened)
         reserve = suite_reserve(self._project, self._keys[1], opened)
-        files = filter(None, (settings.golden_file, settings.reserve_file))
-        self._found.files.update(self._project.path(file.path) for file in files)
+        for file, cases in ((settings.golden_file, golden), (settings.reserve_file, reserve)):
+            if file and cases:
+                self._found.files.add(path := self._project.path(file.path))
+                self._found.case_files |= _folder_of(self._project, path).paths(cases.cases)
         self._found.files |= _unless_shared(self._project, map(self._project.path, opened))
         named = {name: metric for name, metric in settings.metrics.items() if metric.scores_something}
         has_checks = [case.has_rules for case in golden.cases]
@@ -115,7 +120,8 @@ class _YardstickReader:
         self._require_that_metrics_apply(yardstick)
         self._require_must_pass_cases(golden)
         found = self._found
-        return LoadedYardstick(yardstick, frozenset(found.files), found.models, found.embeddings)
+        files = frozenset([*found.files, *found.case_files])
+        return LoadedYardstick(yardstick, files, found.models, found.embeddings, found.case_files)
 
     def _episodes(self) -> Episodes:
         if (user := self._settings.user) is None:
@@ -242,7 +248,10 @@ class _ScoringReader:
                 path = self._project.workspace.path(file.path)
             self._found.files.add(path)
             # `judge pick` creates the file, from the answers of a run.
-            labels = read_labels(path, file, is_pairwise) if path.exists() else LabelSet()
+            repository = self._project.workspace.repository
+            labels = read_labels(path, file, is_pairwise, repository) if path.exists() else LabelSet()
+            labelled = (each.case for each in (*labels.labels, *labels.pending))
+            self._found.case_files |= _folder_of(self._project, path).paths(labelled)
             if model.local and (
                 bare := next((each for each in labels.labels if not each.case.expected), None)
             ):
@@ -259,6 +268,10 @@ class _ScoringReader:
         path = self._project.path(name, *self._keys, *keys)
         self._found.files.add(path)
         return path
+
+
+def _folder_of(project: Project, cases: Path) -> CaseFolder:
+    return CaseFolder.of(cases.parent, project.workspace.repository)
 
 
 def _unless_shared(project: Project, check_files: Iterable[Path]) -> set[Path]:
@@ -286,7 +299,7 @@ def measuring_connections(project: Project, suite: str, yardstick: Yardstick) ->
         None if target.record_calls else target.setup
     )  # one whose calls are recorded runs only with its target
     access = RulesAccess(code, project.workspace, setup, loaded.embeddings)
-    return Connections(models=models, rules={yardstick.checkout: access})
+    return Connections(models=models, rules={yardstick.checkout: access}, paths=loaded.case_files)
 
 
 def suite_golden(project: Project, suite: str, opened: set[str] | None = None) -> GoldenSet:
@@ -318,5 +331,10 @@ def _cases_in(project: Project, suite: str, setting: Setting, file: DataFile, na
 
     names.add(file.path)
     with project.blaming("suites", suite, setting):
-        golden = project.parsed.golden(project.path(file.path, "suites", suite, setting), file, setting)
-        return project.parsed.unless_cleared(("check files", golden.version), with_files) or golden
+        golden = project.parsed.golden(
+            path := project.path(file.path, "suites", suite, setting), file, setting
+        )
+        golden = project.parsed.unless_cleared(("check files", golden.version), with_files) or golden
+        golden = _folder_of(project, path).hashed_set(golden, file.path)
+    names.update(str(Path(file.path).parent / each["path"]) for case in golden.cases for each in case.files)
+    return golden

@@ -1,11 +1,13 @@
 """From a case to its recorded answer, for every kind of target."""
 
-from collections.abc import Mapping
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager
 from functools import partial
 from typing import Any, Self, cast
 
 from eval_assets.calls.cache import CallCache
 from eval_assets.core.answers import Answer, Passage
+from eval_assets.core.case_files import in_key, with_parts
 from eval_assets.core.cases import Case, Message
 from eval_assets.core.compact import Compact
 from eval_assets.core.errors import CallFailed, InputError
@@ -106,10 +108,13 @@ class Answerer:
         tools = subject.tools or None
 
         async def complete() -> Call:
-            completion = await self._connections.chat(subject).complete(messages, tools)
+            async with self._connections.files.parts(case.files) as parts:
+                completion = await self._connections.chat(subject).complete(
+                    with_parts(messages, parts), tools
+                )
             return self._calls.priced("generation", completion.answer.to_json(), completion)
 
-        request = [subject.model, messages, tools, *([again] if again else [])]
+        request = [subject.model, messages, tools, *([again] if again else []), *in_key(case.files)]
         key, call = await self._calls.once("generation", request, complete, subject.is_greedy)
         return Generation.of(key, call, passages or ())
 
@@ -139,11 +144,13 @@ class Answerer:
 
     async def _from_code(self, case: Case, again: int) -> Generation:
         request = [self.subject.versions, case.id, case.input, case.vars, *([again] if again else [])]
+        request += in_key(case.files)
         if recorded := self.subject.recorded_model:
             return await self._from_recorded_code(recorded, case, again, request)
 
         async def complete() -> Call:
-            completion = await self._connections.target(self.subject).complete(_as_sent(case))
+            async with self._as_sent(case) as sent:
+                completion = await self._connections.target(self.subject).complete(sent)
             return self._calls.priced("generation", completion.answer.to_json(), completion)
 
         key, call = await self._calls.once("generation", request, complete)
@@ -160,7 +167,8 @@ class Answerer:
             turn = 1 if isinstance(case.input, str) else len(case.input)
             calls = CaseCalls(recorded, [turn, again])
             target = cast(CodeTarget, self._connections.target(self.subject))
-            return calls.record(await target.complete(_as_sent(case), calls))
+            async with self._as_sent(case) as sent:
+                return calls.record(await target.complete(sent, calls))
 
         key, call = await self._calls.once("generation", request, complete, is_free=True)
         for entry in call.result["startup_calls"]:
@@ -173,7 +181,8 @@ class Answerer:
             call = call.but(usage=None, cost=None)
         return Generation.of(key, call, model_calls=made)
 
-
-def _as_sent(case: Case) -> Case:
-    """A conversation's earlier turns are recorded with seals, and the code gets its own secrets back."""
-    return case.but(input=with_secrets(case.input)) if case.goal else case
+    @asynccontextmanager
+    async def _as_sent(self, case: Case) -> AsyncIterator[Case]:
+        """A conversation's earlier turns are recorded with seals, and the code gets its own secrets back."""
+        async with self._connections.files.copies(case.files) as files:
+            yield case.but(input=with_secrets(case.input) if case.goal else case.input, files=files)

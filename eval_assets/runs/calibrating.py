@@ -208,6 +208,7 @@ def _disagreement(graded: _Graded) -> Disagreement:
         input=label.case.question[:LONGEST_TEXT],
         outputs=[answer.text[:LONGEST_TEXT] for answer in label.answers],
         answer=label.shown_id,
+        files=list(label.case.files),
         label=next(each for each in graded.given if each != graded.verdict),
         verdict=graded.verdict,
         reason=graded.reason[:LONGEST_TEXT],

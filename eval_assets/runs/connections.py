@@ -4,9 +4,11 @@ import asyncio
 from collections import defaultdict
 from collections.abc import Callable, Collection, Hashable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 from eval_assets.calls.cache import Pricings
+from eval_assets.calls.case_files import FileLender
 from eval_assets.calls.pricing import Pricing
 from eval_assets.checks.refusal_model import pricing_name
 from eval_assets.core.errors import CallFailed
@@ -98,13 +100,20 @@ class Connections:
     targets: dict[str, TargetAccess] = field(default_factory=dict)  # by the subject's version
     models: dict[tuple[str, str], NamedModel] = field(default_factory=dict)  # by role and identity's hash
     rules: dict[str, RulesAccess] = field(default_factory=dict)  # by `Yardstick.checkout`
+    paths: dict[Path, str] = field(default_factory=dict)  # the hash of each file that a case names
+    files: FileLender = field(default_factory=FileLender, init=False)  # an evaluator ties it to its store
     # What Python functions have returned, by checkout and by each call's key, and None where one failed. They may
     # read anything, so each command calls them again. A stored run or gate brings back the results that it had.
     results: dict[str, dict[str, Any]] = field(default_factory=lambda: defaultdict(dict))
     _open: dict[Hashable, Any] = field(default_factory=dict, init=False)
 
     def __or__(self, other: "Connections") -> "Connections":
-        return Connections(self.targets | other.targets, self.models | other.models, self.rules | other.rules)
+        return Connections(
+            self.targets | other.targets,
+            self.models | other.models,
+            self.rules | other.rules,
+            self.paths | other.paths,
+        )
 
     def reaches(self, subject: Subject) -> bool:
         """Tell whether a subject can be asked for new answers."""
@@ -138,7 +147,9 @@ class Connections:
         targets = {
             key: replace(revised(each), model=revised(each.model)) for key, each in self.targets.items()
         }
-        return Connections(targets, {key: revised(each) for key, each in self.models.items()}, self.rules)
+        return Connections(
+            targets, {key: revised(each) for key, each in self.models.items()}, self.rules, self.paths
+        )
 
     def pricings(self, suite: Suite) -> Pricings:
         """Say how the calls of each role are priced."""

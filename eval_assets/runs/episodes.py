@@ -13,6 +13,7 @@ from typing import Any
 
 from eval_assets.calls.cache import CallCache
 from eval_assets.core.answers import Answer, Passage, ToolCall, Usage, total
+from eval_assets.core.case_files import in_key, with_parts
 from eval_assets.core.cases import STOP, Case, Message
 from eval_assets.core.errors import CallFailed
 from eval_assets.core.hashing import digest
@@ -120,7 +121,7 @@ class Episode:
         """Return the tools' results to the model until it answers."""
         most_steps = subject.max_steps
         for _ in range(most_steps):
-            key, call = await self._model_step(subject, list(log.sent), tools)
+            key, call = await self._model_step(subject, list(log.sent), log.opening, tools)
             answer, message = log.add_step(key, call), call.result["message"]
             asked = {"tool_calls": message["tool_calls"]} if answer.tool_calls else {}
             log.add(message, shown_as={"role": "assistant", "content": answer.text or None, **asked})
@@ -135,19 +136,30 @@ class Episode:
         log.unfinished = f"The model was still calling tools after `max_steps` of {most_steps}."
 
     async def _model_step(
-        self, subject: ModelSubject, messages: list[Message], tools: "_RecordedTools"
+        self, subject: ModelSubject, messages: list[Message], opening: int, tools: "_RecordedTools"
     ) -> tuple[str, Call]:
         async def complete() -> Call:
             await tools.ready()
             chat = self._connections.chat(subject)
-            completion = await chat.complete(with_secrets(messages), subject.tools or None)
+            sent = with_secrets(messages)
+            async with self._connections.files.parts(self._case.files) as parts:
+                completion = await chat.complete(
+                    [*with_parts(sent[:opening], parts), *sent[opening:]], subject.tools or None
+                )
             message = _to_send_back(completion.message, completion.answer, len(messages))
             return self._calls.priced(
                 "generation", {**completion.answer.to_json(), "message": message}, completion
             )
 
         # Not by the tools' code: an edit of it that changes no result costs no call.
-        request = ["step", subject.chat_model, messages, subject.tools, *self._salt]
+        request = [
+            "step",
+            subject.chat_model,
+            messages,
+            subject.tools,
+            *self._salt,
+            *in_key(self._case.files),
+        ]
         return await self._calls.once("generation", request, complete, subject.is_greedy)
 
 

@@ -9,6 +9,7 @@ from functools import partial
 from typing import Self
 
 from eval_assets.calls.cache import NOTHING, Bill, CallCache, Recorder, Sample
+from eval_assets.calls.case_files import FileLender
 from eval_assets.calls.pricing import Budget
 from eval_assets.core.concurrency import Deadline, run_async
 from eval_assets.judge.grading import Judge
@@ -48,6 +49,8 @@ class Evaluator:
     ) -> None:
         """Every call is dated `began`, so that equal dates mean one sitting."""
         self.store, self.connections, self._progress = store, connections, progress
+        connections.files = FileLender(store.files)
+        connections.files.keep(connections.paths)
         self._recorder = Recorder(store.calls, began.timestamp() if began else None)
         self.budget = budget if isinstance(budget, Budget) else Budget(budget) if budget else None
         self._deadline = Deadline(time_budget)

@@ -58,7 +58,7 @@ def judge_of(scoring: Scoring, name: str, calls: CallCache, connections: Connect
     assert spec
     kind = "entailment" if spec.is_entailment else "chat"
     connect = cache(partial(connections.model, role_in(name, "judge"), spec.model, kind))
-    return Judge(spec, scoring.rubric, calls, connect)
+    return Judge(spec, scoring.rubric, calls, connect, connections.files)
 
 
 class Grader:

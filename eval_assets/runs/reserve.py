@@ -3,6 +3,7 @@
 from collections.abc import Hashable
 from dataclasses import replace
 
+from eval_assets.core.case_files import contents_of
 from eval_assets.core.cases import Case, GoldenSet
 from eval_assets.core.hashing import digest
 from eval_assets.runs.yardstick import Scoring, Yardstick, is_judged, scorer_for
@@ -42,4 +43,6 @@ def kind_of(case: Case, scoring: Scoring) -> Hashable:
 
 def asked(case: Case) -> str:
     """Hash all that the target gets of a case."""
-    return digest([case.input, case.vars, case.goal, case.persona, case.tool_results])
+    return digest(
+        [case.input, case.vars, case.goal, case.persona, case.tool_results, *contents_of(case.files)]
+    )

@@ -16,6 +16,7 @@ from eval_assets.store.calls import Calls
 from eval_assets.store.database import Database
 from eval_assets.store.documents import Labels, Plans, Snapshots
 from eval_assets.store.feedback import Embeddings, Feedback
+from eval_assets.store.files import Files
 from eval_assets.store.gates import Gates, Reviews
 from eval_assets.store.ledger_views import copy_ledger
 from eval_assets.store.migrations.earlier_rows import FIRST_RESULTS, note_outcomes
@@ -53,6 +54,7 @@ class Store:
             database_url = os.environ.get("EVAL_ASSETS_DATABASE_URL")
         self.database = Database(self.path, database_url)
         self.snapshots = Snapshots(self.database)
+        self.files = Files(self.database)
         self.plans = Plans(self.database)
         self.samples = Samples(self.database)
         self.calls = Calls(self.database)

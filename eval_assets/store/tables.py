@@ -160,6 +160,7 @@ run_notes = table("eval_run_notes", ["run_id"], run_id=Name, notes=Json)
 # The rows and packs that the data branch has.
 shared = table("eval_shared", ["kind", "key"], null=["time"], kind=sa.Text, key=Name, time=Time)
 embeddings = table("eval_embeddings", ["key"], key=sa.Text, vector=sa.LargeBinary)
+files = table("eval_files", ["sha256"], sha256=sa.Text, content=sa.LargeBinary)
 labels = table(
     "eval_labels", ["suite", "metric"], suite=Name, metric=Name, version=sa.Text, rows=Json, time=Time
 )

@@ -47,7 +47,11 @@ class FunctionTarget:
 
     async def complete(self, case: Case) -> Completion:
         """Call the function with a case, and read its reply."""
-        reply, seconds = await self._worker.timed_call(self._function, case.input, vars=case.vars, id=case.id)
+        if case.files and not await self._worker.takes(self._function, 1, ["files"]):
+            raise CallFailed(f"{self._function} cannot take this case's files. Give it a parameter `files`.")
+        reply, seconds = await self._worker.timed_call(
+            self._function, case.input, vars=case.vars, id=case.id, files=_paths(case)
+        )
         try:
             return parse_reply(reply).but(latency=seconds)
         except ValueError as error:
@@ -99,6 +103,7 @@ class CommandTarget:
     async def _start(self, case: Case) -> Process:
         text = case.input if isinstance(case.input, str) else json.dumps(case.input, ensure_ascii=False)
         variables = {"EVAL_CASE_ID": case.id, "EVAL_CASE_VARS": json.dumps(case.vars, ensure_ascii=False)}
+        variables["EVAL_CASE_FILES"] = json.dumps(_paths(case), ensure_ascii=False)
         try:
             return await Process.start(
                 self._owner,
@@ -116,6 +121,10 @@ class CommandTarget:
             if error.errno in CURES:
                 raise InputError(f"{problem} {CURES[error.errno]}", file="evals.yaml") from error
             raise CallFailed(problem) from error
+
+
+def _paths(case: Case) -> list[str]:
+    return [file["path"] for file in case.files]
 
 
 def _reply_in(stdout: str) -> object:

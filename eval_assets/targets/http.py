@@ -1,9 +1,13 @@
 """A target behind a URL that takes one case by POST."""
 
+import base64
 import json
+import mimetypes
+from pathlib import Path
 from typing import Any
 
 from eval_assets.core.answers import Completion
+from eval_assets.core.case_files import model_type
 from eval_assets.core.cases import Case
 from eval_assets.core.errors import CallFailed
 from eval_assets.core.settings import TargetConfig
@@ -28,7 +32,9 @@ class HttpTarget:
     async def complete(self, case: Case) -> Completion:
         """Post a case, and try again after each fault that may pass."""
         connection = self._connection = self._connection or _TargetConnection(self.target)
-        body = {"id": case.id, "input": case.input, "vars": case.vars}
+        body: dict[str, Any] = {"id": case.id, "input": case.input, "vars": case.vars}
+        if case.files:
+            body["files"] = [_in_body(Path(file["path"])) for file in case.files]
         return await connection.retrier.call(lambda: connection.send(body))
 
     async def aclose(self) -> None:
@@ -36,6 +42,15 @@ class HttpTarget:
         connection, self._connection = self._connection, None
         if connection:
             await connection.aclose()
+
+
+def _in_body(path: Path) -> dict[str, str]:
+    media_type = model_type(path.name) or mimetypes.guess_type(path)[0] or "application/octet-stream"
+    return {
+        "name": path.name,
+        "media_type": media_type,
+        "base64": base64.b64encode(path.read_bytes()).decode(),
+    }
 
 
 class _TargetConnection(Connection):

@@ -2,10 +2,12 @@
 
 import json
 import os
+import tempfile
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+from eval_assets.core.hashing import digest
 from eval_assets.core.workspace import Workspace
 from eval_assets.usercode.startup.sitecustomize import READS_VARIABLE
 
@@ -18,12 +20,16 @@ class ReadLog:
 
     def watching(self, workspace: Workspace, marks: Mapping[str, str]) -> dict[str, str]:
         """Give the variables that make a process watch these files. `marks` has their fingerprints by name."""
-        notes = {
-            os.path.realpath(repository / name): json.dumps([name, mark])
-            for repository in (workspace.repository, workspace.working_tree.repository)
-            for name, mark in marks.items()
-        }
-        return {READS_VARIABLE: json.dumps([str(self.path), notes])} if notes else {}
+        if not marks:
+            return {}
+        # In a file, since a variable has no room for the names of a thousand pictures.
+        listing = self.path.with_name(f"{digest(marks)}.watched")
+        listing.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.NamedTemporaryFile("w", dir=listing.parent, delete=False) as draft:
+            json.dump(marks, draft)
+        os.replace(draft.name, listing)
+        repositories = sorted({str(workspace.repository), str(workspace.working_tree.repository)})
+        return {READS_VARIABLE: json.dumps([str(self.path), str(listing), repositories])}
 
     def opened(self) -> dict[str, str]:
         """Give the fingerprint that each file had when it was first opened, by name."""

@@ -26,6 +26,7 @@ from eval_assets.reports import blame_text, exports, gate_text, metric_tables
 from eval_assets.reports.case_lists import CasePair
 from eval_assets.reports.differences import gate_diff, marked_lines, marked_words
 from eval_assets.store.store import Store
+from eval_assets.web.case_files import shown_file, shown_inline, with_previews
 
 if TYPE_CHECKING:
     from fastapi import Response
@@ -120,6 +121,8 @@ TEMPLATES.filters.update(
 TEMPLATES.globals.update(
     link=link,
     zip=zip,
+    shown_file=shown_file,
+    shown_inline=shown_inline,
     marked_words=marked_words,
     marked_lines=marked_lines,
     gate_text=gate_text,
@@ -141,9 +144,10 @@ def gate_html(outcomes: Sequence[Outcome], store: Store, time: datetime) -> byte
     facts = {"reports": reports, "time": time, "style": Markup(style), "style_hash": style_hash}
     for longest, most, suites in REPORT_CUTS:
         sections = [_section(*each, longest, most) for each in zip(outcomes[:suites], diffs, strict=False)]
-        if len(page := render("report.html", longest, sections=sections, **facts)) < REPORT_ROOM:
+        page = render("report.html", longest, sections=sections, **facts)
+        if len(with_previews(page, store.files.read, 0)) < REPORT_ROOM:
             break
-    return page
+    return with_previews(page, store.files.read, REPORT_ROOM)
 
 
 def _section(outcome: Outcome, diff: Diff, longest: int | None, most: int) -> dict[str, object]:

@@ -186,13 +186,18 @@ def _refuse_to_read_another_version(finder: ProjectFinder) -> None:
     sys.addaudithook(on_event)
 
 
-def _log_reads(log: str, notes: dict[str, str]) -> None:
-    """Add a file's note to the log, as a line, when this process first opens that file."""
+def _log_reads(log: str, listing: str, repositories: list[str]) -> None:
+    """Add a listed file's name and mark to the log, as a line, when this process first opens that file."""
+    with open(listing, encoding="utf-8") as listed:
+        notes = {
+            os.path.realpath(os.path.join(repository, name)): json.dumps([name, mark])
+            for name, mark in json.load(listed).items()
+            for repository in repositories
+        }
 
     def on_event(event: str, args: tuple[Any, ...]) -> None:
         path = _file_read_in(event, args)
         if path and notes and (note := notes.pop(os.path.realpath(path), None)):
-            os.makedirs(os.path.dirname(log), exist_ok=True)
             with open(log, "a", encoding="utf-8") as file:
                 file.write(f"{note}\n")
 

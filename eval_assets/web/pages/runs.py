@@ -5,6 +5,7 @@ from typing import Annotated
 
 from fastapi import APIRouter, Depends, HTTPException, Query, Response
 
+from eval_assets.core.case_files import PICTURES
 from eval_assets.core.errors import EvalAssetsError, InputError
 from eval_assets.gate.trend import history_of, metric_names, trend_of
 from eval_assets.judge.calibration import stored_calibration
@@ -32,6 +33,19 @@ def _project(visit: Visiting) -> Project | None:
         return visit.project
     except EvalAssetsError:
         return None  # the store alone can fill these pages
+
+
+@router.get("/files/{name}")
+def case_file(visit: Visiting, name: str) -> Response:
+    """Send a case's file by its hash. A browser shows it only as a picture, and saves any other."""
+    sha256, dot, ending = name.partition(".")
+    if not sha256.isalnum() or (content := visit.store.files.read(sha256)) is None:
+        raise HTTPException(404, "The store does not have this file.")
+    if media_type := PICTURES.get(dot + ending):
+        return Response(content, media_type=media_type)
+    return Response(
+        content, media_type="application/octet-stream", headers={"Content-Disposition": "attachment"}
+    )
 
 
 @router.get("/")

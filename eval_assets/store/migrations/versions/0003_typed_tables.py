@@ -1,6 +1,6 @@
 """Give each kind of fact a table, and bring earlier runs, plans and clusters into today's form.
 
-A recorded call may now also hold fields that 0.2.0 cannot read.
+A new table holds the files of cases. A recorded call may now also hold fields that 0.2.0 cannot read.
 """
 
 import json
@@ -22,6 +22,11 @@ LONG_AGO = "2000-01-01 00:00:00.000000"
 
 def upgrade() -> None:
     _split_facts()
+    op.create_table(
+        "eval_files",
+        sa.Column("sha256", sa.Text, primary_key=True),
+        sa.Column("content", sa.LargeBinary, nullable=False),
+    )
     _create_register("eval_drawn_cases", ["suite", "run_id", "base_run_id", "metric"])
     for table, column in BECOME_REGISTERS.items():
         op.alter_column(table, column, new_column_name="value")

@@ -1,0 +1,278 @@
+"""Pictures and PDFs in cases. A picture's answer is its colour, which the models here read from its bytes."""
+
+import base64
+import json
+import sqlite3
+import sys
+from contextlib import closing
+from io import BytesIO
+
+import pytest
+from PIL import Image
+
+from eval_assets import Store, run_suite
+from eval_assets.datasets.case_files import LARGEST_FILE
+from eval_assets.project.opening import open_store
+from eval_assets.store.database import LEDGER_FILE
+from eval_assets_tests.support.model_server import Reply
+from eval_assets_tests.support.project import section, verdict
+
+COLOURS = ("red", "blue")
+ASKED = "Which colour is this?"
+
+
+def picture(colour):
+    saved = BytesIO()
+    Image.new("RGB", (8, 8), colour).save(saved, "PNG")
+    return saved.getvalue()
+
+
+def url_of(colour):
+    return f"data:image/png;base64,{base64.b64encode(picture(colour)).decode()}"
+
+
+def colour_in(request):
+    sent = json.dumps(request.body)
+    return next((colour for colour in (*COLOURS, "green") if url_of(colour) in sent), "nothing")
+
+
+def seeing(request):
+    if request.model.startswith("grader"):
+        return verdict(colour_in(request) in section(request, "answer"))
+    return "red" if "Say red" in request.text else colour_in(request)
+
+
+def put(project, name, content):
+    path = project.path / name
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(content)
+
+
+def outcomes(run):
+    return [case["status"] for case in run["cases"]]
+
+
+def stored_files():
+    with open_store() as store:
+        return store.files.hashes()
+
+
+@pytest.fixture
+def pictures(project):
+    """Two cases that differ only in their pictures, and that the judge alone scores."""
+    project.server.reply = seeing
+    for number, colour in enumerate(COLOURS):
+        put(project, f"golden/pictures/{number}.png", picture(colour))
+    project.golden([{"input": ASKED, "files": [f"pictures/{number}.png"]} for number in range(2)])
+    project.configure(checks=None)
+    return project
+
+
+def test_one_answer_to_two_pictures_gets_a_verdict_for_each(pictures):
+    pictures.prompt("Say red.")
+    assert outcomes(pictures.run()) == ["pass", "fail"]
+
+
+def test_one_answer_to_two_inline_pictures_gets_a_verdict_for_each(pictures):
+    def case(colour):
+        parts = [{"type": "text", "text": ASKED}, {"type": "image_url", "image_url": {"url": url_of(colour)}}]
+        return {"id": colour, "input": [{"role": "user", "content": parts}]}
+
+    pictures.golden(map(case, COLOURS))
+    pictures.prompt("Say red.")
+    assert outcomes(pictures.run()) == ["pass", "fail"]
+    assert pictures.cli("golden", "check", "--json").json["duplicates"] == []
+
+
+def test_cases_are_duplicates_only_where_their_files_have_the_same_bytes(pictures):
+    put(pictures, "golden/copy.png", picture("red"))
+    names = ["pictures/0.png", "pictures/1.png", "copy.png"]
+    pictures.golden([{"id": name, "input": ASKED, "files": name} for name in names])
+    assert pictures.cli("golden", "check", "--json").json["duplicates"] == [["pictures/0.png", "copy.png"]]
+
+
+def test_only_the_case_of_an_edited_picture_is_asked_again(pictures):
+    pictures.run()
+    put(pictures, "golden/pictures/1.png", picture("green"))
+    assert [case["output"] for case in pictures.run()["cases"]] == ["red", "green"]
+    assert pictures.calls == (1, 1)
+
+
+def test_the_ledger_holds_a_picture_once(pictures):
+    pictures.run()
+    with open_store() as store, closing(sqlite3.connect(store.path / LEDGER_FILE)) as ledger:
+        dump = "\n".join(ledger.iterdump())
+    assert dump.count(picture("red").hex().upper()) == 1
+    assert base64.b64encode(picture("red")).decode() not in dump
+
+
+def test_pruning_removes_the_pictures_that_no_run_needs(pictures):
+    pictures.start_from()
+    pictures.switch("main")
+    pictures.run()
+    needed = stored_files()
+    put(pictures, "golden/pictures/1.png", picture("green"))
+    pictures.run()
+    assert len(stored_files()) == 3
+    assert pictures.cli("prune", "--older-than", 0).code == 0
+    assert stored_files() == needed
+
+
+def test_a_pdf_goes_to_the_model_as_a_file_part(pictures):
+    put(pictures, "golden/bill.pdf", b"%PDF-1.4")
+    pictures.golden([{"input": ASKED, "files": ["bill.pdf"]}])
+    pictures.run()
+    sent = {"filename": "bill.pdf", "file_data": "data:application/pdf;base64,JVBERi0xLjQ="}
+    parts = [request.messages[-1]["content"][1:] for request in pictures.server.requests]
+    assert parts == [[{"type": "file", "file": sent}]] * 2
+
+
+def test_an_agent_sees_the_picture_at_each_step(pictures):
+    def agent(request):
+        is_first_step = request.model == "bot-1" and request.messages[-1]["role"] == "user"
+        return Reply(None, [{"name": "zoom", "arguments": {}}]) if is_first_step else seeing(request)
+
+    pictures.server.reply = agent
+    rows = [{"input": ASKED, "files": f"pictures/{n}.png", "tool_results": {"zoom": "ok"}} for n in range(2)]
+    pictures.golden(rows)
+    tools = [{"name": "zoom", "parameters": {"type": "object"}}]
+    pictures.configure(target={"model": "bot", "tools": tools, "run_tools": "mock"})
+    assert [case["output"] for case in pictures.run()["cases"]] == ["red", "blue"]
+
+
+def test_a_file_that_a_model_cannot_take_puts_the_case_in_error(pictures):
+    put(pictures, "golden/call.wav", b"RIFF")
+    pictures.golden([{"input": ASKED, "files": ["call.wav"]}])
+    [case] = pictures.run()["cases"]
+    assert (case["status"], pictures.calls) == ("error", (0, 0))
+    assert "cannot take the file call.wav" in case["reason"]
+
+
+@pytest.mark.parametrize(
+    ("name", "problem"),
+    [
+        ("gone.png", "there is no such file"),
+        ("../../outside.png", "leads outside the repository"),
+        ("link.png", "leads outside the repository"),
+        ("huge.png", "larger than 50 MB"),
+        ("pointer.png", "git lfs pull"),
+    ],
+)
+def test_a_file_that_cannot_be_used_is_refused_with_its_line(pictures, name, problem):
+    put(pictures, "../outside.png", picture("red"))
+    put(pictures, "golden/pointer.png", b"version https://git-lfs.github.com/spec/v1\n")
+    (pictures.path / "golden/link.png").symlink_to(pictures.path.parent / "outside.png")
+    with (pictures.path / "golden/huge.png").open("wb") as huge:
+        huge.truncate(LARGEST_FILE + 1)
+    pictures.golden([{"input": ASKED, "files": [name]}])
+    refusal = pictures.cli("run")
+    assert refusal.code == 2
+    assert all(text in " ".join(refusal.err.split()) for text in ("line 1", name, problem))
+
+
+APP = """
+import json, os
+from pathlib import Path
+
+def answer(text, files):
+    return Path(files[0]).read_text()
+
+def blind(text):
+    return "red"
+
+if __name__ == "__main__":
+    print(answer("", json.loads(os.environ["EVAL_CASE_FILES"])))
+"""
+
+
+def with_code(project, target, count=2):
+    """Code may take a file of any kind, so these hold their answers as text."""
+    rows = []
+    for number in range(count):
+        put(project, f"golden/notes/{number}.txt", COLOURS[number % 2].encode())
+        rows.append({"input": ASKED, "files": f"notes/{number}.txt", "expected": COLOURS[number % 2]})
+    project.write("app.py", APP)
+    project.golden(rows)
+    project.configure(target=target, judge=None)
+    return rows
+
+
+@pytest.mark.parametrize("target", [{"python": "app:answer"}, {"command": [sys.executable, "app.py"]}])
+def test_code_gets_the_paths_of_its_files(project, target):
+    with_code(project, target)
+    assert outcomes(project.run()) == ["pass", "pass"]
+
+
+def test_code_starts_beside_more_files_than_a_variable_can_name(project):
+    rows = with_code(project, {"python": "app:answer"}, count=1)
+    for number in range(500):
+        put(project, f"golden/{(name := f'{number:0200}.txt')}", b"red")
+        rows[0]["files"] += f"\n{name}"
+    project.golden(rows)
+    assert outcomes(project.run()) == ["pass"]
+
+
+def test_a_function_with_no_parameter_for_files_puts_the_case_in_error(project):
+    with_code(project, {"python": "app:blind"})
+    assert outcomes(project.run()) == ["error", "error"]
+
+
+def test_a_url_gets_the_files_in_its_body(project):
+    project.server.reply = lambda _: Reply(json={"output": "red"})
+    with_code(project, {"http": project.server.url}, count=1)
+    project.run()
+    [request] = project.server.requests
+    assert request.body["files"] == [{"name": "0.txt", "media_type": "text/plain", "base64": "cmVk"}]
+
+
+def test_a_gate_takes_an_edited_file_for_an_edit_of_the_yardstick_alone(project):
+    with_code(project, {"python": "app:answer"})
+    project.start_from()
+    put(project, "golden/notes/1.txt", b"green")
+    gate = project.gate()
+    assert (gate["verdict"], gate["changed"]) == ("review", ["golden"])
+
+
+def test_a_gate_uses_the_bases_pictures_and_its_report_shows_them(pictures):
+    pictures.start_from()
+    pictures.prompt("Say red.")
+    put(pictures, "golden/pictures/1.png", picture("red"))
+    gate = pictures.gate("--html", "report.html")
+    assert gate["score"] == 0.5
+    report = (pictures.path / "report.html").read_text()
+    assert '<img src="data:image/webp;base64,' in report
+    assert "/files/" not in report
+
+
+def test_a_reserve_tells_its_cases_apart_by_their_pictures(pictures):
+    put(pictures, "reserve/green.png", picture("green"))
+    put(pictures, "reserve/red.png", picture("red"))
+    rows = [{"input": ASKED, "files": name} for name in ("green.png", "red.png")]
+    pictures.write_jsonl("reserve/cases.jsonl", rows)
+    pictures.configure(reserve="reserve/cases.jsonl")
+    assert pictures.cli("golden", "check", "--json").json["reserve"]["serves"] == {"score": 1}
+
+
+def test_picked_labels_name_their_pictures_and_the_judge_is_calibrated_on_them(pictures):
+    pictures.prompt("Say red.")
+    pictures.configure(judge=pictures.suite["judge"] | {"labels": "labels/deep/support.jsonl"})
+    pictures.run()
+    pictures.cli("judge", "pick")
+    lines = (pictures.path / "labels/deep/support.jsonl").read_text().splitlines()
+    right = {"../../golden/pictures/0.png": "pass", "../../golden/pictures/1.png": "fail"}
+    rows = [row | {"label": right[row["files"][0]], "source": "model"} for row in map(json.loads, lines)]
+    pictures.write_jsonl("labels/deep/support.jsonl", rows)
+    found = pictures.cli("judge", "calibrate", "--json").json
+    assert (found["labels"], found["disagreements"]) == (2, [])
+
+
+def test_run_suite_gives_a_function_its_files(tmp_path):
+    (tmp_path / "note.txt").write_text("red")
+    (tmp_path / "cases.jsonl").write_text(json.dumps({"input": "", "files": ["note.txt"], "expected": "red"}))
+
+    def agent(text, files):
+        with open(files[0]) as note:
+            return note.read()
+
+    report = run_suite("notes", tmp_path / "cases.jsonl", agent, lambda _, a, b: a == b, Store.in_memory())
+    assert report.average_score == 1
