@@ -36,7 +36,8 @@ def without_history(answer: Answer, history: Sequence[Message]) -> Answer:
     own_calls = {id(call) for turn in own for call in turn.all(ToolUse)}
     is_own = [id(call) in own_calls for turn in turns for call in turn.all(ToolUse)]
     listed, stated = tool_calls_in(turns), [call.name for call in answer.tool_calls]
-    if stated == [call.name for call in listed]:
+    lists_all = answer.tool_calls == listed or (any(is_own) and stated == [call.name for call in listed])
+    if lists_all:
         calls = [call for call, keeps in zip(answer.tool_calls, is_own, strict=True) if keeps]
     else:
         added = (call for call, keeps in zip(listed, is_own, strict=True) if keeps)

@@ -18,6 +18,7 @@ from eval_assets.conversations.parts import (
     cannot_hold,
     echo_of,
     echoed,
+    is_text_parts,
 )
 
 FORM = "Gemini"
@@ -114,7 +115,8 @@ def _blocks(part: Part, names: dict[str, str]) -> list[Json]:
         case ToolResult():
             if part.id not in names:
                 raise Unreadable(f"the {FORM} form cannot hold a tool's result without its call.")
-            response = {"response": {"error" if part.is_error else "output": part.content}}
+            content = part.text if is_text_parts(part.content) else part.content
+            response = {"response": {"error" if part.is_error else "output": content}}
             files = [block for file in part.files for block in _blocks(file, names)]
             result = _named(part.id, names[part.id]) | response | ({"parts": files} if files else {})
             return [{"functionResponse": result}]

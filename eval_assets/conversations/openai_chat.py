@@ -37,6 +37,8 @@ def read_part(part: Json) -> list[Part] | None:
             return [File.at(url, "image/*")]
         case {"type": "image_url", "image_url": {"url": str(url)} as image}:
             return [File.at(url, "image/*", detail=image.get("detail") or "")]
+        case {"type": "video_url" | "audio_url" as kind} if "url" in part.get(kind, {}):  # of open servers
+            return [File.at(part[kind]["url"], f"{kind.removesuffix('_url')}/*")]
         case {"type": "input_audio", "input_audio": {"data": str(data), "format": str(kind)}}:
             return [File("audio/mpeg" if kind == "mp3" else f"audio/{kind}", data)]
         case {"type": "file", "file": dict(file)}:

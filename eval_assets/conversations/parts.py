@@ -137,6 +137,8 @@ class ToolResult(_Part, frozen=True):
 
     @property
     def text(self) -> str:
+        if is_text_parts(self.content):
+            return "\n".join(part["text"] for part in self.content)
         return as_text(self.content)
 
 
@@ -212,6 +214,15 @@ def cannot_hold(form: str, file: File) -> Unreadable:
 def media_type_of(name: str) -> str:
     """Tell a document's type from its name. The forms that state no type are made for PDFs."""
     return mimetypes.guess_type(name)[0] or "application/pdf"
+
+
+def is_text_parts(content: object) -> bool:
+    """Tell whether a message's content is a list of text parts in OpenAI's chat form."""
+    parts = content if isinstance(content, list) else []
+    return bool(parts) and all(
+        isinstance(part, dict) and part.get("type") == "text" and isinstance(part.get("text"), str)
+        for part in parts
+    )
 
 
 def as_text(value: object) -> str:

@@ -4,7 +4,7 @@ Frameworks pass on their providers' blocks, so the form is told for each message
 """
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import groupby
 from typing import Any
 
@@ -21,6 +21,7 @@ from eval_assets.conversations.parts import (
     ToolUse,
     Turn,
     Unreadable,
+    is_text_parts,
     turns_of,
 )
 from eval_assets.core.thinking import thinking_of
@@ -160,7 +161,7 @@ def _message(given: Any) -> list[Turn]:
         return [Turn(role, (_result(identifier, content, is_error=message.get("status") == "error"),))]
     parts = read_content(content)
     if role == "tool":
-        return [Turn(role, (part,)) for part in parts if isinstance(part, ToolResult)]
+        return turns_of("user", parts) if parts else []
     return turns_of(role, _with_fields(message, parts))
 
 
@@ -172,12 +173,11 @@ def _holds_results(content: object) -> bool:
 
 def _result(identifier: object, content: object, *, is_error: bool = False) -> ToolResult:
     """A tool may return any JSON, so what is not made of parts is kept whole."""
-    if isinstance(content, list) and all(isinstance(each, dict) and "type" in each for each in content):
-        try:
+    is_parts = isinstance(content, list) and all(isinstance(p, dict) and "type" in p for p in content)
+    if is_parts and not is_text_parts(content):
+        with suppress(Unreadable):
             if parts := read_content(content):
                 return ToolResult.of(identifier, parts, is_error=is_error)
-        except Unreadable:
-            pass
     return ToolResult(str(identifier or ""), content, is_error=is_error)
 
 
@@ -190,9 +190,10 @@ def _with_fields(message: Json, parts: list[Part]) -> list[Part]:
     listed = message.get("tool_calls") or []
     if not listed and (function := message.get("function_call")):
         listed = [{"id": function["name"], "function": function}]
-    beside: list[Part] = [
-        openai_chat.read_call(call) for call in (listed if isinstance(listed, list) else [listed])
-    ]
+    beside: list[Part] = []
+    for given in listed if isinstance(listed, list) else [listed]:
+        beside.append(call := openai_chat.read_call(given))
+        beside += [ToolResult(call.id, given["result"])] if given.get("result") is not None else []
     if not message.get("parts"):
         for invocation in message.get("toolInvocations") or ():
             beside += vercel.read_invocation(invocation, invocation.get("toolName"))

@@ -9,9 +9,10 @@ from eval_assets.conversations import openai_chat, responses
 from eval_assets.conversations.parts import Turn
 from eval_assets.conversations.reading import EXACT_PARTS, OUTPUT_ITEMS, read_messages
 from eval_assets.core.cases import Message
+from eval_assets.core.thinking import THINKING_PARTS
 
 _CHAT_ROLES = ("system", "developer", "user", "assistant", "tool", "function")
-_CHAT_PARTS = ("text", "refusal", "image_url", "input_audio", "thinking", "redacted_thinking")
+_CHAT_PARTS = ("text", "refusal", "image_url", "video_url", "audio_url", "input_audio", *THINKING_PARTS)
 
 
 def stored_message(turn: Turn) -> Message:

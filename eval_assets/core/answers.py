@@ -42,6 +42,7 @@ class Answer(Compact, frozen=True):
     said_before: tuple[str, ...] = ()  # what it wrote in that conversation before `text`
     state: Any = None  # of its world at the end, as JSON
     unfinished: str = ""  # which limit it reached; that fails the case
+    unnamed: tuple[str, ...] = ()  # the numbers that we gave to passages without a source
 
     @property
     def dialogue(self) -> list[Message]:
@@ -65,7 +66,7 @@ class Answer(Compact, frozen=True):
             "refused": self.refused,
             "cut_off": self.cut_off,
         }
-        for name in ("thinking", "messages", "said_before", "unfinished"):
+        for name in ("thinking", "messages", "said_before", "unfinished", "unnamed"):
             if value := getattr(self, name):
                 content[name] = value
         return content if self.state is None else content | {"state": self.state}
@@ -84,6 +85,7 @@ class Answer(Compact, frozen=True):
             said_before=tuple(data.get("said_before", ())),
             state=data.get("state"),
             unfinished=data.get("unfinished", ""),
+            unnamed=tuple(data.get("unnamed", ())),
         )
 
 

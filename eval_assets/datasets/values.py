@@ -5,13 +5,15 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from eval_assets.checks import parse_check
+from eval_assets.conversations.parts import Unreadable
+from eval_assets.conversations.reading import ROLES, read_messages, role_of
+from eval_assets.conversations.stored import as_stored
 from eval_assets.core.case_files import CaseFile
 from eval_assets.core.cases import BUCKETS, Bucket, Message
 from eval_assets.core.scalars import Cell, as_text, is_blank, json_as_text, kind_of, plain
 from eval_assets.files.csv_files import cell_json, cell_json_or_text
 from eval_assets.files.names import quoted
 
-ROLES = ("system", "developer", "user", "assistant", "tool", "function")
 _CONVERSATION = re.compile(r"""\s*\[\s*\{.*?["']role["']\s*:""", re.DOTALL)
 
 
@@ -38,7 +40,7 @@ def parse_input(value: Any) -> str | list[Message]:
         return as_text(value)
     if not value:
         raise ValueError('the conversation is empty. Add a message, or write "" for an empty input.')
-    return [_message(message, number) for number, message in enumerate(value, start=1)]
+    return as_stored([_message(message, number) for number, message in enumerate(value, start=1)])
 
 
 def parse_expected(value: Any) -> tuple[str, ...]:
@@ -105,28 +107,33 @@ def _listed(value: Any) -> Sequence[Any]:
     return value.split(",") if isinstance(value, str) else items_of(value)
 
 
-def _message(raw: Any, number: int) -> Message:
-    if not isinstance(raw, Mapping) or not isinstance(raw.get("role"), str):
+def _message(raw: Any, number: int) -> Any:
+    """Spell a message's texts as they were typed, so that `content: 1.10` is no number."""
+    if not isinstance(raw, Mapping) or not (isinstance(raw.get("role"), str) or role_of(plain(raw))):
         raise ValueError(f'message {number} has no role. Write it as {{"role": "user", "content": "..."}}.')
-    message: Message = plain(raw) | {"role": parse_name(raw["role"]).lower()}
-    if message["role"] not in ROLES:
-        raise ValueError(f"message {number} has the role {quoted(raw['role'])}. Use {', '.join(ROLES)}.")
+    message: Message = plain(raw)
+    if isinstance(raw.get("role"), str):
+        message["role"] = parse_name(raw["role"]).lower()
+        if message["role"] not in ROLES:
+            cure = "Use system, developer, user, assistant or tool."
+            raise ValueError(f"message {number} has the role {quoted(raw['role'])}. {cure}")
     content = raw.get("content")
     if isinstance(content, list | tuple):
-        message["content"] = [_content_part(part, number) for part in content]
+        message["content"] = [_content_part(part) for part in content]
     elif content is not None:
         message["content"] = as_text(content)
-    elif not (message.get("tool_calls") or message.get("function_call")):
+    try:
+        turns = read_messages([message])
+    except Unreadable as error:
+        raise ValueError(f"message {number}: {error} Write it as an OpenAI chat message.") from None
+    if content is None and not any(turn.parts for turn in turns):
         raise ValueError(f"message {number} has no `content`. Add its text.")
     return message
 
 
-def _content_part(part: Any, number: int) -> dict[str, Any]:
-    if not isinstance(part, Mapping) or "type" not in part:
-        raise ValueError(
-            f'message {number} has a part with no type. Write {{"type": "text", "text": "..."}}.'
-        )
-    return {**plain(part), **({"text": as_text(part["text"])} if "text" in part else {})}
+def _content_part(part: Any) -> Any:
+    is_text = isinstance(part, Mapping) and "text" in part
+    return {**plain(part), "text": as_text(part["text"])} if is_text else plain(part)
 
 
 def _tool(raw: Any) -> dict[str, Any]:

@@ -20,6 +20,7 @@ from eval_assets.judge.prompts import (
     has_context,
     pairwise_messages,
     pointwise_messages,
+    with_earlier_results,
     with_reminder,
 )
 from eval_assets.judge.rubric import Rubric
@@ -106,12 +107,14 @@ class Judge:
     async def compare(self, case: Case, ours: Answer, theirs: Answer) -> Judgment:
         """Judge a pair in both orders. The score is 1 if ours wins, 0.5 for a tie, and 0 if theirs wins."""
         assert self._rubric
+        ours, theirs = (with_earlier_results(case, each, self._rubric) for each in (ours, theirs))
         if self._rubric.needs_context and not (has_context(ours) and has_context(theirs)):
             score = TIE + (has_context(ours) - has_context(theirs)) / 2
             return _judgment(score, "An answer with nothing retrieved has no support.")
-        reads_context = self._rubric.needs_context or any(c.needs_context for c in self._rubric.criteria)
         shown = attrgetter("text", "tool_calls", "refused", "dialogue")
-        if shown(ours) == shown(theirs) and not (reads_context and ours.context != theirs.context):
+        if shown(ours) == shown(theirs) and not (
+            self._rubric.reads_context and ours.context != theirs.context
+        ):
             return _judgment(TIE, "The answers are identical.")
         orders = [(ours, theirs), (theirs, ours)]
         first, second = await together(self._in_order(case, *order) for order in orders)
@@ -130,6 +133,7 @@ class Judge:
         return await self._ask(case, messages, winner_schema(), read_winner)
 
     async def _by_rubric(self, rubric: Rubric, case: Case, answer: Answer) -> Judgment:
+        answer = with_earlier_results(case, answer, rubric)
         grounded = has_context(answer)
         if rubric.needs_context and not grounded:
             return _judgment(0, NO_CONTEXT)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
-from eval_assets.core.answers import Answer
+from eval_assets.core.answers import Answer, Passage
 from eval_assets.core.case_files import inline_files
 from eval_assets.core.cases import Case, Message, message_text
 from eval_assets.core.hashing import digest
@@ -100,6 +100,15 @@ def has_context(answer: Answer) -> bool:
     """Tell whether an answer has a passage or a tool's result to rest on."""
     retrieved = any(passage.text.strip() for passage in answer.context)
     return retrieved or any(call.result not in (None, "", [], {}) for call in answer.tool_calls)
+
+
+def with_earlier_results(case: Case, answer: Answer, rubric: Rubric) -> Answer:
+    """Give an answer that has no context of its own the tools' results in the case's history."""
+    if not rubric.reads_context or has_context(answer):
+        return answer
+    results = [message_text(message) for message in case.messages if message["role"] in ("tool", "function")]
+    passages = tuple(Passage("an earlier tool's result", text) for text in results)
+    return answer.but(context=passages) if passages else answer
 
 
 def _messages(instructions: str, rubric: Rubric, reply: str, sections: Sequence[Section]) -> list[Message]:

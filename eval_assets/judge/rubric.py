@@ -33,6 +33,10 @@ class Rubric(Settings):
     needs_context: bool = False  # an answer with no context then fails, whatever a judge would say
     needs_reference: bool = False  # it then scores no traffic, and as a metric only cases with `expected`
 
+    @property
+    def reads_context(self) -> bool:
+        return self.needs_context or any(criterion.needs_context for criterion in self.criteria)
+
     @model_validator(mode="after")
     def _says_something(self) -> Self:
         if not self.instructions.strip() and not self.criteria:

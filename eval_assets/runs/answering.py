@@ -6,6 +6,8 @@ from functools import partial
 from typing import Any, Self, cast
 
 from eval_assets.calls.cache import CallCache
+from eval_assets.conversations.answers import without_history
+from eval_assets.conversations.parts import Unreadable
 from eval_assets.core.answers import Answer, Passage
 from eval_assets.core.case_files import in_key, with_parts
 from eval_assets.core.cases import Case, Message
@@ -18,6 +20,7 @@ from eval_assets.runs.connections import Connections
 from eval_assets.runs.episodes import Episode, with_secrets
 from eval_assets.runs.subject import ModelSubject, OutputsSubject
 from eval_assets.runs.suite import Suite
+from eval_assets.runs.yardstick import SCORE
 from eval_assets.store.calls import Call
 from eval_assets.targets.code import CodeTarget
 from eval_assets.targets.model_calls import CaseCalls, RecordedModel
@@ -70,6 +73,8 @@ class Answerer:
         self.subject, self._episodes, self._repeat = suite.subject, suite.yardstick.episodes, repeat
         self._calls, self._connections = calls.for_repeat(repeat), connections
         self._prompt = Prompt.from_json(suite.subject.prompt or {})
+        # A run of an earlier revision replays as it was played, since it has no other calls.
+        self._reads_whole_turns = suite.yardstick.scorings[SCORE].rules.revision >= 3
 
     async def answer(self, case: Case, again: int = 0) -> Generation:
         """Give the case's recorded answer, or with `again` the one from asking that many more times."""
@@ -80,7 +85,7 @@ class Answerer:
                 raise CallFailed("The recorded output held a secret that is not known here.")
             case OutputsSubject():
                 key = digest([subject.version, case.id, *([self._repeat] if self._repeat else [])], 32)
-                found = Generation.of(key, subject.answer(case.id, self._repeat))
+                found = Generation.of(key, self._own_part(subject.answer(case.id, self._repeat), case))
             case _:
                 found = await (self._in_conversation if case.goal else self._from_code)(case, again)
         return found if found.seals else found.but(call=found.call.but(result=None))
@@ -130,9 +135,18 @@ class Answerer:
         return Generation.of(key, call, model_calls=tuple(model_calls))
 
     def _episode(self, case: Case, again: int) -> Episode:
-        return Episode(
-            self._episodes.customer, case, self._calls, self._connections, [again] if again else []
-        )
+        customer, salt = self._episodes.customer, [again] if again else []
+        return Episode(customer, case, self._calls, self._connections, salt, self._reads_whole_turns)
+
+    def _own_part(self, call: Call, case: Case) -> Call:
+        """Tell an answer from the history that it repeats. The record keeps it as it came."""
+        if not (self._reads_whole_turns and call.result.get("messages")):
+            return call
+        try:
+            answer = without_history(Answer.from_json(call.result), Secrets().seal(case.messages))
+        except Unreadable as error:
+            raise CallFailed(f"In the answer's `messages`, {error}") from None
+        return call.but(result=call.result | answer.to_json())
 
     async def _retrieve(self, subject: ModelSubject, case: Case) -> tuple[Passage, ...]:
         async def search() -> Call:
@@ -154,7 +168,7 @@ class Answerer:
             return self._calls.priced("generation", completion.answer.to_json(), completion)
 
         key, call = await self._calls.once("generation", request, complete)
-        return Generation.of(key, call)
+        return Generation.of(key, self._own_part(call, case))
 
     async def _from_recorded_code(
         self, model: dict[str, Any], case: Case, again: int, request: list[Any]
@@ -168,7 +182,8 @@ class Answerer:
             calls = CaseCalls(recorded, [turn, again])
             target = cast(CodeTarget, self._connections.target(self.subject))
             async with self._as_sent(case) as sent:
-                return calls.record(await target.complete(sent, calls))
+                completion = await target.complete(sent, calls)
+            return calls.record(completion.but(answer=without_history(completion.answer, case.messages)))
 
         key, call = await self._calls.once("generation", request, complete, is_free=True)
         for entry in call.result["startup_calls"]:

@@ -42,8 +42,10 @@ class Episode:
         calls: CallCache,
         connections: Connections,
         salt: list[int],
+        hears_last_words: bool,
     ) -> None:
         self._customer, self._case, self._salt = customer, case, salt
+        self._hears_last_words = hears_last_words  # those that the customer writes beside STOP
         self._calls, self._connections = calls, connections
 
     async def of_model(self, subject: ModelSubject, opening: list[Message]) -> tuple[str, Call]:
@@ -73,7 +75,8 @@ class Episode:
             is_whole = sum(message["role"] == "user" for message in answer.messages) > 1
             # Even beside the whole conversation, the calls may be only this turn's.
             earlier, now = ([(c.name, c.arguments) for c in each.tool_calls] for each in (log, answer))
-            lists_all = is_whole and now[: len(earlier)] == earlier
+            shows_calls = any(message.get("tool_calls") for message in added)
+            lists_all = is_whole and not shows_calls and now[: len(earlier)] == earlier
             log.tool_calls = [*([] if lists_all else log.tool_calls), *answer.tool_calls]
             log.state = log.state if answer.state is None else answer.state
 
@@ -92,10 +95,12 @@ class Episode:
             if STOP not in said and turns == customer.max_turns:
                 log.unfinished = f"The customer was not done after `max_turns` of {turns}."
                 return
-            log.add({"role": "user", "content": said})
+            words = said.replace(STOP, "").strip() if STOP in said else said
+            log.add({"role": "user", "content": words}, shown_as={"role": "user", "content": said})
+            if STOP not in said or (self._hears_last_words and any(map(str.isalnum, words))):
+                await agent_turn()
             if STOP in said:
                 return
-            await agent_turn()
 
     async def _customers_turn(self, conversation: list[Message]) -> str:
         customer = self._customer
@@ -185,12 +190,14 @@ class _Log:
         """The answer is the agent's last, and the usage, cost and latency are those of all its steps."""
         keys, calls, answers = zip(*self._steps, strict=True)
         passages: dict[Passage, None] = {passage: None for answer in answers for passage in answer.context}
+        said = [text for answer in answers for text in (*answer.said_before, answer.text)]
         answer = answers[-1].but(
             context=tuple(passages),
             tool_calls=tuple(self.tool_calls),
             cut_off=any(answer.cut_off for answer in answers),
             messages=tuple(self.shown),
-            said_before=tuple(answer.text for answer in answers[:-1] if answer.text),
+            said_before=tuple(filter(None, said[:-1])),
+            unnamed=tuple(dict.fromkeys(number for answer in answers for number in answer.unnamed)),
             state=self.state,
             unfinished=self.unfinished,
         )

@@ -282,7 +282,8 @@ class Grader:
         """The score, and anything that explains it."""
         case = result.case
         if scorer in SOURCE_SCORERS:
-            sources, documents = [p.source for p in answer.context], self._answerer.subject.documents
+            sources = ["" if p.source in answer.unnamed else p.source for p in answer.context]
+            documents = self._answerer.subject.documents
             match = await self._thread.run(lambda: SourceMatch.of(case.expected_sources, sources, documents))
             return match.recall if scorer == "context_recall" else match.precision, match.reason
         if scorer == EMBEDDING_SIMILARITY:

@@ -3,6 +3,7 @@
 import base64
 import json
 import mimetypes
+import re
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,8 @@ from eval_assets.providers.connection import Connection
 from eval_assets.providers.endpoints import http_endpoint, http_identity
 from eval_assets.providers.retries import Retrier
 from eval_assets.targets.replies import parse_reply
+
+_FIRST_EVENT = re.compile(r"\s*((data|event|id|retry)?:.*\n)+\r?\n")
 
 
 class HttpTarget:
@@ -64,6 +67,9 @@ class _TargetConnection(Connection):
         reply = await self.post(self._endpoint.url, body)
         if reply.status >= 300:
             raise reply.error.failure(self._who)
+        if reply.content_type == "text/event-stream" or _FIRST_EVENT.match(reply.text):
+            cure = "Have it send the whole `reply` at once, as text or as JSON."
+            raise CallFailed(f"{self._who} streams server-sent events, which are not an answer. {cure}")
         try:
             return parse_reply(json.loads(reply.text) if reply.content_type.endswith("json") else reply.text)
         except (ValueError, RecursionError) as error:

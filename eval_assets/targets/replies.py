@@ -2,17 +2,22 @@
 
 import json
 import math
-from collections.abc import Collection, Sequence
-from contextlib import suppress
-from dataclasses import replace
+from collections.abc import Collection
 from difflib import get_close_matches
 from functools import lru_cache
-from typing import Any, cast
+from typing import Any
 
+from eval_assets.conversations import responses
+from eval_assets.conversations.answers import answer_of, tool_calls_in
+from eval_assets.conversations.openai_chat import read_call
+from eval_assets.conversations.parts import Turn, Unreadable
+from eval_assets.conversations.passages import read_passage
+from eval_assets.conversations.reading import read_messages, read_reply, role_of
+from eval_assets.conversations.stored import as_stored
 from eval_assets.core.answers import Answer, Completion, Passage, ToolCall
 from eval_assets.core.cases import Message
 from eval_assets.core.secrets import map_texts, storable
-from eval_assets.core.thinking import THINKING_FIELDS, is_thinking_part, text_of_parts, thinking_of
+from eval_assets.core.thinking import THINKING_FIELDS, is_thinking_part, thinking_of
 from eval_assets.files.names import fold
 from eval_assets.providers.usage import read_usage
 
@@ -39,40 +44,35 @@ _SPELLINGS = {
     "toolscalled": "tool_calls",
 }
 _OTHER_WORDS = {"content", "contest", "mode", "reused"}
+_CALL_PARTS = ("tool_use", "server_tool_use", "mcp_tool_use", "tool-call")
 
 
 def parse_reply(value: object) -> Completion:
     """Read a JSON value as a reply. A malformed one is a ValueError that says what to change."""
-    reply = map_texts(value, storable)
-    if reply is None:
+    if value is None:
         raise ValueError("the reply is None. Return a text, or an object with `output`.")
-    if _is_message_with_thinking(reply):
-        reply = {**reply, "output": reply.get("content") or ""}
-    elif not isinstance(reply, dict) or not _is_reply_object(reply):
-        reply = {"output": reply}
-
+    reply = _as_reply_object(map_texts(value, storable))
     refuse_near_misses(reply)
-    messages = _chat_messages(reply.get("messages"))
-    tool_calls = tuple(_tool_call(call) for call in _items(reply, "tool_calls")) or _calls_in(messages)
-    context = tuple(_passage(item, rank) for rank, item in enumerate(_items(reply, "context"), 1))
     refused = reply.get("refused") or False
     if not isinstance(refused, bool):
         raise ValueError("`refused` must be true or false.")
     output = _first(reply, *OUTPUT_KEYS)
+    said, messages = _said(output), _messages(reply.get("messages"))
+    tool_calls = tuple(map(_tool_call, _items(reply, "tool_calls"))) or said.tool_calls or _calls_in(messages)
     if output is None and not tool_calls and not refused:
         raise ValueError("the reply has no `output`. Put the answer under that key.")
+    passages = {str(rank): _passage(item, rank) for rank, item in enumerate(_items(reply, "context"), 1)}
     model = reply.get("model")
-    parts = _parts_with_thinking(output)
-    text = text_of_parts(parts) if parts else "" if output is None else _as_text(output)
     return Completion(
         Answer(
-            text,
-            context,
-            tool_calls,
-            refused,
-            thinking=thinking_of(reply, parts),
+            said.text,
+            tuple(Passage(each.source or rank, each.text) for rank, each in passages.items()),
+            tuple(ToolCall(**map_texts(vars(call), storable)) for call in tool_calls),
+            refused or said.refused,
+            thinking=thinking_of(reply, []) or said.thinking,
             messages=messages,
             state=reply.get("state"),
+            unnamed=tuple(rank for rank, each in passages.items() if not each.source),
         ),
         usage=read_usage(reply.get("usage")),
         model=None if model is None else _as_text(model),
@@ -99,6 +99,29 @@ def refuse_near_misses(names: Collection[str]) -> None:
             raise ValueError(f"`{name}` is not a key of a reply. Rename it to `{meant}`, or leave it out.")
 
 
+def _as_reply_object(value: Any) -> dict[str, Any]:
+    """Code may also return what its SDK gave it: a model's reply, or a conversation that ends in one."""
+    if _ends_in_answer(value) and not all(map(responses.is_output, value)):
+        value = {"messages": value}
+    if not isinstance(value, dict):
+        return {"output": value}
+    if not isinstance(_first(value, *OUTPUT_KEYS), str) and (turn := read_reply(value)):
+        kept = {key: each for key, each in value.items() if key not in (*THINKING_FIELDS, "tool_calls")}
+        usage = _first(value, "usage", "usage_metadata", "usageMetadata")
+        model = _first(value, "model", "model_version", "modelVersion")
+        return kept | {"output": turn, "usage": usage, "model": model}
+    if not value.keys() & {*OUTPUT_KEYS} and _ends_in_answer(value.get("messages")):
+        turns = read_messages(value["messages"])
+        last = next(turn for turn in reversed(turns) if turn.role == "assistant")
+        return value | {"output": answer_of(last).text}
+    return value if _is_reply_object(value) else {"output": value}
+
+
+def _ends_in_answer(value: object) -> bool:
+    roles = [role_of(each) for each in value] if isinstance(value, list) else []
+    return "assistant" in roles and roles[-1] in ("assistant", "tool")
+
+
 def _is_reply_object(value: dict[str, Any]) -> bool:
     # A key such as `model` or `cost` alone proves nothing: a structured answer about cars has both.
     return (
@@ -108,18 +131,19 @@ def _is_reply_object(value: dict[str, Any]) -> bool:
     )
 
 
-def _is_message_with_thinking(value: object) -> bool:
-    if not isinstance(value, dict) or value.get("role") != "assistant" or "content" not in value:
-        return False
-    return bool(thinking_of(value, []) or _parts_with_thinking(value["content"]))
+def _said(output: object) -> Answer:
+    """Read an output that is a model's reply or its content. Anything else is text, or a structured answer."""
+    turn = output if isinstance(output, Turn) else read_reply(output)
+    if turn is None and isinstance(output, list):
+        turn = read_reply({"output": output})
+        if turn is None and all(isinstance(part, dict) for part in output) and any(map(_is_models, output)):
+            turn = read_reply({"role": "assistant", "content": output})
+    return answer_of(turn) if turn else Answer("" if output is None else _as_text(output))
 
 
-def _parts_with_thinking(output: object) -> list[dict[str, Any]]:
-    """A model's content parts, as its client library gives them. Any other list is a structured answer."""
-    if not isinstance(output, list) or not any(map(is_thinking_part, output)):
-        return []
-    is_parts = all(isinstance(part, dict) and isinstance(part.get("text") or "", str) for part in output)
-    return output if is_parts else []
+def _is_models(part: dict[str, Any]) -> bool:
+    is_call = part.get("type") in _CALL_PARTS or part.get("functionCall") or part.get("function_call")
+    return bool(is_call) or is_thinking_part(part)
 
 
 def _as_text(value: object) -> str:
@@ -143,56 +167,30 @@ def _items(reply: dict[str, Any], key: str) -> list[Any]:
 
 
 def _passage(item: object, rank: int) -> Passage:
-    if isinstance(item, str):
-        return Passage(str(rank), item)
-    if not isinstance(item, dict) or not isinstance(item.get("text"), str):
-        raise ValueError(f"item {rank} of `context` must be a text, or an object with `source` and `text`.")
-    source = _first(item, "source", "id")
-    return Passage(_as_text(rank if source is None else source), item["text"])
+    try:
+        return read_passage(item)
+    except Unreadable:
+        problem = f"item {rank} of `context` must be a text, or an object with `source` and `text`."
+        raise ValueError(problem) from None
 
 
-def _chat_messages(value: object) -> tuple[Message, ...]:
-    """A framework's messages in another form are left out."""
-    is_chat = isinstance(value, list) and all(
-        isinstance(each, dict) and isinstance(each.get("role"), str) and _is_content(each.get("content"))
-        for each in value
-    )
-    return tuple(cast(list[Message], value)) if is_chat else ()
+def _messages(value: object) -> tuple[Message, ...]:
+    try:
+        return () if value is None else tuple(as_stored(value))
+    except Unreadable as error:
+        raise ValueError(f"in `messages`, {error} Convert them to OpenAI chat messages.") from None
 
 
-def _is_content(value: object) -> bool:
-    return isinstance(value, str | None) or (
-        isinstance(value, list) and all(isinstance(part, dict) for part in value)
-    )
-
-
-def _calls_in(messages: Sequence[Message]) -> tuple[ToolCall, ...]:
-    """The tool calls in a conversation, each with the first later result under its id."""
-    calls: list[ToolCall] = []
-    for place, message in enumerate(messages):
-        for written in _items(message, "tool_calls"):
-            call = _tool_call(written)
-            results = (
-                m
-                for m in messages[place:]
-                if m["role"] == "tool" and m.get("tool_call_id") == written.get("id")
-            )
-            calls.append(replace(call, result=next((m.get("content") for m in results), call.result)))
-    return tuple(calls)
+def _calls_in(messages: tuple[Message, ...]) -> tuple[ToolCall, ...]:
+    return tool_calls_in(read_messages(messages)) if messages else ()
 
 
 def _tool_call(item: Any) -> ToolCall:
-    call = (item.get("function") or item) if isinstance(item, dict) else None
-    if not isinstance(call, dict) or not isinstance(call.get("name"), str):
-        raise ValueError("each of `tool_calls` must be an object with `name` and `arguments`.")
-    # Anthropic calls them `input`, and LangChain `args`.
-    arguments = _first(call, "arguments", "input", "args")
-    if arguments is None or arguments == "":
-        arguments = {}
-    elif isinstance(arguments, str):
-        with suppress(ValueError):
-            arguments = map_texts(json.loads(arguments), storable)
-    return ToolCall(call["name"], arguments, item.get("result"))
+    try:
+        call = read_call(item)
+    except Unreadable:
+        raise ValueError("each of `tool_calls` must be an object with `name` and `arguments`.") from None
+    return ToolCall(call.name, call.arguments, item.get("result"))
 
 
 def _cost(value: object) -> float | None:

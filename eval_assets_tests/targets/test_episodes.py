@@ -180,7 +180,7 @@ def test_a_faulty_class_gets_a_clear_error(agent, old, new, code, message):
     assert message in outcome.out + outcome.err
 
 
-def with_customer(project, bot, says=("It is K7.", "Thanks. ###STOP###"), **settings):
+def with_customer(project, bot, says=("It is K7.", "###STOP###"), **settings):
     def reply(request):
         if request.model == "customer-1":
             return says[min(sum(m["role"] == "assistant" for m in request.messages), len(says)) - 1]
@@ -199,7 +199,7 @@ def test_a_customer_talks_until_done_and_the_judge_sees_the_whole_conversation(a
     short = {"checks": [{"type": "max_turns", "value": 2}, {"type": "max_steps", "value": 2}]}
     with_customer(agent, scripted("Which booking?", [MOVE], "Done."), judge=judge, metrics={"short": short})
     [case] = agent.run()["cases"]
-    said = ["Move it.", "Which booking?", "It is K7.", None, "T1", "Done.", "Thanks. ###STOP###"]
+    said = ["Move it.", "Which booking?", "It is K7.", None, "T1", "Done.", "###STOP###"]
     assert ([m["content"] for m in case["messages"]], case["metrics"]) == (said, {"score": 1, "short": 0})
     asked = {
         model: [r.text for r in agent.server.requests if r.model == model]
@@ -319,3 +319,23 @@ def test_a_tool_whose_error_changes_is_still_called_again(agent, outage):
         assert error in results_in(agent.run()["cases"][0])[1]
     outage.unlink()
     assert agent.run()["score"] == 1
+
+
+def test_the_agent_gets_the_words_that_come_with_the_customers_stop(agent):
+    with_customer(agent, scripted("Shall I move it?", [MOVE], "Done."), ["Yes, go ahead. ###STOP###"])
+    [case] = agent.run()["cases"]
+    assert (case["status"], agent.server.calls("customer-1")) == ("pass", 1)
+    assert agent.server.requests[-1].messages[-3]["content"] == "Yes, go ahead."
+
+
+def test_a_call_that_code_repeats_in_a_later_turn_counts_twice(project):
+    code = """
+def answer(input):
+    calls = [{"id": "c", "type": "function", "function": {"name": "find", "arguments": "{}"}}]
+    said = [{"role": "assistant", "tool_calls": calls}, {"role": "assistant", "content": "Done."}]
+    return {"output": "Done.", "messages": [*input, *said], "state": {}}
+"""
+    project.write("app.py", code)
+    with_customer(project, None, target={"python": "app:answer"}, checks=None, judge=None)
+    project.run()
+    assert project.sql("select tool_calls from cases")[0]["tool_calls"].count("find") == 2

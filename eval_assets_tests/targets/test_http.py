@@ -123,3 +123,10 @@ def test_a_secret_header_is_sent(monkeypatch):
     monkeypatch.setenv("LOGIN", "abc-0123456789")
     with ModelServer(lambda request: Reply(raw=request.headers["authorization"].split()[1])) as server:
         assert ask(server, headers={"Authorization": "Bearer ${LOGIN}"}).answer.text == "abc-0123456789"
+
+
+@pytest.mark.parametrize("content_type", ["text/event-stream", "text/plain"])
+def test_a_stream_of_events_is_never_taken_for_the_answer(content_type):
+    stream = Reply(raw="data: Item 1 \n\ndata: costs 3 dollars.\n\n", headers={"Content-Type": content_type})
+    with ModelServer(lambda _: stream) as server, pytest.raises(CallFailed, match="`reply`"):
+        ask(server)

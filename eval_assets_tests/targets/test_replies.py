@@ -73,6 +73,7 @@ def test_cached_tokens_end_up_inside_the_input(usage):
         ({"response": "a", "context": ["holds the expected answer"]}, "no `output`"),
         ({"output": "a", "context": [3]}, "context"),
         ({"output": "a", "tool_calls": ["find"]}, "tool_calls"),
+        ({"output": "a", "messages": [{"kind": "response"}]}, "in `messages`, cannot read .* `kind`"),
         ({"output": "a", "usage": {"tokens": 3}}, "usage"),
         ({"output": "a", "cost": float("nan")}, "cost"),
         ({"output": "a", "refused": "false"}, "refused"),
@@ -81,3 +82,15 @@ def test_cached_tokens_end_up_inside_the_input(usage):
 def test_a_malformed_reply_names_its_fault(reply, cause):
     with pytest.raises(ValueError, match=cause):
         parse_reply(reply)
+
+
+@pytest.mark.parametrize(
+    "passage",
+    [
+        {"text": "a", "id": "chunk-7", "metadata": {"source": "kb/x"}},
+        {"text": "a", "url": "kb/x"},
+        {"page_content": "a", "metadata": {"source": "kb/x"}},
+    ],
+)
+def test_a_passages_source_is_found_where_frameworks_put_it(passage):
+    assert parse_reply({"output": "a", "context": [passage]}).answer.context == (Passage("kb/x", "a"),)
