@@ -42,7 +42,7 @@ def _notes(intake: TrafficIntake) -> list[str]:
     if intake.incomplete:
         notes.append(
             f"No input or no output yet in {counted(intake.incomplete, 'trace')}. If no more spans are to come, "
-            "check that the instrumentation records the content of messages."
+            "then the last call failed or asked for a tool, or the instrumentation records no messages."
         )
     if intake.pruned:
         notes.append(f"Pruned {counted(intake.pruned, 'row')} past `monitor.keep_days`.")

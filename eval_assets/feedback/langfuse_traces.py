@@ -17,7 +17,8 @@ from eval_assets.files.names import fold, quoted
 from eval_assets.files.rows import Row
 
 TRACE_FIELDS = ("id", "timestamp", "input", "output", "scores")
-SCORE_FIELDS = ("traceId", "name", "value", "stringValue", "dataType", "comment")
+OBSERVATION_FIELDS = ("parentObservationId", "isRootObservation", "startTime")
+SCORE_FIELDS = ("traceId", "subject", "name", "value", "stringValue", "dataType", "comment")
 BAD_LABELS = ("false", "bad", "negative", "thumbsdown", "down", "dislike", "incorrect", "wrong", "fail", "👎")
 TEXT_KEYS = ("messages", "input", "question", "query", "prompt", "output", "answer", "text", "content")
 # Scores that are named for a fault, so that high is bad.
@@ -37,12 +38,16 @@ class Complaints:
 
 def read_traces(path: Path, scores_path: Path | None, limits: Mapping[str, float]) -> Complaints:
     """Read a Langfuse export. With `limits`, only those scores count, as complaints when below them."""
-    batch = read_batch(path, str(path), TRACE_FIELDS)
+    batch = read_batch(path, str(path), (*TRACE_FIELDS, *OBSERVATION_FIELDS, "traceId"))
     listed = _scores_by_trace(scores_path) if scores_path else {}
-    traces, batch.rows = batch.rows, []
+    if not (traces := without_inner_steps(batch.rows)) and batch.rows:
+        raise InputError(
+            "no observation is the root of its trace. Export the root ones too.", file=batch.name
+        )
+    batch.rows = []
     left_out, names = {"unscored": 0, "no_complaint": 0}, set()
     for trace in traces:
-        fields = trace.fields
+        fields = trace.fields | {"id": trace.fields.get("traceId") or trace.fields.get("id")}
         try:
             scores = _own_scores(fields) + listed.get(as_text(fields.get("id") or "").strip(), [])
             names |= {score["name"] for score in scores}
@@ -60,6 +65,18 @@ def read_traces(path: Path, scores_path: Path | None, limits: Mapping[str, float
     return Complaints(batch, left_out, _rule(limits))
 
 
+def without_inner_steps(rows: list[Row]) -> list[Row]:
+    """Of Langfuse's observations, keep each trace's root, which stands for the request. Other rows all stay."""
+    kept = []
+    for row in rows:
+        fields = row.fields
+        if "parentObservationId" not in fields:
+            kept.append(row)
+        elif is_blank(fields["parentObservationId"]) or fold(str(fields.get("isRootObservation"))) == "true":
+            kept.append(Row(row.line, {"timestamp": fields.get("startTime"), **fields}))
+    return kept
+
+
 def _rule(limits: Mapping[str, float]) -> str:
     if limits:
         below = ", or ".join(f"{name} below {limit:g}" for name, limit in limits.items())
@@ -74,12 +91,20 @@ def _scores_by_trace(path: Path) -> dict[str, list[dict[str, Any]]]:
     batch = read_batch(path, str(path), SCORE_FIELDS)
     if batch.rejected:  # a lost score would pass a complaint off as a good trace
         raise InputError(batch.rejections[0].reason, file=batch.rejections[0].place)
-    if batch.rows and "traceId" not in batch.columns:
-        raise InputError("there is no column traceId. Give an export of Langfuse's scores.", file=batch.name)
+    if batch.rows and not {"traceId", "subject"} & set(batch.columns):
+        cure = "Give an export of Langfuse's scores, with `subject` among its `fields`."
+        raise InputError(f"there is no column traceId or subject. {cure}", file=batch.name)
     scores = defaultdict(list)
     for row in batch.rows:
-        scores[str(row.fields.get("traceId")).strip()].append(_named(row.fields))
+        scores[str(_trace_of(row.fields)).strip()].append(_named(row.fields))
     return scores
+
+
+def _trace_of(score: dict[str, Any]) -> Any:
+    match cell_json_or_text(score.get("subject")):
+        case {"kind": "trace", "id": trace} | {"traceId": trace}:
+            return trace
+    return score.get("traceId")
 
 
 def _own_scores(trace: dict[str, Any]) -> list[dict[str, Any]]:

@@ -75,6 +75,10 @@ def key_of_rows(document: Mapping[str, Any], columns: Columns, name: str, line: 
             "Move it into each row. If this object is one row, put it in a list."
         )
         raise InputError(problem, file=name, line=line)
+    for key, value in document.items():
+        if isinstance(value, dict) and "input" in map(columns.match, value):
+            problem = f"`{key}` is a row, and `{with_rows[0]}` lists others. Keep only the one that you mean."
+            raise InputError(problem, file=name, line=line)
     return with_rows[0]
 
 

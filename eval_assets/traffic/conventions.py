@@ -1,16 +1,20 @@
 """What a span or an event says under the GenAI conventions, OpenLLMetry's and OpenInference's."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
+from eval_assets.conversations.parts import Unreadable
+from eval_assets.conversations.passages import read_passage
 from eval_assets.core.cases import Message
 from eval_assets.core.scalars import text_or_json
 from eval_assets.files.names import quoted
+from eval_assets.traffic import dialects
 from eval_assets.traffic.exchanges import Step
 from eval_assets.traffic.messages import (
     first,
     is_cut_off,
+    is_message,
     messages_of,
     nested,
     parsed,
@@ -22,6 +26,7 @@ from eval_assets.traffic.messages import (
 PREFIXES = (
     *("gen_ai.", "llm.", "traceloop.", "openinference.", "retrieval.", "reranker.", "tool.", "tool_call."),
     *("input.", "output.", "event.name", "error.type"),
+    *dialects.PREFIXES,
 )
 NEGATIVE_LABELS = (
     *(
@@ -47,14 +52,19 @@ _VOTES = {
     **dict.fromkeys(("positive", "up", "yes", "true"), False),
 }
 
-_KIND_NAMES = ("openinference.span.kind", "gen_ai.operation.name", "llm.request.type", "traceloop.span.kind")
+_KIND_NAMES = (
+    *("langsmith.span.kind", "openinference.span.kind", "gen_ai.operation.name", "llm.request.type"),
+    *("traceloop.span.kind", "span.kind"),
+)
 _KINDS = {
     **dict.fromkeys(("llm", "chat", "completion", "text_completion", "generate_content"), "call"),
     **dict.fromkeys(("tool", "execute_tool"), "tool"),
     **dict.fromkeys(("retriever", "retrieval", "vector_db_retrieve"), "retrieval"),
     **dict.fromkeys(("chain", "agent", "workflow", "task", "invoke_agent", "invoke_workflow"), "chain"),
     **dict.fromkeys(("guardrail", "evaluator"), "check"),
-    **dict.fromkeys(("embedding", "embeddings", "rerank", "prompt", "create_agent"), "other"),
+    **dict.fromkeys(
+        ("embedding", "embeddings", "rerank", "prompt", "parser", "event", "create_agent"), "other"
+    ),
     "reranker": "reranking",
 }
 _MESSAGE_EVENT = re.compile(r"gen_ai\.(user|assistant|tool)\.message")
@@ -83,6 +93,7 @@ class Record:
 def span_step(span: Record) -> Step | None:
     """Keep what an exchange needs of a span, if it needs anything."""
     attributes = {name: value for name, value in span.attributes.items() if value != _HIDDEN}
+    span = replace(span, attributes=(attributes := dialects.in_common_terms(attributes)))
     match kind := _kind(attributes):
         case "call":
             return _step(span, span.span, kind, _call_texts(attributes), **_call_facts(attributes))
@@ -183,14 +194,19 @@ def _stated(attributes: dict[str, Any], side: str, role: str) -> list[Message]:
     return [] if is_cut_off(value) else stated_messages(value, role)
 
 
-def _chain_texts(attributes: dict[str, Any]) -> dict[str, list[Message]]:
+def _chain_texts(attributes: dict[str, Any]) -> dict[str, Any]:
     asked = messages_of(attributes.get("gen_ai.input.messages"), "user")
     answered = messages_of(attributes.get("gen_ai.output.messages"), "assistant")
     asked = asked or _stated(attributes, "input", "user")
     answered = (answered or _stated(attributes, "output", "assistant"))[-1:]
     if asked and answered and asked[-1]["content"] == answered[0]["content"]:
         return {}  # a link of a chain that only passes its input on
-    return {"input": asked, "output": answered}
+    returned = parsed(_given(attributes, "output"))
+    objects = (
+        [returned, *returned.values()] if isinstance(returned, dict) and not is_message(returned) else []
+    )
+    members = sorted({name for each in objects if isinstance(each, dict) for name in each})
+    return {"input": asked, "output": answered, "members": members}
 
 
 def _tool_texts(attributes: dict[str, Any], span_name: str) -> dict[str, Any]:
@@ -216,7 +232,7 @@ def _retrieval_texts(attributes: dict[str, Any]) -> dict[str, Any]:
         or parsed(_given(attributes, "output"))
     )
     if isinstance(found, dict):
-        found = first(found, "documents", "outputs")
+        found = first(found, "documents", "outputs", "output")
     documents = [_document(item) for item in found] if isinstance(found, list) else []
     stated = _stated(attributes, "input", "user")
     query = attributes.get("gen_ai.retrieval.query.text") or (stated[-1]["content"] if stated else "")
@@ -229,14 +245,10 @@ def _retrieval_texts(attributes: dict[str, Any]) -> dict[str, Any]:
 def _document(item: Any) -> dict[str, str]:
     if not isinstance(item, dict):
         return {"source": "", "text": text_or_json(item)}
-    inner = first(item, "document", "kwargs")
-    item = inner if isinstance(inner, dict) else item
-    metadata = parsed(item.get("metadata"))
-    source = first((metadata if isinstance(metadata, dict) else {}) | item, "source", "id", "title")
-    return {
-        "source": text_or_json(source),
-        "text": text_or_json(first(item, "content", "text", "page_content")),
-    }
+    try:
+        return asdict(read_passage(item))
+    except Unreadable:  # instrumentation may record only a document's id and score
+        return {"source": "", "text": ""}
 
 
 def _evaluation_step(event: Record, key: str) -> Step | None:

@@ -8,6 +8,7 @@ from itertools import takewhile
 from typing import Any
 
 from eval_assets.core.cases import Message
+from eval_assets.core.scalars import text_or_json
 
 _VERDICT = re.compile(
     r"""\A\W*(yes|no|true|false|ok|(un)?safe|pass(ed)?|fail(ed)?|(in)?correct|(in)?valid|allow(ed)?|block(ed)?
@@ -15,6 +16,7 @@ _VERDICT = re.compile(
     |\b(score|verdict|rating|grade|safe|flagged|pass(ed)?|grounded|faithful)["'*]*\s*[:=]""",
     re.IGNORECASE | re.VERBOSE,
 )
+_OUTPUT_TOOL = "final_result"  # pydantic-ai's, for an `output_type`
 _STATEMENT = re.compile(r"\S \S+[.!](?!\w)|[。！।]")  # the end of a sentence that is no question
 
 
@@ -97,12 +99,15 @@ def exchange_of(steps: Sequence[Step]) -> Exchange | None:
     ordered = sorted({step.key: step for step in steps}.values(), key=_order)
     spans = _spans(step for step in ordered if not step.is_evaluation)
     retrievals = [span for span in spans if span.kind in ("retrieval", "reranking") and not span.failed]
+    members = _structured_answer(spans)
     calls = _answering_calls(spans)
     root = _root(spans, calls)
-    conversation = _conversation(calls, retrievals)
-    if root and (stated := root.conversation):
-        conversation = stated if len(stated) > 1 else conversation[:-1] + stated
-    output = (root.answer if root else "") or (calls[-1].answer if calls else "")
+    output = root.answer if root and root.answer not in members else ""  # a member is less than the answer
+    if stating := [at for at, call in enumerate(calls) if output and call.answer == output]:
+        calls = calls[: stating[-1] + 1]  # whatever came after the stated answer is no part of it
+    output = output or (calls[-1].answer if calls else "")
+    stated = root.conversation if root else []
+    conversation = _with_history(stated, calls) if stated else _conversation(calls, retrievals)
     if not conversation or not output.strip() or (root and root.failed):
         return None
     authors = [call for call in calls if call.answer == output] + calls[-1:]
@@ -197,9 +202,37 @@ def _judges(call: _Span, earlier: _Span) -> bool:
     return not call.question or answer in call.question
 
 
+def _structured_answer(spans: list[_Span]) -> list[Any]:
+    """Turn an answer that the last call wrote as a call to a tool into its text, and give its members' values."""
+    calls = [span for span in spans if span.kind == "call"]
+    if not calls or calls[-1].failed or not (turns := calls[-1].texts.get("output")):
+        return []
+    ran = {span.texts["name"] for span in spans if span.kind == "tool"}
+    returned = [set(s.texts.get("members", ())) for s in spans if s.holds(calls[-1]) and not s.failed]
+    for made in turns[-1].get("calls", ()):
+        names = made["arguments"].keys() if isinstance(made["arguments"], dict) else set()
+        is_returned = made["name"] not in ran and names and any(names <= members for members in returned)
+        if is_returned or made["name"].startswith(_OUTPUT_TOOL):
+            answer = {"role": "assistant", "content": text_or_json(made["arguments"])}
+            others = [each for each in turns[-1]["calls"] if each is not made]
+            calls[-1].texts["output"] = [*turns[:-1], turns[-1] | {"calls": others}, answer]
+            return [made["arguments"][name] for name in names]
+    return []
+
+
+def _with_history(stated: list[Message], calls: list[_Span]) -> list[Message]:
+    """Put before a lone stated question the turns that a model was shown before that question."""
+    if len(stated) > 1:
+        return stated
+    histories = (call.conversation[:-1] for call in calls if stated[0]["content"] in call.question)
+    return next(filter(None, histories), []) + stated
+
+
 def _root(spans: list[_Span], calls: list[_Span]) -> _Span | None:
     """Find the outermost span that states an input or an output, if all the model calls lie within it."""
-    chains = [span for span in spans if span.kind == "chain"]
+    chains = [
+        span for span in spans if span.kind == "chain" and (span.texts["input"] or span.texts["output"])
+    ]
     if not chains:
         return None
     root = min(chains, key=lambda span: (bool(span.parent), span.start - span.end))

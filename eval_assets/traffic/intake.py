@@ -33,6 +33,12 @@ from eval_assets.traffic.traces import add_steps
 
 MOST_REASONS = 100
 BATCH_STEPS = 500
+NO_ROWS = "there is no request in this file. Of Langfuse's observations, export the root ones too."
+NO_STEPS = (
+    "no span or event here tells of a model's call in a form that is read. Those are the GenAI conventions, "
+    "OpenLLMetry, OpenInference, the Vercel AI SDK, Langfuse and LangSmith. Use one of them, or set "
+    "`input.value` and `output.value` on each request's root span."
+)
 
 
 @dataclass
@@ -73,10 +79,12 @@ def add_file(
     if not (is_traces or is_otlp(path)):
         layout = Layout({**settings.columns, **(typed or {})}, schema=TRAFFIC)
         reader.add_log(path, str(path), layout, list(typed or ()))
+        if reader.intake == TrafficIntake():
+            raise InputError(NO_ROWS, file=str(path))
     elif typed:
         raise InputError("OpenTelemetry traces have no columns. Leave out --column.", file=str(path))
-    else:
-        reader.add_traces(path, str(path))
+    elif not reader.add_traces(path, str(path)) and not reader.intake.reasons:
+        raise InputError(NO_STEPS, file=str(path))
     reader.intake.pruned = prune(store, suite, settings)
     return _unless_all_bad(reader.intake)
 
@@ -169,15 +177,16 @@ class _Reader:
         self._store, self._suite, self._skip_pruned = store, suite, skip_pruned
         self.intake = TrafficIntake()
 
-    def add_traces(self, path: Path, name: str, known_lines: int = 0) -> None:
-        """Add an OTLP file's steps, and count its traces."""
+    def add_traces(self, path: Path, name: str, known_lines: int = 0) -> bool:
+        """Add an OTLP file's steps, count its traces, and tell whether it had any step."""
         traffic, bad, added = self._store.traffic, Batch(name), 0
         # A trace may lie in several batches. A hash of 8 bytes is enough to count it once.
         met, with_row = array("q"), array("q")
+        has_steps = False
         with redacted_errors(name):
             steps = read_steps(path, bad.reject, known_lines)
             while batch := list(islice(steps, BATCH_STEPS)):
-                ids = {step.trace_id for step in batch}
+                has_steps, ids = True, {step.trace_id for step in batch}
                 gone = self._pruned(ids)
                 kept = [step for step in batch if step.trace_id not in gone]
                 added += len(add_steps(self._store, self._suite, kept, now()))
@@ -189,6 +198,7 @@ class _Reader:
         self.intake.added += added
         self.intake.already_known += len(np.unique(with_row)) - added
         self.intake.incomplete += len(np.setdiff1d(met, with_row))
+        return has_steps
 
     def add_log(
         self, path: Path, name: str, layout: Layout, strict: Sequence[str] = (), known_lines: int = 0

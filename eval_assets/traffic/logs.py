@@ -5,10 +5,13 @@ from collections import Counter
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import asdict, replace
 from datetime import datetime
-from functools import partial
 from pathlib import Path
 from typing import Any
 
+from eval_assets.conversations.parts import Unreadable
+from eval_assets.conversations.passages import read_passage, source_of
+from eval_assets.conversations.reading import read_reply, read_request, role_of
+from eval_assets.conversations.stored import as_stored, stored_message
 from eval_assets.core.cases import Message, message_text
 from eval_assets.core.hashing import digest
 from eval_assets.core.scalars import Cell, as_text, is_blank, plain
@@ -16,9 +19,10 @@ from eval_assets.core.secrets import Secrets
 from eval_assets.datasets.values import items_of, parse_input
 from eval_assets.feedback.batches import Batch, Layout, Schema, read_batches
 from eval_assets.feedback.event_rows import parse_id, read_fields
+from eval_assets.feedback.langfuse_traces import OBSERVATION_FIELDS, without_inner_steps
 from eval_assets.feedback.redaction import hashed_id, redact, redact_value
 from eval_assets.files.csv_files import cell_json, cell_json_or_text
-from eval_assets.files.mapping import ABSENT, reach
+from eval_assets.files.mapping import reach
 from eval_assets.files.times import Times
 from eval_assets.store.traffic import TrafficRow
 from eval_assets.targets.replies import parse_reply
@@ -29,9 +33,6 @@ TRAFFIC = Schema(
     ("id", "input", "output", "context", "tool_calls", "model", "time"),
     ("input", "output"),
 )
-# What retrieval libraries call the parts of a passage.
-TEXT_NAMES = ("text", "content", "page_content")
-SOURCE_NAMES = ("source", "metadata.source", "id", "url", "title")
 
 
 def read_log(
@@ -44,7 +45,12 @@ def read_log(
     known_lines: int,
 ) -> Iterator[tuple[Batch, list[tuple[int, TrafficRow]]]]:
     """Read a log a batch at a time, each with its good rows, redacted, and their lines."""
-    batches = partial(read_batches, path, name, layout.columns)
+
+    def batches() -> Iterator[Batch]:
+        for batch in read_batches(path, name, [*layout.columns, *OBSERVATION_FIELDS]):
+            batch.rows = without_inner_steps(batch.rows)
+            yield batch
+
     layout.require(batches(), strict)
 
     def all_times() -> Iterator[Any]:
@@ -142,17 +148,20 @@ def _is_chat(value: Any) -> bool:
 
 
 def _is_message(value: Any) -> bool:
-    return isinstance(value, dict) and "role" in value and ("content" in value or "tool_calls" in value)
+    has_role = isinstance(value, dict) and {"role", "content"} <= value.keys()
+    return has_role or role_of(value) is not None
 
 
 def _input(value: Any) -> str | list[Message]:
     inner = _spelled(value)
     if _is_chat(inner):
-        return parse_input(inner)
+        return parse_input(as_stored(inner))
     if _is_message(inner):
-        return parse_input([inner])
+        return parse_input(as_stored([inner]))
     if isinstance(inner, dict) and _is_chat(inner.get("messages")):  # a whole request
-        return parse_input(inner["messages"])
+        return parse_input(as_stored(inner["messages"]))
+    if isinstance(inner, dict) and ("contents" in inner or inner.keys() >= {"model", "input"}):
+        return parse_input(list(map(stored_message, read_request(inner))))
     if isinstance(value, dict):
         raise ValueError(
             "this is an object. Name the member that holds the text, as in --column input=input.question."
@@ -167,9 +176,11 @@ def _output(value: Any) -> Any:
         choice := reach(inner, "choices.0.message")
     ):  # a whole response
         inner = choice
+    elif not _is_message(inner) and (reply := read_reply(inner)):
+        inner = stored_message(reply)
     messages = [inner] if isinstance(inner, dict) else inner
-    if _is_chat(messages) and messages[-1]["role"] == "assistant":
-        return parse_input([{**each, "content": each.get("content") or ""} for each in messages])
+    if _is_chat(messages) and role_of(messages[-1]) == "assistant":
+        return parse_input([{**each, "content": each.get("content") or ""} for each in as_stored(messages)])
     return _json_text(value) if isinstance(value, dict | list) else as_text(value)
 
 
@@ -183,16 +194,10 @@ def _context(value: Any) -> list[Any]:
 def _passage(item: Any) -> Any:
     if not isinstance(item, dict):
         return _json_text(item) if isinstance(item, list) else as_text(item)
-    text, source = (
-        next(
-            (found for name in names if (found := reach(item, name)) is not ABSENT and found is not None),
-            None,
-        )
-        for names in (TEXT_NAMES, SOURCE_NAMES)
-    )
-    # A record, such as an order that was looked up, is context as a whole.
-    text = text if isinstance(text, str) else _json_text(item)
-    return {"source": plain(source), "text": text}
+    try:
+        return asdict(read_passage(plain(item)))
+    except Unreadable:  # a record, such as an order that was looked up, is context as a whole
+        return {"source": source_of(plain(item)), "text": _json_text(item)}
 
 
 def _tool_calls(value: Any) -> list[Any]:

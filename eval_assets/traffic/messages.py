@@ -1,4 +1,4 @@
-"""Chat messages in one form, from the many forms in which instrumentation records them.
+"""The messages of a span, taken out of the attributes and wrappers in which instrumentation records them.
 
 A message has `role` and `content`. An assistant's may have `calls`, each with `id`, `name` and `arguments`,
 and a tool's has the `id` of the call that it answers.
@@ -8,21 +8,40 @@ import json
 import re
 from typing import Any
 
+from eval_assets.conversations.parts import ToolResult, ToolUse, Turn
+from eval_assets.conversations.reading import ROLES, read_messages, read_reply, role_of
 from eval_assets.core.cases import Message
 from eval_assets.core.hashing import digest
 from eval_assets.core.scalars import text_or_json
 
-_ROLES = {
-    **dict.fromkeys(("user", "human"), "user"),
-    **dict.fromkeys(("assistant", "ai", "model", "chatbot", "aimessagechunk"), "assistant"),
-    **dict.fromkeys(("tool", "function"), "tool"),
-    **dict.fromkeys(("system", "developer"), "system"),
-}
-_TEXT_PARTS = ("text", "input_text", "output_text", "refusal")
-_CALL_PARTS = ("tool_call", "tool_use", "function_call")
-_RESULT_PARTS = ("tool_call_response", "tool_result", "function_call_output")
+# A row keeps neither files nor thinking, and instrumentation often cuts them or hides their content.
+_UNKEPT = re.compile(
+    r"blob|uri|file|binary|reasoning|thinking|(input_)?(image|audio|video|document)([-_]url)?"
+)
+_PART_TYPES = (
+    "text",
+    "input_text",
+    "output_text",
+    "tool_use",
+    "tool_result",
+    "tool_call",
+    "image_url",
+    "image",
+)
 _STATED = {
-    "user": ("messages", "input", "inputs", "question", "query", "user_input", "message", "prompt", "text"),
+    "user": (
+        "messages",
+        "input",
+        "inputs",
+        "question",
+        "query",
+        "user_input",
+        "message",
+        "prompt",
+        "prompts",
+        "contents",
+        "text",
+    ),
     "assistant": (
         "answer",
         "output",
@@ -30,6 +49,7 @@ _STATED = {
         "response",
         "result",
         "reply",
+        "generations",
         "messages",
         "content",
         "text",
@@ -85,15 +105,18 @@ def tool_call(identifier: Any, name: Any, arguments: Any) -> dict[str, Any]:
 
 
 def messages_of(value: Any, role: str) -> list[Message]:
-    """Read a list of messages and leave out the system's. `role` is that of a message which names none."""
+    """Read a list of messages and leave out the system's. `role` is that of a message which names none.
+
+    Raises Unreadable for a message or a part in no known form.
+    """
     items = parsed(value)
     if value is None or is_cut_off(items):
         return []
     if not isinstance(items, list):
         items = [items]
-    if any(map(_role, items)):  # beside messages with a role, one without may be the system's
-        items = [item for item in items if _role(item) or _is_tool_item(item)]
-    return [message for item in items for message in _messages(item, role) if message["role"] != "system"]
+    if any(map(is_message, items)):  # beside messages with a role, one without may be the system's
+        items = [item for item in items if is_message(item) or (isinstance(item, dict) and "role" in item)]
+    return _kept(read_messages([_as_vendors_write(item, role) for item in items]))
 
 
 def stated_messages(value: Any, role: str) -> list[Message]:
@@ -101,13 +124,15 @@ def stated_messages(value: Any, role: str) -> list[Message]:
     if isinstance(value, str):
         return [] if _NO_TEXT.fullmatch(value.strip()) else [{"role": role, "content": value}]
     if isinstance(value, list):
-        if value and any(map(_role, value)):
+        if any(map(is_message, value)):
             return messages_of(value, role)
         return stated_messages(value[0], role) if len(value) == 1 else []
     if not isinstance(value, dict):
         return []
-    if _role(value):
+    if is_message(value):
         return messages_of([value], role)
+    if role == "assistant" and (reply := read_reply(value)):
+        return _kept([reply])
     for name in (*_STATED[role], "kwargs", "args"):
         if found := stated_messages(value.get(name), role):
             return found
@@ -129,69 +154,67 @@ def _unwrapped(item: dict[str, Any], *wrappers: str) -> dict[str, Any]:
     return item
 
 
-def _role(item: Any) -> str | None:
+def is_message(item: Any) -> bool:
+    """Say whether a value is a message that names its sender."""
     if not isinstance(item, dict):
-        return None
-    item = _unwrapped(item, "message", "kwargs", "data")  # OpenInference's wrapper, and LangChain's two
-    return _ROLES.get(str(first(item, "role", "type")).lower())
+        return False
+    item = _unwrapped(item, "message", "kwargs")
+    return str(item.get("role")).lower() in (*ROLES, "chatbot") or role_of(item) is not None
 
 
-def _is_tool_item(item: Any) -> bool:
-    """Say whether this is a tool's call or result that stands alone, as in OpenAI's Responses API."""
-    return isinstance(item, dict) and item.get("type") in (*_CALL_PARTS, *_RESULT_PARTS)
+def _as_vendors_write(item: Any, role: str) -> dict[str, Any]:
+    """Undo the wrappers and the names that the conventions of tracing put on a message."""
+    item = _unwrapped(item, "message", "kwargs") if isinstance(item, dict) else {"content": item}
+    if "role" not in item and role_of(item):  # LangChain's message, or an item of the Responses API
+        return dict(item)
+    content = first(item, "parts", "contents", "content")
+    parts = parsed(content)  # flat attributes hold a list of parts as JSON
+    if isinstance(parts, list) and any(isinstance(p, dict) and p.get("type") in _PART_TYPES for p in parts):
+        content = parts
+    if isinstance(content, list) and (item.get("role") != "tool" or content is not item.get("content")):
+        content = [read for part in content for read in _part(part)]
+    elif not isinstance(content, list):
+        content = text_or_json(content)
+    return {
+        "role": {"chatbot": "assistant"}.get(role := str(item.get("role") or role).lower(), role),
+        "content": content,
+        "refusal": item.get("refusal"),
+        "tool_calls": [_unwrapped(call, "tool_call") for call in parsed(item.get("tool_calls")) or ()],
+        "tool_call_id": first(item, "tool_call_id", "id"),
+    }
 
 
-def _messages(item: Any, role: str) -> list[Message]:
-    """Read one message. The results of tools become messages of their own, whoever's turn holds them."""
-    if not isinstance(item, dict):
-        item = {"content": item}
-    role = _role(item) or role
-    item = _unwrapped(item, "message", "kwargs", "data")
-    texts, calls, results = [], [], []
-    for part in _parts(item):
-        part = _unwrapped(part, "message_content") if isinstance(part, dict) else {"text": part}
-        kind = part.get("type", "text")
-        if kind in _TEXT_PARTS:
-            texts.append(text_or_json(first(part, "content", "text", "refusal")))
-        elif kind in _CALL_PARTS:
-            calls.append(part)
-        elif kind in _RESULT_PARTS:
-            result = first(part, "response", "result", "content", "output")
-            results.append(_result(first(part, "call_id", "tool_use_id", "id"), result))
-    text = "\n".join(filter(None, texts))
-    if role == "tool":
-        return results or [_result(first(item, "tool_call_id", "id"), text or item.get("content"))]
-    message: Message = {"role": role, "content": text}
-    if calls := calls or parsed(item.get("tool_calls")) or []:
-        message |= {"role": "assistant", "calls": [_call(call) for call in calls]}
-    # A user's turn that holds only a picture stays, or the turn before it would be taken for the question.
-    return [*results, message] if text or calls or (role == "user" and not results) else results
+def _part(part: Any) -> list[Any]:
+    if not isinstance(part, dict):
+        return [text_or_json(part)]
+    match part := _unwrapped(part, "message_content"):
+        case {"type": str(kind)} if _UNKEPT.fullmatch(kind):
+            return []
+        case {"type": "text" | "refusal"}:
+            return [text_or_json(first(part, "content", "text", "refusal"))]
+        case {"type": "tool_call"}:
+            return [part | {"args": first(part, "arguments", "args")}]
+        case {"type": "tool_call_response" | "server_tool_call_response" as kind}:
+            result = first(part, "response", "result", kind)
+            return [{"type": "tool-result", "toolCallId": part.get("id"), "result": result}]
+    return [part]
 
 
-def _parts(item: dict[str, Any]) -> list[Any]:
-    if _is_tool_item(item):
-        return [item]
-    if isinstance(parts := first(item, "parts", "contents"), list):
-        return parts
-    content = first(item, "content", "refusal")
-    parts = parsed(content)
-    known = (*_TEXT_PARTS, *_CALL_PARTS, *_RESULT_PARTS, "image_url", "image")
-    if isinstance(parts, list) and any(
-        isinstance(part, dict) and part.get("type") in known for part in parts
-    ):
-        return parts
-    return [content]
-
-
-def _call(call: dict[str, Any]) -> dict[str, Any]:
-    call = _unwrapped(call, "tool_call", "function")
-    return tool_call(
-        first(call, "call_id", "id"), call.get("name"), first(call, "arguments", "args", "input")
-    )
-
-
-def _result(identifier: Any, result: Any) -> Message:
-    return {"role": "tool", "content": text_or_json(result), "id": _call_id(identifier)}
+def _kept(turns: list[Turn]) -> list[Message]:
+    messages: list[Message] = []
+    for turn in turns:
+        message: Message = {"role": turn.role, "content": turn.text}
+        if calls := [tool_call(call.id, call.name, call.arguments) for call in turn.all(ToolUse)]:
+            messages.append(message | {"role": "assistant", "calls": calls})
+        # A user's turn that holds only a picture stays, or the turn before it would be taken for the question.
+        elif turn.role == "user" or (turn.role == "assistant" and turn.text):
+            messages.append(message)
+        messages += [
+            {"role": "tool", "content": text_or_json(result.content), "id": _call_id(result.id)}
+            for result in turn.all(ToolResult)
+            if not result.is_hosted
+        ]
+    return messages
 
 
 def _call_id(identifier: Any) -> str:

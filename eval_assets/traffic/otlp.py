@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
+from eval_assets.conversations.parts import Unreadable
 from eval_assets.core.errors import InputError
 from eval_assets.core.hashing import digest
 from eval_assets.files.text_files import read_lines, read_text
@@ -133,6 +134,8 @@ def _request_steps(request: Any) -> Iterator[Step | Unusable | str]:
                 yield step
         except Unusable as unusable:
             yield unusable
+        except Unreadable as error:
+            yield Unusable(str(error))
         except _MALFORMED:
             yield f"{'an event' if is_event else 'a span'} has a malformed id, time or value. {_NOT_OTLP}"
 
@@ -201,8 +204,15 @@ def _time(item: Json, *names: str) -> int:
 def _attributes(item: Json) -> Json:
     pairs = item.get("attributes") or ()
     return {
-        pair["key"]: _value(pair.get("value")) for pair in pairs if pair.get("key", "").startswith(PREFIXES)
+        pair["key"]: _attribute(pair.get("value"))
+        for pair in pairs
+        if pair.get("key", "").startswith(PREFIXES)
     }
+
+
+def _attribute(value: Json | None) -> Any:
+    encoded = _field(value or {}, "bytesValue", "bytes_value")  # LangSmith sends its JSON as bytes
+    return base64.b64decode(encoded).decode(errors="replace") if encoded else _value(value)
 
 
 def _value(value: Json | None) -> Any:

@@ -277,3 +277,130 @@ def test_an_evaluation_outside_the_trace_names_the_response(read):
     assert late.response_id == answer.response_id == "response-5"
     assert exchange_of([late]) is None
     assert exchange_of([late, answer]).complaints == ["Tone: fail"]
+
+
+def dumped(**values):
+    return {name: json.dumps(value) for name, value in values.items()}
+
+
+def langfuse(start, kind, asked, answered, **options):
+    sides = dumped(input=asked, output=answered) | {"type": kind}
+    attributes = {f"langfuse.observation.{name}": value for name, value in sides.items()}
+    return span(start, attributes, **options) | {"name": "find"}
+
+
+def langsmith(start, kind, asked, answered, **options):
+    sides = {f"gen_ai.{name}": value for name, value in dumped(prompt=asked, completion=answered).items()}
+    return span(start, {"langsmith.span.kind": kind, **sides}, **options)
+
+
+def langchain(kind, content, **fields):
+    return {
+        "lc": 1,
+        "type": "constructor",
+        "id": ["langchain", kind],
+        "kwargs": {"content": content, **fields},
+    }
+
+
+def vercel(start, operation, attributes, **options):
+    named = {f"ai.{name}": value for name, value in attributes.items()}
+    return span(start, {"ai.operationId": f"ai.{operation}", **named}, **options)
+
+
+ASKED = [{"role": "user", "content": [{"type": "text", "text": QUESTION}]}]
+MUG, DAYS = {"item": "mug"}, {"days": 30, "answer": "yes"}
+SDKS = {
+    "vercel": [
+        vercel(
+            0, "generateText", {"prompt": json.dumps({"prompt": QUESTION}), "response.text": ANSWER}, end=9
+        ),
+        vercel(
+            1,
+            "generateText.doGenerate",
+            {
+                "prompt.messages": json.dumps(ASKED),
+                "response.toolCalls": json.dumps([{"toolCallId": "a", "toolName": "find", "input": MUG}]),
+            },
+        ),
+        vercel(
+            3,
+            "toolCall",
+            {"toolCall.name": "find", "toolCall.args": json.dumps(MUG), "toolCall.result": "30"},
+        ),
+        vercel(5, "generateText.doGenerate", {"prompt.messages": json.dumps(ASKED), "response.text": ANSWER}),
+    ],
+    "langfuse": [
+        langfuse(0, "span", {"args": [QUESTION], "kwargs": {}}, ANSWER, end=9, parent=""),
+        langfuse(1, "tool", {"args": [], "kwargs": MUG}, 30),
+        langfuse(5, "generation", ASKED, {"role": "assistant", "content": ANSWER}),
+    ],
+    "langsmith": [
+        langsmith(1, "tool", MUG, 30) | {"name": "find"},
+        langsmith(
+            5,
+            "llm",
+            {"messages": [[langchain("SystemMessage", "Be kind."), langchain("HumanMessage", QUESTION)]]},
+            {"generations": [[{"text": ANSWER, "message": langchain("AIMessage", ANSWER)}]]},
+        ),
+    ],
+}
+
+
+@pytest.mark.parametrize("sdk", SDKS)
+def test_an_sdk_with_names_of_its_own_gives_the_same_row(exchange, sdk):
+    found = exchange(*SDKS[sdk])
+    assert (found.input, found.output) == (QUESTION, ANSWER)
+    assert found.tool_calls == [{"name": "find", "arguments": MUG, "result": "30"}]
+
+
+AS_A_CALL = langchain("AIMessage", "", tool_calls=[{"name": "Verdict", "args": DAYS, "id": "a"}])
+STRUCTURED = {
+    "pydantic-ai": [
+        span(
+            0, {"gen_ai.operation.name": "invoke_agent", "final_result": json.dumps(DAYS)}, end=9, parent=""
+        ),
+        call(1, QUESTION, tool_call("a", "final_result", **DAYS)),
+    ],
+    "langchain": [root(QUESTION, json.dumps(DAYS)), call(1, QUESTION, tool_call("a", "Verdict", **DAYS))],
+    "langsmith": [
+        langsmith(0, "chain", {"input": QUESTION}, {"output": DAYS}, end=9, parent=""),
+        langsmith(1, "llm", {"messages": [ASKED]}, {"generations": [[{"text": "", "message": AS_A_CALL}]]}),
+    ],
+    "vercel": [
+        vercel(
+            1,
+            "generateObject.doGenerate",
+            {"prompt.messages": json.dumps(ASKED), "response.object": json.dumps(DAYS)},
+        )
+    ],
+}
+
+
+@pytest.mark.parametrize("framework", STRUCTURED)
+def test_a_structured_answer_is_the_output_and_no_tool_call(exchange, framework):
+    found = exchange(*STRUCTURED[framework])
+    assert (found.input, json.loads(found.output), found.tool_calls) == (QUESTION, DAYS, [])
+
+
+@pytest.mark.parametrize("answered", [ANSWER, "30 days, before it was reworded."])
+def test_a_later_summary_adds_nothing_to_what_the_root_states(exchange, answered):
+    chat = [turn("user", QUESTION), turn("assistant", answered), turn("user", "Summarize the chat.")]
+    found = exchange(
+        root(QUESTION, ANSWER), call(1, QUESTION, answered), call(5, chat, "They spoke of a mug.")
+    )
+    assert (found.input, found.output) == (QUESTION, ANSWER)
+
+
+def test_a_part_in_no_known_form_is_reported(read):
+    bad = []
+    assert read(call(1, QUESTION, {"type": "hologram"}), bad=bad) == []
+    assert "`hologram`" in bad[0]
+
+
+def test_a_structured_check_does_not_replace_what_the_root_states(exchange):
+    checking = [
+        root(ANSWER, '{"tone": "kind"}', end=19, parent="ab"),
+        call(7, ANSWER, tool_call("a", tone="kind")),
+    ]
+    assert exchange(root(QUESTION, ANSWER), PLAIN, *checking).output == ANSWER

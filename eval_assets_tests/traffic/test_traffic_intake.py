@@ -15,6 +15,7 @@ from eval_assets.defs.traffic_assets import traffic_drop
 from eval_assets.feedback import batches
 from eval_assets.project.opening import open_project, open_store
 from eval_assets.traffic import intake
+from eval_assets_tests.support import otlp_requests
 from eval_assets_tests.support.servers import running_postgres
 
 TRACE = "ab" * 16
@@ -286,3 +287,84 @@ def test_the_sensor_reads_a_file_that_never_settles_and_outlives_a_bad_one(proje
     project.write_jsonl("drop/traces.json", [chat(), chat("cd" * 16)])
     monkeypatch.setattr("eval_assets.feedback.intake.QUIET_SECONDS", 0)
     assert tick() == [(1, 1)]
+
+
+def test_traces_that_give_nothing_are_refused(project):
+    project.write("t.json", otlp_requests.request(otlp_requests.span(1, {"mystery.prompt": "Hi"})))
+    outcome = project.cli("traffic", "add", "t.json")
+    assert outcome.code == 2 and "`input.value`" in outcome.err
+
+
+SAID = {"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": "Here."}]}
+FIND = {"name": "find", "args": {"order": 7}}
+VENDORS = {
+    "responses": (
+        {"model": "m", "input": "Where is it?"},
+        {
+            "object": "response",
+            "output": [SAID, {"type": "function_call", "call_id": "c", **CALL["function"]}],
+        },
+    ),
+    "gemini": (
+        {"contents": [{"role": "user", "parts": [{"text": "Where is it?"}]}]},
+        {
+            "candidates": [
+                {"content": {"role": "model", "parts": [{"text": "Here."}, {"functionCall": FIND}]}}
+            ]
+        },
+    ),
+    "anthropic": (
+        {"messages": ASKED[1:]},
+        {
+            "type": "message",
+            "role": "assistant",
+            "content": [
+                {"type": "text", "text": "Here."},
+                {"type": "tool_use", "id": "c", "name": "find", "input": {"order": 7}},
+            ],
+        },
+    ),
+}
+
+
+@pytest.mark.parametrize("vendor", VENDORS)
+def test_a_vendors_reply_in_a_log_gives_its_text_and_its_calls(vendor):
+    store, (asked, reply) = Store.in_memory(), VENDORS[vendor]
+    intake.add_traffic(store, "support", [{"input": asked, "output": reply}])
+    [row] = rows_in(store)
+    assert (row.input, row.output, row.tool_calls) == (ASKED[1:], "Here.", [FOUND])
+
+
+def observation(name, parent, output):
+    fields = {"id": name, "traceId": "t1", "parentObservationId": parent, "startTime": "2026-01-01T12:00:00Z"}
+    return fields | {"input": '{"question": "Why?"}' if parent else "Why?", "output": output}
+
+
+OBSERVATIONS = [observation("step", "root", "continue"), observation("root", None, "Because.")]
+
+
+def test_a_langfuse_trace_beside_its_observations_is_refused(project):
+    project.write(
+        "t.json", json.dumps({"trace": {"input": "Why?", "output": "A"}, "observations": OBSERVATIONS})
+    )
+    outcome = project.cli("traffic", "add", "t.json")
+    assert outcome.code == 2 and "`trace` is a row" in outcome.err
+
+
+def test_langfuse_observations_give_one_row_for_each_trace(project):
+    project.write("o.json", json.dumps({"data": OBSERVATIONS, "meta": {"cursor": None}}))
+    assert counts(project, "o.json") == (1, 0, 0)
+    assert [(row.output, row.time.year) for row in stored()] == [("Because.", 2026)]
+
+
+@pytest.mark.parametrize(
+    "subject", [{"kind": "trace", "id": "t1"}, {"kind": "observation", "id": "step", "traceId": "t1"}]
+)
+def test_a_langfuse_score_finds_its_trace_through_its_subject(project, subject):
+    score = {"id": "s", "name": "helpful", "dataType": "BOOLEAN", "value": False, "subject": subject}
+    project.write("o.json", json.dumps({"data": OBSERVATIONS, "meta": {}}))
+    project.write("s.json", json.dumps({"data": [score], "meta": {}}))
+    added = project.cli(
+        "feedback", "add", "o.json", "--from", "langfuse", "--scores", "s.json", "--json"
+    ).json
+    assert (added["added"], added["unscored"]) == (1, 0)
