@@ -126,7 +126,11 @@ def _require_retrievable_sources(
 def _require_something_sent(prompt: Prompt, golden: GoldenSet, file: str) -> None:
     """An empty input may be meant, but not beside variables that reach no model, as in a row of units."""
     for case in golden.cases:
-        if case.vars and is_blank(case.input) and not (case.goal or any(map(prompt.uses, case.vars))):
+        if (
+            case.vars
+            and is_blank(case.input)
+            and not (case.goal or case.files or any(map(prompt.uses, case.vars)))
+        ):
             names = some_of([f"`{name}`" for name in case.vars])
             problem = f'the case "{case.id}" has an empty `input`, and the prompt does not use {names}.'
             cure = "Fill in the input, use a variable in the prompt, or remove the row."

@@ -133,3 +133,13 @@ def test_embedding_similarity_sees_a_paraphrase_and_replays_with_no_model(projec
     project.prompt("Another prompt.")
     assert "`local` extra" in project.cli("run").err
     assert project.calls == (0, 0)
+
+
+@pytest.mark.parametrize(("passage", "recall"), [("A", 0), ({"id": 1, "text": "A"}, 1)])
+def test_a_passages_rank_is_not_its_source(passage, recall):
+    def agent(text):
+        return {"output": "Yes.", "context": [passage]}
+
+    dataset = [{"input": "q", "expected_sources": [1]}]
+    report = run_suite(name="s", agent=agent, dataset=dataset, scorer=context_recall, store=Store.in_memory())
+    assert report.average_score == recall
