@@ -10,7 +10,7 @@ _BEFORE = regex.compile(
         (?: \ (?:be|equals?|to|exactly|just|quite|think|it's|it|is|the|answer|é|è) ){{0,4}} | 不是 | 不等于
       | \b(?:\w+er|more|less)\ than (?:\ or\ equal\ to)? | \bat\ (?:least|most) | \bexceeds? | \banything\ but
       | (?: ^ | \b(?:is|are|be|it's|just|well)\  ) (?:over|under|above|below)
-      | (?<![-=\w"/]) [<>≤≥≠] =? | != | \\[lgn]eq? | [大小多少]于
+      | (?<![-=\w"/<>]) [<>≤≥≠] =? | != | \\[lgn]eq? | [大小多少]于
       | \bbetween\ [^\n]{{1,20}}\ and
       | (?<! \b(?:rose|fell|grew|went|up|down|(?:in|de)crease[sd]?|drop(?:s|ped)?)\ from\ \S{{0,12}} )
         \d[%$°]? {_JOINED}

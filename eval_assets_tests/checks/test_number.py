@@ -57,6 +57,7 @@ NUMBERS = {
     "It is not 4 but 5.": "5",
     "It is spread over 5 days.": "5",
     "2 + 3 -> 5": "5",
+    "2 + 3 = <<2+3=5>>5": "5",
     "<answer>5</answer>": "5",
     "- 5 apples": "5",
     "COVID-19": "19",
