@@ -100,3 +100,17 @@ def test_what_cannot_be_read_is_named(message, named):
 def test_a_file_that_a_vendor_does_not_take_is_an_error():
     with pytest.raises(Unreadable, match="audio/wav"):
         anthropic.write([Turn("user", (File("audio/wav", "c2ln"),))])
+
+
+def test_the_makers_own_types_accept_what_is_written():
+    from anthropic.types import MessageParam
+    from google.genai.types import Content
+    from pydantic import TypeAdapter
+
+    blocks = TypeAdapter(MessageParam)
+    for seed in range(10):
+        for message in anthropic.write(conversation(seed, "anthropic"))["messages"]:
+            assert len(list(blocks.validate_python(message)["content"])) == len(message["content"])
+        turns = [turn for turn in conversation(seed, "gemini") if turn.role != "system"]
+        contents = [Content.model_validate_json(json.dumps(each)) for each in gemini.write(turns)["contents"]]
+        assert read_messages([each.model_dump(mode="json") for each in contents]) == turns
