@@ -3,6 +3,7 @@
 Frameworks pass on their providers' blocks, so the form is told for each message and each part.
 """
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from itertools import groupby
@@ -42,6 +43,7 @@ ROLES: dict[str, Role] = {
     "function": "tool",
 }
 _BODY_KEYS = {"content", "parts", "tool_calls", "function_call", "refusal", "toolInvocations"}
+_CALLS_KEY = re.compile(r"(tool|function)_?(call|use|request)s?$", re.IGNORECASE)
 
 
 def read_messages(messages: object) -> list[Turn]:
@@ -162,7 +164,11 @@ def _message(given: Any) -> list[Turn]:
     parts = read_content(content)
     if role == "tool":
         return turns_of("user", parts) if parts else []
-    return turns_of(role, _with_fields(message, parts))
+    parts = _with_fields(message, parts)
+    names_calls = any(value and _CALLS_KEY.search(key) for key, value in message.items())
+    if names_calls and not any(isinstance(part, ToolUse) for part in parts):
+        raise Unreadable.of("the tool calls of a message", given)
+    return turns_of(role, parts)
 
 
 def _holds_results(content: object) -> bool:

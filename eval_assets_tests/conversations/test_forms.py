@@ -89,6 +89,7 @@ def test_messages_in_the_chat_form_are_stored_as_they_are():
         ({"role": "assistant", "content": [{"type": "hologram"}]}, "`hologram`"),
         ({"role": "assistant", "content": [{"toolUse": {"name": "pay"}}]}, "`toolUse`"),
         ({"role": "assistant", "tool_calls": [{"id": "c"}]}, "a tool call"),
+        ({"role": "assistant", "content": "", "toolCalls": [{"toolName": "pay"}]}, "`toolCalls`"),
         ("Hello", "a str"),
     ],
 )
