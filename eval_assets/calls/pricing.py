@@ -12,6 +12,8 @@ from eval_assets.core.answers import Usage
 from eval_assets.core.errors import CallFailed
 from eval_assets.core.formatting import money
 from eval_assets.core.settings import ModelConfig, Price
+from eval_assets.providers.endpoints import CLOUD_URLS
+from eval_assets.providers.retries import on_timeout
 
 if TYPE_CHECKING:
     from genai_prices.types import PriceCalculation
@@ -49,9 +51,11 @@ class Pricing:
             return 0.0 if self.price == FREE else None
         price, cached = self.price, min(usage.cached, usage.input)
         cached_price = price.input if price.cached_input is None else price.cached_input
-        return (
-            (usage.input - cached) * price.input + cached * cached_price + usage.output * price.output
-        ) / 1e6
+        surcharge = (
+            0 if price.cache_write is None else usage.cache_written * (price.cache_write - price.input)
+        )
+        sent = (usage.input - cached) * price.input + cached * cached_price + surcharge
+        return (sent + usage.output * price.output) / 1e6
 
 
 def list_price(endpoint: str | None, models: Iterable[str | None], usage: Usage | None) -> float | None:
@@ -62,9 +66,14 @@ def list_price(endpoint: str | None, models: Iterable[str | None], usage: Usage 
     import genai_prices
 
     tokens = genai_prices.Usage(
-        input_tokens=usage.input, cache_read_tokens=min(usage.cached, usage.input), output_tokens=usage.output
+        input_tokens=usage.input,
+        cache_read_tokens=min(usage.cached, usage.input),
+        cache_write_tokens=usage.cache_written,
+        cache_write_1h_tokens=usage.cache_written_1h,
+        output_tokens=usage.output,
     )
-    return float(listed.model.calc_price(tokens, listed.provider).total_price)
+    context = {"service_tier": usage.tier, "speed": usage.tier} if usage.tier else None
+    return float(listed.model.calc_price(tokens, listed.provider, price_context=context).total_price)
 
 
 class Budget:
@@ -103,9 +112,11 @@ class Budget:
                     self.refusal = self.refusal or budget_used_up(self._dollars, self._spent)
                     raise CallFailed(self.refusal)
                 self._in_flight[purpose] += 1
+            watching = on_timeout.set(lambda: self.pay(purpose, self._dearest.get(purpose, 0)))
             try:
                 yield
             finally:
+                on_timeout.reset(watching)
                 self._in_flight[purpose] -= 1
                 async with self._changed:
                     self._changed.notify_all()
@@ -134,8 +145,12 @@ def _listing(endpoint: str | None, model: str) -> "PriceCalculation | None":
 
     some = genai_prices.Usage(input_tokens=1, output_tokens=1)
     with suppress(LookupError):
+        if endpoint == CLOUD_URLS["bedrock"]:
+            return genai_prices.calc_price(some, model, provider_id="aws")
         if endpoint:
             return genai_prices.calc_price(some, model, provider_api_url=endpoint)
+    if model.startswith("google/"):  # as Vertex's OpenAI-compatible API names them
+        return _listing(endpoint, model.removeprefix("google/"))
     with suppress(LookupError):
         found = genai_prices.calc_price(some, model)
         if found.provider.id in CLOSED_MAKERS and not any(word in model.lower() for word in OPEN_WEIGHTS):

@@ -90,18 +90,47 @@ class Answer(Compact, frozen=True):
 
 
 class Usage(Compact, frozen=True):
-    """Tokens of one call. Cached ones are inside `input`, and reasoning ones inside `output`."""
+    """Tokens of one call. Those of a prompt cache are inside `input`, and reasoning ones inside `output`."""
 
     input: int = 0
     output: int = 0
     cached: int = 0
     reasoning: int = 0
+    cache_written: int = 0
+    cache_written_1h: int = 0  # those of them that are kept for an hour, at a higher price
+    tier: str = ""  # of service, where it is not the standard one
+
+    def counts(self) -> dict[str, int]:
+        """Give the counts that bills add up."""
+        return {
+            "input": self.input,
+            "output": self.output,
+            "cached": self.cached,
+            "reasoning": self.reasoning,
+        }
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return the usage as it is stored and hashed. The later fields are named only where they are set."""
+        later = {
+            "cache_written": self.cache_written,
+            "cache_written_1h": self.cache_written_1h,
+            "tier": self.tier,
+        }
+        return self.counts() | {name: value for name, value in later.items() if value}
+
+    def uncached(self) -> Self:
+        """Give the usage of the same call with no prompt cache."""
+        return self.but(cached=0, cache_written=0, cache_written_1h=0)
 
     @classmethod
     def over(cls, usages: Sequence["Usage | None"]) -> Self | None:
         """Add up the tokens of several calls. The sum is None if any is unknown."""
-        counts = [usage.to_dict().values() for usage in usages if usage]
-        return cls(*map(sum, zip(*counts, strict=True))) if len(counts) == len(usages) else None
+        known = [usage for usage in usages if usage]
+        if len(known) < len(usages):
+            return None
+        counts = [(*usage.counts().values(), usage.cache_written, usage.cache_written_1h) for usage in known]
+        summed, tiers = cls(*map(sum, zip(*counts, strict=True))), {usage.tier for usage in known}
+        return summed.but(tier=tiers.pop()) if len(tiers) == 1 else summed
 
 
 class Completion(Compact, frozen=True):
@@ -110,7 +139,7 @@ class Completion(Compact, frozen=True):
     answer: Answer
     usage: Usage | None = None
     model: str | None = None  # the id that the server reports
-    cost: float | None = None  # dollars, where user code states them
+    cost: float | None = None  # dollars, where user code or the server states them
     latency: float | None = None  # seconds, without the wait for a free slot
     message: Message | None = None  # the reply as its server wants it back in a later request
     fingerprint: str | None = None  # the server's `system_fingerprint`

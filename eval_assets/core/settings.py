@@ -69,6 +69,9 @@ class Price(Settings):
     cached_input: float | None = Field(
         None, ge=0, description="The price of cached input. Defaults to `input`."
     )
+    cache_write: float | None = Field(
+        None, ge=0, description="The price of input that is written to a cache. Defaults to `input`."
+    )
 
 
 class ModelConfig(Settings):
@@ -96,7 +99,7 @@ class ModelConfig(Settings):
         [], description="The server's own finish reasons that mean a complete answer, beside the usual ones."
     )
     concurrency: int = Field(32, ge=1, le=4096, description="The most calls to this model at once.")
-    timeout: float = Field(120, gt=0, description="Seconds for one attempt.")
+    timeout: float = Field(600, gt=0, description="Seconds for one attempt.")
     retries: int = Field(6, ge=0, le=20, description="Further attempts after a temporary fault.")
     headers: dict[str, Text] = Field(
         {}, description="Headers for every request. Values may hold ${VARIABLE}."

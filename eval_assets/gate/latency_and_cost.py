@@ -209,7 +209,7 @@ def _costs(calls: Mapping[str, Call], side: Sampler, change: Sampler) -> Values:
         is_by_price = isinstance(side.suite.subject, ModelSubject) or call.cost == pricing.dollars(
             call.usage, call.model
         )
-        listed = pricing.dollars(call.usage and call.usage.but(cached=0), call.model) if is_by_price else None
+        listed = pricing.dollars(call.usage and call.usage.uncached(), call.model) if is_by_price else None
         return call.cost if listed is None else listed
 
     return {case_id: dollars for case_id, call in calls.items() if (dollars := today(call)) is not None}

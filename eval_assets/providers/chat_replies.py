@@ -3,7 +3,6 @@
 import json
 import re
 from collections.abc import Collection, Mapping
-from contextlib import suppress
 from typing import Any
 
 from eval_assets.core.answers import Answer, Completion, ToolCall, Usage
@@ -12,7 +11,7 @@ from eval_assets.core.secrets import map_texts, storable
 from eval_assets.core.thinking import text_of_parts, thinking_of
 from eval_assets.providers.faults import ErrorReply, Unfinished
 from eval_assets.providers.responses_api import OUTPUT_ITEMS
-from eval_assets.providers.usage import read_usage
+from eval_assets.providers.usage import read_bill
 
 # Some servers refuse a tool's result unless the reasoning that led to the call comes back with it.
 SENT_BACK = (
@@ -49,6 +48,7 @@ UNSUPPORTED = re.compile(
     r"|cannot both|must be|should be",
     re.I,
 )
+NEEDS_RESPONSES = re.compile(r"/v1/responses|responses api", re.I)
 UNKNOWN_MODEL = re.compile(
     r"\b(invalid|unknown) model|not a valid model|\bmodel \S+ (does not exist|not found)", re.I
 )
@@ -76,6 +76,10 @@ def read_chat_reply(
     if error.status == 404 or (rejected and _unknown_model(error)):
         cure = "Check `model` and `base_url`, and that the server has the `api`."
         raise NotFound(f"{who} was not found: {error}. {cure}", file="evals.yaml")
+    if rejected and "tools" in settings and NEEDS_RESPONSES.search(error.message):
+        raise InputError(
+            f"{who} takes no tools by this API: {error}. Give it `api: responses`.", file="evals.yaml"
+        )
     if rejected and (setting := _rejected_setting(error, settings)):
         raise InputError(
             f"{who} does not take the setting `{setting}`: {error}. Change it or remove it.",
@@ -142,13 +146,12 @@ def _completion(text: str, complete: Collection[str]) -> Completion | None:
         kept = {name: map_texts(message[name], storable) for name in SENT_BACK if message.get(name)}
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
         return None
-    usage = None
-    with suppress(ValueError):  # the answer is paid for, so it stands, at an unknown cost
-        usage = read_usage(body.get("usage"))
+    usage, cost = read_bill(body)
     completion = Completion(
         answer,
         usage,
         reported(body, "model"),
+        cost,
         message={"role": "assistant", "content": None, **kept},
         fingerprint=reported(body, "system_fingerprint"),
     )

@@ -33,11 +33,7 @@ class Reply:
 
 
 class Connection:
-    """Up to `concurrency` connections to one server.
-
-    OpenAI's own client would take four times the CPU for each call, and its retries see one call each, so they
-    notice neither a rate limit nor an outage.
-    """
+    """Up to `concurrency` connections to one server."""
 
     def __init__(self, endpoint: Endpoint, concurrency: int) -> None:
         import aiohttp
@@ -71,13 +67,17 @@ class Connection:
         )
 
     async def post(self, url: str, body: object) -> Reply:
+        """Send a request with a body of JSON."""
+        return await self.send(url, encoded(body), {})
+
+    async def send(self, url: str, body: bytes, headers: Mapping[str, str]) -> Reply:
         """Send a request. A broken connection raises PassingFault, and no redirect is followed with a key."""
         import aiohttp
 
         faults: tuple[type[Exception], ...] = (aiohttp.ClientError, *self._unreachable)
-        data = aiohttp.BytesPayload(storable(json.dumps(body, ensure_ascii=False)).encode())
+        data = aiohttp.BytesPayload(body)
         try:
-            async with self._session.post(url, data=data, allow_redirects=False) as reply:
+            async with self._session.post(url, data=data, headers=headers, allow_redirects=False) as reply:
                 return Reply(
                     reply.status, reply.headers, await reply.text(errors="replace"), reply.content_type
                 )
@@ -90,6 +90,11 @@ class Connection:
     async def aclose(self) -> None:
         """Close the connections."""
         await self._session.close()
+
+
+def encoded(body: object) -> bytes:
+    """Write a request's body."""
+    return storable(json.dumps(body, ensure_ascii=False)).encode()
 
 
 def _certificates(url: str) -> ssl.SSLContext | bool:

@@ -29,6 +29,12 @@ CLOUD_URLS = {
     "bedrock": "https://bedrock-runtime.amazonaws.com",
     "vertex": "https://aiplatform.googleapis.com",
 }
+AZURE_KEY_VARIABLES = {
+    "chat": "AZURE_OPENAI_API_KEY",
+    "responses": "AZURE_OPENAI_API_KEY",
+    "anthropic": "ANTHROPIC_FOUNDRY_API_KEY",
+}
+NO_KEY = "no-key-from-eval-assets"  # keeps an SDK from looking for a key, and is never sent
 CHAT_PATH = "/chat/completions"
 RESPONSES_PATH = "/responses"
 DEFAULT_PORTS = {"http": 80, "https": 443}
@@ -101,10 +107,10 @@ def http_identity(target: TargetConfig) -> dict[str, Any]:
 
 def hosted_endpoint(name: str, config: ModelConfig) -> Endpoint:
     """Work out a model's address and headers, with its key."""
-    address, maker = _base_url(config), MAKERS[config.api]
+    address = _base_url(config)
     headers = {"accept": "application/json"}
     if key := api_key(name, config):
-        headers[maker.key_header] = maker.key_prefix + key
+        headers |= _key_header(config, key)
     if OPENAI.serves(address):
         headers |= {h: os.environ[v].strip() for h, v in OPENAI_ACCOUNT_HEADERS.items() if os.environ.get(v)}
     headers |= _expand_headers(config.headers)
@@ -123,6 +129,8 @@ def api_key(name: str, config: ModelConfig) -> str | None:
     variable, maker = config.api_key_env, MAKERS[config.api]
     if not variable:
         has_header = {"authorization", maker.key_header} & set(map(str.lower, config.headers))
+        if config.cloud and not has_header:
+            return _cloud_key(config)
         if has_header or not maker.serves(_base_url(config)):
             return None
         variable = maker.key_variable
@@ -151,6 +159,21 @@ def is_private(endpoint: str) -> bool:
     except ValueError:
         name, _, domain = host.rpartition(".")
         return not name or domain.isdecimal() or domain in PRIVATE_DOMAINS
+
+
+def _cloud_key(config: ModelConfig) -> str | None:
+    """The key that a cloud's own SDK would prefer to signing in."""
+    variables = {"azure": AZURE_KEY_VARIABLES.get(config.api, ""), "bedrock": "AWS_BEARER_TOKEN_BEDROCK"}
+    return os.environ.get(variables.get(config.cloud or "", ""), "").strip() or None
+
+
+def _key_header(config: ModelConfig, key: str) -> dict[str, str]:
+    maker = MAKERS[config.api]
+    if config.cloud in CLOUD_URLS:
+        return {"authorization": f"Bearer {key}"}
+    if config.cloud == "azure" and maker is OPENAI:
+        return {"api-key": key}
+    return {maker.key_header: maker.key_prefix + key}
 
 
 def _base_url(config: ModelConfig) -> SplitResult:

@@ -15,7 +15,7 @@ from eval_assets.core.secrets import Secrets
 
 LONGEST_QUOTE = 400
 # Some providers report these two as a 400.
-NO_CREDIT = re.compile(r"credit balance is too low", re.I)
+NO_CREDIT = re.compile(r"credit balance is too low|reached your specified .{0,20}usage limits", re.I)
 BAD_KEY = re.compile(r"api key not valid|incorrect api key|valid api key", re.I)
 
 
@@ -81,7 +81,7 @@ class ErrorReply:
             message=" ".join(Secrets().scrub(str(said)).split())[:LONGEST_QUOTE],
             codes=frozenset(map(str, codes)),
             param=str(error.get("param") or ""),
-            retry_after=_retry_after(headers),
+            retry_after=_retry_after(headers) or _retry_delay(error),
         )
 
     def __str__(self) -> str:
@@ -92,11 +92,13 @@ class ErrorReply:
         status = self.status
         if "budget_exceeded" in self.codes:  # LiteLLM's, under a status that its owner chooses
             return RunStopped(f"{who} has used up its budget: {self}. Raise it, then run again.")
+        if status == 402 and self.retry_after:  # OpenRouter's, while calls in flight hold the credit
+            return RateLimited(str(self), self.retry_after)
         if status == 402 or "insufficient_quota" in self.codes or NO_CREDIT.search(self.message):
             return RunStopped(f"{who} has no quota left: {self}. Add credit, then run again.")
         if status in (401, 403, 407) or (status == 400 and BAD_KEY.search(self.message)):
             return RunStopped(f"{who} refused access: {self}. Check the key and what it may use.")
-        if status == 429:
+        if status in (429, 529):  # Anthropic is overloaded, which passes as a rate limit does
             return RateLimited(str(self), self.retry_after)
         if status in (408, 409) or status >= 500:
             return PassingFault(str(self), self.retry_after)
@@ -115,6 +117,15 @@ class ErrorReply:
 def as_object(value: object) -> dict[str, Any]:
     """Give a JSON object as it is, and an empty one for anything else."""
     return value if isinstance(value, dict) else {}
+
+
+def _retry_delay(error: dict[str, Any]) -> float:
+    """Google gives it among an error's details, as "37s"."""
+    details = error.get("details")
+    for detail in details if isinstance(details, list) else ():
+        with suppress(ValueError):
+            return max(0, float(str(as_object(detail).get("retryDelay")).removesuffix("s")))
+    return 0
 
 
 def _retry_after(headers: Mapping[str, str]) -> float:

@@ -10,9 +10,9 @@ from eval_assets.core.cases import Message
 from eval_assets.core.errors import InputError
 from eval_assets.core.settings import ModelConfig
 from eval_assets.providers.chat_replies import may_reject_format, names_format, read_chat_reply
-from eval_assets.providers.connection import Connection, Reply
+from eval_assets.providers.connection import Reply
 from eval_assets.providers.cut_prompts import looks_cut
-from eval_assets.providers.endpoints import CHAT_PATH, RESPONSES_PATH, api_key, hosted_endpoint
+from eval_assets.providers.endpoints import CHAT_PATH, RESPONSES_PATH, api_key
 from eval_assets.providers.faults import as_object
 from eval_assets.providers.responses_api import (
     ENCRYPTED_REASONING,
@@ -22,6 +22,7 @@ from eval_assets.providers.responses_api import (
     rejects_encrypted_reasoning,
 )
 from eval_assets.providers.retries import Retrier, Throttle
+from eval_assets.providers.sdks import connect
 
 REJECTION_SECONDS = 1.0  # a server that rejects a schema says so at once
 
@@ -80,13 +81,13 @@ class HostedChat:
         return {"model": self.config.model, **request, **({"tools": tools} if tools else {})}
 
 
-class _ModelConnection(Connection):
+class _ModelConnection:
     def __init__(self, name: str, config: ModelConfig, throttle: Throttle | None) -> None:
-        endpoint, self._params = hosted_endpoint(name, config), config.params
-        super().__init__(endpoint, config.concurrency)
-        self._who = f"Model `{name}` ({config.model} at {endpoint.shown})"
+        server, self._params = connect(name, config), config.params
+        self._who, self.post, self.aclose = server.who, server.post, server.aclose
+        self._has_price = config.price is not None
         self.retrier = Retrier(self._who, config, throttle)
-        self._url = endpoint.url_of(CHAT_PATH if config.api == "chat" else RESPONSES_PATH)
+        self._url = CHAT_PATH if config.api == "chat" else RESPONSES_PATH
         self._is_chat = config.api == "chat"
         self._finish_reasons = config.finish_reasons
         self._takes_schema = self._encrypts_reasoning = True
@@ -132,7 +133,9 @@ class _ModelConnection(Connection):
         if not self._is_chat:
             status, text = as_chat_reply(status, text)
         completion = read_chat_reply(status, reply.headers, text, settings, self._who, self._finish_reasons)
-        return completion.but(looks_cut=looks_cut(request, completion.usage))
+        return completion.but(
+            looks_cut=looks_cut(request, completion.usage), cost=None if self._has_price else completion.cost
+        )
 
     async def _post(self, request: dict[str, Any]) -> Reply:
         if self._is_chat:

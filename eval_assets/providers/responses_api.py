@@ -71,7 +71,7 @@ def as_chat_reply(status: int, text: str) -> tuple[int, str]:
             error = body.get("error") or "The model failed to respond."
             return _status_of(str(as_object(error).get("code") or "")), json.dumps({"error": error})
         choice = {"message": _message(body["output"]), "finish_reason": finish_reason(body)}
-        about = {key: body.get(key) for key in ("model", "usage", "system_fingerprint")}
+        about = {key: body.get(key) for key in ("model", "usage", "service_tier", "system_fingerprint")}
         return 200, json.dumps({"choices": [choice], **about})
     return status, text
 

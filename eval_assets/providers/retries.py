@@ -35,6 +35,8 @@ Send = Callable[[], Awaitable[Completion]]
 
 # Set by whoever pays for the call under way, since a reply that is no answer is paid for too.
 on_waste: ContextVar[Callable[[Completion], Awaitable[None]] | None] = ContextVar("on_waste", default=None)
+# Set by a budget, since a server may bill an attempt that nobody waited for.
+on_timeout: ContextVar[Callable[[], None]] = ContextVar("on_timeout", default=lambda: None)
 
 _jitter = random.Random()  # its own generator: user code may seed the shared one
 
@@ -117,6 +119,7 @@ class Retrier:
                 async with asyncio.timeout(self._timeout):
                     completion = await send()
             except TimeoutError:
+                on_timeout.get()()
                 raise PassingFault(f"no reply within the `timeout` of {self._timeout:g} s") from None
             except Unfinished as fault:
                 await _pay_for(fault.completion)

@@ -1,5 +1,8 @@
 """Reading token counts, under any vendor's names."""
 
+import math
+from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
 from eval_assets.core.answers import Usage
@@ -32,6 +35,31 @@ REASONING = (
 )
 # Anthropic and Bedrock count these beside the input. A gateway that writes `prompt_tokens` has added them.
 CACHE_BESIDE_INPUT = ("cache_read_input_tokens", "cache_creation_input_tokens", "cache_write_input_tokens")
+CACHE_WRITTEN = (
+    "cache_creation_input_tokens",
+    "cache_write_input_tokens",
+    "cache_write_tokens",
+    "prompt_tokens_details.cache_write_tokens",
+    "input_tokens_details.cache_write_tokens",
+    "input_token_details.cache_creation",
+    "input_token_details.cache_write_tokens",
+)
+CACHE_WRITTEN_1H = "cache_creation.ephemeral_1h_input_tokens"
+STANDARD_TIERS = ("auto", "default", "standard", "on_demand")
+
+
+def read_bill(reply: Mapping[str, Any]) -> tuple[Usage | None, float | None]:
+    """Read the tokens of a server's whole reply, and the dollars if it states them, as OpenRouter does."""
+    given, usage = reply.get("usage") or reply.get("usageMetadata"), None
+    if not isinstance(given, dict):
+        return None, None
+    with suppress(ValueError):  # the answer is paid for, so it stands, at an unknown cost
+        usage = read_usage({"service_tier": reply.get("service_tier"), **given})
+    amounts: list[Any] = [given.get("cost")]
+    if given.get("is_byok"):  # the maker bills the user's own key, and `cost` is only the gateway's fee
+        amounts.append(_flattened(given).get(_folded("cost_details.upstream_inference_cost")))
+    is_stated = all(type(amount) in (int, float) and 0 <= amount < math.inf for amount in amounts)
+    return usage, float(sum(amounts)) if is_stated else None
 
 
 def read_usage(usage: object) -> Usage | None:
@@ -61,7 +89,16 @@ def read_usage(usage: object) -> Usage | None:
     if count("thoughts_token_count") or (reasoning > output and not count(*TOTAL)):
         output += reasoning
     output = max(output, count(*TOTAL) - prompt)  # some servers count reasoning in the total alone
-    return Usage(prompt, output, min(max(each(CACHED), default=0), prompt), min(reasoning, output))
+    cached = min(max(each(CACHED), default=0), prompt)
+    written = min(max(each(CACHE_WRITTEN), default=0), prompt - cached)
+    for_an_hour = min(count(CACHE_WRITTEN_1H), written)
+    return Usage(prompt, output, cached, min(reasoning, output), written, for_an_hour, _tier(given))
+
+
+def _tier(given: dict[str, Any]) -> str:
+    tier = "fast" if given.get("speed") == "fast" else given.get("servicetier")
+    is_named = isinstance(tier, str) and tier.isidentifier()
+    return str(tier).lower() if is_named and str(tier).lower() not in STANDARD_TIERS else ""
 
 
 def _flattened(usage: dict[str, Any]) -> dict[str, Any]:
@@ -95,7 +132,8 @@ _NAMES = {
         *TOTAL,
         *CACHED,
         *REASONING,
-        *CACHE_BESIDE_INPUT,
+        *CACHE_WRITTEN,
+        CACHE_WRITTEN_1H,
         "tool_use_prompt_token_count",
     )
 }

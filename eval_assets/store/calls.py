@@ -77,7 +77,7 @@ class Charge:
     def sums(self) -> dict[str, float]:
         """Return what this charge adds to each of SUMS."""
         usage, cost = self.call.usage or Usage(), self.call.cost
-        tokens = {f"{kind}_tokens": count for kind, count in usage.to_dict().items()}
+        tokens = {f"{kind}_tokens": count for kind, count in usage.counts().items()}
         return {"calls": 1, **tokens, "cost": cost or 0.0, "unpriced_calls": int(cost is None)}
 
 
