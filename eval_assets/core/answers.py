@@ -129,8 +129,9 @@ class Usage(Compact, frozen=True):
         if len(known) < len(usages):
             return None
         counts = [(*usage.counts().values(), usage.cache_written, usage.cache_written_1h) for usage in known]
-        summed, tiers = cls(*map(sum, zip(*counts, strict=True))), {usage.tier for usage in known}
-        return summed.but(tier=tiers.pop()) if len(tiers) == 1 else summed
+        sums: list[Any] = [sum(column) for column in zip(*counts, strict=True)]
+        tiers = {usage.tier for usage in known}
+        return cls(*sums).but(tier=tiers.pop() if len(tiers) == 1 else "")
 
 
 class Completion(Compact, frozen=True):

@@ -6,6 +6,7 @@ from typing import Any, Protocol
 from eval_assets.core.answers import Completion
 from eval_assets.core.cases import Message
 from eval_assets.core.settings import ModelConfig
+from eval_assets.providers.apis import APIS
 from eval_assets.providers.hosted import HostedChat
 from eval_assets.providers.retries import Throttle
 
@@ -29,7 +30,4 @@ class ChatModel(Protocol):
 
 
 # By a model's `api`. Each gets the model's name in evals.yaml, its settings, and its limit on calls in flight.
-PROVIDERS: dict[str, Callable[[str, ModelConfig, Throttle], ChatModel]] = {
-    "chat": HostedChat,
-    "responses": HostedChat,
-}
+PROVIDERS: dict[str, Callable[[str, ModelConfig, Throttle], ChatModel]] = dict.fromkeys(APIS, HostedChat)

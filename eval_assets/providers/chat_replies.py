@@ -1,28 +1,25 @@
-"""Reading a chat completions server's reply, whether an answer or an error."""
+"""Reading a model's reply, whether an answer or an error."""
 
 import json
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass
 from typing import Any
 
-from eval_assets.core.answers import Answer, Completion, ToolCall, Usage
+from eval_assets.conversations.answers import answer_of
+from eval_assets.conversations.parts import Json, Turn, Unreadable
+from eval_assets.conversations.reading import read_reply
+from eval_assets.conversations.stored import stored_message
+from eval_assets.core.answers import Answer, Completion, Usage
+from eval_assets.core.cases import Message
 from eval_assets.core.errors import CallFailed, InputError, NotFound
 from eval_assets.core.secrets import map_texts, storable
-from eval_assets.core.thinking import text_of_parts, thinking_of
-from eval_assets.providers.faults import ErrorReply, Unfinished
-from eval_assets.providers.responses_api import OUTPUT_ITEMS
+from eval_assets.providers.faults import ErrorReply, Unfinished, UnreadableReply
 from eval_assets.providers.usage import read_bill
 
-# Some servers refuse a tool's result unless the reasoning that led to the call comes back with it.
-SENT_BACK = (
-    "content",
-    "refusal",
-    "tool_calls",
-    "reasoning_content",
-    "reasoning_details",
-    "thinking_blocks",
-    OUTPUT_ITEMS,
-)
+SENT_BACK = ("content", "refusal", "tool_calls", "reasoning_content", "reasoning_details", "thinking_blocks")
+# Some servers refuse a tool's result unless the reasoning that led to the call comes back, even if it is empty.
+SENT_BACK_WITH_CALLS = ("reasoning_content", "reasoning")
 FILTER_CODES = {
     "content_filter",
     "ResponsibleAIPolicyViolation",
@@ -34,14 +31,17 @@ FILTER_CODES = {
 }
 # Gemini writes "content_filter: PROHIBITED_CONTENT", and some gateways pass on only the second half.
 FILTERED_FINISH = re.compile(
-    r"content_filter|refusal|safety|prohibited_content|blocklist|spii|recitation|guardrail", re.I
+    r"content_filter|refusal|(image_)?(safety|prohibited_content|recitation)|blocklist|spii|guardrail|model_armor",
+    re.I,
 )
 CUT_OFF_FINISH = re.compile(r"length|max_(output_)?tokens|model_length|model_context_window", re.I)
 COMPLETE_FINISH = re.compile(
     r"stop(_sequence)?|eos(_token)?|end(_turn)?|completed?|finished|tool_(calls?|use)|function_call|null|none",
     re.I,
 )
-FORMAT_WORDS = re.compile(r"response.?format|text\.format|json.?schema|structured.output|grammar", re.I)
+FORMAT_WORDS = re.compile(
+    r"response.?format|text\.format|output_config|response.?mime|json.?schema|structured.output|grammar", re.I
+)
 TOO_LONG = re.compile(r"context[ _](length|window|size)|too long|too many tokens|max_model_len", re.I)
 UNSUPPORTED = re.compile(
     r"unsupported|not support|unrecognized|unknown|unexpected|not (permitted|allowed)|deprecated"
@@ -54,6 +54,37 @@ UNKNOWN_MODEL = re.compile(
 )
 
 
+@dataclass(frozen=True)
+class Said:
+    """What a model said in one reply."""
+
+    turn: Turn
+    finish_reasons: list[object]  # of each choice; the first is the answer's
+    message: Message  # to store, and to send back
+
+
+def whole_reply(reply: Json, finish_reason: object) -> Said | None:
+    """Read a reply, or one assistant's message, in any vendor's form."""
+    turn = read_reply(reply)
+    return turn and Said(turn, [finish_reason], stored_message(turn))
+
+
+def chat_said(reply: Json) -> Said | None:
+    """Read a chat completion. Its message is kept as the server wrote it."""
+    choice = reply["choices"][0]
+    finish = str(choice.get("finish_reason"))
+    if finish in ("error", "abort") or choice.get("error"):  # the server gave up part-way
+        return None
+    may_be_empty = FILTERED_FINISH.match(finish) or CUT_OFF_FINISH.match(finish)
+    given = (choice.get("message") or {}) if may_be_empty else choice["message"]
+    kept = {name: given[name] for name in SENT_BACK if given.get(name)}
+    if "tool_calls" in kept:
+        kept |= {name: given[name] for name in SENT_BACK_WITH_CALLS if given.get(name) is not None}
+    turn = read_reply({"choices": [{"message": {"content": None, **given}}]})
+    reasons = [each.get("finish_reason") for each in reply["choices"]]
+    return turn and Said(turn, reasons, {"role": "assistant", "content": None, **kept})
+
+
 def read_chat_reply(
     status: int,
     headers: Mapping[str, str],
@@ -61,12 +92,13 @@ def read_chat_reply(
     settings: Collection[str],
     who: str,
     complete: Collection[str],
+    read: Callable[[Json], Said | None] = chat_said,
 ) -> Completion:
     """Read the completion in a reply, or raise what the reply amounts to.
 
     `settings` are those sent, and `complete` the model's own `finish_reasons`.
     """
-    if status == 200 and (completion := _completion(text, complete)):
+    if status == 200 and (completion := _completion(text, complete, read)):
         return completion
     error = ErrorReply.read(status, headers, text)
     if _filtered(error):
@@ -115,7 +147,9 @@ def reported(body: Mapping[str, Any], field: str) -> str | None:
 def _filtered(error: ErrorReply) -> bool:
     # OpenAI also uses `invalid_prompt` for prompts that are merely malformed.
     flagged = "invalid_prompt" in error.codes and re.search("flagged|policy|safety", error.message)
-    said = re.search(r"input was flagged|requires moderation|ContentPolicyViolation", error.message)
+    said = re.search(
+        r"input was flagged|requires moderation|ContentPolicyViolation|by content filtering", error.message
+    )
     return error.status in (400, 403) and bool(flagged or said or error.codes & FILTER_CODES)
 
 
@@ -136,56 +170,30 @@ def _rejected_setting(error: ErrorReply, settings: Collection[str]) -> str | Non
     return next((word for word in words if word in settings), None)
 
 
-def _completion(text: str, complete: Collection[str]) -> Completion | None:
+def _completion(
+    text: str, complete: Collection[str], read: Callable[[Json], Said | None]
+) -> Completion | None:
     try:
         body = json.loads(text)
         if body.get("error"):
             return None
-        answer, message = _answer(body["choices"][0]), body["choices"][0].get("message") or {}
-        reasons = [choice.get("finish_reason") for choice in body["choices"]]
-        kept = {name: map_texts(message[name], storable) for name in SENT_BACK if message.get(name)}
+        usage, cost = read_bill(body)
+        model = reported(body, "model") or reported(body, "modelVersion")
+        paid = Completion(Answer(""), usage, model, cost, fingerprint=reported(body, "system_fingerprint"))
+        if (said := read(body)) is None:
+            return None
+        answer = Answer.from_json(map_texts(answer_of(said.turn).to_json(), storable))
+        message = map_texts(said.message, storable)
+    except Unreadable as error:
+        raise UnreadableReply(f"The model's reply is not understood: {storable(str(error))}", paid) from None
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
         return None
-    usage, cost = read_bill(body)
-    completion = Completion(
-        answer,
-        usage,
-        reported(body, "model"),
-        cost,
-        message={"role": "assistant", "content": None, **kept},
-        fingerprint=reported(body, "system_fingerprint"),
+    finish = str(said.finish_reasons[0])
+    refused, cut_off = (
+        answer.refused or bool(FILTERED_FINISH.match(finish)),
+        bool(CUT_OFF_FINISH.match(finish)),
     )
-    for reason in reasons:
+    completion = paid.but(answer=answer.but(refused=refused, cut_off=cut_off), message=message)
+    for reason in said.finish_reasons:
         require_finished(reason, complete, completion)
     return completion
-
-
-def _answer(choice: dict[str, Any]) -> Answer:
-    finish_reason = str(choice.get("finish_reason"))
-    if finish_reason in ("error", "abort") or choice.get("error"):
-        raise ValueError("The server gave up part-way.")
-    filtered, cut_off = bool(FILTERED_FINISH.match(finish_reason)), bool(CUT_OFF_FINISH.match(finish_reason))
-    message = (choice.get("message") or {}) if filtered or cut_off else choice["message"]
-    content = message.get("content") or ""
-    parts = [{"text": content}] if isinstance(content, str) else content
-    refusal = "".join(part.get("refusal") or "" for part in [message, *parts])
-    functions = [call.get("function") or call["custom"] for call in message.get("tool_calls") or ()]
-    if not functions and message.get("function_call"):
-        functions = [message["function_call"]]
-    return Answer(
-        text=storable(text_of_parts(parts) or refusal),
-        tool_calls=tuple(_tool_call(function) for function in functions),
-        refused=filtered or bool(refusal),
-        cut_off=cut_off,
-        thinking=storable(thinking_of(message, parts)),
-    )
-
-
-def _tool_call(function: dict[str, Any]) -> ToolCall:
-    written = function.get("arguments") or function.get("input") or "{}"
-    try:
-        arguments = map_texts(json.loads(written) if isinstance(written, str) else written, storable)
-        json.dumps(arguments, allow_nan=False)  # Python reads NaN, which is not JSON
-    except (ValueError, RecursionError):
-        arguments = storable(str(written))
-    return ToolCall(storable(str(function["name"])), arguments)

@@ -17,7 +17,7 @@ def looks_cut(request: Mapping[str, Any], usage: Usage | None) -> bool:
     """Tell whether a server counted fewer tokens than the text of a request can have."""
     if usage is None or usage.cached or usage.input < SMALLEST_CONTEXT:
         return False  # servers differ in whether they count cached tokens
-    text = " ".join(_texts([request.get(field) for field in ("instructions", "messages", "input")]))
+    text = " ".join(_texts([request.get(field) for field in ("instructions", "system", "messages", "input")]))
     return len(text) > USUAL_CHARACTERS * usage.input and len(PIECE.findall(text)) > MARGIN * usage.input
 
 

@@ -46,6 +46,14 @@ class Unfinished(PassingFault):
         self.completion = completion
 
 
+class UnreadableReply(CallFailed):
+    """A reply holds a part of no known kind. It was paid for all the same."""
+
+    def __init__(self, reason: str, completion: Completion) -> None:
+        super().__init__(reason)
+        self.completion = completion
+
+
 @dataclass(frozen=True)
 class ErrorReply:
     """An error reply, read from any of the shapes that servers give it."""

@@ -12,7 +12,7 @@ from contextvars import ContextVar
 from eval_assets.core.answers import Completion
 from eval_assets.core.errors import CallFailed, EvalAssetsError, InputError, RunStopped
 from eval_assets.core.settings import ModelConfig, TargetConfig
-from eval_assets.providers.faults import PassingFault, RateLimited, Unfinished, Unreachable
+from eval_assets.providers.faults import PassingFault, RateLimited, Unfinished, Unreachable, UnreadableReply
 
 # The limit follows the share of attempts that are refused, not single refusals: a server that
 # refuses one call in five whatever the load gains nothing from a slower client.
@@ -121,7 +121,7 @@ class Retrier:
             except TimeoutError:
                 on_timeout.get()()
                 raise PassingFault(f"no reply within the `timeout` of {self._timeout:g} s") from None
-            except Unfinished as fault:
+            except (Unfinished, UnreadableReply) as fault:
                 await _pay_for(fault.completion)
                 raise
         self._throttle.answered()

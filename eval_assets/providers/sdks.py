@@ -5,11 +5,12 @@ environment, except for a cloud's own sign-in.
 """
 
 import asyncio
-import importlib
 import os
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
+from contextlib import suppress
+from importlib.util import find_spec
 from typing import Any
 
 from eval_assets.core.errors import CallFailed, EvalAssetsError, InputError, MissingKey, RunStopped
@@ -49,9 +50,9 @@ class ModelConnection(ABC):
         self._signs_in = bool(
             config.cloud and not self._key and "authorization" not in self._endpoint.headers
         )
-        self._require(config.api)
+        require_sdk(name, config.api)
         if config.cloud and self._signs_in:
-            self._require(config.cloud)
+            require_sdk(name, config.cloud)
         self._base_url = self._address()
         self._http = http_client(self._endpoint, config.concurrency)
         self._azure_token = _azure_sign_in() if self._signs_in and config.cloud == "azure" else None
@@ -89,15 +90,6 @@ class ModelConnection(ABC):
     @abstractmethod
     async def _post(self, path: str, body: dict[str, Any], headers: dict[str, str]) -> Reply:
         """Send a request through that client."""
-
-    def _require(self, extra: str) -> None:
-        try:
-            if extra in EXTRAS:
-                importlib.import_module(EXTRAS[extra])
-        except ImportError:
-            raise InputError(
-                f"Model `{self._name}` needs the `{extra}` extra. Run: pip install 'eval-assets[{extra}]'"
-            ) from None
 
     def _address(self) -> str | None:
         """None leaves it to the SDK to work out the address of a cloud's region."""
@@ -219,6 +211,14 @@ def connect(name: str, config: ModelConfig) -> ModelConnection:
         "gemini": _Gemini,
     }
     return kinds.get(config.api, _OpenAI)(name, config)
+
+
+def require_sdk(name: str, extra: str) -> None:
+    """Raise InputError if the package for an `api` or a `cloud` is missing. It is not loaded."""
+    with suppress(ImportError):
+        if extra not in EXTRAS or find_spec(EXTRAS[extra]):
+            return
+    raise InputError(f"Model `{name}` needs the `{extra}` extra. Run: pip install 'eval-assets[{extra}]'")
 
 
 def _azure_sign_in() -> Callable[[], str]:
