@@ -173,7 +173,7 @@ class Gemini(Api):
 
     def read(self, reply: Json) -> Said | None:
         if as_object(reply.get("promptFeedback")).get("blockReason"):
-            return whole_reply({"role": "assistant"}, "content_filter")
+            return whole_reply({"role": "assistant", "content": None}, "content_filter")
         if not reply.get("candidates"):
             return None
         return whole_reply(reply, reply["candidates"][0].get("finishReason"))

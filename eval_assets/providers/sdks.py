@@ -186,7 +186,8 @@ class _Gemini(ModelConnection):
             raise CallFailed(f"{self.who} can only be asked to generate content, and not for {path}.")
         options = {
             "api_version": "v1beta1" if self._config.cloud else asked["version"],
-            "headers": {name: value for name, value in headers.items() if name != "content-type"},
+            # The transport adds the model's own headers, which the SDK would send twice.
+            "headers": {name: value for name, value in headers.items() if name not in self._endpoint.headers},
             # It takes the place of `contents`. The SDK's types would refuse a field that is newer than they are.
             "extra_body": map_texts(body, storable),
         }
