@@ -2,9 +2,8 @@
 
 # models:
 #   bot:
-#     model: gpt-4o-mini-2024-07-18
+#     model: gpt-6-luna
 #     api_key_env: OPENAI_API_KEY
-#     params: {temperature: 0}
 #   grader:
 #     model: llama-3.3-70b
 #     base_url: http://localhost:8000/v1

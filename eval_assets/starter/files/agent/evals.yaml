@@ -2,8 +2,8 @@
 
 # To let a model be the agent, remove `python` below, and uncomment every setting in this file.
 # models:
-#   bot: {model: gpt-4o-mini-2024-07-18, api_key_env: OPENAI_API_KEY}
-#   customer: {model: gpt-4o-mini-2024-07-18, api_key_env: OPENAI_API_KEY}
+#   bot: {model: gpt-6-luna, api_key_env: OPENAI_API_KEY}
+#   customer: {model: gpt-6-luna, api_key_env: OPENAI_API_KEY}
 
 suites:
   shop:
