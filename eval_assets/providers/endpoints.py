@@ -126,7 +126,7 @@ def http_endpoint(target: TargetConfig) -> Endpoint:
 
 def api_key(name: str, config: ModelConfig) -> str | None:
     """Read the model's key, or give None where its server takes none."""
-    variable, maker = config.api_key_env, MAKERS[config.api]
+    variable, maker = config.api_key_env, maker_of(config)
     if not variable:
         has_header = {"authorization", maker.key_header} & set(map(str.lower, config.headers))
         if config.cloud and not has_header:
@@ -146,9 +146,9 @@ def api_key(name: str, config: ModelConfig) -> str | None:
     raise MissingKey(f"Model `{name}` needs a key. Set the environment variable {variable}.")
 
 
-def has_openais_host(address: SplitResult) -> bool:
-    """Tell whether an address is on OpenAI's own API."""
-    return f".{address.hostname}".endswith(".api.openai.com")
+def maker_of(config: ModelConfig) -> Maker:
+    """Find the maker of a model's API. Most servers follow OpenAI."""
+    return MAKERS.get(config.api, OPENAI)
 
 
 def is_private(endpoint: str) -> bool:
@@ -168,7 +168,7 @@ def _cloud_key(config: ModelConfig) -> str | None:
 
 
 def _key_header(config: ModelConfig, key: str) -> dict[str, str]:
-    maker = MAKERS[config.api]
+    maker = maker_of(config)
     if config.cloud in CLOUD_URLS:
         return {"authorization": f"Bearer {key}"}
     if config.cloud == "azure" and maker is OPENAI:
@@ -177,9 +177,7 @@ def _key_header(config: ModelConfig, key: str) -> dict[str, str]:
 
 
 def _base_url(config: ModelConfig) -> SplitResult:
-    address = _parse(
-        config.base_url or CLOUD_URLS.get(config.cloud or "", MAKERS[config.api].url), "base_url"
-    )
+    address = _parse(config.base_url or CLOUD_URLS.get(config.cloud or "", maker_of(config).url), "base_url")
     path = address.path.rstrip("/").removesuffix(CHAT_PATH)
     return address._replace(path=path if config.api == "chat" else path.removesuffix(RESPONSES_PATH))
 

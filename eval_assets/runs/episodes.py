@@ -12,7 +12,9 @@ from itertools import count, takewhile
 from typing import Any
 
 from eval_assets.calls.cache import CallCache
-from eval_assets.core.answers import Answer, Passage, ToolCall, Usage, total
+from eval_assets.conversations.parts import ToolUse
+from eval_assets.conversations.reading import read_messages
+from eval_assets.core.answers import Answer, Completion, Passage, ToolCall, Usage, total
 from eval_assets.core.case_files import in_key, with_parts
 from eval_assets.core.cases import STOP, Case, Message
 from eval_assets.core.errors import CallFailed
@@ -129,6 +131,7 @@ class Episode:
             key, call = await self._model_step(subject, list(log.sent), log.opening, tools)
             answer, message = log.add_step(key, call), call.result["message"]
             asked = {"tool_calls": message["tool_calls"]} if answer.tool_calls else {}
+            log.tool_calls += [ToolCall(**each) for each in call.result.get("hosted", ())]
             log.add(message, shown_as={"role": "assistant", "content": answer.text or None, **asked})
             if not answer.tool_calls:
                 return
@@ -151,10 +154,10 @@ class Episode:
                 completion = await chat.complete(
                     [*with_parts(sent[:opening], parts), *sent[opening:]], subject.tools or None
                 )
-            message = _to_send_back(completion.message, completion.answer, len(messages))
-            return self._calls.priced(
-                "generation", {**completion.answer.to_json(), "message": message}, completion
-            )
+            answer, hosted = _without_hosted_calls(completion)
+            result = {**answer.to_json(), "message": _to_send_back(completion.message, answer, len(messages))}
+            result |= {"hosted": [vars(each) for each in hosted]} if hosted else {}
+            return self._calls.priced("generation", result, completion)
 
         # Not by the tools' code: an edit of it that changes no result costs no call.
         request = [
@@ -288,6 +291,17 @@ def with_secrets(value: Any) -> Any:
 
 def _real(call: ToolCall | None) -> ToolCall | None:
     return call and replace(call, arguments=with_secrets(call.arguments))
+
+
+def _without_hosted_calls(completion: Completion) -> tuple[Answer, list[ToolCall]]:
+    """Set apart the calls that the server has run itself. They count in checks, and are not run again."""
+    answer, turns = completion.answer, read_messages([completion.message] if completion.message else [])
+    kinds = [use.kind for turn in turns for use in turn.all(ToolUse)]
+    if "hosted" not in kinds:
+        return answer, []
+    calls = list(zip(answer.tool_calls, kinds, strict=True))
+    own = tuple(call for call, kind in calls if kind != "hosted")
+    return answer.but(tool_calls=own), [call for call, kind in calls if kind == "hosted"]
 
 
 def _to_send_back(given: Message | None, answer: Answer, place: int) -> Message:

@@ -30,9 +30,9 @@ class InstallSource:
     needs_login: bool = False
     extras: frozenset[str] = frozenset()
 
-    def requirement(self, local_models: bool) -> str:
+    def requirement(self, needed_extras: set[str]) -> str:
         """Return the argument for `pip install`."""
-        names = sorted(self.extras | ({"local"} if local_models else set()))
+        names = sorted(self.extras | needed_extras)
         extras = f"[{','.join(names)}]" if names else ""
         return f"./{self.location}{extras}" if self.wheel else f"eval-assets{extras} @ {self.location}"
 

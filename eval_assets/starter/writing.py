@@ -21,7 +21,8 @@ from eval_assets.git.branches import Branches, branch_name
 from eval_assets.git.commands import is_work_tree, workspace_of
 from eval_assets.project.config import Project, ProjectConfig
 from eval_assets.project.locations import CONFIG_FILE, STORE_FOLDER
-from eval_assets.providers.endpoints import UNLIKE_A_KEY, has_openais_host
+from eval_assets.providers.endpoints import UNLIKE_A_KEY, maker_of
+from eval_assets.providers.sdks import EXTRAS
 from eval_assets.starter.installing import InstallSource, find_source
 
 FILES = Path(__file__).parent / "files"
@@ -111,8 +112,8 @@ def _named(project: Project) -> Iterator[tuple[str, tuple[str, ...]]]:
             yield variable, keys
         else:
             with project.blaming("models", name, "base_url"):
-                if _takes_openais_key(model):
-                    yield "OPENAI_API_KEY", ("models", name)
+                if _takes_makers_key(model):
+                    yield maker_of(model).key_variable, ("models", name)
         texts["models", name] = [model.base_url, *model.headers.values(), *model.query.values()]
     for name, suite in project.config.suites.items():
         texts["suites", name, "target"] = [suite.target.http, *suite.target.headers.values()]
@@ -121,15 +122,19 @@ def _named(project: Project) -> Iterator[tuple[str, tuple[str, ...]]]:
         yield from ((variable, place) for value in values for variable in VARIABLE.findall(value or ""))
 
 
-def _takes_openais_key(model: ModelConfig) -> bool:
-    if model.local or "authorization" in map(str.lower, model.headers):
+def _takes_makers_key(model: ModelConfig) -> bool:
+    maker = maker_of(model)
+    if model.local or model.cloud or {"authorization", maker.key_header} & set(map(str.lower, model.headers)):
         return False
-    return not model.base_url or has_openais_host(urlsplit(model.base_url.strip()))
+    return not model.base_url or maker.serves(urlsplit(model.base_url.strip())._replace(scheme="https"))
 
 
 def _render(project: Project, folder: str, secrets: list[str], source: InstallSource) -> str:
     suites = project.config.suites.values()
     local_models = _runs_local_models(project.config)
+    extras = {name for model in project.config.models.values() for name in (model.api, model.cloud or "")} & {
+        *EXTRAS
+    }
     budget = math.ceil(sum(suite.gate.time_budget for suite in suites) / 60)
     # Actions has the braces.
     jinja = Environment(
@@ -142,7 +147,7 @@ def _render(project: Project, folder: str, secrets: list[str], source: InstallSo
         store=f"{folder}/{STORE_FOLDER}" if folder else STORE_FOLDER,
         minutes=min(budget + SETUP_MINUTES, LONGEST_JOB_MINUTES),
         python=f"{sys.version_info.major}.{sys.version_info.minor}",
-        requirement=shlex.quote(source.requirement(local_models)),
+        requirement=shlex.quote(source.requirement(extras | ({"local"} if local_models else set()))),
         local_models=local_models,
         secrets=secrets,
     )

@@ -129,6 +129,13 @@ def test_an_embedding_brings_the_local_extra_and_a_cache_of_models(project, sett
     assert "!= 'issue_comment'" in step(workflow, "Save the models")["if"]
 
 
+def test_a_vendors_api_brings_its_extra_and_its_key(project):
+    project.model("bot", api="anthropic", base_url=None)
+    workflow = written(project)
+    assert requirement(workflow) == f"eval-assets[anthropic] @ {URL}"
+    assert "secrets.ANTHROPIC_API_KEY" in str(workflow)
+
+
 def test_an_edited_workflow_is_never_overwritten(project):
     written(project)
     project.write(WORKFLOW, project.read(WORKFLOW).replace("\n", "\r\n"))

@@ -90,6 +90,17 @@ def test_an_agent_uses_a_tool_and_talks_to_a_customer(project, api):
         assert SIGNATURE in json.dumps(project.server.requests[1].body)
 
 
+def test_a_tool_that_the_server_runs_counts_in_checks_and_is_not_run_again(project):
+    search = {"type": "server_tool_use", "id": "s1", "name": "web_search", "input": {"query": "item"}}
+    reply = {"content": [search, {"type": "text", "text": "It is item 0."}], "stop_reason": "end_turn"}
+    project.server.reply = lambda request: Reply(json=reply)
+    project.model("bot", api="anthropic")
+    project.golden(cases(1, expected_tools=["web_search"]))
+    target = {**project.suite["target"], "tools": TOOLS, "run_tools": "mock"}
+    project.configure(judge=None, target=target)
+    assert (project.run()["score"], project.calls) == (1, (1, 0))
+
+
 @pytest.mark.parametrize("api", VENDORS)
 def test_a_tool_call_is_read_with_its_thinking_and_usage(api):
     (first, _), _ = converse(api, [CALL, "Hi"], tools=TOOLS)
