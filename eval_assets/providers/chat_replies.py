@@ -66,7 +66,7 @@ class Said:
 def whole_reply(reply: Json, finish_reason: object) -> Said | None:
     """Read a reply, or one assistant's message, in any vendor's form."""
     turn = read_reply(reply)
-    return turn and Said(turn, [finish_reason], stored_message(turn))
+    return Said(turn, [finish_reason], stored_message(turn)) if turn else None
 
 
 def chat_said(reply: Json) -> Said | None:
@@ -82,7 +82,7 @@ def chat_said(reply: Json) -> Said | None:
         kept |= {name: given[name] for name in SENT_BACK_WITH_CALLS if given.get(name) is not None}
     turn = read_reply({"choices": [{"message": {"content": None, **given}}]})
     reasons = [each.get("finish_reason") for each in reply["choices"]]
-    return turn and Said(turn, reasons, {"role": "assistant", "content": None, **kept})
+    return Said(turn, reasons, {"role": "assistant", "content": None, **kept}) if turn else None
 
 
 def read_chat_reply(

@@ -68,9 +68,9 @@ class Connection:
 
     async def post(self, url: str, body: object) -> Reply:
         """Send a request with a body of JSON."""
-        return await self.send(url, encoded(body), {})
+        return await self.post_bytes(url, encoded(body), {})
 
-    async def send(self, url: str, body: bytes, headers: Mapping[str, str]) -> Reply:
+    async def post_bytes(self, url: str, body: bytes, headers: Mapping[str, str]) -> Reply:
         """Send a request. A broken connection raises PassingFault, and no redirect is followed with a key."""
         import aiohttp
 

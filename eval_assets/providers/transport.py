@@ -30,7 +30,7 @@ class _Transport(httpx2.AsyncBaseTransport):
             for name, value in request.headers.items()
             if name != "user-agent" and NO_KEY not in value
         }
-        reply = await self._connection.send(url, request.content, headers)
+        reply = await self._connection.post_bytes(url, request.content, headers)
         kept = [(name, value) for name, value in reply.headers.items() if name.lower() not in DROPPED]
         readable = [(name, value) for name, value in kept if f"{name}{value}".isascii()]
         return httpx2.Response(reply.status, headers=readable, text=reply.text)

@@ -62,7 +62,8 @@ def test_tool_calls_are_read_in_both_shapes():
 )
 def test_cached_tokens_end_up_inside_the_input(usage):
     completion = parse_reply({"output": "a", "usage": usage, "model": "m", "cost": 0})
-    assert (completion.usage, completion.model, completion.cost) == (Usage(2000, 9, 1500), "m", 0)
+    wanted = Usage(2000, 9, 1500, cache_written=usage.get("cache_creation_input_tokens", 0))
+    assert (completion.usage, completion.model, completion.cost) == (wanted, "m", 0)
 
 
 @pytest.mark.parametrize(
