@@ -9,6 +9,7 @@ from eval_assets.checks.base import BaseCheck, CheckResult, FilledTexts, StrictS
 from eval_assets.checks.json_values import difference
 from eval_assets.core.answers import Answer, ToolCall
 from eval_assets.core.cases import Case
+from eval_assets.core.errors import CallFailed
 from eval_assets.core.scalars import plain
 
 Arguments = Annotated[dict[str, Any], BeforeValidator(plain)]
@@ -71,6 +72,8 @@ class ToolCallCheck(BaseCheck):
         return self._own_calls()
 
     def _decide(self, text: str, case: Case, answer: Answer) -> CheckResult:
+        if answer.unread_calls:
+            raise CallFailed(answer.unread_calls)
         failure = self._failure(self._expected(case), answer.tool_calls)
         return CheckResult(not failure, failure or f"The calls are as expected: {_names(answer.tool_calls)}.")
 

@@ -43,6 +43,7 @@ class Answer(Compact, frozen=True):
     state: Any = None  # of its world at the end, as JSON
     unfinished: str = ""  # which limit it reached; that fails the case
     unnamed: tuple[str, ...] = ()  # the numbers that we gave to passages without a source
+    unread_calls: str = ""  # why `tool_calls` may lack some; a check on tools is then in error
 
     @property
     def dialogue(self) -> list[Message]:
@@ -66,7 +67,7 @@ class Answer(Compact, frozen=True):
             "refused": self.refused,
             "cut_off": self.cut_off,
         }
-        for name in ("thinking", "messages", "said_before", "unfinished", "unnamed"):
+        for name in ("thinking", "messages", "said_before", "unfinished", "unnamed", "unread_calls"):
             if value := getattr(self, name):
                 content[name] = value
         return content if self.state is None else content | {"state": self.state}
@@ -86,6 +87,7 @@ class Answer(Compact, frozen=True):
             state=data.get("state"),
             unfinished=data.get("unfinished", ""),
             unnamed=tuple(data.get("unnamed", ())),
+            unread_calls=data.get("unread_calls", ""),
         )
 
 

@@ -166,8 +166,9 @@ class TargetConfig(Settings):
     )
     share: list[str] = Field([], description="Ignored files that both sides of a gate get a copy of.")
     setup: Command | str | None = Field(None, description="Runs once in each checkout, before any case.")
-    record_calls: str | None = Field(
-        None, description="A name under `models`. The code's own calls to it are recorded and reused."
+    record_calls: str | list[str] | None = Field(
+        None,
+        description="One or more names under `models`. The code's own calls to them are recorded and reused.",
     )
     models: list[str] = Field([], description="The models that the code uses: names under `models`, or ids.")
     headers: dict[str, Text] = Field(
@@ -180,6 +181,11 @@ class TargetConfig(Settings):
     @property
     def kind(self) -> str:
         return next(kind for kind in TARGET_SETTINGS if getattr(self, kind) is not None)
+
+    @property
+    def recorded(self) -> list[str]:
+        """The names under `record_calls`."""
+        return [self.record_calls] if isinstance(self.record_calls, str) else self.record_calls or []
 
     @property
     def tool_class(self) -> str | None:

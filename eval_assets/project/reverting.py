@@ -155,7 +155,7 @@ def _subject_settings(base: Project, change: Project, suite: str) -> dict[Keys, 
     """The target and its models on both sides. A model that only one side has is the same on both."""
     targets = [side.settings(suite).target for side in (base, change)]
     found: dict[Keys, Sequence[Any]] = {("suites", suite, "target"): targets}
-    for name in [name for each in targets for name in (each.model, each.record_calls, *each.models) if name]:
+    for name in [name for each in targets for name in (each.model, *each.recorded, *each.models) if name]:
         if models := [side.config.models[name] for side in (base, change) if name in side.config.models]:
             found["models", name] = [models[0], models[-1]]
     return {

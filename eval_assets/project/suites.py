@@ -31,6 +31,7 @@ from eval_assets.runs.yardstick import SCORE, Yardstick, require_scorable
 from eval_assets.targets.kinds import SERVICES
 from eval_assets.targets.prompt import Prompt
 from eval_assets.targets.retrieval import index_snapshot
+from eval_assets.targets.routes import routes_of
 from eval_assets.usercode.input_history import VersionedCode
 from eval_assets.usercode.versions import Declarations, read_inputs
 
@@ -226,15 +227,18 @@ class _SubjectReader:
             ), access
 
     def _with_recorded_model(self, access: TargetAccess) -> TargetAccess:
-        if (name := self._target.record_calls) is None:
+        keys = (*self._keys, "record_calls")
+        if not (models := [named_model(self._project, name, *keys) for name in self._target.recorded]):
             return access
-        keys, known = (*self._keys, "record_calls"), self._project.config.models
-        if (model := named_model(self._project, name, *keys)).config.local:
-            raise self._project.error(f"`{name}` is a local model. Name a model on a server.", *keys)
-        others = [known[each] for each in self._target.models if each in known]
-        return replace(
-            access, model=model, other_prices={each.model: each.price for each in others if each.model}
-        )
+        for number, model in enumerate(models):
+            if model.config.local:
+                raise self._project.error(
+                    f"`{model.name}` is a local model. Name a model on a server.", *keys
+                )
+            if any(model.config.model == earlier.config.model for earlier in models[:number]):
+                problem = f'two of these models have the id "{model.config.model}", so a request fits both.'
+                raise self._project.error(f"{problem} Remove one.", *keys)
+        return replace(access, model=models[0], routes=routes_of(self._target, self._project.config.models))
 
     def _prompt(self, golden: GoldenSet) -> dict[str, Any] | None:
         name, prompt = self._target.prompt, Prompt(None)
@@ -289,14 +293,14 @@ class _SubjectReader:
             model_identity(self._project, m) if m in self._project.config.models else m for m in target.models
         ]
         entry = target.python or target.command
-        recorded = [model_identity(self._project, target.record_calls)] if target.record_calls else []
+        recorded = [model_identity(self._project, name) for name in target.recorded]
         return {
             "entry": entry,
             "code": code.history.version_of(code.inputs),
             "setup": target.setup,
             "version": target.version,
             "models": [*models, *recorded],
-            **({"record_calls": recorded[0]} if recorded else {}),
+            **({"record_calls": recorded if recorded[1:] else recorded[0]} if recorded else {}),
         }
 
     def _recorded_outputs(self, file: DataFile) -> OutputsSubject:

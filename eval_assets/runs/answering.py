@@ -2,7 +2,6 @@
 
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
-from functools import partial
 from typing import Any, Self, cast
 
 from eval_assets.calls.cache import CallCache
@@ -15,7 +14,6 @@ from eval_assets.core.compact import Compact
 from eval_assets.core.errors import CallFailed, InputError
 from eval_assets.core.hashing import digest
 from eval_assets.core.secrets import Secrets, seals_in, unsealed
-from eval_assets.judge.self_judging import ids_of
 from eval_assets.runs.connections import Connections
 from eval_assets.runs.episodes import Episode, with_secrets
 from eval_assets.runs.subject import ModelSubject, OutputsSubject
@@ -23,7 +21,7 @@ from eval_assets.runs.suite import Suite
 from eval_assets.runs.yardstick import SCORE
 from eval_assets.store.calls import Call
 from eval_assets.targets.code import CodeTarget
-from eval_assets.targets.model_calls import CaseCalls, RecordedModel
+from eval_assets.targets.model_calls import CaseCalls, RecordedModels
 from eval_assets.targets.prompt import Prompt
 
 NO_SEALS: tuple[str, ...] = ()
@@ -159,8 +157,8 @@ class Answerer:
     async def _from_code(self, case: Case, again: int) -> Generation:
         request = [self.subject.versions, case.id, case.input, case.vars, *([again] if again else [])]
         request += in_key(case.files)
-        if recorded := self.subject.recorded_model:
-            return await self._from_recorded_code(recorded, case, again, request)
+        if self.subject.recorded_model:
+            return await self._from_recorded_code(case, again, request)
 
         async def complete() -> Call:
             async with self._as_sent(case) as sent:
@@ -170,14 +168,12 @@ class Answerer:
         key, call = await self._calls.once("generation", request, complete)
         return Generation.of(key, self._own_part(call, case))
 
-    async def _from_recorded_code(
-        self, model: dict[str, Any], case: Case, again: int, request: list[Any]
-    ) -> Generation:
+    async def _from_recorded_code(self, case: Case, again: int, request: list[Any]) -> Generation:
         """The answer is filed under the code's version, and each model call behind it under its request."""
 
         async def complete() -> Call:
-            connect = partial(self._connections.forwarder, self.subject)
-            recorded = RecordedModel(model, ids_of(self.subject.model), self._calls, connect)
+            routes = self._connections.targets[self.subject.version].routes
+            recorded = RecordedModels(routes, self._calls, self._connections.forwarder)
             turn = 1 if isinstance(case.input, str) else len(case.input)
             calls = CaseCalls(recorded, [turn, again])
             target = cast(CodeTarget, self._connections.target(self.subject))

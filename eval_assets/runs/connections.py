@@ -13,7 +13,7 @@ from eval_assets.calls.pricing import Pricing
 from eval_assets.checks.refusal_model import pricing_name
 from eval_assets.core.errors import CallFailed
 from eval_assets.core.hashing import digest
-from eval_assets.core.settings import ModelConfig, Price, TargetConfig
+from eval_assets.core.settings import ModelConfig, TargetConfig
 from eval_assets.core.workspace import Workspace
 from eval_assets.providers.chat import PROVIDERS, ChatModel
 from eval_assets.providers.forwarding import Forwarder
@@ -26,8 +26,8 @@ from eval_assets.runs.suite import Suite
 from eval_assets.runs.yardstick import SCORE, Yardstick
 from eval_assets.targets.code import CodeTarget, FunctionTarget, InProcessWorker
 from eval_assets.targets.kinds import SERVICES, Target
-from eval_assets.targets.model_calls import other_pricings
 from eval_assets.targets.retrieval import Retriever
+from eval_assets.targets.routes import Route, other_pricings
 from eval_assets.targets.tools import Worlds
 from eval_assets.usercode.input_history import VersionedCode
 from eval_assets.usercode.processes import Setup, set_up_checkout
@@ -56,9 +56,9 @@ class TargetAccess:
 
     config: TargetConfig
     workspace: Workspace | None = None
-    model: NamedModel | None = None  # that it prompts, or that its recorded calls go to
+    model: NamedModel | None = None  # that it prompts, or the first that `record_calls` names
     code: VersionedCode | None = None
-    other_prices: Mapping[str, Price | None] = field(default_factory=dict)  # for `record_calls`, by model id
+    routes: tuple[Route, ...] = ()  # of its recorded calls
     function: Callable[..., Any] | None = None  # an agent in this process
 
 
@@ -136,7 +136,8 @@ class Connections:
     def limited(self) -> list[ModelConfig | TargetConfig]:
         """The settings of the models and the code, each with a `concurrency` of its own."""
         models = [*self.models.values(), *(each.model for each in self.targets.values() if each.model)]
-        return [*(each.config for each in models), *(each.config for each in self.targets.values())]
+        others = [route.config for each in self.targets.values() for route in each.routes[1:]]
+        return [*(each.config for each in models), *others, *(each.config for each in self.targets.values())]
 
     def with_settings(self, revise: Callable[[Any], Any]) -> "Connections":
         """Give the same connections with each of those settings revised."""
@@ -145,7 +146,8 @@ class Connections:
             return each and replace(each, config=revise(each.config))
 
         targets = {
-            key: replace(revised(each), model=revised(each.model)) for key, each in self.targets.items()
+            key: replace(revised(each), model=revised(each.model), routes=tuple(map(revised, each.routes)))
+            for key, each in self.targets.items()
         }
         return Connections(
             targets, {key: revised(each) for key, each in self.models.items()}, self.rules, self.paths
@@ -157,7 +159,7 @@ class Connections:
         model = access.model.config if access and access.model else None
         found = {"generation": Pricing.of(model, subject.recorded_model or subject.model)}
         if subject.recorded_model:
-            found |= other_pricings(found["generation"], access.other_prices if access else {})
+            found |= other_pricings(found["generation"], access.routes if access else ())
         found |= {role_in(name, "judge"): Pricing() for name in suite.yardstick.scorings}
         for role, identity in measuring_models(suite.yardstick):
             named = self.models.get((role, digest(identity)))
@@ -174,9 +176,9 @@ class Connections:
         """Connect to the model that a subject prompts."""
         return cast(ChatModel, self._connect(self._model_of(subject), "chat"))
 
-    def forwarder(self, subject: Subject) -> Forwarder:
-        """Connect to the model that a code target's recorded calls go to."""
-        model = self._model_of(subject)
+    def forwarder(self, route: Route) -> Forwarder:
+        """Connect to a server that a code target's recorded calls go to."""
+        model = NamedModel(route.name, route.config)
         key = "forwarder", model.config.model_dump_json()
         return self._shared(key, lambda: Forwarder(model.name, model.config, self._throttle(model)))
 
@@ -192,8 +194,7 @@ class Connections:
             if subject.kind in SERVICES:
                 return SERVICES[subject.kind](access.config)
             assert access.workspace
-            recorded = access.model.config if access.model else None
-            return CodeTarget(access.config, access.workspace, access.code, recorded)
+            return CodeTarget(access.config, access.workspace, access.code, access.routes)
 
         return self._shared(access, start)
 

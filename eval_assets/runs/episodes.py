@@ -203,6 +203,7 @@ class _Log:
             unnamed=tuple(dict.fromkeys(number for answer in answers for number in answer.unnamed)),
             state=self.state,
             unfinished=self.unfinished,
+            unread_calls=max(answer.unread_calls for answer in answers),
         )
         usage = Usage.over([call.usage for call in calls])
         cost, latency = total(call.cost for call in calls), total(call.latency for call in calls)

@@ -45,6 +45,8 @@ async def call_function(
     worker: InProcessWorker | PythonWorker, function: str, case: Case, answer: Answer, extras: dict[str, Any]
 ) -> Any:
     """Call a Python check or scorer with an answer."""
+    if answer.unread_calls and await worker.takes(function, 3, ["tool_calls"]):
+        raise CallFailed(answer.unread_calls)
     details = answer.to_json()
     expected = list(case.expected) if len(case.expected) > 1 else next(iter(case.expected), None)
     offered = {"vars": case.vars, "context": details["context"], "tool_calls": details["tool_calls"]}

@@ -319,7 +319,9 @@ def _recorder_notes(run: Run) -> list[str]:
     made = [result.generation.model_calls for result in run.cases if result.generation]
     if not run.suite.subject.recorded_model or not made or any(made):
         return []
-    return ["No call of any case reached the recorder. Let the code's client use OPENAI_BASE_URL."]
+    return [
+        "No call of any case reached the recorder. Check the model's `api`, and give the code's client no address."
+    ]
 
 
 def _judge_notes(run: Run) -> list[str]:

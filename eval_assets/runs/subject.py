@@ -80,8 +80,9 @@ class Subject:
 
     @property
     def recorded_model(self) -> dict[str, Any] | None:
-        """The model whose calls go through the recorder, if any do."""
-        return self.model.get("record_calls")
+        """The first model whose calls go through the recorder, if any do."""
+        named = self.model.get("record_calls")
+        return named[0] if isinstance(named, list) else named
 
     @property
     def model_name(self) -> list[object]:

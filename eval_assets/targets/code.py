@@ -6,7 +6,7 @@ import inspect
 import json
 import os
 import time
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 from functools import partial
@@ -17,11 +17,12 @@ from eval_assets.core.answers import Completion
 from eval_assets.core.cases import Case
 from eval_assets.core.errors import CallFailed, InputError
 from eval_assets.core.secrets import Secrets, map_texts, storable
-from eval_assets.core.settings import ModelConfig, TargetConfig
+from eval_assets.core.settings import TargetConfig
 from eval_assets.core.workspace import Workspace
 from eval_assets.targets.model_calls import CaseCalls
 from eval_assets.targets.recorder import Address, CallRecorder
 from eval_assets.targets.replies import meant_key, parse_reply
+from eval_assets.targets.routes import Route
 from eval_assets.usercode.child.serve import accepted, plain
 from eval_assets.usercode.input_history import TreeWatch, VersionedCode
 from eval_assets.usercode.processes import LARGEST_REPLY, Process, ProcessOwner, command_for, run_setup
@@ -153,9 +154,9 @@ def _open(
 class RecordedTarget:
     """Runs one case at a time in each process, whose client has an address of its own at the recorder."""
 
-    def __init__(self, target: TargetConfig, owner: ProcessOwner, model: ModelConfig) -> None:
+    def __init__(self, target: TargetConfig, owner: ProcessOwner, routes: Sequence[Route]) -> None:
         self._one_at_a_time, self._owner = target.model_copy(update={"concurrency": 1}), owner
-        self._recorder, self._slots = CallRecorder(model), asyncio.Semaphore(target.concurrency)
+        self._recorder, self._slots = CallRecorder(routes), asyncio.Semaphore(target.concurrency)
         self._opened: list[FunctionTarget | CommandTarget] = []
         self._idle: list[tuple[Address, FunctionTarget | CommandTarget]] = []
 
@@ -199,14 +200,14 @@ class CodeTarget:
         target: TargetConfig,
         workspace: Workspace,
         code: VersionedCode | None = None,
-        recorded: ModelConfig | None = None,
+        routes: Sequence[Route] = (),
     ) -> None:
         self._setup, self._owner = (
             target.setup,
             ProcessOwner(workspace, code.watching(workspace) if code else {}),
         )
         self._target = (
-            RecordedTarget(target, self._owner, recorded) if recorded else _open(target, self._owner, {})
+            RecordedTarget(target, self._owner, routes) if routes else _open(target, self._owner, {})
         )
         self._watch = TreeWatch(workspace, code) if code and workspace.origin is None else None
         self._ready: asyncio.Task[None] | None = None

@@ -6,43 +6,41 @@ import json
 import math
 import time
 from collections import Counter
-from collections.abc import AsyncIterator, Callable, Collection, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 from eval_assets.calls.cache import CallCache
-from eval_assets.calls.pricing import Pricing
 from eval_assets.core.answers import Completion, Usage, total
 from eval_assets.core.errors import CallFailed, InputError, RunStopped
 from eval_assets.core.secrets import Secrets, seals_in, unsealed
-from eval_assets.core.settings import Price
 from eval_assets.providers.faults import as_object
-from eval_assets.providers.forwarding import APIS, EMBEDDINGS, Forwarder, Rejected
+from eval_assets.providers.forwarding import APIS, EMBEDDINGS, Api, Forwarder, Rejected
 from eval_assets.store.calls import Call, oldest_time
+from eval_assets.targets.routes import Route, route_for
+from eval_assets.targets.seen_calls import with_seen_calls
 
-OTHER_MODEL = "generation by another model"  # the name of a pricing; a model with its own adds its id
 HELD_IN_FULL, HELD_SHARE = 0.5, 0.1  # seconds of a call's time, and the share of the rest
 
 
 @dataclass(frozen=True)
-class RecordedModel:
-    """The model that `record_calls` names, as one run reaches it."""
+class RecordedModels:
+    """The models that the code may ask for, as one run reaches them."""
 
-    identity: dict[str, Any]
-    other_ids: Collection[str]  # that the code may ask the same server for
+    routes: Sequence[Route]
     calls: CallCache
-    connect: Callable[[], Forwarder]
+    connect: Callable[[Route], Forwarder]
 
 
 @dataclass
 class _Exchange:
-    api: str
+    api: Api
     began: float
     ended: float = 0  # when the code got the reply, or stopped waiting
     is_abandoned: bool = False
     key: str = ""
-    pricing: str = ""
+    route: Route | None = None
     call: Call | None = None
     rejection: Rejected | None = None
 
@@ -50,9 +48,9 @@ class _Exchange:
 class CaseCalls:
     """Answers the requests of one case, and keeps every fault, which the code may swallow."""
 
-    def __init__(self, model: RecordedModel, occasion: Sequence[Any] = ()) -> None:
+    def __init__(self, models: RecordedModels, occasion: Sequence[Any] = ()) -> None:
         """`occasion` tells this case's requests from equal ones that must not share their replies."""
-        self._model, self._occasion = model, occasion
+        self._models, self._occasion = models, occasion
         self._exchanges: list[_Exchange] = []
         self._startups: list[CaseCalls] = []
         self._seen: Counter[str] = Counter()
@@ -61,10 +59,14 @@ class CaseCalls:
 
     def for_startup(self) -> "CaseCalls":
         """Give a place for the calls of `setup` or an import. They are the run's, and no case's."""
-        self._startups.append(CaseCalls(self._model))
+        self._startups.append(CaseCalls(self._models))
         return self._startups[-1]
 
-    async def reply_to(self, api: str, request: dict[str, Any]) -> dict[str, Any] | Exception:
+    def fail(self, fault: Exception) -> None:
+        """Keep a fault, unless there was an earlier one."""
+        self._fault = self._fault or fault
+
+    async def reply_to(self, api: Api, request: dict[str, Any]) -> dict[str, Any] | Exception:
         """Give the reply to an unstreamed request, or the reason that there is none."""
         self._exchanges.append(exchange := _Exchange(api, time.perf_counter()))
         self._tasks.append(task := asyncio.create_task(self._settle(exchange, request)))
@@ -90,17 +92,17 @@ class CaseCalls:
     def record(self, completion: Completion) -> Call:
         """Build the case's own record, which lists its calls and has their cost, tokens and time."""
         made = [(each.api, each.call) for each in self._exchanges if each.call]
+        steps = [call for api, call in made if api.gives == "answer"]
+        exchanges = [(step.result["request"], step.result["reply"]) for step in steps]
         result = {
-            **completion.answer.to_json(),
+            **with_seen_calls(completion.answer, exchanges).to_json(),
             "model_calls": self._listed(),
             "startup_calls": [entry for startup in self._startups for entry in startup._listed()],
         }
         usage, cost = Usage.over([call.usage for _, call in made]), total(call.cost for _, call in made)
-        if not any(
-            each.call and (each.api != EMBEDDINGS or each.pricing == "generation") for each in self._exchanges
-        ):
+        embedders = [each.route for each in self._exchanges if each.call and each.api.gives == "vectors"]
+        if not steps and not any(route and route.is_named for route in embedders):
             usage, cost = completion.usage, completion.cost  # the code may have gone around the recorder
-        steps = [call for api, call in made if api != EMBEDDINGS]
         rested_on = [each.call for part in (self, *self._startups) for each in part._exchanges if each.call]
         return Call(
             result,
@@ -108,12 +110,12 @@ class CaseCalls:
             usage,
             cost,
             self._latency(completion.latency or 0),
-            time=oldest_time(rested_on) if rested_on else self._model.calls.began,
+            time=oldest_time(rested_on) if rested_on else self._models.calls.began,
             fingerprint=steps[-1].fingerprint if steps else None,
         )
 
     def _listed(self) -> list[list[str]]:
-        return [[each.key, each.pricing] for each in self._exchanges if each.call]
+        return [[each.key, each.route.pricing] for each in self._exchanges if each.call and each.route]
 
     async def _settle(self, exchange: _Exchange, request: dict[str, Any]) -> dict[str, Any] | Exception:
         try:
@@ -122,51 +124,36 @@ class CaseCalls:
             exchange.rejection = rejection
             return rejection
         except Exception as fault:
-            self._fault = self._fault or fault
+            self.fail(fault)
             return fault
 
     async def _reply(self, exchange: _Exchange, request: dict[str, Any]) -> dict[str, Any]:
-        api, model, calls = exchange.api, self._model, self._model.calls
-        pricing = exchange.pricing = self._pricing(api, request)
+        api, calls = exchange.api, self._models.calls
+        if not isinstance(model := request.get("model"), str):
+            raise CallFailed(f"The code's request for {api.name} is not a JSON object with a `model`.")
+        if request.get("background"):
+            raise CallFailed("The code asked for a `background` response, which cannot be recorded.")
+        route = exchange.route = route_for(self._models.routes, api, model)
 
         async def send() -> Call:
-            completion = await model.connect().send(api, request)
-            result = {"api": api, "request": request, "reply": completion.message}
-            return calls.priced("generation", result, completion, pricing)
+            completion = await self._models.connect(route).send(api, request)
+            completion = completion.but(cost=None) if route.price else completion  # the user's price wins
+            result = {"api": api.name, "request": request, "reply": completion.message}
+            return calls.priced("generation", result, completion, route.pricing)
 
         # As text, since the order of a schema's properties shapes the answer.
-        text = json.dumps([api, sorted(request.items())])
+        text = json.dumps([api.name, sorted(request.items())])
         self._seen[text] += 1
-        server = [model.identity["endpoint"], model.identity.get("routing")]
-        asked = ["recorded", server, text, self._seen[text], self._occasion]
+        asked = ["recorded", list(route.server), text, self._seen[text], self._occasion]
         # Code must never get a masked reply, so one whose secret is unknown here is asked for again.
         for again in itertools.count():
-            key, call = await calls.once("generation", [*asked, again], send, priced_as=pricing)
+            key, call = await calls.once("generation", [*asked, again], send, priced_as=route.pricing)
             reply: dict[str, Any] = call.result["reply"]
             if (secrets := Secrets().behind(seals_in(reply))) is not None:
                 break
         exchange.key, exchange.call = key, call
         await asyncio.sleep(exchange.began + _hold(call.latency or 0) - time.perf_counter())
         return unsealed(reply, secrets) if secrets else reply
-
-    def _pricing(self, api: str, request: dict[str, Any]) -> str:
-        """Name the pricing of a request, or refuse one that may not be forwarded."""
-        wanted, configured = request.get("model"), self._model.identity["model"]
-        if api not in APIS:
-            raise CallFailed(f"The code asked for {api}, but `record_calls` serves only {', '.join(APIS)}.")
-        if not isinstance(wanted, str):
-            raise CallFailed(f"The code's request for {api} is not a JSON object with a `model`.")
-        if request.get("background"):
-            raise CallFailed("The code asked for a `background` response, which cannot be recorded.")
-        if wanted == configured:
-            return "generation"
-        if api != EMBEDDINGS and wanted not in self._model.other_ids:
-            raise InputError(
-                f'the code asked for the model "{Secrets().scrub(wanted)}", but `record_calls` names '
-                f'"{configured}". Correct one of them, or list the other under `target.models`.',
-                file="evals.yaml",
-            )
-        return own if (own := f"{OTHER_MODEL} {wanted}") in self._model.calls.pricings else OTHER_MODEL
 
     async def _raise_any_fault(self) -> None:
         await asyncio.gather(*self._tasks)
@@ -201,20 +188,14 @@ def _hold(latency: float) -> float:
     return min(latency, HELD_IN_FULL + HELD_SHARE * (latency - HELD_IN_FULL))
 
 
-def other_pricings(own: Pricing, prices: Mapping[str, Price | None]) -> dict[str, Pricing]:
-    """Name the pricings of the other models on a recorded model's server. `prices` is by their ids."""
-    return {
-        OTHER_MODEL: replace(own, price=None, model=None),
-        **{f"{OTHER_MODEL} {name}": replace(own, price=price, model=name) for name, price in prices.items()},
-    }
-
-
 def shown(call: Call) -> dict[str, Any]:
     """Give a recorded call as JSON for people to read, with secrets masked and no vectors."""
     result, usage = call.result, call.usage
-    if result["api"] == EMBEDDINGS:
+    if (api := APIS[result["api"]]) is EMBEDDINGS:
         rows = [{**as_object(row), "embedding": None} for row in result["reply"].get("data", ())]
         result = {**result, "reply": {**result["reply"], "data": rows}}
+    elif api.gives == "vectors":
+        result = {**result, "reply": {**result["reply"], api.field: None}}
     return {
         **unsealed(result, {}),
         "model": call.model,

@@ -21,6 +21,10 @@ ITEM_EVENTS = {
     "function_call": ("function_call_arguments", "arguments"),
     "custom_tool_call": ("custom_tool_call_input", "input"),
 }
+# For each kind of block in a message of Anthropic's: the field that holds its text.
+BLOCK_TEXTS = {"text": "text", "thinking": "thinking"}
+TOOL_BLOCKS = ("tool_use", "server_tool_use", "mcp_tool_use")
+STOP_FIELDS = ("stop_reason", "stop_sequence", "stop_details")
 PART_LISTS = {"summary": "reasoning_summary_part", "content": "content_part"}
 
 
@@ -51,6 +55,67 @@ def response_stream(reply: Json) -> str:
         f"data: {json.dumps({'type': f'response.{name}', 'sequence_number': number, **fields})}\n\n"
         for number, (name, fields) in enumerate(events)
     )
+
+
+def message_stream(reply: Json) -> str:
+    """Write a message of Anthropic's as a stream of events."""
+    ending = {name: reply.get(name) for name in STOP_FIELDS}
+    events = [
+        ("message_start", {"message": {**reply, **dict.fromkeys(ending), "content": []}}),
+        *(
+            (name, {"index": index, **fields})
+            for index, block in enumerate(reply["content"])
+            for name, fields in _block_events(block)
+        ),
+        ("message_delta", {"delta": ending, "usage": reply.get("usage")}),
+        ("message_stop", {}),
+    ]
+    return "".join(
+        f"event: {name}\ndata: {json.dumps({'type': name, **fields})}\n\n" for name, fields in events
+    )
+
+
+def content_stream(reply: Json) -> str:
+    """Write a reply of Gemini's as a stream of chunks. Calls that were made together stay in one."""
+    head = {name: value for name, value in reply.items() if name not in ("candidates", "usageMetadata")}
+    chunks, endings = [], []
+    for index, candidate in enumerate(reply.get("candidates") or ()):
+        content = candidate.get("content") or {}
+        pieces = [piece for part in content.get("parts") or () for piece in _part_pieces(part)]
+        while len(pieces) > 1 and "text" in pieces[0]:
+            step = {"index": candidate.get("index", index), "content": {**content, "parts": [pieces.pop(0)]}}
+            chunks.append({**head, "candidates": [step]})
+        endings.append({**candidate, "content": {**content, "parts": pieces}} if pieces else candidate)
+    chunks.append({**reply, "candidates": endings} if endings else reply)
+    return "".join(f"data: {json.dumps(chunk)}\n\n" for chunk in chunks)
+
+
+def _block_events(block: Json) -> Iterator[tuple[str, Json]]:
+    empty: Json = {}
+    deltas: list[Json] = []
+    if field := BLOCK_TEXTS.get(block.get("type", "")):
+        empty = {field: ""}
+        deltas = [{"type": f"{field}_delta", field: word} for word in _words(block.get(field) or "")]
+    elif block.get("type") in TOOL_BLOCKS:
+        empty, written = {"input": {}}, json.dumps(block.get("input"))
+        deltas = [{"type": "input_json_delta", "partial_json": word} for word in _words(written)]
+    if citations := block.get("citations"):
+        empty["citations"] = []
+        deltas += [{"type": "citations_delta", "citation": citation} for citation in citations]
+    if block.get("type") == "thinking":
+        empty["signature"] = ""
+        deltas.append({"type": "signature_delta", "signature": block.get("signature")})
+    yield "content_block_start", {"content_block": {**block, **empty}}
+    yield from (("content_block_delta", {"delta": delta}) for delta in deltas)
+    yield "content_block_stop", {}
+
+
+def _part_pieces(part: Json) -> list[Json]:
+    """A signature comes once, with the last word."""
+    if not (words := _words(part.get("text") or "")):
+        return [part]
+    mark = {"thought": True} if part.get("thought") else {}
+    return [*({"text": word, **mark} for word in words[:-1]), {**part, "text": words[-1]}]
 
 
 def _words(text: str) -> list[str]:
