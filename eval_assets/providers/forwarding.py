@@ -108,7 +108,7 @@ class Forwarder:
         elif api.maker is GEMINI:
             path = f"/{body.pop('api_version')}/models/{quote(body.pop('model'), safe='')}:{api.name}"
         if isinstance(self._connection, Connection):
-            return await self._connection.send(self._endpoint.url_of(path), encoded(body), headers)
+            return await self._connection.post_bytes(self._endpoint.url_of(path), encoded(body), headers)
         return await self._connection.post(path, body, headers)
 
     async def _attempt(self, api: Api, request: dict[str, Any]) -> Completion:
