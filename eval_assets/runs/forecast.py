@@ -112,12 +112,11 @@ def _usual(store: Store, suite: Suite, purpose: Purpose) -> Usage | None:
     charges = [c for c in store.calls.spending() if (c.suite, c.purpose) == (suite.name, purpose)][-5:]
     if not (count := sum(charge.calls for charge in charges if charge.input_tokens)):
         return None
-    return Usage(
-        *(
-            round(sum(getattr(c, f"{kind}_tokens") for c in charges) / count)
-            for kind in ("input", "output", "cached")
-        )
+    sent, written, cached = (
+        round(sum(getattr(c, f"{kind}_tokens") for c in charges) / count)
+        for kind in ("input", "output", "cached")
     )
+    return Usage(sent, written, cached)
 
 
 def _guess(requests: list[Any]) -> Usage:
