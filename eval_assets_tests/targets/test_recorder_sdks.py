@@ -295,3 +295,29 @@ def test_a_call_with_no_result_counts_unless_it_is_a_structured_answer(asked, re
 def test_the_calls_that_a_reply_states_take_the_place_of_those_seen():
     stated = Answer("Done.", tool_calls=(ToolCall("find", {}),))
     assert with_seen_calls(stated, [({}, CHAT_REPLY)]) == stated
+
+
+def test_geminis_client_gets_embeddings_and_token_counts(project, app):
+    replies = {
+        "embedder-1:batchEmbedContents": {"embeddings": [{"values": [0.5]}]},
+        "bot-1:countTokens": {"totalTokens": 7},
+    }
+    project.server.reply = lambda request: Reply(json=replies[request.path.partition("/models/")[2]])
+    project.model("bot", api="gemini", base_url=project.server.url.removesuffix("/v1"))
+    app(
+        "from google import genai\n"
+        "client = genai.Client()\n"
+        "def answer(input):\n"
+        "    [vector] = client.models.embed_content(model='embedder-1', contents=input).embeddings\n"
+        "    return [*vector.values, client.models.count_tokens(model='bot-1', contents=input).total_tokens]\n"
+    )
+    [case] = project.run()["cases"]
+    assert (case["output"], case["model_calls"][0]["reply"]) == ("[0.5, 7]", {"embeddings": None})
+
+
+def test_a_model_in_a_cloud_gets_that_clouds_form_of_the_key(project, app):
+    project.model("bot", cloud="azure")
+    app(PLAIN_CLIENT + "answer = ask\n")
+    assert project.run()["score"] == 1
+    [request] = project.server.requests
+    assert (request.headers["api-key"], request.headers.get("authorization")) == (KEY, None)
