@@ -1,6 +1,8 @@
 """A file that a case names, and the parts of a chat message that carry files."""
 
 import base64
+import hashlib
+import re
 from collections.abc import Iterable, Sequence
 from pathlib import PurePath
 from typing import Any
@@ -22,6 +24,7 @@ PICTURES = {
 }
 # The other parts that have no text. Any that is not listed may be a file, so it is never dropped.
 NOT_FILES = ("tool_use", "tool_result", "thinking", "redacted_thinking", "reasoning", "refusal")
+ENCODED_FILE = re.compile(r"(data:[^,]{0,200};base64,)?([A-Za-z0-9+/_-]{4096,}+={0,2})")
 
 
 class CaseFile(TypedDict):
@@ -54,6 +57,13 @@ def in_key(files: Sequence[CaseFile]) -> list[Any]:
 def data_url(media_type: str, content: bytes) -> str:
     """Write a file as a `data:` URL."""
     return f"data:{media_type};base64,{base64.b64encode(content).decode()}"
+
+
+def without_bytes(text: str) -> str:
+    """Put a hash in place of a text that is a file in base64. What is left still reads as base64."""
+    if not (found := ENCODED_FILE.fullmatch(text)):
+        return text
+    return f"{found[1] or ''}sha256/{hashlib.sha256(found[2].encode()).hexdigest()}="
 
 
 def as_part(name: str, content: bytes) -> Part:

@@ -19,6 +19,7 @@ from eval_assets.defs import workers
 from eval_assets_tests.support.judges import pairwise
 from eval_assets_tests.support.lineage import launch_planned
 from eval_assets_tests.support.model_server import ModelServer, Reply
+from eval_assets_tests.support.pictures import colour_in, picture, put, seeing
 from eval_assets_tests.support.project import PROMPT, RUBRIC, cases, help_desk, number_of, without_times
 from eval_assets_tests.support.repository import Repository
 from eval_assets_tests.support.reserve import with_reserve
@@ -265,6 +266,19 @@ def test_a_gate_refuses_workers_that_lack_its_files_and_then_keeps_a_low_concurr
     gate = project.gate("--shards", 4, "--budget", 10 * 0.00012)
     assert gate["verdict"] == "undecided" and gate["cost"]["spent"] == pytest.approx(10 * 0.00012)
     assert (project.server.calls(), project.server.most_in_flight, by_launcher(project.server)) == (10, 1, [])
+
+
+def test_workers_send_the_pictures_of_a_gates_base(project, cluster):
+    with_keys(project)
+    project.server.reply = seeing
+    put(project, "golden/photo.png", picture("red"))
+    project.start_from(cases(20, files=["photo.png"], expected="red"))
+    project.prompt("Be brief.")
+    put(project, "golden/photo.png", picture("blue"))
+    project.commit()
+    cluster.fetch(project)
+    assert project.gate("--shards", 2)["score"] == 1
+    assert "red" not in map(colour_in, by_launcher(project.server))
 
 
 def test_workers_answer_the_reserve(project, cluster):

@@ -1,51 +1,38 @@
-"""Pictures and PDFs in cases. A picture's answer is its colour, which the models here read from its bytes."""
+"""Pictures and PDFs in cases."""
 
 import base64
 import json
+import shutil
 import sqlite3
 import sys
 from contextlib import closing
-from io import BytesIO
 
 import pytest
-from PIL import Image
 
 from eval_assets import Store, run_suite
 from eval_assets.datasets.case_files import LARGEST_FILE
 from eval_assets.project.opening import open_store
 from eval_assets.store.database import LEDGER_FILE
 from eval_assets_tests.support.model_server import Reply
-from eval_assets_tests.support.project import section, verdict
+from eval_assets_tests.support.pictures import ASKED, COLOURS, picture, put, seeing, url_of, with_code
+from eval_assets_tests.support.vendor_servers import AnthropicServer, GeminiServer
 
-COLOURS = ("red", "blue")
-ASKED = "Which colour is this?"
+SENDER = """
+import base64, json, os, pathlib, urllib.request
 
-
-def picture(colour):
-    saved = BytesIO()
-    Image.new("RGB", (8, 8), colour).save(saved, "PNG")
-    return saved.getvalue()
-
-
-def url_of(colour):
-    return f"data:image/png;base64,{base64.b64encode(picture(colour)).decode()}"
-
-
-def colour_in(request):
-    sent = json.dumps(request.body)
-    return next((colour for colour in (*COLOURS, "green") if url_of(colour) in sent), "nothing")
+def answer(text, files):
+    url = "data:image/png;base64," + base64.b64encode(pathlib.Path(files[0]).read_bytes()).decode()
+    message = {"role": "user", "content": [{"type": "image_url", "image_url": {"url": url}}]}
+    body = json.dumps({"model": "bot-1", "messages": [message]}).encode()
+    headers = {"Authorization": "Bearer " + os.environ["OPENAI_API_KEY"], "Content-Type": "application/json"}
+    request = urllib.request.Request(os.environ["OPENAI_BASE_URL"] + "/chat/completions", body, headers)
+    return json.load(urllib.request.urlopen(request))["choices"][0]["message"]["content"]
+"""
 
 
-def seeing(request):
-    if request.model.startswith("grader"):
-        return verdict(colour_in(request) in section(request, "answer"))
-    return "red" if "Say red" in request.text else colour_in(request)
-
-
-def put(project, name, content):
-    path = project.path / name
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_bytes(content)
+def ledger_text():
+    with open_store() as store, closing(sqlite3.connect(store.path / LEDGER_FILE)) as ledger:
+        return "\n".join(ledger.iterdump())
 
 
 def outcomes(run):
@@ -98,10 +85,25 @@ def test_only_the_case_of_an_edited_picture_is_asked_again(pictures):
     assert pictures.calls == (1, 1)
 
 
+def test_a_run_replays_after_its_pictures_are_gone(pictures):
+    run = pictures.run()
+    shutil.rmtree(pictures.path / "golden")
+    assert pictures.cli("replay", run["run_id"], "--json").json["score"] == 1
+
+
+def test_code_whose_calls_are_recorded_leaves_no_picture_in_the_stored_request(project):
+    project.server.reply = lambda _: "red"
+    with_code(project, {"python": "sender:answer", "record_calls": "bot"}, count=1)
+    project.write("sender.py", SENDER)
+    put(project, "golden/notes/0.txt", content := b"red" * 2000)
+    assert outcomes(project.run()) == ["pass"]
+    assert base64.b64encode(content).decode() in json.dumps(project.server.requests[0].body)
+    assert base64.b64encode(content).decode() not in ledger_text()
+
+
 def test_the_ledger_holds_a_picture_once(pictures):
     pictures.run()
-    with open_store() as store, closing(sqlite3.connect(store.path / LEDGER_FILE)) as ledger:
-        dump = "\n".join(ledger.iterdump())
+    dump = ledger_text()
     assert dump.count(picture("red").hex().upper()) == 1
     assert base64.b64encode(picture("red")).decode() not in dump
 
@@ -125,6 +127,19 @@ def test_a_pdf_goes_to_the_model_as_a_file_part(pictures):
     sent = {"filename": "bill.pdf", "file_data": "data:application/pdf;base64,JVBERi0xLjQ="}
     parts = [request.messages[-1]["content"][1:] for request in pictures.server.requests]
     assert parts == [[{"type": "file", "file": sent}]] * 2
+
+
+@pytest.mark.parametrize(("api", "vendor"), [("anthropic", AnthropicServer), ("gemini", GeminiServer)])
+def test_another_vendors_model_gets_the_picture(pictures, api, vendor):
+    def reply(request):
+        sent = (
+            json.dumps(request.body).replace("-", "+").replace("_", "/")
+        )  # Google's base64 is the one for URLs
+        return next(colour for colour in COLOURS if url_of(colour).partition(",")[2] in sent)
+
+    with vendor(reply) as server:
+        pictures.model("bot", api=api, base_url=server.url)
+        assert [case["output"] for case in pictures.run()["cases"]] == ["red", "blue"]
 
 
 def test_an_agent_sees_the_picture_at_each_step(pictures):
@@ -168,33 +183,6 @@ def test_a_file_that_cannot_be_used_is_refused_with_its_line(pictures, name, pro
     refusal = pictures.cli("run")
     assert refusal.code == 2
     assert all(text in " ".join(refusal.err.split()) for text in ("line 1", name, problem))
-
-
-APP = """
-import json, os
-from pathlib import Path
-
-def answer(text, files):
-    return Path(files[0]).read_text()
-
-def blind(text):
-    return "red"
-
-if __name__ == "__main__":
-    print(answer("", json.loads(os.environ["EVAL_CASE_FILES"])))
-"""
-
-
-def with_code(project, target, count=2):
-    """Code may take a file of any kind, so these hold their answers as text."""
-    rows = []
-    for number in range(count):
-        put(project, f"golden/notes/{number}.txt", COLOURS[number % 2].encode())
-        rows.append({"input": ASKED, "files": f"notes/{number}.txt", "expected": COLOURS[number % 2]})
-    project.write("app.py", APP)
-    project.golden(rows)
-    project.configure(target=target, judge=None)
-    return rows
 
 
 @pytest.mark.parametrize("target", [{"python": "app:answer"}, {"command": [sys.executable, "app.py"]}])

@@ -1,6 +1,6 @@
 import re
 
-from eval_assets_tests.runs.test_case_files import picture, put, with_code
+from eval_assets_tests.support.pictures import picture, put, with_code
 
 SCRIPT = b"<svg xmlns='http://www.w3.org/2000/svg'><script>alert(1)</script></svg>"
 
