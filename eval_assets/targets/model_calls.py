@@ -13,8 +13,9 @@ from typing import Any
 
 from eval_assets.calls.cache import CallCache
 from eval_assets.core.answers import Completion, Usage, total
+from eval_assets.core.case_files import without_bytes
 from eval_assets.core.errors import CallFailed, InputError, RunStopped
-from eval_assets.core.secrets import Secrets, seals_in, unsealed
+from eval_assets.core.secrets import Secrets, map_texts, seals_in, unsealed
 from eval_assets.providers.faults import as_object
 from eval_assets.providers.forwarding import APIS, EMBEDDINGS, Api, Forwarder, Rejected
 from eval_assets.store.calls import Call, oldest_time
@@ -138,7 +139,11 @@ class CaseCalls:
         async def send() -> Call:
             completion = await self._models.connect(route).send(api, request)
             completion = completion.but(cost=None) if route.price else completion  # the user's price wins
-            result = {"api": api.name, "request": request, "reply": completion.message}
+            result = {
+                "api": api.name,
+                "request": map_texts(request, without_bytes),
+                "reply": completion.message,
+            }
             return calls.priced("generation", result, completion, route.pricing)
 
         # As text, since the order of a schema's properties shapes the answer.

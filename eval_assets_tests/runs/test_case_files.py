@@ -88,7 +88,7 @@ def test_only_the_case_of_an_edited_picture_is_asked_again(pictures):
 def test_a_run_replays_after_its_pictures_are_gone(pictures):
     run = pictures.run()
     shutil.rmtree(pictures.path / "golden")
-    assert pictures.cli("replay", run["run_id"], "--json").json["score"] == 1
+    assert pictures.cli("replay", run["run_id"], "--json").suite["score"] == 1
 
 
 def test_code_whose_calls_are_recorded_leaves_no_picture_in_the_stored_request(project):
