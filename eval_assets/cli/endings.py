@@ -42,7 +42,7 @@ def interrupt_on_signals() -> None:
 
 def lack_of_space(error: BaseException) -> str | None:
     """Say what has run out and how to mend it, if lack of space lies behind a failure."""
-    causes = list(_causes(error))
+    causes = list(_causes(error, set()))
     # Git, DuckDB and Postgres pass on only the system's words, and SQLite often not even those.
     words = " ".join(
         f"{cause} {getattr(cause, '__notes__', '')}" for cause in causes if not isinstance(cause, InputError)
@@ -70,13 +70,13 @@ def lack_of_space(error: BaseException) -> str | None:
     )
 
 
-def _causes(error: BaseException | None) -> Iterator[BaseException]:
-    seen = set()
+def _causes(error: BaseException | None, seen: set[int]) -> Iterator[BaseException]:
+    """A group's member may have that group as its context, so all levels share `seen`."""
     while error is not None and id(error) not in seen:
         seen.add(id(error))
         yield error
         for member in error.exceptions if isinstance(error, BaseExceptionGroup) else ():
-            yield from _causes(member)
+            yield from _causes(member, seen)
         error = error.__cause__ or error.__context__
 
 
