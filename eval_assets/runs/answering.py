@@ -18,7 +18,6 @@ from eval_assets.runs.connections import Connections
 from eval_assets.runs.episodes import Episode, with_secrets
 from eval_assets.runs.subject import ModelSubject, OutputsSubject
 from eval_assets.runs.suite import Suite
-from eval_assets.runs.yardstick import SCORE
 from eval_assets.store.calls import Call
 from eval_assets.targets.code import CodeTarget
 from eval_assets.targets.model_calls import CaseCalls, RecordedModels
@@ -72,7 +71,7 @@ class Answerer:
         self._calls, self._connections = calls.for_repeat(repeat), connections
         self._prompt = Prompt.from_json(suite.subject.prompt or {})
         # A run of an earlier revision replays as it was played, since it has no other calls.
-        self._reads_whole_turns = suite.yardstick.scorings[SCORE].rules.revision >= 3
+        self._reads_whole_turns = all(each.rules.revision >= 3 for each in suite.yardstick.scorings.values())
 
     async def answer(self, case: Case, again: int = 0) -> Generation:
         """Give the case's recorded answer, or with `again` the one from asking that many more times."""

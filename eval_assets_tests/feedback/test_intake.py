@@ -73,7 +73,8 @@ def test_a_file_with_no_input_column_names_its_columns_and_the_cure(project, nam
 
 def test_no_personal_data_reaches_the_ledger_or_the_screen(project):
     text = "ORD-123456 zelda@example.com 415-555-2671 4111111111111111 sk-" + "a1B2c3D4" * 4
-    call = {"role": "assistant", "tool_calls": [{"card": 4111111111111111, "api_key": "a1B2c3D4"}]}
+    pay = {"name": "pay", "arguments": json.dumps({"card": 4111111111111111, "api_key": "a1B2c3D4"})}
+    call = {"role": "assistant", "tool_calls": [{"id": "1", "type": "function", "function": pay}]}
     rows = [
         {"id": "zelda@example.com", "input": text, "output": text, "comment": text, "name": "zelda"},
         {"input": [call, {"role": "user", "content": text}]},

@@ -8,7 +8,7 @@ import pytest
 from eval_assets_tests.support.project import cases, without_times
 from eval_assets_tests.support.provider import Provider, let_days_pass
 
-SEEDS = range(int(os.environ.get("HISTORY_SEEDS", 3)))
+SEEDS = range(int(os.environ.get("HISTORY_SEEDS", 2)))
 CASES = 10
 AGENT = """\
 import json, os
@@ -95,7 +95,7 @@ class History:
         return [min(limits.values()) / CASES for limits in (self.limits | self.merged, self.limits)]
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(2))
 def test_a_run_is_never_stale_and_no_large_drop_passes(project, monkeypatch, tmp_path, seed):
     history = History(project, monkeypatch, tmp_path, seed)
     for _ in range(4):

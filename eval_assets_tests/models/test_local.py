@@ -198,7 +198,7 @@ def test_ignored_weights_stand_for_the_base_only_if_the_default_branch_was_run_w
 def test_an_input_that_the_model_cannot_read_whole_is_an_error_of_its_case_alone(project):
     picture = [
         {"type": "text", "text": "What is this?"},
-        {"type": "image_url", "image_url": {"url": "data:,"}},
+        {"type": "image_url", "image_url": {"url": "data:image/png;base64,iVBORw=="}},
     ]
     unreadable = [
         {"id": "huge", "input": "door " * 3000, "expected": "red"},

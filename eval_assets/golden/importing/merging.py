@@ -202,9 +202,9 @@ def _draft(row: Row, name: str, tool: str, folder: Path, ours: list[str]) -> Cas
     try:
         if rest.get("input") is None:
             raise ValueError("it has no `input`")
+        if tool == "inspect":  # first, since its pictures would otherwise be read as Vercel's addresses
+            rest["input"] = with_chat_parts(rest["input"], folder)
         fields = {"id": rest.pop("id", None), **READERS[tool](rest, draft.losses), **given}
-        if tool == "inspect":
-            fields["input"] = with_chat_parts(fields["input"], folder)
         others = {key: value for key, value in rest.items() if not is_empty(value)}
         notes = cell_value(others.pop("metadata", {}))
         metadata = parse_object(notes) if isinstance(notes, dict) else {"note": notes}

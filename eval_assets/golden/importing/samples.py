@@ -126,10 +126,10 @@ def _inspect(row: Fields, losses: list[str]) -> Fields:
 
 def with_chat_parts(case_input: Any, folder: Path) -> Any:
     """Respell the images and tool calls of Inspect's messages as chat APIs take them. Raises ValueError."""
-    if not _is_conversation(case_input):
+    if not _is_conversation(conversation := cell_json_or_text(case_input)):
         return case_input
     messages = []
-    for given in case_input:
+    for given in conversation:
         if given.get("error") or given.get("tool_error"):
             raise ValueError("its input has a tool's error, which cannot be sent")
         message = {

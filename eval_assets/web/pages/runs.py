@@ -35,7 +35,7 @@ def _project(visit: Visiting) -> Project | None:
         return None  # the store alone can fill these pages
 
 
-@router.get("/files/{name}")
+@router.get("/files/{name}", include_in_schema=False)  # the schema lists pages
 def case_file(visit: Visiting, name: str) -> Response:
     """Send a case's file by its hash. A browser shows it only as a picture, and saves any other."""
     sha256, dot, ending = name.partition(".")
