@@ -26,8 +26,12 @@ def with_seen_calls(answer: Answer, exchanges: Sequence[tuple[Json, Json]]) -> A
     for step, (request, _) in enumerate(exchanges):
         for use, hosted in made[step]:
             result = hosted or _result_of(use, sent[step + 1 :])
-            if not _is_structured_answer(use, result, request, answer.text):
-                calls.append(ToolCall(use.name, use.arguments, result.content if result else None))
+            if _is_structured_answer(use, result, request, answer.text):
+                continue
+            if not result and use.kind == "function" and _leaves_no_choice(request):
+                why = f"It is unknown whether the code ran the forced tool {use.name}."
+                return answer.but(unread_calls=f"{why} State the calls in the reply's `tool_calls`.")
+            calls.append(ToolCall(use.name, use.arguments, result.content if result else None))
     return answer.but(tool_calls=tuple(calls))
 
 
@@ -70,7 +74,8 @@ def _is_structured_answer(use: ToolUse, result: ToolResult | None, request: Json
     with suppress(ValueError, RecursionError):
         if use.arguments and json.loads(text) == use.arguments:
             return True
-    return _leaves_no_choice(request)
+    fields = use.arguments.values() if isinstance(use.arguments, dict) else ()
+    return _leaves_no_choice(request) and any(text in (each, json.dumps(each)) for each in fields)
 
 
 def _leaves_no_choice(request: Json) -> bool:

@@ -292,6 +292,11 @@ def test_a_call_with_no_result_counts_unless_it_is_a_structured_answer(asked, re
     assert (answer.tool_calls, answer.unread_calls) == ((ToolCall("refund", ARGUMENTS),) * is_call, "")
 
 
+def test_a_forced_call_that_is_not_the_answer_is_unknown_and_never_absent():
+    answer = with_seen_calls(Answer("Done."), [(FORCED, CHAT_REPLY)])
+    assert "forced tool refund" in answer.unread_calls
+
+
 def test_the_calls_that_a_reply_states_take_the_place_of_those_seen():
     stated = Answer("Done.", tool_calls=(ToolCall("find", {}),))
     assert with_seen_calls(stated, [({}, CHAT_REPLY)]) == stated
