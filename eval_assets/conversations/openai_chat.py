@@ -1,6 +1,6 @@
 """OpenAI's chat completions, which is also the form in which messages are stored."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from eval_assets.conversations.parts import (
@@ -78,13 +78,13 @@ def write_message(turn: Turn) -> Json:
     """Write the parts of a turn that this form has a place for."""
     if turn.role == "tool":
         [result] = turn.all(ToolResult)
-        content = _content([Text(result.text), *result.files])
+        content = write_content([Text(result.text), *result.files], _part)
         return {"role": "tool", "tool_call_id": result.id, "content": content}
     if turn.role != "assistant":
-        return {"role": turn.role, "content": _content(turn.parts)}
+        return {"role": turn.role, "content": write_content(turn.parts, _part)}
     texts, files = turn.all(Text), turn.all(File)
     text = "".join(part.text for part in texts if not part.is_refusal)
-    message: Json = {"role": "assistant", "content": _content([Text(text), *files]) or None}
+    message: Json = {"role": "assistant", "content": write_content([Text(text), *files], _part) or None}
     if refusal := "".join(part.text for part in texts if part.is_refusal):
         message["refusal"] = refusal
     if calls := [_call(call) for call in turn.all(ToolUse) if call.kind != "hosted"]:
@@ -101,13 +101,14 @@ def write_file(file: File) -> Json:
     )
 
 
-def _content(parts: Sequence[Part]) -> str | list[Json]:
+def write_content(parts: Sequence[Part], write_part: Callable[[Part], Json]) -> str | list[Json]:
+    """Write a lone text as a string, and anything else as a list of parts."""
     match parts:
         case []:
             return ""
         case [Text(text)]:
             return text
-    return [_part(part) for part in parts if part != Text("")]
+    return [write_part(part) for part in parts if part != Text("")]
 
 
 def _part(part: Part) -> Json:

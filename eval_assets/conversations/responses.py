@@ -96,10 +96,10 @@ def write(turns: Sequence[Turn]) -> list[Json]:
             [result] = turn.all(ToolResult)
             calls = (item["type"] for item in reversed(items) if item.get("call_id") == result.id)
             kind = next(calls, "function_call").removesuffix("_output")
-            output = _content([Text(result.text), *result.files])
+            output = openai_chat.write_content([Text(result.text), *result.files], _part)
             items.append({"type": f"{kind}_output", "call_id": result.id, "output": output})
         else:
-            items.append({"role": turn.role, "content": _content(turn.parts)})
+            items.append({"role": turn.role, "content": openai_chat.write_content(turn.parts, _part)})
     return items
 
 
@@ -160,15 +160,6 @@ def _assistant_items(turn: Turn) -> list[Json]:
         elif isinstance(part, File):
             raise cannot_hold(FORM, part)
     return items
-
-
-def _content(parts: Sequence[Part]) -> str | list[Json]:
-    match parts:
-        case []:
-            return ""
-        case [Text(text)]:
-            return text
-    return [_part(part) for part in parts if part != Text("")]
 
 
 def _part(part: Part) -> Json:
