@@ -6,7 +6,9 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
+from eval_assets.conversations.answers import without_history
 from eval_assets.core.answers import Answer, Completion
+from eval_assets.core.cases import Case
 from eval_assets.core.errors import InputError
 from eval_assets.core.scalars import as_text, is_blank, kind_of, plain, text_or_json
 from eval_assets.core.settings import DataFile
@@ -172,7 +174,7 @@ def _label(row: Row, name: str, pairwise: bool, times: Times, folder: CaseFolder
         key: value for key, value in fields.items() if key in _CASE_FIELDS or fold(key).startswith("vars.")
     }
     case = folder.hashed(parse_case(of_case, file=name, line=row.line), name)
-    answers = tuple(_answer(fields, side) for side in (PAIR if pairwise else SINGLE))
+    answers = tuple(_answer(fields, side, case) for side in (PAIR if pairwise else SINGLE))
     label_id = _word(fields, "id") or answer_id(case, answers)
     by = _word(fields, "by")
     choice, source = _choice(_word(fields, "label"), pairwise), _source(_word(fields, "source"), by)
@@ -205,9 +207,10 @@ def _require_mode(fields: Mapping[str, Any], pairwise: bool) -> None:
         )
 
 
-def _answer(fields: Mapping[str, Any], side: str) -> Answer:
+def _answer(fields: Mapping[str, Any], side: str, case: Case) -> Answer:
     reply = reply_of({"output" + side: None, **fields}, ("context", "tool_calls", "messages"), side)
     answer = parse_reply(reply).answer
+    answer = answer.but(tool_calls=without_history(answer, case.messages).tool_calls)
     return answer.but(refused=_flag(fields, "refused" + side), cut_off=_flag(fields, "cut_off" + side))
 
 

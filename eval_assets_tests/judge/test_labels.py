@@ -119,3 +119,18 @@ def test_a_labels_time_survives_a_spreadsheet(tmp_path, spelt):
     (path := tmp_path / "labels.csv").write_text(f"input,output,label,labelled_at\nHi,Hello,pass,{spelt}\n")
     [label] = read_labels(path, "labels.csv", pairwise=False).labels
     assert label.time.isoformat() == "2024-01-31T14:05:00+00:00"
+
+
+def test_a_labelled_answer_is_not_credited_with_the_calls_of_its_history(tmp_path):
+    call = {"id": "1", "type": "function", "function": {"name": "refund", "arguments": "{}"}}
+    history = [
+        {"role": "user", "content": "Refund it."},
+        {"role": "assistant", "tool_calls": [call]},
+        {"role": "tool", "tool_call_id": "1", "content": "done"},
+        {"role": "user", "content": "Again?"},
+    ]
+    messages = [*history, {"role": "assistant", "content": "No."}]
+    path = tmp_path / "labels.jsonl"
+    path.write_text(json.dumps({"input": history, "output": "No.", "messages": messages, "label": "pass"}))
+    [label] = read_labels(path, path.name, pairwise=False).labels
+    assert label.answers[0].tool_calls == ()
